@@ -1,0 +1,1 @@
+"""The `separatrix` command: one small file a subcommand."""

@@ -1,0 +1,215 @@
+"""The design matrix: X less a centre, then a column of ones if there is an intercept.
+
+Neither is written out. Coefficients have a row for each of the design's columns, the intercept
+last, and a column for each output.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from separatrix.design import passes
+from separatrix.design.outer import outer_products
+from separatrix.objective.losses import Loss
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.threads import in_parallel, split
+
+# Beyond this, sums of squares could overflow.
+LARGEST_VALUE = 1e100
+# Rough single-core costs. Only their ratios steer anything.
+SECONDS_PER_FLOP = 2e-11
+_SCALE_SAMPLE = 2048
+
+
+class Survey(NamedTuple):
+    reach: Floats  # the largest magnitude in each column
+    leverage: Floats  # each row's squared length, in units of the columns' scales
+
+
+class Design(ABC):
+    storage: Any  # the record that kernels read
+    centre: Floats | None
+
+    def __init__(self, shape: tuple[int, int], intercept: bool) -> None:
+        self.n_rows, self.n_features = shape
+        self.intercept = intercept
+        self.width = self.n_features + intercept
+        self.all_rows = np.arange(self.n_rows)
+        self._spare_tiles: list[Floats] = []
+
+    @abstractmethod
+    def pass_seconds(self, outputs: int) -> float:
+        """About how long one core takes over a gradient."""
+
+    @abstractmethod
+    def dense_rows(self, rows: Indices, scale: Floats) -> Floats:
+        """A new C-ordered array of these rows, each multiplied by its scale."""
+
+    @abstractmethod
+    def take_rows(self, rows: Indices) -> "Design": ...
+
+    @abstractmethod
+    def take_features(self, features: Indices) -> "Design":
+        """These columns of X, in increasing order, with the same centre and intercept."""
+
+    @abstractmethod
+    def by_column(self) -> sparse.csc_array:
+        """The whole design, for solvers that walk down columns."""
+
+    @abstractmethod
+    def _new_tile(self) -> Floats: ...
+
+    @abstractmethod
+    def _new_coef(self, outputs: int) -> tuple[Floats, Floats]:
+        """Zeros as this storage's kernels lay out coefficients, and the usual view of them."""
+
+    @abstractmethod
+    def _arrange(self, coef: Floats) -> Floats:
+        """Coefficients as this storage's kernels lay them out."""
+
+    def is_in_range(self) -> bool:
+        """Whether X is free of NaN, infinity and values past LARGEST_VALUE."""
+        return bool(self.survey.reach.max() <= LARGEST_VALUE and self.survey.leverage.sum() >= 0)
+
+    @cached_property
+    def survey(self) -> Survey:
+        inverse_scale, leverage = np.zeros(self.width), np.empty(self.n_rows)
+        if self.n_rows > _SCALE_SAMPLE:
+            sample = self.all_rows[:: self.n_rows // _SCALE_SAMPLE].copy()
+            squares = self.column_sums(np.full((len(sample), 1), 1 / len(sample)), sample, True)
+            inverse_scale = 1 / np.sqrt(squares[:, 0] + 1e-100)
+
+        def survey_block(block: slice) -> Floats:
+            reach = np.zeros(self.width)
+            self._run(passes.survey, self.all_rows, block, 1, inverse_scale, reach, leverage)
+            return reach
+
+        reaches = in_parallel(survey_block, self._blocks(1, self.n_rows))
+        return Survey(np.maximum.reduce(reaches) if len(reaches) > 1 else reaches[0], leverage)
+
+    def multiply(self, coef: Floats) -> Floats:
+        outputs, arranged = coef.shape[1], self._arrange(coef)
+        scores = np.empty((self.n_rows, outputs))
+        in_parallel(
+            lambda part: self._run(passes.multiply, self.all_rows, part, outputs, arranged, scores),
+            split(self.n_rows, self.pass_seconds(outputs) / 2),
+        )
+        return scores
+
+    def column_sums(
+        self, weights: Floats, rows: Indices | None = None, squared: bool = False
+    ) -> Floats:
+        """X' weights over these rows, optionally with the entries of X squared."""
+        weights, rows = np.ascontiguousarray(weights), self.all_rows if rows is None else rows
+        return self._sum(passes.column_sums, rows, weights.shape[1], weights, squared)[1]
+
+    def differentiate(
+        self, loss: Loss, y: Floats, weights: Floats, coef: Floats
+    ) -> tuple[float, Floats, Floats]:
+        """The weighted loss, its gradient and each row's curvature, in one pass."""
+        outputs = coef.shape[1]
+        curvature = np.empty((self.n_rows, outputs))
+        action = passes.Differentiate(loss, y, weights, curvature)
+        value, gradient = self._sum(
+            passes.round_trip, self.all_rows, outputs, self._arrange(coef), action
+        )
+        return value, gradient, curvature
+
+    def curvature_product(self, curvature: Floats, rows: Indices, vector: Floats) -> Floats:
+        """The Hessian of these rows, whose curvature is given, times a vector."""
+        outputs, action = vector.shape[1], passes.Curve(curvature)
+        return self._sum(passes.round_trip, rows, outputs, self._arrange(vector), action)[1]
+
+    def gram(self, weights: Floats, rows: Indices, basis: Floats | None = None) -> Floats:
+        """X' diag(weights) X over these rows, with X first multiplied by `basis` if given."""
+        return self.outer_sum(np.sqrt(weights)[:, None], rows, basis)
+
+    def gram_seconds(self, n_rows: int, outputs: int) -> float:
+        return n_rows * (self.width * outputs + 30) ** 2 * SECONDS_PER_FLOP
+
+    def outer_sum(self, factors: Floats, rows: Indices, basis: Floats | None = None) -> Floats:
+        """The sum over these rows of v v', where v = kron(the row's factors, the row)."""
+        outputs = factors.shape[1]
+        size = outputs * self.width
+        height = max(256, 65536 // size)
+
+        def tile_sum(part: slice) -> Floats:
+            tile = self.dense_rows(
+                rows[part], factors[part, 0] if outputs == 1 else np.ones(len(rows[part]))
+            )
+            if basis is not None:
+                tile = tile @ basis
+            if outputs > 1:
+                tile = (factors[part, :, None] * tile[:, None, :]).reshape(len(tile), -1)
+            return outer_products(tile)
+
+        def block_sum(block: slice) -> Floats:
+            starts = range(block.start, block.stop, height)
+            return add_up(tile_sum(slice(at, min(at + height, block.stop))) for at in starts)
+
+        if len(rows) <= height:
+            return tile_sum(slice(None))
+        seconds = Design.gram_seconds(self, len(rows), outputs)
+        return add_up(in_parallel(block_sum, split(len(rows), seconds, size**2 * 4e-9)))
+
+    def to_raw(self, coef: Floats) -> Floats:
+        """The coefficients that give the same scores on X as it came, with no centre."""
+        return self._shift_intercept(coef, -1)
+
+    def from_raw(self, coef: Floats) -> Floats:
+        return self._shift_intercept(coef, 1)
+
+    def _shift_intercept(self, coef: Floats, sign: int) -> Floats:
+        if self.centre is not None:
+            coef = coef.copy()
+            coef[-1] += sign * (self.centre @ coef[:-1])
+        return coef
+
+    def _blocks(self, outputs: int, n_rows: int) -> list[slice]:
+        seconds = self.pass_seconds(outputs) * n_rows / self.n_rows
+        return split(n_rows, seconds, self.width * outputs * 1e-9)
+
+    def _run(
+        self, run: Callable[..., Any], rows: Indices, block: slice, outputs: int, *arguments: Any
+    ) -> Any:
+        try:
+            tile = self._spare_tiles.pop()
+        except IndexError:
+            tile = self._new_tile()
+        scores = np.empty((len(tile), outputs))
+        result = run(self.storage, rows, block.start, block.stop, tile, scores, *arguments)
+        self._spare_tiles.append(tile)
+        return result
+
+    def _sum(
+        self, run: Callable[..., float], rows: Indices, outputs: int, *arguments: Any
+    ) -> tuple[float, Floats]:
+        def block_sum(block: slice) -> tuple[float, Floats, Floats]:
+            total, view = self._new_coef(outputs)
+            return self._run(run, rows, block, outputs, total, *arguments), total, view
+
+        (value, total, view), *others = in_parallel(block_sum, self._blocks(outputs, len(rows)))
+        for other_value, other_total, _ in others:
+            value += other_value
+            total += other_total
+        return value, view
+
+
+def add_up(terms: Any) -> Floats:
+    """Sum arrays in order, into the first."""
+    terms = iter(terms)
+    total = next(terms)
+    for term in terms:
+        total += term
+    return total
+
+
+def read_only(array: Array) -> Array:
+    """A view that kernels cannot write to. It also spares them a second, read-only signature."""
+    view = array.view()
+    view.setflags(write=False)
+    return view

@@ -1,0 +1,193 @@
+"""Dense X, in either order and either precision, read in place.
+
+Only `load` computes with X. It writes a tile in float64, centred, with its ones and padded to
+whole vectors, and the arithmetic runs on that: float32 loses nothing more, and a timestamp's
+offset cancels before any product.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from separatrix.design.base import Design, read_only
+from separatrix.design.passes import leverage_of
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.compile import kernel, record
+from separatrix.runtime.intrinsics import is_row_major, prefetch
+from separatrix.runtime.simd import LANES, aligned_zeros, fma, lane_sum, load, padded, splat, store
+
+_CENTRE_SAMPLE = 15
+_TILE_ENTRIES = 1024
+_FETCH_AHEAD_ENTRIES = 2048
+
+
+@record
+class DenseRows(NamedTuple):
+    """Coefficients lie output by output, each padded to the tile's width.
+
+    Products take four rows and two outputs at a time, which keeps the multipliers busy. A last,
+    odd output pairs with itself.
+    """
+
+    X: Array
+    centre: Floats
+
+    def load(self, rows: Indices, tile: Floats) -> None:
+        X, centre, n_features = self.X, self.centre, self.X.shape[1]
+        if is_row_major(X):
+            ahead = 1 + _FETCH_AHEAD_ENTRIES // n_features
+            for r in range(len(rows)):
+                row = np.uintp(rows[r])
+                self.fetch(rows[r] + ahead)
+                for j in range(n_features):
+                    tile[r, j] = X[row, j] - centre[j]
+        else:
+            for j in range(n_features):
+                for r in range(0, len(rows) + 8, 8):
+                    prefetch(X, (j + 4) * len(X) + rows[0] + r)
+                for r in range(len(rows)):
+                    tile[r, j] = X[np.uintp(rows[r]), j] - centre[j]
+
+    def fetch(self, row: int) -> None:
+        if is_row_major(self.X):
+            length = self.X.shape[1]
+            for position in range(row * length, (row + 1) * length, 64 // self.X.itemsize):
+                prefetch(self.X, position)
+
+    def score(self, rows: Indices, tile: Floats, coef: Floats, scores: Floats) -> None:
+        stride, outputs = tile.shape[1], scores.shape[1]
+        for r in range(0, len(rows), 4):
+            for k in range(0, outputs, 2):
+                m = min(k + 1, outputs - 1)
+                a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
+                for j in range(0, stride, LANES):
+                    u, v, at = (
+                        load(coef, k * stride + j),
+                        load(coef, m * stride + j),
+                        r * stride + j,
+                    )
+                    x0, x1 = load(tile, at), load(tile, at + stride)
+                    x2, x3 = load(tile, at + 2 * stride), load(tile, at + 3 * stride)
+                    a0, a1, a2, a3 = fma(x0, u, a0), fma(x1, u, a1), fma(x2, u, a2), fma(x3, u, a3)
+                    b0, b1, b2, b3 = fma(x0, v, b0), fma(x1, v, b1), fma(x2, v, b2), fma(x3, v, b3)
+                scores[r, k], scores[r + 1, k] = lane_sum(a0), lane_sum(a1)
+                scores[r + 2, k], scores[r + 3, k] = lane_sum(a2), lane_sum(a3)
+                if m > k:
+                    scores[r, m], scores[r + 1, m] = lane_sum(b0), lane_sum(b1)
+                    scores[r + 2, m], scores[r + 3, m] = lane_sum(b2), lane_sum(b3)
+
+    def accumulate(
+        self, rows: Indices, tile: Floats, weights: Floats, total: Floats, squared: bool
+    ) -> None:
+        stride, outputs = tile.shape[1], weights.shape[1]
+        if squared:
+            for at in range(0, len(rows) * stride, LANES):
+                store(tile, at, fma(load(tile, at), load(tile, at), splat(0.0)))
+        for r in range(len(rows), len(tile)):
+            for k in range(outputs):
+                weights[r, k] = 0.0
+        for r in range(0, len(rows), 4):
+            for k in range(0, outputs, 2):
+                m = min(k + 1, outputs - 1)
+                a0, a1 = splat(weights[r, k]), splat(weights[r + 1, k])
+                a2, a3 = splat(weights[r + 2, k]), splat(weights[r + 3, k])
+                b0, b1 = splat(weights[r, m]), splat(weights[r + 1, m])
+                b2, b3 = splat(weights[r + 2, m]), splat(weights[r + 3, m])
+                for j in range(0, stride, LANES):
+                    u, v, at = (
+                        load(total, k * stride + j),
+                        load(total, m * stride + j),
+                        r * stride + j,
+                    )
+                    x0, x1 = load(tile, at), load(tile, at + stride)
+                    x2, x3 = load(tile, at + 2 * stride), load(tile, at + 3 * stride)
+                    store(
+                        total, k * stride + j, fma(x3, a3, fma(x2, a2, fma(x1, a1, fma(x0, a0, u))))
+                    )
+                    store(
+                        total, m * stride + j, fma(x3, b3, fma(x2, b2, fma(x1, b1, fma(x0, b0, v))))
+                    )
+
+    def measure(
+        self, rows: Indices, tile: Floats, inverse_scale: Floats, reach: Floats, leverage: Floats
+    ) -> None:
+        for r in range(len(rows)):
+            total = 0.0
+            for j in range(len(reach)):
+                size = abs(tile[r, j])
+                reach[j] = size if size > reach[j] else reach[j]
+                total += leverage_of(size * inverse_scale[j])
+            leverage[r] = total
+
+
+@kernel
+def _gather(storage: DenseRows, rows: Indices, scale: Floats, out: Floats) -> None:
+    for first in range(0, len(rows), 8):
+        for r in range(first + 8, min(first + 16, len(rows))):
+            storage.fetch(rows[r])
+        batch, part = rows[first : first + 8], out[first:]
+        for r in range(len(batch)):
+            part[r, -1] = 1.0  # the intercept, or overwritten if there is none
+        storage.load(batch, part)
+        for r in range(len(batch)):
+            factor = scale[first + r]
+            for j in range(out.shape[1]):
+                part[r, j] *= factor
+
+
+def _typical_values(X: Array) -> Floats:
+    """A median of a few rows. Unlike a mean it ignores outliers, and keeps a rare flag's zeros."""
+    sample = X[:: -(-len(X) // _CENTRE_SAMPLE)].astype(np.float64)
+    sample.sort(axis=0)
+    return sample[len(sample) // 2]
+
+
+class DenseDesign(Design):
+    def __init__(
+        self, X: Array, intercept: bool, centred: bool = False, centre: Floats | None = None
+    ) -> None:
+        super().__init__(X.shape, intercept)
+        self._X = read_only(X if X.flags.forc else np.ascontiguousarray(X))
+        self.centre = _typical_values(X) if centred else centre
+        offsets = np.zeros(self.n_features) if self.centre is None else self.centre
+        self.storage = DenseRows(self._X, offsets)
+        self._stride = padded(self.width)
+
+    def pass_seconds(self, outputs: int) -> float:
+        return self.n_rows * (self._stride * (2.5e-10 + outputs * 4e-11) + outputs * 4e-9)
+
+    def dense_rows(self, rows: Indices, scale: Floats) -> Floats:
+        out = np.empty((len(rows), self.width))
+        _gather(self.storage, rows, scale, out)
+        return out
+
+    def take_rows(self, rows: Indices) -> Design:
+        X = self._X.take(rows, axis=0) if self._X.flags.c_contiguous else self._X.T.take(rows, 1).T
+        return DenseDesign(X, self.intercept, centre=self.centre)
+
+    def take_features(self, features: Indices) -> Design:
+        X = self._X.take(features, 1) if self._X.flags.c_contiguous else self._X.T[features].T
+        centre = None if self.centre is None else self.centre[features]
+        return DenseDesign(X, self.intercept, centre=centre)
+
+    def by_column(self) -> sparse.csc_array:
+        return sparse.csc_array(self.dense_rows(self.all_rows, np.ones(self.n_rows)))
+
+    def _new_tile(self) -> Floats:
+        height = max(8, min(128, _TILE_ENTRIES // self._stride // 8 * 8))
+        if not self._X.flags.c_contiguous:
+            height = max(height, min(64, 65536 // self._stride // 8 * 8))  # longer runs down X
+        tile = aligned_zeros(height, self._stride)
+        tile[:, self.n_features : self.width] = 1.0
+        return tile
+
+    def _new_coef(self, outputs: int) -> tuple[Floats, Floats]:
+        shape = outputs, self._stride
+        arranged = aligned_zeros(*shape) if outputs * self._stride > 256 else np.zeros(shape)
+        return arranged, arranged[:, : self.width].T
+
+    def _arrange(self, coef: Floats) -> Floats:
+        arranged, view = self._new_coef(coef.shape[1])
+        view[...] = coef
+        return arranged

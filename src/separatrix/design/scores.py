@@ -1,0 +1,37 @@
+"""X @ coef.T + intercept, for prediction: quick for one row, and for millions."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from separatrix.design import make_design
+from separatrix.runtime.arrays import Floats
+from separatrix.runtime.threads import own_threads
+
+_FEW_ENTRIES = 20_000
+
+
+def raw_scores(X: Any, coef: Floats, intercept: Floats, n_jobs: int | None) -> Floats | None:
+    """A C-ordered float64 array, or None if X or the scores are not finite."""
+    if isinstance(X, np.ndarray):
+        if X.size <= _FEW_ENTRIES:
+            # Unlike a product or a sum, vdot takes NaN and infinity without a warning.
+            if not math.isfinite(np.vdot(X, X)) and not np.isfinite(X).all():
+                return None
+            scores = np.dot(X, coef.T).astype(np.float64, copy=False)
+            scores += intercept
+            return scores
+    elif X.nnz <= max(_FEW_ENTRIES, coef.size):
+        return _finish(np.column_stack([X @ row for row in coef]).astype(np.float64), intercept)
+    with own_threads(n_jobs):
+        # Any NaN or infinity in X reaches the scores, even through a coefficient of zero.
+        return _finish(
+            make_design(X, intercept=False).multiply(coef.T.astype(np.float64, copy=False)),
+            intercept,
+        )
+
+
+def _finish(scores: Floats, intercept: Floats) -> Floats | None:
+    scores += intercept
+    return scores if np.isfinite(scores).all() else None

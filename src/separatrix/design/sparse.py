@@ -1,0 +1,284 @@
+"""Sparse X, as compressed rows, read in place."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from separatrix.design.base import LARGEST_VALUE, Design, add_up, read_only
+from separatrix.design.passes import leverage_of
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.compile import kernel, record
+from separatrix.runtime.intrinsics import prefetch
+from separatrix.runtime.threads import in_parallel, split
+
+MOST_FEATURES = 2**31 - 1
+_TILE_ROWS = 16
+_SECONDS_PER_PAIR = 5e-10
+
+
+@record
+class SparseRows(NamedTuple):
+    """Indices are unsigned, which spares each access a test for negative ones."""
+
+    values: Array
+    columns: Array
+    starts: Array
+    intercept: bool
+
+    def dot(self, row: int, coef: Floats, out: Floats) -> None:
+        """One row's scores, without the intercept."""
+        values, columns, flat = self.values, self.columns, coef.flat
+        at, stop, one = self.starts[row], self.starts[row + 1], np.uintp(1)
+        if len(out) == 1:
+            even = odd = 0.0
+            while at + one < stop:
+                even += values[at] * flat[columns[at]]
+                odd += values[at + one] * flat[columns[at + one]]
+                at += one + one
+            out[0] = even + odd + (values[at] * flat[columns[at]] if at < stop else 0.0)
+        else:
+            for k in range(len(out)):
+                out[k] = 0.0
+            for position in range(at, stop):
+                value, column = values[position], columns[position]
+                for k in range(len(out)):
+                    out[k] += value * coef[column, k]
+
+    def add_scaled(self, row: int, scales: Floats, coef: Floats, squared: bool) -> None:
+        """Add one row, times a scale for each output, to all but the intercept."""
+        values, columns, flat = self.values, self.columns, coef.flat
+        if len(scales) == 1:
+            scale = scales[0]
+            for at in range(self.starts[row], self.starts[row + 1]):
+                value = np.float64(values[at])
+                flat[columns[at]] += scale * (value * value if squared else value)
+        else:
+            for at in range(self.starts[row], self.starts[row + 1]):
+                value, column = np.float64(values[at]), columns[at]
+                value = value * value if squared else value
+                for k in range(len(scales)):
+                    coef[column, k] += scales[k] * value
+
+    def fetch(self, row: int) -> None:
+        """Start loading a row's first entries. The processor follows on by itself."""
+        start = np.intp(self.starts[row])
+        for at in range(start, min(start + 128, np.intp(self.starts[row + 1])), 16):
+            prefetch(self.columns, at)
+            prefetch(self.values, at)
+            prefetch(self.values, at + 8)
+
+    def load(self, rows: Indices, tile: Floats) -> None:
+        pass
+
+    def score(self, rows: Indices, tile: Floats, coef: Floats, scores: Floats) -> None:
+        for r in range(len(rows)):
+            self.dot(rows[r], coef, scores[r])
+            if self.intercept:
+                for k in range(scores.shape[1]):
+                    scores[r, k] += coef[-1, k]
+
+    def accumulate(
+        self, rows: Indices, tile: Floats, weights: Floats, total: Floats, squared: bool
+    ) -> None:
+        for r in range(len(rows)):
+            self.add_scaled(rows[r], weights[r], total, squared)
+            if self.intercept:
+                for k in range(weights.shape[1]):
+                    total[-1, k] += weights[r, k]
+
+    def measure(
+        self, rows: Indices, tile: Floats, inverse_scale: Floats, reach: Floats, leverage: Floats
+    ) -> None:
+        if self.intercept:
+            reach[-1] = 1.0
+        for r in range(len(rows)):
+            total = 1.0 if self.intercept else 0.0
+            for at in range(self.starts[rows[r]], self.starts[rows[r] + 1]):
+                size, column = abs(self.values[at]), self.columns[at]
+                reach[column] = max(size, reach[column])
+                total += leverage_of(size * inverse_scale[column])
+            leverage[r] = total
+
+
+@kernel
+def _square_rows(storage: SparseRows, start: int, stop: int, out: Floats) -> None:
+    for row in range(start, stop):
+        total = 0.0
+        for at in range(storage.starts[row], storage.starts[row + 1]):
+            total += np.float64(storage.values[at]) * storage.values[at]
+        out[row] = total
+
+
+@kernel
+def _gather(storage: SparseRows, rows: Indices, scale: Floats, out: Floats) -> None:
+    for r in range(len(rows)):
+        for at in range(storage.starts[rows[r]], storage.starts[rows[r] + 1]):
+            out[r, storage.columns[at]] += scale[r] * storage.values[at]
+        if storage.intercept:
+            out[r, -1] = scale[r]
+
+
+@kernel
+def _half_gram(storage: SparseRows, rows: Indices, weights: Floats, half: Floats) -> None:
+    """Add each pair of entries once, to either side of the diagonal: the Gram is half + half'."""
+    values, columns = storage.values, storage.columns
+    for r in range(len(rows)):
+        start = storage.starts[rows[r]]
+        for at in range(start, storage.starts[rows[r] + 1]):
+            scaled, column = weights[r] * values[at], columns[at]
+            for earlier in range(start, at):
+                half[column, columns[earlier]] += scaled * values[earlier]
+            half[column, column] += scaled * values[at] / 2
+            if storage.intercept:
+                half[column, -1] += scaled
+        if storage.intercept:
+            half[-1, -1] += weights[r] / 2
+
+
+@kernel
+def _keep_columns(
+    storage: SparseRows,
+    start: int,
+    stop: int,
+    renamed: Array,
+    values: Array,
+    columns: Array,
+    counts: Array,
+) -> int:
+    """Copy the entries whose column has a new name, without a branch to mispredict."""
+    kept = np.uintp(0)
+    for row in range(start, stop):
+        before = kept
+        for at in range(storage.starts[row], storage.starts[row + 1]):
+            name = renamed[storage.columns[at]]
+            values[kept], columns[kept] = storage.values[at], name
+            kept += np.uintp(name >= 0)
+        counts[row] = kept - before
+    return int(kept)
+
+
+def _centre_far_columns(X: Any) -> tuple[Any, Floats | None]:
+    """Centre, in a copy, columns such as timestamps, whose offset would swamp their spread.
+
+    Only a column with no zero can be such, so no entry is added.
+    """
+    full = X.indices[: X.indptr[1]]
+    for row in range(0, X.shape[0], -(-X.shape[0] // 16)):
+        full = np.intersect1d(full, X.indices[X.indptr[row] : X.indptr[row + 1]])
+        if not len(full):
+            return X, None
+    block = X[:, full]
+    low, high = block.min(axis=0).toarray().ravel(), block.max(axis=0).toarray().ravel()
+    with np.errstate(invalid="ignore", over="ignore"):
+        far = high - low < 0.1 * np.minimum(np.abs(low), np.abs(high))
+    if not far.any():
+        return X, None
+    centre = np.zeros(X.shape[1])
+    centre[full[far]] = low[far]
+    X = X.astype(np.float64)
+    X.sum_duplicates()
+    X.data -= centre[X.indices]
+    return X, centre
+
+
+class SparseDesign(Design):
+    def __init__(
+        self, X: Any, intercept: bool, centred: bool = False, centre: Floats | None = None
+    ) -> None:
+        """`X` is CSR. If `centre` is given, it has been subtracted already."""
+        super().__init__(X.shape, intercept)
+        if self.n_features > MOST_FEATURES:
+            raise ValueError(f"X has {self.n_features:,} columns; the limit is {MOST_FEATURES:,}.")
+        self._X, self.centre = _centre_far_columns(X) if centred else (X, centre)
+        self.entries = int(self._X.indptr[-1])
+        self.storage = SparseRows(
+            read_only(np.ascontiguousarray(self._X.data)),
+            read_only(np.ascontiguousarray(self._X.indices, np.int32).view(np.uint32)),
+            self._X.indptr.astype(np.uintp),
+            intercept,
+        )
+
+    @cached_property
+    def squared_lengths(self) -> Floats:
+        """Of each row, without the intercept."""
+        out = np.empty(self.n_rows)
+        blocks = split(self.n_rows, self.entries * 3e-10)
+        in_parallel(lambda block: _square_rows(self.storage, block.start, block.stop, out), blocks)
+        return out
+
+    def is_in_range(self) -> bool:
+        return bool(self.squared_lengths.max() <= LARGEST_VALUE**2) or super().is_in_range()
+
+    def pass_seconds(self, outputs: int) -> float:
+        per_entry = 1.5e-9 if outputs == 1 else 4e-9 + outputs * 2e-10
+        return self.entries * per_entry + self.n_rows * (1e-8 + outputs * 4e-9)
+
+    def gram_seconds(self, n_rows: int, outputs: int) -> float:
+        dense = super().gram_seconds(n_rows, outputs)
+        return (
+            min(dense, n_rows * self._pairs_per_row * _SECONDS_PER_PAIR) if outputs == 1 else dense
+        )
+
+    @cached_property
+    def _pairs_per_row(self) -> float:
+        return float(np.mean((np.diff(self._X.indptr) + 4.0) ** 2)) / 2
+
+    def gram(self, weights: Floats, rows: Indices, basis: Floats | None = None) -> Floats:
+        seconds = self.gram_seconds(len(rows), 1)
+        if basis is not None or seconds >= super().gram_seconds(len(rows), 1):
+            return super().gram(weights, rows, basis)
+
+        def block_sum(block: slice) -> Floats:
+            half = np.zeros((self.width, self.width))
+            _half_gram(self.storage, rows[block], np.ascontiguousarray(weights[block]), half)
+            return half
+
+        half = add_up(in_parallel(block_sum, split(len(rows), seconds, self.width**2 * 2e-9)))
+        return half + half.T
+
+    def dense_rows(self, rows: Indices, scale: Floats) -> Floats:
+        out = np.zeros((len(rows), self.width))
+        _gather(self.storage, rows, scale, out)
+        return out
+
+    def take_rows(self, rows: Indices) -> Design:
+        return SparseDesign(self._X[rows], self.intercept, centre=self.centre)
+
+    def take_features(self, features: Indices) -> Design:
+        renamed = np.full(self.n_features, -1, np.int32)
+        renamed[features] = np.arange(len(features))
+        counts = np.zeros(self.n_rows + 1, self._X.indptr.dtype)
+
+        def keep(block: slice) -> tuple[Array, Array]:
+            room = int(self._X.indptr[block.stop] - self._X.indptr[block.start]) + 1
+            values, columns = np.empty(room, self._X.dtype), np.empty(room, np.int32)
+            kept = _keep_columns(
+                self.storage, block.start, block.stop, renamed, values, columns, counts[1:]
+            )
+            return values[:kept], columns[:kept]
+
+        parts = in_parallel(keep, split(self.n_rows, self.entries * 1e-9))
+        values, columns = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        X = sparse.csr_array(
+            (values, columns, counts.cumsum(dtype=counts.dtype)), (self.n_rows, len(features))
+        )
+        centre = None if self.centre is None else self.centre[features]
+        return SparseDesign(X, self.intercept, centre=centre)
+
+    def by_column(self) -> sparse.csc_array:
+        X = sparse.csc_array(self._X, dtype=np.float64)
+        X.sum_duplicates()
+        ones = sparse.csc_array(np.ones((self.n_rows, 1)))
+        return sparse.hstack([X, ones], format="csc") if self.intercept else X
+
+    def _new_tile(self) -> Floats:
+        return np.empty((_TILE_ROWS, 0))
+
+    def _new_coef(self, outputs: int) -> tuple[Floats, Floats]:
+        zeros = np.zeros((self.width, outputs))
+        return zeros, zeros
+
+    def _arrange(self, coef: Floats) -> Floats:
+        return np.ascontiguousarray(coef)

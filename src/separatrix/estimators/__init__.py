@@ -1,0 +1,1 @@
+"""The public estimators: each validates, states its problem and stores the solution."""

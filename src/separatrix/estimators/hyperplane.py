@@ -1,0 +1,133 @@
+"""A linear classifier whose weights are set by hand."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from separatrix.estimators.labels import check_target, check_weights
+from separatrix.estimators.linear_classifier import LinearClassifier
+from separatrix.estimators.validation import as_floats
+from separatrix.objective.margin_losses import CLASSIFICATION_LOSSES
+from separatrix.runtime.arrays import Array, Floats
+
+
+class Hyperplane(LinearClassifier):
+    """A two-class classifier from given weights, ready to predict with no fit.
+
+    The raw score is ``X @ coef + intercept``. Above zero it predicts the second class; at zero or
+    below, the first.
+
+    Parameters
+    ----------
+    coef : array of shape (n_features,) or (1, n_features)
+        In the order of X's columns.
+    intercept : float, default=0.0
+    classes : pair of labels, default=(0, 1)
+
+    Examples
+    --------
+    >>> from separatrix import Hyperplane
+    >>> line = Hyperplane([3, 4], -5, classes=("fail", "pass"))
+    >>> line.predict([[3, 4], [0, 0]]).tolist()
+    ['pass', 'fail']
+    >>> line.signed_distance([[3, 4], [0, 0]]).tolist()
+    [4.0, -1.0]
+    >>> line.loss([[3, 4], [0, 0]], ["pass", "pass"], "hinge")
+    3.0
+    """
+
+    def __init__(self, coef: Any, intercept: Any = 0.0, classes: Any = (0, 1)) -> None:
+        self.coef = coef
+        self.intercept = intercept
+        self.classes = classes
+
+    # Properties, so that `set_params` moves the plane at once.
+    @property
+    def coef_(self) -> Floats:
+        coef = np.atleast_2d(_finite("coef", self.coef))
+        if coef.ndim > 2 or len(coef) > 1 or not coef.size:
+            raise ValueError(f"coef must be one weight a column; got shape {np.shape(self.coef)}.")
+        return coef
+
+    @property
+    def intercept_(self) -> Floats:
+        intercept = _finite("intercept", self.intercept).ravel()
+        if len(intercept) != 1:
+            raise ValueError(f"intercept must be one number; got {self.intercept!r}.")
+        return intercept
+
+    @property
+    def classes_(self) -> Array:
+        classes = np.asarray(self.classes)
+        if classes.shape != (2,) or classes[0] == classes[1]:
+            raise ValueError(f"classes must be two different labels; got {self.classes!r}.")
+        return classes
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.coef_.shape[1]
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Check X and learn nothing. This lets a hyperplane stand in a pipeline or a search."""
+        self._scores(X)
+        return self
+
+    def signed_distance(self, X: Any) -> Floats:
+        """Each row's Euclidean distance from the plane, positive on the second class's side."""
+        length = np.hypot.reduce(self.coef_[0], initial=0.0)
+        if length == 0:
+            raise ValueError("coef is all zeros, so there is no plane to measure from.")
+        return self.decision_function(X) / length
+
+    def loss(
+        self,
+        X: Any,
+        y: Any,
+        loss: str | Callable[[Floats, Floats], Floats] = "log_loss",
+        sample_weight: Any = None,
+    ) -> float:
+        """The mean loss on these rows.
+
+        Parameters
+        ----------
+        loss : str or callable, default="log_loss"
+            "log_loss", "hinge", "squared_hinge", "modified_huber", "perceptron", "exponential",
+            "squared_error" or "zero_one"; or a function of the labels, as -1 and +1, and the raw
+            scores that returns each row's loss.
+        """
+        if not callable(loss):
+            if loss not in CLASSIFICATION_LOSSES:
+                raise ValueError(
+                    f"loss must be a function or one of {list(CLASSIFICATION_LOSSES)}; got {loss!r}."
+                )
+            loss = CLASSIFICATION_LOSSES[loss]
+        scores, classes = self.decision_function(X), self.classes_.tolist()
+        labels = check_target(y, len(scores)).astype(object)
+        strangers = set(labels) - set(classes)
+        if strangers:
+            raise ValueError(f"y has the label {strangers.pop()!r}, but the classes are {classes}.")
+        signs = np.where(labels == classes[1], 1.0, -1.0)
+        return float(
+            np.average(loss(signs, scores), weights=check_weights(sample_weight, len(scores)))
+        )
+
+    def _check_features(self, X: Any) -> Any:
+        # The weights go by position, so a frame's names have nothing to be compared with.
+        return super()._check_features(as_floats(X) if hasattr(X, "columns") else X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def _finite(name: str, value: Any) -> Floats:
+    try:
+        array = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be numeric; got {value!r}.") from error
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN or infinity.")
+    return array

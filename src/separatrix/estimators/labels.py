@@ -1,0 +1,123 @@
+"""Checks of class labels and of weights."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from separatrix.runtime.arrays import Array, Floats, Indices
+
+
+class Labels(NamedTuple):
+    classes: Array
+    codes: Indices  # each row's position in `classes`
+    weights: Floats  # sample weight times class weight
+
+
+def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> Labels:
+    """Rows of zero weight count as absent, and so does a class that has no others."""
+    classes, codes = _encode(check_target(y, n_rows))
+    weights = check_weights(sample_weight, n_rows)
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two.")
+    if sample_weight is None and class_weight is None:
+        return Labels(classes, codes, weights)
+    totals = np.bincount(codes, weights)
+    factors = _class_factors(class_weight, classes, totals)
+    present = totals * factors > 0
+    if present.sum() < 2:
+        raise ValueError(
+            f"The weights leave {'only one class' if present.any() else 'no class'} with a weight "
+            f"above zero {classes[present].tolist()}; a classifier needs two."
+        )
+    renumbered = np.maximum(np.cumsum(present) - 1, 0)
+    return Labels(classes[present], renumbered[codes], weights * factors[codes])
+
+
+def check_target(y: Any, n_rows: int) -> Array:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if not (type(y) is np.ndarray and y.ndim == 1):
+        y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {n_rows:,} rows "
+            f"and y has {len(y):,}."
+        )
+    return y
+
+
+def _encode(y: Array) -> tuple[Array, Indices]:
+    if y.dtype.kind in "iub":
+        low, high = int(y.min()), int(y.max())
+        if low >= 0 and high < 1000:  # counting is many times faster than sorting
+            codes = y.astype(np.intp, copy=False)
+            classes = (
+                np.arange(low, high + 1) if high - low < 2 else np.flatnonzero(np.bincount(codes))
+            )
+            if len(classes) <= high:
+                codes = np.searchsorted(classes, np.arange(high + 1))[codes]
+            if len(classes) <= max(2, len(y) // 2):
+                return classes.astype(y.dtype), codes
+    if y.dtype.kind == "O":
+        # Hashing finds the classes without comparing every pair of Python objects in a sort.
+        distinct = set(y)
+        if any(
+            label is None or (label == label) is not True and str(label) in ("nan", "<NA>", "NaT")
+            for label in distinct
+        ):
+            raise ValueError("Input y contains NaN or None. Drop the rows that have no label.")
+        if len({isinstance(label, str) for label in distinct}) > 1:
+            raise ValueError("Input y mixes text labels with others. Make them all of one type.")
+        classes = np.array(sorted(distinct), dtype=object)
+        position = {label: code for code, label in enumerate(classes)}
+        codes = np.fromiter(map(position.__getitem__, y), np.intp, len(y))
+    else:
+        classes = np.unique(y)
+        if y.dtype.kind == "f" and not np.isfinite(classes).all():
+            raise ValueError("Input y contains NaN or infinity. Drop the rows that have no label.")
+        codes = np.searchsorted(classes, y)
+    # scikit-learn's warning about mostly unique labels needs them all; its errors need the classes.
+    check_classification_targets(y if 2 * len(classes) > len(y) else np.repeat(classes, 2))
+    return classes, codes
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight,
+        ensure_2d=False,
+        dtype=np.float64,
+        order="C",
+        copy=True,
+        input_name="sample_weight",
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows:,} rows.")
+    if weights.min() < 0:
+        row = weights.argmin()
+        raise ValueError(f"Negative values in sample_weight: row {row} has {weights[row]:g}.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero; at least one weight must be non-zero.")
+    return weights
+
+
+def _class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):
+        present = totals > 0
+        return present * totals.sum() / (present.sum() * np.where(present, totals, 1))
+    labels = classes.tolist()
+    strangers = [key for key in class_weight if key not in labels]
+    # A fold may lack a class, so a stray key is an error only if it may be a misspelling.
+    if strangers and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {strangers}, but the classes in y are {labels}.")
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
+    if not (np.isfinite(factors).all() and factors.min() >= 0):
+        raise ValueError(f"class_weight must be finite and not negative; got {class_weight}.")
+    return factors

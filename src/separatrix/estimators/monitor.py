@@ -1,0 +1,72 @@
+"""Telling the user how a fit goes: the progress bar, scikit-learn's callbacks, and warnings."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.exceptions import ConvergenceWarning
+
+from separatrix.runtime.arrays import Floats
+from separatrix.runtime.progress import ProgressBar
+from separatrix.solvers.problem import Certificate
+
+
+class Monitor:
+    """Follows one call of `fit`, which must be decorated `with_callbacks`."""
+
+    def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+        self._iterations = 0
+        self._bar = (
+            ProgressBar(type(estimator).__name__, estimator.tol) if estimator.verbose else None
+        )
+        self._task = None
+        if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):
+            metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+            self._about = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
+            self._task = estimator._init_callback_context(max_subtasks=None)
+            self._task.call_on_fit_task_begin(**self._about)
+
+    @property
+    def is_watched(self) -> bool:
+        return self._bar is not None or self._task is not None
+
+    def watch(
+        self, attributes: Callable[[Floats], dict[str, Any]], coef: Callable[[], Floats], gap: float
+    ) -> bool:
+        self._iterations += 1
+        if self._bar:
+            self._bar.update(self._iterations, gap)
+        if self._task is None:
+            return False
+        step = self._task.subcontext(task_name="iteration")
+        step.call_on_fit_task_begin(**self._about)
+        return bool(
+            step.call_on_fit_task_end(
+                **self._about, reconstruction_attributes=lambda: attributes(coef())
+            )
+        )
+
+    def finish(self, certificate: Certificate) -> None:
+        if self._bar:
+            self._bar.finish(certificate.iterations, certificate.gap)
+        if self._task is not None:
+            self._task.call_on_fit_task_end(**self._about, reconstruction_attributes={})
+
+
+def warn_unconverged(estimator: Any, cause: str) -> None:
+    message = f"{type(estimator).__name__} did not reach an optimum: {cause}"
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)
+
+
+def warn_overridden(winner: str, losers: str) -> None:
+    warnings.warn(f"{winner} overrides {losers}.", UserWarning, stacklevel=5)
+
+
+def why_short(certificate: Certificate, tol: float, max_iter: int) -> str:
+    if certificate.iterations >= max_iter:
+        return f"it stopped at max_iter={max_iter} with a gap of {certificate.gap:.1e}. Raise max_iter."
+    return (
+        f"it stopped at a gap of {certificate.gap:.1e}, above tol={tol:g}, because a callback asked "
+        "or rounding error left no step that helps. Look for nearly identical columns in very large "
+        "units, or lower C."
+    )

@@ -1,0 +1,122 @@
+"""Checks of X and of parameters. Plain float arrays take a fast path; the rest is scikit-learn's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils._param_validation import make_constraint
+from sklearn.utils.validation import check_array, validate_data
+
+from separatrix.design.base import LARGEST_VALUE
+from separatrix.runtime.arrays import Array
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_MOST_NAMES = 8
+
+
+def constraints(**allowed: list[Any]) -> dict[str, list[Any]]:
+    """scikit-learn's `_parameter_constraints`, built once rather than at every fit."""
+    return {name: [make_constraint(rule) for rule in rules] for name, rules in allowed.items()}
+
+
+def check_parameters(estimator: Any) -> None:
+    for name, rules in estimator._parameter_constraints.items():
+        value = getattr(estimator, name, None)
+        for rule in rules:
+            if rule.is_satisfied_by(value):
+                break
+        else:
+            estimator._validate_params()  # words the error
+
+
+@contextmanager
+def keeping_last_fit(estimator: Any) -> Iterator[None]:
+    """If a fit fails or is interrupted, leave the columns on record as the last fit had them."""
+    state, names = vars(estimator), ("n_features_in_", "feature_names_in_")
+    before = {name: state[name] for name in names if name in state}
+    try:
+        yield
+    except BaseException:
+        for name in names:
+            state.pop(name, None)
+        state.update(before)
+        raise
+
+
+def check_features(estimator: Any, X: Any, *, fitting: bool) -> Any:
+    """X as a float array or CSR matrix. Its values are left for whoever reads them to check."""
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
+    if is_plain and not hasattr(estimator, "feature_names_in_"):
+        if fitting:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    checked = as_floats(X)
+    validate_data(
+        estimator, X if hasattr(X, "columns") else checked, reset=fitting, skip_check_array=True
+    )
+    return checked
+
+
+def as_floats(X: Any) -> Any:
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
+    try:
+        return check_array(
+            X, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, input_name="X"
+        )
+    except (ValueError, TypeError) as error:
+        if not sparse.issparse(X) and any(
+            word in str(error) for word in ("convert", "promoted", "NAType", "Timestamp")
+        ):
+            _blame_non_numeric_column(X, error)
+        raise
+
+
+def _blame_non_numeric_column(X: Any, error: Exception) -> None:
+    cells = np.asarray(X, dtype=object)
+    for j in range(cells.shape[1] if cells.ndim == 2 else 0):
+        try:
+            cells[:, j].astype(np.float64)
+        except (ValueError, TypeError) as cause:
+            names = getattr(X, "column_names", getattr(X, "columns", None))
+            column = repr(names[j]) if names is not None else j
+            raise ValueError(
+                f"Column {column} of X is not numeric ({cause}). Encode categories and dates, and "
+                "fill missing values, first."
+            ) from error
+
+
+def name_columns(estimator: Any, columns: list[int]) -> str:
+    names = getattr(estimator, "feature_names_in_", None)
+    shown = [str(j) if names is None else repr(names[j]) for j in columns[:_MOST_NAMES]]
+    more = f" and {len(columns) - len(shown):,} more" if len(columns) > len(shown) else ""
+    return f"column{'s' * (len(columns) > 1)} {', '.join(shown)}{more}"
+
+
+def refuse_values(estimator: Any, X: Any) -> NoReturn:
+    """Raise the error for an X that holds NaN, infinity or a value out of range."""
+    entries = X.tocoo() if sparse.issparse(X) else None
+    values: Array = X if entries is None else entries.data
+    limit = np.float64(LARGEST_VALUE)
+    for what, find, remedy in [
+        ("NaN", np.isnan, "Drop those rows or fill them in, as with SimpleImputer."),
+        ("infinity", np.isinf, "Replace it with a finite value."),
+        (
+            f"values too large, near or past {limit:g},",
+            lambda v: abs(v) > limit / 2,
+            "Rescale them.",
+        ),
+    ]:
+        bad = find(values)
+        if bad.any():
+            rows, columns = (
+                np.nonzero(bad) if entries is None else (entries.row[bad], entries.col[bad])
+            )
+            where = name_columns(estimator, np.unique(columns).tolist())
+            raise ValueError(
+                f"Input X contains {what} in {where} (first in row {rows.min()}). {remedy}"
+            )
+    raise ValueError("The scores are not finite. Check coef_ and intercept_ for NaN and infinity.")

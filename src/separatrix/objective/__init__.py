@@ -1,0 +1,1 @@
+"""Losses and penalties: the mathematics, which never sees storage."""

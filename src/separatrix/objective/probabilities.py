@@ -1,0 +1,55 @@
+"""From raw scores to the probabilities of classes."""
+
+import numpy as np
+from scipy.special import log_expit, log_softmax
+
+from separatrix.objective.softmax import normalised_exp
+from separatrix.runtime.arrays import Floats
+from separatrix.runtime.compile import helper, kernel
+from separatrix.runtime.intrinsics import sigmoid, softplus
+
+
+def probabilities(scores: Floats, one_vs_rest: bool) -> Floats:
+    """A column a class. The likeliest class is always the one with the best score."""
+    n_rows, outputs = scores.shape
+    out = np.empty((n_rows, max(2, outputs)))
+    if outputs == 1:
+        _two_classes(scores, out)
+    else:
+        _many_classes(scores, one_vs_rest, out)
+    return out
+
+
+def log_probabilities(scores: Floats, one_vs_rest: bool) -> Floats:
+    """Finite and exact however confident the model."""
+    if scores.shape[1] == 1:
+        return log_expit(scores * [-1, 1])
+    return log_softmax(log_expit(scores) if one_vs_rest else scores, axis=1)
+
+
+@helper
+def _just_above(probability: float) -> float:
+    """Breaks a tie that only rounding made."""
+    return probability * (1 + 2.3e-16)
+
+
+@kernel
+def _two_classes(scores: Floats, out: Floats) -> None:
+    for i in range(len(scores)):
+        score = scores.flat[i]
+        first, second = sigmoid(-score), sigmoid(score)
+        out.flat[2 * i] = first
+        out.flat[2 * i + 1] = _just_above(first) if score > 0 and second <= first else second
+
+
+@kernel
+def _many_classes(scores: Floats, one_vs_rest: bool, out: Floats) -> None:
+    for i in range(len(scores)):
+        row, best = out[i], 0
+        for k in range(len(row)):
+            row[k] = -softplus(-scores[i, k]) if one_vs_rest else scores[i, k]
+            best = k if scores[i, k] > scores[i, best] else best
+        normalised_exp(row, row)
+        for k in range(len(row)):
+            if scores[i, k] < scores[i, best] and row[k] >= row[best]:
+                row[best] = _just_above(row[k])

@@ -1,0 +1,148 @@
+"""The multinomial loss: log(sum(exp(scores))) - scores[y], for labels 0, 1, 2...
+
+With probabilities p, its Hessian is diag(p) - p p'. So a row's curvature is stored as its
+weighted probabilities h, which stand for diag(h) - h h' / sum(h).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr
+
+from separatrix.runtime.arrays import Floats
+from separatrix.runtime.compile import helper, record
+from separatrix.runtime.intrinsics import decay
+
+
+@record
+class Softmax(NamedTuple):
+    outputs: int
+
+    def differentiate(self, y: Floats, weights: Floats, scores: Floats, curvature: Floats) -> float:
+        total, classes = 0.0, scores.shape[1]
+        for i in range(len(y)):
+            top = largest(scores[i])
+            for k in range(classes):
+                scores[i, k] -= top
+        # One flat loop, so that it vectorises however few the classes.
+        flat_scores, flat_curvature = scores.flat, curvature.flat
+        for position in range(len(y) * classes):
+            flat_curvature[position] = decay(flat_scores[position])
+        for i in range(len(y)):
+            label, rivals = int(y[i]), 0.0
+            for k in range(classes):
+                rivals += curvature[i, k] if k != label else 0.0
+            own = curvature[i, label]
+            # Summing the rivals apart keeps a confident row's tiny loss and slope exact.
+            log_sum = math.log1p(rivals) if own == 1 else math.log(rivals + own)
+            total += weights[i] * (log_sum - scores[i, label])
+            scale = weights[i] / (rivals + own)
+            for k in range(classes):
+                scores[i, k] = curvature[i, k] = curvature[i, k] * scale
+            scores[i, label] = -rivals * scale
+        return total
+
+    def dual_step(
+        self,
+        y: float,
+        scores: Floats,
+        stiffness: float,
+        anchor: Floats,
+        slopes: Floats,
+        scratch: Floats,
+    ) -> None:
+        # Newton's method, inverting I + stiffness (diag(p) - p p') by Sherman and Morrison, and
+        # halving any step that does not shrink the residual.
+        classes, label = len(scores), int(y)
+        p, residual, step = scratch[0], scratch[1], scratch[2]
+        best, enough = np.inf, 0.0
+        for attempt in range(60):
+            normalised_exp(anchor, p)
+            size = 0.0
+            for k in range(classes):
+                residual[k] = anchor[k] - scores[k] + stiffness * (p[k] - (k == label) - slopes[k])
+                size += residual[k] ** 2
+            if attempt == 0:
+                enough = 4e-4 * size + 1e-24
+            if size <= enough:
+                break
+            if size >= best:
+                for k in range(classes):
+                    step[k] /= 2
+                    anchor[k] += step[k]
+                continue
+            best, along, mass = size, 0.0, 0.0
+            for k in range(classes):
+                share = p[k] / (1 + stiffness * p[k])
+                along += share * residual[k]
+                mass += share
+            for k in range(classes):
+                step[k] = (residual[k] + stiffness * p[k] * along / mass) / (1 + stiffness * p[k])
+                anchor[k] -= step[k]
+        for k in range(classes):
+            slopes[k] = p[k] - (k == label)
+
+    def conjugate(self, y: Floats, slopes: Floats) -> Floats:
+        return -entr(np.maximum(slopes + _own_class(y, slopes), 0)).sum(axis=1)
+
+    def best_constant(self, y: Floats, weights: Floats) -> Floats:
+        scores = np.log(np.bincount(y.astype(np.intp), weights))
+        return scores - scores.mean()
+
+    def margins(self, y: Floats, scores: Floats) -> Floats:
+        own = _own_class(y, scores)
+        return scores[own][:, None] - scores[~own].reshape(len(y), -1)
+
+
+def _own_class(y: Floats, scores: Floats) -> Floats:
+    return y[:, None] == np.arange(scores.shape[1])
+
+
+@helper
+def largest(values: Floats) -> float:
+    top = values[0]
+    for k in range(1, len(values)):
+        top = values[k] if values[k] > top else top
+    return top
+
+
+@helper
+def normalised_exp(scores: Floats, out: Floats) -> None:
+    """One row's probabilities."""
+    top, total = largest(scores), 0.0
+    for k in range(len(scores)):
+        out[k] = decay(scores[k] - top)
+        total += out[k]
+    for k in range(len(scores)):
+        out[k] /= total
+
+
+@helper
+def apply_curvature(curvature: Floats, changes: Floats) -> None:
+    """Multiply each row's change of scores by its Hessian, in place."""
+    classes = curvature.shape[1]
+    for i in range(len(curvature)):
+        mean = 0.0
+        if classes > 1:
+            mass = 1e-300
+            for k in range(classes):
+                mean += curvature[i, k] * changes[i, k]
+                mass += curvature[i, k]
+            mean /= mass
+        for k in range(classes):
+            changes[i, k] = curvature[i, k] * (changes[i, k] - mean)
+
+
+def own_curvature(curvature: Floats) -> Floats:
+    """The diagonal of each row's Hessian."""
+    if curvature.shape[1] == 1:
+        return curvature
+    mass = curvature @ np.ones((curvature.shape[1], 1)) + 1e-300
+    return curvature * np.maximum(1 - curvature / mass, 1e-16)
+
+
+def total_curvature(curvature: Floats) -> Floats:
+    """The trace of each row's Hessian."""
+    own = own_curvature(curvature)
+    return own[:, 0] if own.shape[1] == 1 else own @ np.ones(own.shape[1])

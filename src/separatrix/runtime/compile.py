@@ -1,0 +1,74 @@
+"""Three ways to mark code for Numba.
+
+`kernel` is called from Python and cached on disk. `helper` is called from kernels. `record`
+exposes a NamedTuple's methods to kernels, which is how one kernel serves every loss and every
+storage: unlike a jitclass or a function argument, a NamedTuple does not defeat the cache.
+
+Compiled code cannot allocate: callers pass in its outputs and scratch. In return it counts no
+references, so slices are free and compiling is quicker.
+"""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit, types
+from numba.core.typing.templates import infer_getattr, make_overload_method_template
+from numba.extending import overload, register_jitable
+
+from separatrix.runtime.cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
+
+# These two flags let sums vectorise. The other fast-math flags would assume NaN away.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+_owners: defaultdict[str, set[type]] = defaultdict(set)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache on disk, and run without the GIL."""
+    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(f"{function.__module__}.{function.__name__}")
+    return cast(Function, dispatcher)
+
+
+def helper(function: Function) -> Function:
+    """Let kernels call this function. From Python it stays an ordinary one."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def record(cls: Class) -> Class:
+    """Let kernels call the public methods of this NamedTuple.
+
+    It needs at least one field, and methods that share a name must share their parameters.
+    """
+    for name, member in vars(cls).items():
+        if inspect.isfunction(member) and not name.startswith("_"):
+            if name not in _owners:
+                _expose(name, inspect.signature(member))
+            _owners[name].add(cls)
+    return cls
+
+
+def _expose(name: str, signature: inspect.Signature) -> None:
+    def find_method(owner: Any, *_: Any) -> Any:
+        return getattr(owner.instance_class, name)
+
+    find_method.__signature__ = signature  # type: ignore[attr-defined]
+    # Inlining is forced, because a loop that keeps a call in it does not vectorise.
+    overload(find_method, jit_options={**_OPTIONS, "forceinline": True}, strict=False)(find_method)
+    template = make_overload_method_template(types.BaseNamedTuple, name, find_method, "never")
+
+    # `overload_method` alone would hide any NamedTuple's field of this name, in users' code too.
+    @infer_getattr
+    class OnlyForOwners(template):  # type: ignore[misc, valid-type]
+        def _resolve(self, owner: Any, attribute: str) -> Any:
+            is_ours = owner.instance_class in _owners[name]
+            return super()._resolve(owner, attribute) if is_ours else None

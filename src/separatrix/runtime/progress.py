@@ -1,0 +1,41 @@
+"""What a waiting user is told, on stderr."""
+
+import math
+import sys
+import time
+from functools import cache
+
+_BAR_WIDTH = 24
+_REDRAW_SECONDS = 0.1
+
+
+@cache
+def announce_compilation() -> None:
+    """Tell a terminal, once, why this run is slow."""
+    if sys.stderr is not None and sys.stderr.isatty():
+        print("separatrix: compiling for this machine; later runs reuse it.", file=sys.stderr)
+
+
+class ProgressBar:
+    """Shows the gap closing on its tolerance, on a log scale, where solvers move evenly."""
+
+    def __init__(self, title: str, tolerance: float) -> None:
+        self._title = title
+        self._digits = -math.log10(min(max(tolerance, 1e-16), 0.1))
+        self._started = time.monotonic()
+        self._drawn = -math.inf
+
+    def update(self, iteration: int, gap: float) -> None:
+        if time.monotonic() - self._drawn >= _REDRAW_SECONDS:
+            self._draw(iteration, gap, end="")
+
+    def finish(self, iteration: int, gap: float) -> None:
+        self._draw(iteration, gap, end="\n")
+
+    def _draw(self, iteration: int, gap: float, end: str) -> None:
+        self._drawn = time.monotonic()
+        share = min(1.0, -math.log10(min(max(gap, 1e-300), 1.0)) / self._digits)
+        bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
+        status = f"iteration {iteration}, gap {gap:.0e}, {self._drawn - self._started:.1f} s"
+        line = f"\r{self._title} [{bar}] {share:4.0%} {status}"
+        print(line, end=end, file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""One algorithm a file. `choose` holds the rules for picking one."""

@@ -1,0 +1,145 @@
+"""Every rule for picking an algorithm. They weigh costs only: any choice finds the same optimum."""
+
+from functools import partial
+
+import numpy as np
+
+from separatrix.design.base import SECONDS_PER_FLOP
+from separatrix.design.sparse import SparseDesign
+from separatrix.objective.losses import differentiate_rows
+from separatrix.runtime.arrays import Floats
+from separatrix.solvers import preconditioners
+from separatrix.solvers.cholesky import CholeskyStep, InverseHessian
+from separatrix.solvers.conjugate_gradient import ConjugateGradientStep, Preconditioner
+from separatrix.solvers.dual_ascent import dual_ascent
+from separatrix.solvers.hessian import GrowingSample
+from separatrix.solvers.newton import Stepper, newton
+from separatrix.solvers.problem import Problem, Solution, Stopping
+from separatrix.solvers.proximal import ProximalStep
+from separatrix.solvers.row_space import in_row_space
+from separatrix.solvers.sampling import draw
+from separatrix.solvers.working_set import working_sets
+
+# One factorisation of this size takes about as long as Ctrl-C may wait.
+_LARGEST_FACTOR = 3500
+_LARGEST_BLOCKS_BYTES = 1e9
+_LONGEST_QR_SECONDS = 0.5
+_CALL_SECONDS = 4e-5  # Python's share of one product
+_FIRST_WORKING_SET = 200
+
+
+def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
+    """Minimise, from `start` if that is better than the constant model."""
+    coef = problem.constant_model()
+    if start is not None and problem.evaluate(start).value < problem.evaluate(coef).value:
+        return _solve_from(problem, start, stopping)
+    if isinstance(design := problem.design, SparseDesign) and _suits_dual(problem, design):
+        solution = dual_ascent(problem, design, stopping)
+        spent = solution.certificate.iterations
+        if solution.certificate.converged or spent >= stopping.max_iterations:
+            return solution
+        return solve(problem, solution.coef, stopping.after(spent)).after(spent)
+    if _is_tall(problem) and stopping.max_iterations > 0:
+        coef = _fit_sample(problem, coef)
+    return _solve_from(problem, coef, stopping)
+
+
+def _solve_from(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
+    design = problem.design
+    if not problem.penalty.is_smooth and design.n_features > 2 * _FIRST_WORKING_SET:
+        size = max(_FIRST_WORKING_SET, min(design.n_rows, design.n_features) // 10)
+        return working_sets(problem, coef, stopping, _newton, size)
+    if problem.penalty.is_smooth and _is_wide(problem):
+        return in_row_space(problem, coef, stopping, _newton)
+    return _newton(problem, coef, stopping)
+
+
+def _newton(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
+    return newton(problem, _stepper(problem), problem.evaluate(coef), stopping)
+
+
+def _stepper(problem: Problem) -> Stepper:
+    design, outputs = problem.design, problem.loss.outputs
+    rows = _hessian_rows(problem)
+    price = _factor_price(problem, rows, outputs)
+    if not problem.penalty.is_smooth:
+        return ProximalStep(problem, rows, 0 if price <= 20 else 3 * price)
+    if price <= 15:
+        return CholeskyStep(problem, rows)
+    kinds = [Preconditioner(partial(preconditioners.diagonal, problem), 2)]
+    block_rows = min(design.n_rows, max(500, 3 * design.width // 2))
+    blocks_price = outputs * _factor_price(problem, block_rows, 1)
+    if blocks_price < price / 3 and 8 * outputs * design.width**2 <= _LARGEST_BLOCKS_BYTES:
+        blocks = partial(preconditioners.class_blocks, problem, block_rows)
+        kinds.append(Preconditioner(blocks, blocks_price))
+    if price < np.inf:
+        inverse = InverseHessian(problem, GrowingSample(problem, rows))
+        kinds.append(Preconditioner(partial(preconditioners.whole, inverse), price))
+    return ConjugateGradientStep(problem, kinds)
+
+
+def _product_seconds(problem: Problem) -> float:
+    return problem.design.pass_seconds(problem.loss.outputs) + _CALL_SECONDS + problem.size * 4e-9
+
+
+def _factor_price(problem: Problem, rows: int, outputs: int) -> float:
+    """What it costs to form and factorise a Hessian, in products with it."""
+    size = problem.design.width * outputs
+    if size > _LARGEST_FACTOR:
+        return np.inf
+    seconds = (
+        problem.design.gram_seconds(rows, outputs) + size**2 * (size + 500) * SECONDS_PER_FLOP / 2
+    )
+    return seconds / _product_seconds(problem)
+
+
+def _hessian_rows(problem: Problem) -> int:
+    """Enough rows for a good step, and more while they cost little beside a pass."""
+    design = problem.design
+    affordable = _product_seconds(problem) / design.gram_seconds(1, problem.loss.outputs)
+    rows = int(max(affordable, 15 * problem.size, 2000))
+    return rows if 2 * rows < design.n_rows else design.n_rows
+
+
+def _sample_rows(problem: Problem) -> int:
+    return max(4000, 100 * problem.size, problem.design.n_rows // 30)
+
+
+def _is_tall(problem: Problem) -> bool:
+    return problem.design.n_rows >= 6 * _sample_rows(problem)
+
+
+def _fit_sample(problem: Problem, constant: Floats) -> Floats:
+    """A start near the optimum, from a sample that favours rare labels and unusual rows."""
+    design, outputs = problem.design, problem.loss.outputs
+    slopes = np.tile(constant[-1], (design.n_rows, 1))
+    differentiate_rows(problem.loss, problem.y, problem.weights, slopes)
+    importance = np.abs(slopes[:, 0]) if outputs == 1 else np.abs(slopes) @ np.ones(outputs)
+    importance *= design.survey.leverage
+    rows, multiples = draw(importance, _sample_rows(problem))
+    if not len(rows):
+        return constant
+    sample = problem.on_rows(rows, problem.weights[rows] * multiples)
+    # Few iterations, because the sample may be separable where the whole is not.
+    return _solve_from(sample, constant, Stopping(1e-2, 8)).coef
+
+
+def _is_wide(problem: Problem) -> bool:
+    n_rows, n_features = problem.design.n_rows, problem.design.n_features
+    seconds = n_rows * (n_rows + 100) * n_features * 3 * SECONDS_PER_FLOP
+    affordable = min(_LONGEST_QR_SECONDS, 300 * _product_seconds(problem))
+    return n_features >= 1.5 * n_rows and seconds <= affordable
+
+
+def _suits_dual(problem: Problem, design: SparseDesign) -> bool:
+    l2 = problem.penalty.l2[0, 0]
+    if not problem.penalty.is_smooth or l2 == 0 or design.centre is not None:
+        return False
+    if (
+        _factor_price(problem, _hessian_rows(problem), problem.loss.outputs) <= 15
+        or design.entries < 20_000
+    ):
+        return False
+    # Rounds grow in number with the rows' stiffness, where the primal's grow with its root.
+    stiffness = problem.weights @ design.squared_lengths / (l2 * design.n_rows)
+    return bool(0 < stiffness <= 200)

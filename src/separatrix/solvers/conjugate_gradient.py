@@ -1,0 +1,105 @@
+"""Newton steps by conjugate gradients, which need only products with the Hessian.
+
+The preconditioner starts as the diagonal. A dearer and better one is built once the products are about
+to have cost as much as building it, so easy problems never pay for it and hard ones lose little.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix.runtime.arrays import Floats
+from separatrix.solvers.hessian import sample_curvature
+from separatrix.solvers.newton import Step
+from separatrix.solvers.problem import Point, Problem
+
+Operator = Callable[[Floats], Floats]
+_MOST_PRODUCTS = 1000
+
+
+class Preconditioner(NamedTuple):
+    build: Callable[[Point], Operator]
+    price: float  # of building it, in products
+
+
+def conjugate_gradients(
+    multiply: Operator, precondition: Operator, right: Floats, accuracy: float, most_products: int
+) -> tuple[Floats, int]:
+    """Solve multiply(x) = right. Return x, and the products used: all of them if it fell short.
+
+    `accuracy` bounds the share of the quadratic's decrease that is left on the table.
+    """
+    solution, residual = np.zeros_like(right), right.copy(order="K")
+    direction = precondition(residual)
+    energy = first_energy = float(np.vdot(residual, direction))
+    decrease = 0.0
+    for used in range(1, most_products + 1):
+        bent = multiply(direction)
+        bend = float(np.vdot(direction, bent))
+        if not (energy > 0 and bend > 0):
+            return solution, used - 1
+        length = energy / bend
+        solution += length * direction
+        residual -= length * bent
+        gain = length * energy
+        decrease += gain
+        improved = precondition(residual)
+        energy, last_energy = float(np.vdot(residual, improved)), energy
+        if energy <= accuracy * first_energy and used * gain <= 3 * accuracy**0.5 * decrease:
+            return solution, min(used, most_products - 1)
+        direction = improved + energy / last_energy * direction
+    return solution, most_products
+
+
+def hessian_product(problem: Problem, point: Point, l2: Floats) -> Operator:
+    design, curvature = problem.design, point.curvature
+    return lambda v: design.curvature_product(curvature, design.all_rows, v) + l2 * v
+
+
+class ConjugateGradientStep:
+    name = "newton-cg"
+    is_dear = True
+
+    def __init__(self, problem: Problem, preconditioners: Sequence[Preconditioner]) -> None:
+        """The preconditioners come cheapest first."""
+        self._problem, self._preconditioners = problem, list(preconditioners)
+        self._precondition: Operator | None = None
+        self._since_built = self._on_this_kind = self._last_used = 0
+        self._last_gap = 1.0
+
+    def __call__(self, point: Point) -> Step:
+        kinds = self._preconditioners
+        if len(kinds) > 1 and self._on_this_kind + 2 * self._last_used >= kinds[1].price:
+            del kinds[0]
+            self._precondition, self._on_this_kind = None, 0
+        if self._precondition is None or self._since_built >= kinds[0].price:
+            self._precondition, self._since_built = kinds[0].build(point), 0
+        patience = int(min(_MOST_PRODUCTS, 20 + kinds[1].price if len(kinds) > 1 else np.inf))
+        accuracy = 0.03 if self._last_gap > 1e-3 else 0.003
+        direction, used = conjugate_gradients(
+            hessian_product(self._problem, point, self._problem.penalty.l2),
+            self._centred,
+            -point.gradient,
+            accuracy,
+            patience,
+        )
+        self._last_used = used
+        self._since_built += used
+        self._on_this_kind += used
+        promised = -float(np.vdot(point.gradient, direction)) / 2
+        self._last_gap = promised / point.value
+        import os
+
+        if os.environ.get("DBG"):
+            print("cg", len(kinds), used, self._since_built, self._last_gap, point.value)
+        # The promise is a lower bound on the exact step's, and a weak one if the solve fell short.
+        return Step(direction, promised * (3 if used < patience else 1e3))
+
+    def _centred(self, residual: Floats) -> Floats:
+        """Leave out the move that is the same for every class, which changes no probability."""
+        assert self._precondition is not None
+        result, outputs = self._precondition(residual), residual.shape[1]
+        if outputs > 1:
+            result -= result @ np.full((outputs, 1), 1 / outputs)
+        return result

@@ -1,0 +1,161 @@
+"""Dual coordinate ascent, for an L2 penalty on sparse, well-scaled rows such as TF-IDF.
+
+The dual has one variable a row: its slope s. The coefficients are -X' (weights * s) / l2, so a step
+on one row costs only that row's entries. Most rows settle in a visit or two, while near-duplicates
+pull against each other for many. So each round visits every row once, and then again and again the
+rows that moved most.
+
+A free intercept makes the weighted slopes sum to zero, which single-row steps cannot keep. It is
+fitted as a coefficient penalised toward its last value: an augmented Lagrangian.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from separatrix.design.sparse import SparseDesign
+from separatrix.objective.losses import differentiate_rows
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.compile import kernel
+from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
+
+_REVISITED_SHARES = (0.3, 0.1, 0.1, 0.05)
+_INTERCEPT_SCALE = 0.1  # the intercept's squared column, beside a typical row's squared length
+_SLOWEST_RATE = 0.7
+
+
+class _State(NamedTuple):
+    coef: Floats
+    slopes: Floats
+    anchors: Floats  # the scores at which the loss has these slopes
+    unrest: Floats  # what each row's recent visits gained
+
+
+@kernel
+def _visit(
+    storage: Any,
+    loss: Any,
+    y: Floats,
+    weights: Floats,
+    lengths: Floats,
+    inverse_l2: float,
+    intercept_scale: float,
+    order: Indices,
+    state: _State,
+    scratch: Floats,
+) -> float:
+    coef, scores, steps, old_anchor, gained = state.coef, scratch[0], scratch[1], scratch[2], 0.0
+    for position in range(len(order)):
+        row = order[position]
+        storage.fetch(order[min(position + 1, len(order) - 1)])
+        storage.dot(row, coef, scores)
+        slopes, anchor, reach = state.slopes[row], state.anchors[row], weights[row] * inverse_l2
+        for k in range(len(scores)):
+            scores[k] += coef[-1, k] if storage.intercept else 0.0
+            steps[k], old_anchor[k] = slopes[k], anchor[k]
+        stiffness = reach * (lengths[row] + intercept_scale)
+        loss.dual_step(y[row], scores, stiffness, anchor, slopes, scratch[3:])
+        gain = 0.0
+        for k in range(len(scores)):
+            gain += (slopes[k] - steps[k]) * (scores[k] - old_anchor[k])
+            steps[k] = (steps[k] - slopes[k]) * reach
+            coef[-1, k] += steps[k] * intercept_scale
+        storage.add_scaled(row, steps, coef, False)
+        state.unrest[row] += weights[row] * abs(gain) / 2
+        gained += weights[row] * abs(gain) / 2
+    return gained
+
+
+class _Ascent:
+    def __init__(self, problem: Problem, design: SparseDesign) -> None:
+        self._problem, self._design, self._l2 = problem, design, float(problem.penalty.l2[0, 0])
+        coef, shape = problem.constant_model(), (design.n_rows, problem.loss.outputs)
+        self.state = _State(coef, np.zeros(shape), np.zeros(shape), np.zeros(design.n_rows))
+        self._last_intercept = coef[-1].copy()
+        self._intercept_scale = 0.0
+        if problem.has_free_intercept:
+            self._intercept_scale = _INTERCEPT_SCALE * float(design.squared_lengths.mean())
+        elif design.intercept:
+            self._intercept_scale = self._l2 / float(problem.penalty.l2[-1, 0])
+        self._random = np.random.default_rng(0)
+
+    def round(self) -> float:
+        """Return about what the visit to every row gained."""
+        problem, (coef, _, _, unrest) = self._problem, self.state
+        if problem.has_free_intercept:
+            coef[-1], self._last_intercept = 2 * coef[-1] - self._last_intercept, coef[-1].copy()
+        unrest *= 0.1
+        gained = self._visit(self._design.all_rows)
+        for share in _REVISITED_SHARES:
+            count = int(share * len(unrest))
+            restless = np.argpartition(-unrest, count)[:count]
+            self._visit(restless)
+        return gained
+
+    def _visit(self, rows: Indices) -> float:
+        problem, design, order = self._problem, self._design, self._random.permutation(rows)
+        fixed = design.storage, problem.loss, problem.y, problem.weights, design.squared_lengths
+        scratch = np.empty((6, problem.loss.outputs))
+        # In pieces, for Ctrl-C.
+        pieces = 1 + int(10 * design.pass_seconds(problem.loss.outputs))
+        return sum(
+            _visit(*fixed, 1 / self._l2, self._intercept_scale, piece, self.state, scratch)
+            for piece in np.array_split(order, pieces)
+        )
+
+    def primal(self) -> float:
+        problem, coef = self._problem, self.state.coef
+        scores = self._design.multiply(coef)
+        return differentiate_rows(problem.loss, problem.y, problem.weights, scores) + self._penalty(
+            coef
+        )
+
+    def dual(self, feasible: bool) -> float:
+        """A lower bound on the objective if `feasible`; else a cheaper near miss."""
+        problem, (coef, slopes, _, _) = self._problem, self.state
+        if feasible and problem.has_free_intercept:
+            slopes = _balanced(problem, slopes)
+            coef = self._design.column_sums(slopes * (problem.weights / self._l2)[:, None])
+        return -float(problem.weights @ problem.loss.conjugate(problem.y, slopes)) - self._penalty(
+            coef
+        )
+
+    def _penalty(self, coef: Floats) -> float:
+        features, rest = coef[: self._design.n_features], slice(self._design.n_features, None)
+        intercept = (self._problem.penalty.l2[rest] * coef[rest] ** 2).sum()
+        return float(self._l2 * np.vdot(features, features) + intercept) / 2
+
+
+def _balanced(problem: Problem, slopes: Floats) -> Floats:
+    """Shrink each class's slopes, which keeps them feasible, until their weighted sum is zero."""
+    classes = np.unique(problem.y, return_inverse=True)[1]
+    sums = np.array([np.bincount(classes, problem.weights * column) for column in slopes.T])
+    factors = np.abs(np.linalg.svd(sums)[2][-1])
+    return slopes * (factors / factors.max())[classes, None]
+
+
+def dual_ascent(problem: Problem, design: SparseDesign, stopping: Stopping) -> Solution:
+    """Run to a proven gap, or return unconverged as soon as progress is slow."""
+    ascent = _Ascent(problem, design)
+    gains, gap, iteration, scale = [math.inf], math.inf, 0, math.inf
+    while iteration < stopping.max_iterations:
+        gains.append(ascent.round())
+        iteration += 1
+        # The gains fall geometrically, so the next one foretells the gap without a pass over X.
+        if iteration <= 2 or gains[-1] > 0.01 * scale:
+            scale = max(ascent.dual(feasible=False), 1e-300)
+        rate = min(1.0, gains[-1] / (gains[-2] + 1e-300)) if iteration > 1 else 1.0
+        likely_gap = gains[-1] * rate / scale
+        stalled = iteration >= 6 and gains[-1] >= _SLOWEST_RATE**3 * gains[-4]
+        stop = stopping.watch(ascent.state.coef.copy, likely_gap) or stalled
+        import os
+
+        if os.environ.get("DBG"):
+            print("dual", iteration, likely_gap, rate, 1 - ascent.dual(True) / ascent.primal())
+        if stop or likely_gap <= stopping.tolerance or iteration == stopping.max_iterations:
+            gap = max(0.0, 1 - ascent.dual(feasible=True) / ascent.primal())
+            if stop or gap <= stopping.tolerance:
+                break
+    certificate = Certificate(gap <= stopping.tolerance, gap, True, "dual-ascent", iteration)
+    return Solution(ascent.state.coef, certificate)

@@ -1,0 +1,130 @@
+"""What goes into a solver, and what comes out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix.design import Design
+from separatrix.objective.losses import Loss
+from separatrix.objective.penalty import Penalty
+from separatrix.runtime.arrays import Floats, Indices
+
+
+class Point(NamedTuple):
+    """The objective at some coefficients. The gradient leaves out the penalty's L1 part."""
+
+    coef: Floats
+    value: float
+    gradient: Floats
+    curvature: Floats
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise sum(weights * loss(y, design @ coef)) + penalty(coef)."""
+
+    design: Design
+    loss: Loss
+    y: Floats
+    weights: Floats
+    penalty: Penalty
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return self.design.width * self.loss.outputs
+
+    @property
+    def has_free_intercept(self) -> bool:
+        return self.design.intercept and self.penalty.l1[-1, 0] == self.penalty.l2[-1, 0] == 0
+
+    def evaluate(self, coef: Floats) -> Point:
+        value, gradient, curvature = self.design.differentiate(
+            self.loss, self.y, self.weights, coef
+        )
+        pull = self.penalty.l2 * coef
+        gradient += pull
+        value += float(np.vdot(pull, coef)) / 2 + self.penalty.kinked_value(coef)
+        return Point(coef, value, gradient, curvature)
+
+    def constant_model(self) -> Floats:
+        coef = np.zeros((self.design.width, self.loss.outputs))
+        if self.has_free_intercept:
+            coef[-1] = self.loss.best_constant(self.y, self.weights)
+        return coef
+
+    def on_rows(self, rows: Indices, weights: Floats) -> "Problem":
+        return replace(self, design=self.design.take_rows(rows), y=self.y[rows], weights=weights)
+
+    def on_features(self, features: Indices) -> tuple["Problem", Indices]:
+        """The problem with every other feature held at zero, and the coefficients it keeps."""
+        kept = np.append(features, self.design.n_features) if self.design.intercept else features
+        design, penalty = self.design.take_features(features), self.penalty.subset(kept)
+        return replace(self, design=design, penalty=penalty), kept
+
+
+class Stopping(NamedTuple):
+    tolerance: float  # on the relative gap
+    max_iterations: int
+    # Called after each iteration with its coefficients and gap. True asks the solver to stop.
+    watch: Callable[[Callable[[], Floats], float], bool] = lambda coef, gap: False
+
+    def after(self, iterations: int) -> "Stopping":
+        return self._replace(max_iterations=self.max_iterations - iterations)
+
+    def through(self, expand: Callable[[Floats], Floats]) -> "Stopping":
+        """For a reduced problem, whose coefficients `expand` turns into the original's."""
+        return self._replace(watch=lambda coef, gap: self.watch(lambda: expand(coef()), gap))
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """The evidence that a fit reached its optimum.
+
+    Attributes
+    ----------
+    converged : bool
+        Whether the gap met `tol`. False where no optimum exists.
+    gap : float
+        How far the objective may lie above its minimum, as a fraction of the objective.
+    proven : bool
+        True if `gap` is a duality bound; False if it is an estimate, from the Newton decrement.
+    solver : str
+        The algorithm that finished the fit.
+    iterations : int
+        Newton steps, or rounds over the rows.
+    """
+
+    converged: bool
+    gap: float
+    proven: bool
+    solver: str
+    iterations: int
+
+
+class Separation(NamedTuple):
+    """A direction along which the loss falls for ever. If complete, it falls for every row."""
+
+    direction: Floats
+    complete: bool
+
+
+class Solution(NamedTuple):
+    coef: Floats
+    certificate: Certificate
+    separation: Separation | None = None
+
+    def after(self, iterations: int) -> "Solution":
+        """Count the iterations of an earlier stage too."""
+        total = self.certificate.iterations + iterations
+        return self._replace(certificate=replace(self.certificate, iterations=total))
+
+    def through(self, expand: Callable[[Floats], Floats]) -> "Solution":
+        found = self.separation
+        separation = found and found._replace(direction=expand(found.direction))
+        return Solution(expand(self.coef), self.certificate, separation)
+
+
+Solver = Callable[[Problem, Floats, Stopping], Solution]

@@ -1,0 +1,35 @@
+"""Row samples that keep the rows that matter.
+
+A uniform sample misses outliers, rare flags and rare classes, on which some coefficients wholly
+depend. So rows are drawn in proportion to an importance, and weighted back to stay unbiased. There
+is no random state: the same input gives the same sample.
+"""
+
+import numpy as np
+
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.compile import kernel
+
+
+def draw(importance: Floats, size: int, draw_number: int = 0) -> tuple[Indices, Floats]:
+    """At most about `size` rows, and for each the number of rows that it stands for."""
+    quota = importance.sum() / size
+    for _ in range(2):  # a row fills one place however important it is: share out the rest
+        quota = np.minimum(importance, quota).sum() / size
+    quota = max(quota, 1e-300)
+    rows = np.empty(size + 2, np.intp)
+    phase = (0.5 + 0.618034 * draw_number) % 1
+    rows = rows[: _systematic(importance, quota, phase * quota, rows)]
+    return rows, np.maximum(quota / importance[rows], 1.0)
+
+
+@kernel
+def _systematic(importance: Floats, quota: float, credit: float, rows: Indices) -> int:
+    taken, due = 0, quota
+    for row in range(len(importance)):
+        credit += min(importance[row], quota)
+        if credit >= due and importance[row] > 0 and taken < len(rows):
+            rows[taken] = row
+            taken += 1
+            due += quota
+    return taken

@@ -1,0 +1,68 @@
+"""Recognising that an unpenalised classifier has no optimum.
+
+If some direction moves no row toward a wrong class and some row toward its own, the loss falls
+along it for ever. Newton's steps converge to such a direction, so they only need checking.
+"""
+
+import numpy as np
+
+from separatrix.runtime.arrays import Floats
+from separatrix.solvers.problem import Point, Problem, Separation
+
+_NOISE = 1e-4
+
+
+def complete_separation(problem: Problem, point: Point, tolerance: float) -> Separation | None:
+    """Coefficients that leave next to no loss, and put every row on its own side."""
+    if point.value > max(tolerance, 1e-10) * problem.weights.sum():
+        return None
+    if _margins(problem, problem.design.multiply(point.coef)).min() <= 0:
+        return None
+    return Separation(point.coef, complete=True)
+
+
+def quasi_separation(problem: Problem, step: Floats) -> Separation | None:
+    """The part of a Newton step that harms no row, if there is one."""
+    design = problem.design
+    if step.shape[1] > 1:
+        step = step - np.median(step, axis=1, keepdims=True)
+    effect = np.abs(step) * design.survey.reach[:, None]
+    if effect.max() < 0.1:
+        return None
+    for floor in (1e-3, 0.1, 1.0):
+        direction = np.where(effect >= floor * effect.max(), step, 0.0)
+        margins = _margins(problem, design.multiply(direction))
+        harmed = margins.min(axis=1)
+        if margins.max() <= 0 or harmed.min() < -_NOISE * margins.max():
+            continue
+        # Beside one huge outlier every other row's margin looks like zero. A true zero is small
+        # beside the row's own terms too.
+        worst = np.argsort(harmed)[:16]
+        rows = np.flatnonzero(problem.weights)[worst]
+        terms = np.abs(design.dense_rows(rows, np.ones(len(rows)))) @ np.abs(direction).max(axis=1)
+        if (harmed[worst] >= -10 * _NOISE * terms).all():
+            return Separation(direction, complete=False)
+    return None
+
+
+def separating_features(problem: Problem, separation: Separation) -> list[int]:
+    """The features to blame, weightiest first, and only as many as complete separation needs."""
+    design, direction = problem.design, separation.direction
+    effect = np.ptp(np.c_[direction, 0 * direction[:, :1]], axis=1) * design.survey.reach
+    effect = effect[: design.n_features]
+    order = np.argsort(-effect, kind="stable")[: np.count_nonzero(effect > _NOISE * effect.max())]
+    if separation.complete and direction.shape[1] == 1:
+        weighted = problem.weights > 0
+        for count in (1, 2, 3, 4):
+            few = np.zeros_like(direction)
+            few[order[:count]] = direction[order[:count]]
+            scores = design.multiply(few)[:, 0]
+            low = scores[weighted & (problem.y > 0)].min()
+            high = scores[weighted & (problem.y < 0)].max()
+            if low > high and (design.intercept or low > 0 > high):
+                return order[:count].tolist()
+    return order.tolist()
+
+
+def _margins(problem: Problem, scores: Floats) -> Floats:
+    return problem.loss.margins(problem.y, scores)[problem.weights > 0]

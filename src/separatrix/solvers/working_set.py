@@ -1,0 +1,70 @@
+"""L1 problems with many features, solved on the few that may be non-zero.
+
+Each round solves on the features in use and those that pull hardest to join them, then looks at
+the whole gradient. The answer stands once no feature left out pulls harder than the penalty holds.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.solvers.problem import Problem, Solution, Solver, Stopping
+
+
+def working_sets(
+    problem: Problem, coef: Floats, stopping: Stopping, solve: Solver, size: int
+) -> Solution:
+    n_features = problem.design.n_features
+    chosen = np.zeros(n_features, bool)
+    solution, iterations, was_final = None, 0, False
+    while True:
+        violation = problem.penalty.violation(problem.evaluate(coef).gradient)[:n_features]
+        in_use = coef[:n_features].any(axis=1)
+        knocking = np.count_nonzero((violation > 1) & ~chosen)
+        if solution is not None and was_final and not knocking:
+            return solution
+        if solution is not None and iterations >= stopping.max_iterations:
+            return solution._replace(
+                certificate=replace(solution.certificate, converged=False, gap=np.inf)
+            )
+
+        # Precision is wasted while the set still changes. From then on it only grows, so this ends.
+        kept = chosen if was_final else in_use
+        size = max(size, 2 * np.count_nonzero(in_use), np.count_nonzero(kept) + min(knocking, size))
+        if 2 * size > n_features:
+            return solve(problem, coef, stopping.after(iterations)).after(iterations)
+        was_final = was_final or 20 * knocking <= np.count_nonzero(in_use) or iterations > 30
+        violation[kept] = np.inf
+        features = _largest(violation, size)
+        chosen = np.zeros(n_features, bool)
+        chosen[features] = True
+        goal = stopping.after(iterations)
+        if not was_final:
+            goal = goal._replace(tolerance=1e-2, max_iterations=min(3, goal.max_iterations))
+        solution = _solve_on(features, problem, coef, goal, solve).after(iterations)
+        coef, iterations = solution.coef, solution.certificate.iterations
+        import os
+
+        if os.environ.get("DBG"):
+            print("ws", size, knocking, was_final, iterations)
+
+
+def _largest(values: Floats, count: int) -> Indices:
+    candidates = np.flatnonzero(values > 0.3)  # far below 1, a feature is not worth a place
+    if len(candidates) > count:
+        candidates = candidates[np.argpartition(-values[candidates], count)[:count]]
+    return np.sort(candidates) if len(candidates) else np.array([values.argmax()])
+
+
+def _solve_on(
+    features: Indices, problem: Problem, coef: Floats, stopping: Stopping, solve: Solver
+) -> Solution:
+    part, kept = problem.on_features(features)
+
+    def expand(few: Floats) -> Floats:
+        whole = np.zeros(coef.shape)
+        whole[kept] = few
+        return whole
+
+    return solve(part, coef[kept], stopping.through(expand)).through(expand)
