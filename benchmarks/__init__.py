@@ -1,0 +1,1 @@
+"""Races against other libraries: `python -m benchmarks --help`."""

@@ -1,0 +1,99 @@
+"""The races' inputs: real ones from a folder, or generated ones of the same shape and kind."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import expit
+from sklearn.datasets import load_breast_cancer
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
+from sklearn.preprocessing import scale
+
+
+def _shuffled(X, y, rows=None):
+    order = np.random.default_rng(0).permutation(len(y))[:rows]
+    return X[order], np.unique(y[order], return_inverse=True)[1]
+
+
+def _labels(random, scores):
+    return (random.random(len(scores)) < expit(scores)).astype(int)
+
+
+def tall(folder=None, rows=500_000, columns=100, heavy=False):
+    """Neighbouring columns correlate 0.8. If heavy: Student tails, and a fifth are rare flags."""
+    random = np.random.default_rng(0)
+    X = random.standard_t(3, (rows, columns)) if heavy else random.standard_normal((rows, columns))
+    for start in range(0, rows, 2000):
+        block = X[start : start + 2000]
+        for j in range(1, columns):
+            block[:, j] = 0.8 * block[:, j - 1] + 0.6 * block[:, j]
+    if heavy:
+        X[:, ::5] = random.random((rows, columns // 5)) < np.geomspace(1e-4, 0.1, columns // 5)
+    return X, _labels(random, X @ random.normal(0, 2 / columns**0.5, columns))
+
+
+def breast_cancer(folder=None):
+    X, y = load_breast_cancer(return_X_y=True)
+    return _shuffled(scale(X), y)
+
+
+def adult(folder):
+    if folder:
+        table = pd.read_csv(
+            folder / "tables/adult-train.csv.gz", header=None, skipinitialspace=True
+        )
+        return _shuffled(pd.get_dummies(table.iloc[:, :-1]).to_numpy(float), table[14].to_numpy())
+    random, rows = np.random.default_rng(0), 32_561
+    amounts = random.lognormal([3.6, 12, 2.3, 5, 3, 3.7], [0.3, 0.6, 0.3, 2, 2, 0.3], (rows, 6))
+    flags = [
+        np.eye(levels)[random.choice(levels, rows, p=random.dirichlet(np.full(levels, 0.5)))]
+        for levels in (9, 16, 7, 15, 6, 5, 2, 42)
+    ]
+    X = np.hstack([amounts, *flags])
+    return X, _labels(random, scale(X) @ random.normal(0, 0.2, X.shape[1]) - 1.5)
+
+
+def matrix(name, folder: Path, rows=None, raw=False):
+    with np.load(folder / f"matrices/{name}.npz") as file:
+        X, y = _shuffled(file["X"], file["y"], rows)
+    return (X.astype(float) if raw else scale(X.astype(float))), y
+
+
+def mnist(folder):
+    if folder:
+        X, y = matrix("mnist", folder, 10_000, raw=True)
+        return X / 255, y
+    random = np.random.default_rng(0)
+    y = random.integers(10, size=10_000)
+    shapes = 0.55 * random.normal(size=(10, 40))[y] + random.normal(size=(10_000, 40))
+    ink = shapes @ random.normal(0, 0.1, (40, 784)) + random.normal(0, 0.1, (10_000, 784))
+    return np.clip(ink - 0.5, 0, 1), y
+
+
+def text(name, folder: Path, longest_gram):
+    table = pd.read_csv(folder / f"matrices/{name}.csv.gz", keep_default_na=False)
+    texts, y = _shuffled(table["text"].to_numpy(), table["label"].to_numpy())
+    words = TfidfVectorizer(sublinear_tf=True, min_df=2, ngram_range=(1, longest_gram))
+    return words.fit_transform(texts), y
+
+
+def newsgroups(folder, halves):
+    if folder:
+        X, y = text("newsgroups20", folder, 2 if halves else 1)
+    else:
+        X, y = _topics(*((600_000, 330) if halves else (75_000, 160)))
+    return X, (y < 10).astype(int) if halves else y
+
+
+def _topics(vocabulary, length, rows=20_000):
+    """Zipf's law for words, each of twenty topics shifting a share of them."""
+    random = np.random.default_rng(0)
+    y = random.integers(20, size=rows)
+    lengths = 1 + random.lognormal(np.log(length), 0.8, rows).astype(int)
+    row = np.repeat(np.arange(rows), lengths)
+    word = (vocabulary ** random.random(len(row))).astype(int) - 1
+    topical = (word > 100) & (random.random(len(row)) < 0.05)
+    word = (word + topical * 137 * y[row]) % vocabulary
+    counts = sparse.csr_matrix((np.ones(len(row)), (row, word)), (rows, vocabulary))
+    return TfidfTransformer(sublinear_tf=True).fit_transform(counts), y

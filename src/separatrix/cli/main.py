@@ -1,0 +1,26 @@
+"""The command's entry point. Subcommands import the heavy libraries only when they run."""
+
+from typing import Annotated
+
+import typer
+
+from separatrix import __version__
+from separatrix.cli.fit import fit
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(fit)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"separatrix {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Linear models, from a file to an honest test score."""
