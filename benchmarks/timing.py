@@ -91,7 +91,7 @@ def race(entry, X, y, log):
     results = {"separatrix": run(contenders.separatrix, X, y, entry.settings, [None], best)}
     log(f"  separatrix: {results['separatrix']}")
     patience = _LONGEST_FIT_SECONDS
-    for name, peer in contenders.peers(entry, y.max() + 1, X.shape[1]).items():
+    for name, peer in contenders.peers(entry, int(y.max()) + 1, X.shape[1]).items():
         results[name] = result = run(peer, X, y, entry.settings, TOLERANCES, best, patience)
         log(f"  {name}: {result}")
         if isinstance(result, Result):

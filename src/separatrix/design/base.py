@@ -27,7 +27,7 @@ _SCALE_SAMPLE = 2048
 
 class Survey(NamedTuple):
     reach: Floats  # the largest magnitude in each column
-    leverage: Floats  # each row's squared length, in units of the columns' scales
+    leverage: Floats  # 1 + each row's squared length in columns' scales; just 1 for few rows
 
 
 class Design(ABC):

@@ -5,7 +5,7 @@ whole vectors, and the arithmetic runs on that: float32 loses nothing more, and 
 offset cancels before any product.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -113,7 +113,7 @@ class DenseRows(NamedTuple):
         self, rows: Indices, tile: Floats, inverse_scale: Floats, reach: Floats, leverage: Floats
     ) -> None:
         for r in range(len(rows)):
-            total = 0.0
+            total = 1.0
             for j in range(len(reach)):
                 size = abs(tile[r, j])
                 reach[j] = size if size > reach[j] else reach[j]

@@ -94,7 +94,7 @@ class SparseRows(NamedTuple):
         if self.intercept:
             reach[-1] = 1.0
         for r in range(len(rows)):
-            total = 1.0 if self.intercept else 0.0
+            total = 1.0
             for at in range(self.starts[rows[r]], self.starts[rows[r] + 1]):
                 size, column = abs(self.values[at]), self.columns[at]
                 reach[column] = max(size, reach[column])

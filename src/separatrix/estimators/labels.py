@@ -64,7 +64,7 @@ def _encode(y: Array) -> tuple[Array, Indices]:
         # Hashing finds the classes without comparing every pair of Python objects in a sort.
         distinct = set(y)
         if any(
-            label is None or (label == label) is not True and str(label) in ("nan", "<NA>", "NaT")
+            label is None or ((label == label) is not True and str(label) in ("nan", "<NA>", "NaT"))
             for label in distinct
         ):
             raise ValueError("Input y contains NaN or None. Drop the rows that have no label.")
@@ -106,7 +106,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     return weights
 
 
-def _class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats:
+def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Floats:
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str):

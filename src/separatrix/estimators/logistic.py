@@ -4,25 +4,29 @@ import math
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
-from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 
 from separatrix.design import Design, make_design
 from separatrix.estimators.labels import Labels, check_labels
 from separatrix.estimators.linear_classifier import FittedLinearClassifier
-from separatrix.estimators.monitor import Monitor, warn_overridden, warn_unconverged, why_short
+from separatrix.estimators.monitor import (
+    Monitor,
+    Monitored,
+    warn_overridden,
+    warn_unconverged,
+    why_short,
+)
 from separatrix.estimators.validation import (
     check_features,
     check_parameters,
-    constraints,
     keeping_last_fit,
     name_columns,
     refuse_values,
 )
-from separatrix.objective.losses import Logistic
+from separatrix.objective.losses import Logistic, Loss
 from separatrix.objective.penalty import Penalty
 from separatrix.objective.probabilities import log_probabilities, probabilities
 from separatrix.objective.softmax import Softmax
@@ -35,7 +39,7 @@ from separatrix.solvers.separation import separating_features
 _SOLVERS = {"auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
 
 
-class LogisticRegression(CallbackSupportMixin, FittedLinearClassifier):
+class LogisticRegression(Monitored, FittedLinearClassifier):
     """Logistic regression, fitted to its optimum with no solver or scaling to choose.
 
     Minimises ``C * sum(weight * log_loss) + l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2``.
@@ -91,31 +95,31 @@ class LogisticRegression(CallbackSupportMixin, FittedLinearClassifier):
     (0.958, True)
     """
 
-    _parameter_constraints = constraints(
-        penalty=[
+    _parameter_constraints: ClassVar = {
+        "penalty": [
             StrOptions({"auto", "l1", "l2", "elasticnet"}),
             None,
             Hidden(StrOptions({"deprecated"})),
         ],
-        C=[Interval(Real, 0, None, closed="right")],
-        l1_ratio=[Interval(Real, 0, 1, closed="both"), None],
-        dual=["boolean"],
-        tol=[Interval(Real, 0, None, closed="left")],
-        fit_intercept=["boolean"],
-        intercept_scaling=[None, Interval(Real, 0, None, closed="neither")],
-        class_weight=[None, dict, StrOptions({"balanced"})],
-        random_state=[None, "random_state"],
-        solver=[StrOptions(_SOLVERS)],
-        max_iter=[Interval(Integral, 0, None, closed="left")],
-        multi_class=[StrOptions({"auto", "multinomial", "ovr"})],
-        verbose=["verbose"],
-        warm_start=["boolean"],
-        n_jobs=[
+        "C": [Interval(Real, 0, None, closed="right")],
+        "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
+        "dual": ["boolean"],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "fit_intercept": ["boolean"],
+        "intercept_scaling": [None, Interval(Real, 0, None, closed="neither")],
+        "class_weight": [None, dict, StrOptions({"balanced"})],
+        "random_state": [None, "random_state"],
+        "solver": [StrOptions(_SOLVERS)],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "multi_class": [StrOptions({"auto", "multinomial", "ovr"})],
+        "verbose": ["verbose"],
+        "warm_start": ["boolean"],
+        "n_jobs": [
             None,
             Interval(Integral, 1, None, closed="left"),
             Interval(Integral, None, -1, closed="right"),
         ],
-    )
+    }
 
     def __init__(
         self,
@@ -152,7 +156,6 @@ class LogisticRegression(CallbackSupportMixin, FittedLinearClassifier):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
 
-    @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the optimum, or warn why there is none.
 
@@ -173,19 +176,15 @@ class LogisticRegression(CallbackSupportMixin, FittedLinearClassifier):
             if not design.is_in_range():
                 refuse_values(self, checked)
             problems = self._problems(design, labels, strengths)
-            monitor = Monitor(self, X, y, sample_weight)
-            solutions = self._solve(problems, labels, monitor)
-        coef = (
-            np.hstack([solution.coef for solution in solutions])
-            if solutions[1:]
-            else solutions[0].coef
-        )
-        vars(self).update(self._attributes(design, labels, coef))
-        self.n_iter_ = np.array(
-            [solution.certificate.iterations for solution in solutions], np.int32
-        )
-        self.certificate_ = _worst([solution.certificate for solution in solutions])
-        monitor.finish(self.certificate_)
+            with Monitor(self, X, y, sample_weight) as monitor:
+                solutions = self._solve(problems, labels, monitor)
+                coef = np.concatenate([solution.coef for solution in solutions], axis=1)
+                for name, value in self._attributes(problems[0], labels, coef).items():
+                    setattr(self, name, value)
+                certificates = [solution.certificate for solution in solutions]
+                self.n_iter_ = np.array([each.iterations for each in certificates], np.int32)
+                self.certificate_ = _worst(certificates)
+                monitor.finish(self.certificate_)
         self._warn_of_shortfalls(problems, solutions)
         return self
 
@@ -225,10 +224,8 @@ class LogisticRegression(CallbackSupportMixin, FittedLinearClassifier):
         if n_classes > 2 and self.multi_class != "ovr":
             return [Problem(design, Softmax(n_classes), codes.astype(np.float64), weights, penalty)]
         positives = range(n_classes) if n_classes > 2 else [1]
-        signs = 2 * np.eye(n_classes) - 1
-        return [
-            Problem(design, Logistic(), signs[k].take(codes), weights, penalty) for k in positives
-        ]
+        loss, signs = cast(Loss, Logistic()), 2 * np.eye(n_classes) - 1
+        return [Problem(design, loss, signs[k].take(codes), weights, penalty) for k in positives]
 
     def _solve(self, problems: list[Problem], labels: Labels, monitor: Monitor) -> list[Solution]:
         design, outputs = problems[0].design, problems[0].loss.outputs
@@ -244,7 +241,7 @@ class LogisticRegression(CallbackSupportMixin, FittedLinearClassifier):
 
                 def attributes(coef: Floats) -> dict[str, Any]:
                     current[:, own] = coef
-                    return self._attributes(design, labels, current)
+                    return self._attributes(problems[k], labels, current)
 
                 stopping = stopping._replace(watch=partial(monitor.watch, attributes))
             return solve(problems[k], None if start is None else start[:, own].copy(), stopping)
@@ -263,12 +260,16 @@ class LogisticRegression(CallbackSupportMixin, FittedLinearClassifier):
         return design.from_raw(np.vstack([coef, self.intercept_]) if design.intercept else coef)
 
     @staticmethod
-    def _attributes(design: Design, labels: Labels, coef: Floats) -> dict[str, Any]:
+    def _attributes(problem: Problem, labels: Labels, coef: Floats) -> dict[str, Any]:
+        design = problem.design
         raw = design.to_raw(coef)
+        intercept = raw[-1].copy() if design.intercept else np.zeros(raw.shape[1])
+        if problem.loss.outputs > 1 and problem.has_free_intercept:
+            intercept -= intercept.mean()  # only their differences are determined
         return {
             "classes_": labels.classes,
             "coef_": raw[: design.n_features].T.copy(),
-            "intercept_": raw[-1].copy() if design.intercept else np.zeros(raw.shape[1]),
+            "intercept_": intercept,
         }
 
     def _warn_of_shortfalls(self, problems: list[Problem], solutions: list[Solution]) -> None:

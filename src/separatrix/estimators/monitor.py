@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from contextlib import ExitStack
+from typing import Any, Self
 
 from sklearn.exceptions import ConvergenceWarning
 
@@ -11,19 +12,35 @@ from separatrix.runtime.progress import ProgressBar
 from separatrix.solvers.problem import Certificate
 
 
-class Monitor:
-    """Follows one call of `fit`, which must be decorated `with_callbacks`."""
+class Monitored:
+    """scikit-learn's callback support. Its module imports Rich, so it waits until it is used."""
+
+    def set_callbacks(self, *callbacks: Any) -> Self:
+        """Set scikit-learn callbacks, such as ``ScoringMonitor``, for ``fit`` to call."""
+        from sklearn.callback import CallbackSupportMixin
+
+        return CallbackSupportMixin.set_callbacks(self, *callbacks)
+
+
+class Monitor(ExitStack):
+    """Follows one call of `fit`."""
 
     def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+        super().__init__()
         self._iterations = 0
         self._bar = (
             ProgressBar(type(estimator).__name__, estimator.tol) if estimator.verbose else None
         )
         self._task = None
         if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):
+            from sklearn.callback import _callback_support as support
+
+            self.enter_context(support.callback_management_context(estimator))
             metadata = None if sample_weight is None else {"sample_weight": sample_weight}
             self._about = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
-            self._task = estimator._init_callback_context(max_subtasks=None)
+            self._task = support.CallbackSupportMixin._init_callback_context(
+                estimator, max_subtasks=None
+            )
             self._task.call_on_fit_task_begin(**self._about)
 
     @property
@@ -55,11 +72,11 @@ class Monitor:
 
 def warn_unconverged(estimator: Any, cause: str) -> None:
     message = f"{type(estimator).__name__} did not reach an optimum: {cause}"
-    warnings.warn(message, ConvergenceWarning, stacklevel=5)
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
 def warn_overridden(winner: str, losers: str) -> None:
-    warnings.warn(f"{winner} overrides {losers}.", UserWarning, stacklevel=5)
+    warnings.warn(f"{winner} overrides {losers}.", UserWarning, stacklevel=4)
 
 
 def why_short(certificate: Certificate, tol: float, max_iter: int) -> str:

@@ -1,7 +1,8 @@
-"""Checks of X and of parameters. Plain float arrays take a fast path; the rest is scikit-learn's."""
+"""Checks of X and of parameters. Plain float arrays take a fast path, the rest scikit-learn's."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,13 +17,16 @@ _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _MOST_NAMES = 8
 
 
-def constraints(**allowed: list[Any]) -> dict[str, list[Any]]:
-    """scikit-learn's `_parameter_constraints`, built once rather than at every fit."""
+@cache
+def _rules(kind: Any) -> dict[str, list[Any]]:
+    """scikit-learn builds these at every fit, which takes as long as a small fit itself."""
+    allowed = kind._parameter_constraints
     return {name: [make_constraint(rule) for rule in rules] for name, rules in allowed.items()}
 
 
 def check_parameters(estimator: Any) -> None:
-    for name, rules in estimator._parameter_constraints.items():
+    kind: type = type(estimator)
+    for name, rules in _rules(kind).items():
         value = getattr(estimator, name, None)
         for rule in rules:
             if rule.is_satisfied_by(value):
@@ -62,7 +66,7 @@ def check_features(estimator: Any, X: Any, *, fitting: bool) -> Any:
 
 def as_floats(X: Any) -> Any:
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     try:
         return check_array(
             X, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, input_name="X"
@@ -100,17 +104,12 @@ def refuse_values(estimator: Any, X: Any) -> NoReturn:
     """Raise the error for an X that holds NaN, infinity or a value out of range."""
     entries = X.tocoo() if sparse.issparse(X) else None
     values: Array = X if entries is None else entries.data
-    limit = np.float64(LARGEST_VALUE)
-    for what, find, remedy in [
-        ("NaN", np.isnan, "Drop those rows or fill them in, as with SimpleImputer."),
-        ("infinity", np.isinf, "Replace it with a finite value."),
-        (
-            f"values too large, near or past {limit:g},",
-            lambda v: abs(v) > limit / 2,
-            "Rescale them.",
-        ),
+    huge = np.abs(values) > np.float64(LARGEST_VALUE / 2)
+    for what, bad, remedy in [
+        ("NaN", np.isnan(values), "Drop those rows or fill them in, as with SimpleImputer."),
+        ("infinity", np.isinf(values), "Replace it with a finite value."),
+        (f"values too large (the limit is {LARGEST_VALUE:g})", huge, "Rescale them."),
     ]:
-        bad = find(values)
         if bad.any():
             rows, columns = (
                 np.nonzero(bad) if entries is None else (entries.row[bad], entries.col[bad])

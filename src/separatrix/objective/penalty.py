@@ -19,7 +19,7 @@ class Penalty:
     @classmethod
     def uniform(cls, l1: float, l2: float, width: int, last: float = 1.0) -> "Penalty":
         """Equal strengths, except that the last coefficient is first multiplied by `last`."""
-        columns = [np.full((width, 1), s) if s else np.zeros((width, 1)) for s in (l1, l2)]
+        columns = [np.full((width, 1), float(s)) if s else np.zeros((width, 1)) for s in (l1, l2)]
         columns[0][-1] *= last
         columns[1][-1] *= last**2
         return cls(*columns)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.compile import helper, record
 from separatrix.runtime.intrinsics import decay
 
@@ -95,7 +95,7 @@ class Softmax(NamedTuple):
         return scores[own][:, None] - scores[~own].reshape(len(y), -1)
 
 
-def _own_class(y: Floats, scores: Floats) -> Floats:
+def _own_class(y: Floats, scores: Floats) -> Array:
     return y[:, None] == np.arange(scores.shape[1])
 
 

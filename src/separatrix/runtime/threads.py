@@ -7,7 +7,6 @@ and Ctrl-C is seen between blocks.
 
 import math
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,8 +15,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 import joblib
-import scipy.linalg  # noqa: F401  # loads SciPy's BLAS, so that `_blas_libraries` finds it
-from threadpoolctl import ThreadpoolController
+
+from separatrix.runtime.blas import single_threaded_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -61,16 +60,15 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
     waiting = iter(range(len(items)))
 
     def work() -> None:
-        token = _n_jobs.set(1)
         try:
-            for index in waiting:
-                results[index] = function(items[index])
+            with own_threads(1):
+                for index in waiting:
+                    results[index] = function(items[index])
         finally:
-            _n_jobs.reset(token)
             for _ in waiting:  # after an error or Ctrl-C, leave the others nothing to start
                 pass
 
-    futures = [_shared.pool.submit(work) for _ in range(helpers)]
+    futures = [_pool(os.getpid()).submit(work) for _ in range(helpers)]
     work()
     for future in futures:
         if not future.cancel():
@@ -80,57 +78,16 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
 
 @contextmanager
 def own_threads(n_jobs: int | None) -> Iterator[None]:
-    """Apply `n_jobs`, and hold BLAS to one thread: its threads spin, and reorder its sums."""
-    shared, token = _shared, _n_jobs.set(n_jobs)
-    shared.hold_blas()
+    """Apply `n_jobs`, and keep BLAS from starting threads of its own."""
+    token = _n_jobs.set(n_jobs)
     try:
-        yield
+        with single_threaded_blas():
+            yield
     finally:
-        shared.release_blas()
         _n_jobs.reset(token)
 
 
 @cache
-def _blas_libraries() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-class _Shared:
-    """What the callers in one process share: the pool, and BLAS's process-wide thread count."""
-
-    def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="separatrix")
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._held: list[tuple[Any, int]] = []
-
-    def hold_blas(self) -> None:
-        with self._lock:
-            if not self._holders:
-                self._held = [(blas, blas.get_num_threads()) for blas in _blas_libraries()]
-                for blas, _ in self._held:
-                    blas.set_num_threads(1)
-            self._holders += 1
-
-    def release_blas(self) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self.restore_blas()
-
-    def restore_blas(self) -> None:
-        for blas, threads in self._held:
-            blas.set_num_threads(threads)
-        self._held = []
-
-
-def _start_afresh() -> None:
-    """A forked child has none of its parent's threads, nor the fits that they were running."""
-    global _shared
-    _shared.restore_blas()
-    _shared = _Shared()
-
-
-_shared = _Shared()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process id, because a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="separatrix")

@@ -28,12 +28,12 @@ def factorise(matrix: Floats) -> Floats | None:
 
 
 def factorise_damped(matrix: Floats) -> Floats:
-    """The factor of the matrix, whose diagonal is raised in place by as little as makes it definite."""
+    """The factor, once the diagonal is raised, in place, by as little as makes it definite."""
     diagonal = matrix.diagonal() + 1e-200
     for damping in 10.0 ** np.arange(-12, 1, 2):
         matrix.flat[:: len(matrix) + 1] = diagonal * (1 + damping)
         with suppress(np.linalg.LinAlgError):  # NumPy's, unlike SciPy's, lets other threads run
-            return np.linalg.cholesky(matrix, upper=True).T
+            return np.asarray(np.linalg.cholesky(matrix, upper=True).T, np.float64)
     raise np.linalg.LinAlgError("The Hessian is not finite.")
 
 

@@ -31,8 +31,11 @@ _FIRST_WORKING_SET = 200
 def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
     """Minimise, from `start` if that is better than the constant model."""
     coef = problem.constant_model()
-    if start is not None and problem.evaluate(start).value < problem.evaluate(coef).value:
-        return _solve_from(problem, start, stopping)
+    if start is not None:
+        if problem.loss.outputs > 1 and problem.penalty.is_smooth:
+            start = start - start.mean(axis=1, keepdims=True)  # steps leave this mean as it is
+        if problem.evaluate(start).value < problem.evaluate(coef).value:
+            return _solve_from(problem, start, stopping)
     if isinstance(design := problem.design, SparseDesign) and _suits_dual(problem, design):
         solution = dual_ascent(problem, design, stopping)
         spent = solution.certificate.iterations
@@ -96,7 +99,7 @@ def _factor_price(problem: Problem, rows: int, outputs: int) -> float:
 def _hessian_rows(problem: Problem) -> int:
     """Enough rows for a good step, and more while they cost little beside a pass."""
     design = problem.design
-    affordable = _product_seconds(problem) / design.gram_seconds(1, problem.loss.outputs)
+    affordable = max(5e-4, _product_seconds(problem)) / design.gram_seconds(1, problem.loss.outputs)
     rows = int(max(affordable, 15 * problem.size, 2000))
     return rows if 2 * rows < design.n_rows else design.n_rows
 

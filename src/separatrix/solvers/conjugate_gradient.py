@@ -1,7 +1,7 @@
 """Newton steps by conjugate gradients, which need only products with the Hessian.
 
-The preconditioner starts as the diagonal. A dearer and better one is built once the products are about
-to have cost as much as building it, so easy problems never pay for it and hard ones lose little.
+The preconditioner starts as the diagonal. A dearer and better one is built once the products have
+cost about as much as building it, so easy problems never pay for it and hard ones lose little.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix.runtime.arrays import Floats
-from separatrix.solvers.hessian import sample_curvature
 from separatrix.solvers.newton import Step
 from separatrix.solvers.problem import Point, Problem
 
@@ -37,7 +36,7 @@ def conjugate_gradients(
     for used in range(1, most_products + 1):
         bent = multiply(direction)
         bend = float(np.vdot(direction, bent))
-        if not (energy > 0 and bend > 0):
+        if not (energy > 0 and bend > 0):  # solved exactly, or down to rounding
             return solution, used - 1
         length = energy / bend
         solution += length * direction
@@ -89,10 +88,6 @@ class ConjugateGradientStep:
         self._on_this_kind += used
         promised = -float(np.vdot(point.gradient, direction)) / 2
         self._last_gap = promised / point.value
-        import os
-
-        if os.environ.get("DBG"):
-            print("cg", len(kinds), used, self._since_built, self._last_gap, point.value)
         # The promise is a lower bound on the exact step's, and a weak one if the solve fell short.
         return Step(direction, promised * (3 if used < patience else 1e3))
 

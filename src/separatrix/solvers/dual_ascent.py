@@ -149,10 +149,6 @@ def dual_ascent(problem: Problem, design: SparseDesign, stopping: Stopping) -> S
         likely_gap = gains[-1] * rate / scale
         stalled = iteration >= 6 and gains[-1] >= _SLOWEST_RATE**3 * gains[-4]
         stop = stopping.watch(ascent.state.coef.copy, likely_gap) or stalled
-        import os
-
-        if os.environ.get("DBG"):
-            print("dual", iteration, likely_gap, rate, 1 - ascent.dual(True) / ascent.primal())
         if stop or likely_gap <= stopping.tolerance or iteration == stopping.max_iterations:
             gap = max(0.0, 1 - ascent.dual(feasible=True) / ascent.primal())
             if stop or gap <= stopping.tolerance:

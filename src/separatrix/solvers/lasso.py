@@ -29,7 +29,7 @@ class Quadratic(Protocol):
         """With the part of H in these rows and columns."""
 
     def tracker(self, slopes: Floats) -> Any:
-        """A record with `slope_of` and `move`, which follows single-coordinate steps from these slopes."""
+        """A record with `slope_of` and `move`, which updates these slopes as coordinates move."""
 
 
 @kernel
@@ -38,10 +38,8 @@ def _sweep(tracker: Any, diagonal: Floats, l1: Floats, target: Floats, periods: 
         for i in range(len(target)):
             if diagonal[i] <= 0:
                 target[i] = 0.0 if l1[i] > 0 else target[i]
-            elif (
-                sweep == 0
-                or (sweep + i) & (periods[i] - 1) == 0
-                and (target[i] != 0 or periods[i] == 1)
+            elif sweep == 0 or (
+                (sweep + i) & (periods[i] - 1) == 0 and (target[i] != 0 or periods[i] == 1)
             ):
                 pull = target[i] * diagonal[i] - tracker.slope_of(i)
                 best = soft_threshold(pull, l1[i]) / diagonal[i]

@@ -62,7 +62,7 @@ def newton(problem: Problem, stepper: Stepper, point: Point, stopping: Stopping)
                 stopping.watch(coef.copy, gap)
             break
         if converged and unbounded and (separation := quasi_separation(problem, direction)):
-            converged = False
+            coef, converged = coef + direction, False
             break
         if last_gap <= gap <= ROUNDING:
             break

@@ -4,13 +4,14 @@ With an L2 penalty, or none, the optimum lies in that space. If X' = Q R, then R
 one column a row, and since Q keeps lengths the penalty is the same there.
 """
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.linalg.lapack import dgeqrt, dgemqrt
+from scipy.linalg.lapack import dgemqrt, dgeqrt
 
 from separatrix.design import make_design
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.problem import Problem, Solution, Solver, Stopping
-from dataclasses import replace
 
 
 def in_row_space(problem: Problem, coef: Floats, stopping: Stopping, solve: Solver) -> Solution:

@@ -23,7 +23,7 @@ class Whitening(NamedTuple):
     n_features: int
 
     def shortest(self, coef: Floats) -> Floats:
-        """The coefficients of least norm that give the same scores. The intercept is not counted."""
+        """The coefficients of least norm, the intercept aside, that give the same scores."""
         if not self.redundant.size:
             return coef
         features = slice(self.n_features)

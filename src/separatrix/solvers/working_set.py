@@ -21,7 +21,7 @@ def working_sets(
     while True:
         violation = problem.penalty.violation(problem.evaluate(coef).gradient)[:n_features]
         in_use = coef[:n_features].any(axis=1)
-        knocking = np.count_nonzero((violation > 1) & ~chosen)
+        knocking, used = int(((violation > 1) & ~chosen).sum()), int(in_use.sum())
         if solution is not None and was_final and not knocking:
             return solution
         if solution is not None and iterations >= stopping.max_iterations:
@@ -31,10 +31,10 @@ def working_sets(
 
         # Precision is wasted while the set still changes. From then on it only grows, so this ends.
         kept = chosen if was_final else in_use
-        size = max(size, 2 * np.count_nonzero(in_use), np.count_nonzero(kept) + min(knocking, size))
+        size = max(size, 2 * used, int(kept.sum()) + min(knocking, size))
         if 2 * size > n_features:
             return solve(problem, coef, stopping.after(iterations)).after(iterations)
-        was_final = was_final or 20 * knocking <= np.count_nonzero(in_use) or iterations > 30
+        was_final = was_final or 20 * knocking <= used or iterations > 30
         violation[kept] = np.inf
         features = _largest(violation, size)
         chosen = np.zeros(n_features, bool)
@@ -44,10 +44,6 @@ def working_sets(
             goal = goal._replace(tolerance=1e-2, max_iterations=min(3, goal.max_iterations))
         solution = _solve_on(features, problem, coef, goal, solve).after(iterations)
         coef, iterations = solution.coef, solution.certificate.iterations
-        import os
-
-        if os.environ.get("DBG"):
-            print("ws", size, knocking, was_final, iterations)
 
 
 def _largest(values: Floats, count: int) -> Indices:

@@ -101,7 +101,7 @@ def _find_header(head: list[_Record], known_name: str) -> int:
     candidates = [
         index
         for index, count in enumerate(filled)
-        if count > 0.7 * usual or count > 1 and count >= usual - 1
+        if count > 0.7 * usual or (count > 1 and count >= usual - 1)
     ]
     return next((i for i in candidates if _names_column(head[i][1], known_name)), candidates[0])
 

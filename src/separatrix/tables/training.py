@@ -57,7 +57,7 @@ def train(
     columns += [LeftOut(column.name, "dropped") for column in dropped]
 
     training, test = _split(target, used, seed)
-    names, X = encode(used, training) if used else ([], None)
+    names, X = encode(used, training) if used else ([], np.empty(0))
     if not names:
         reasons = "".join(f" {c.name!r} is {c.reason}." for c in columns if isinstance(c, LeftOut))
         raise TableError(f"No column of numbers or categories is left to learn from.{reasons}")
@@ -93,8 +93,8 @@ def _as_classes(table: Table, column: Column) -> Category:
         raise TableError(f"Column {column.name!r} has only one class, {target.levels[0]!r}.")
     if len(counts) > MOST_CLASSES or (len(counts) > FEW_VALUES and np.median(counts) < 10):
         raise TableError(
-            f"Column {column.name!r} has {len(counts):,} different values in {counts.sum():,} rows. "
-            f"This command predicts classes (at most {MOST_CLASSES:,}), not quantities or free text."
+            f"Column {column.name!r} has {len(counts):,} different values in {counts.sum():,} "
+            f"rows. This command predicts classes (at most {MOST_CLASSES:,}), not quantities."
         )
     if counts.min() < 2:
         row = np.argmax(target.cells == counts.argmin())
@@ -108,7 +108,7 @@ def _as_classes(table: Table, column: Column) -> Category:
 def _split(
     target: Category, columns: Sequence[Number | Category], seed: int
 ) -> tuple[Indices, Indices]:
-    """Hold out a share of each class. Copies of a row stay together, or the test would be a recall."""
+    """Hold out a share of each class. Copies of a row stay together, so none is seen in both."""
     cells = np.column_stack([target.cells, *(column.cells for column in columns)]).astype(
         np.float64
     )

@@ -1,0 +1,143 @@
+"""Each algorithm on each kind of problem that it can take, against SciPy."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from oracles import dense_data, objective, scipy_fit, text_data
+from scipy import sparse
+
+from separatrix.design import make_design
+from separatrix.objective.losses import Logistic, scalar_loss
+from separatrix.objective.penalty import Penalty
+from separatrix.objective.softmax import Softmax
+from separatrix.solvers import choose, preconditioners
+from separatrix.solvers.cholesky import CholeskyStep, InverseHessian
+from separatrix.solvers.conjugate_gradient import ConjugateGradientStep, Preconditioner
+from separatrix.solvers.dual_ascent import dual_ascent
+from separatrix.solvers.hessian import GrowingSample
+from separatrix.solvers.newton import newton
+from separatrix.solvers.problem import Problem, Stopping
+from separatrix.solvers.proximal import ProximalStep
+from separatrix.solvers.row_space import in_row_space
+from separatrix.solvers.sampling import draw
+from separatrix.solvers.working_set import working_sets
+
+TIGHT = Stopping(1e-10, 500)
+
+
+def state(X, y, weights, intercept, C=1.0, l1_ratio=0.0):
+    design, classes = make_design(X, intercept, intercept), y.max() + 1
+    penalty = Penalty.uniform(l1_ratio / C, (1 - l1_ratio) / C, design.width, 1 - intercept)
+    loss, y = (Logistic(), 2.0 * y - 1) if classes == 2 else (Softmax(int(classes)), 1.0 * y)
+    return Problem(design, loss, y, weights, penalty)
+
+
+def weights_of(problem, solution):
+    raw = problem.design.to_raw(solution.coef)
+    return raw[: problem.design.n_features].T, raw[-1] * problem.design.intercept
+
+
+def with_stepper(make):
+    return lambda problem, coef, stopping: newton(
+        problem, make(problem), problem.evaluate(coef), stopping
+    )
+
+
+def with_preconditioner(make):
+    return with_stepper(lambda p: ConjugateGradientStep(p, [Preconditioner(make(p), 5)]))
+
+
+cholesky = with_stepper(lambda p: CholeskyStep(p, 10**9))
+matrix_lasso = with_stepper(lambda p: ProximalStep(p, 10**9, 0))
+SMOOTH = {
+    "cholesky": cholesky,
+    "sampled cholesky": with_stepper(lambda p: CholeskyStep(p, 30)),
+    "diagonal": with_preconditioner(lambda p: partial(preconditioners.diagonal, p)),
+    "blocks": with_preconditioner(lambda p: partial(preconditioners.class_blocks, p, 100)),
+    "whole": with_preconditioner(
+        lambda p: partial(preconditioners.whole, InverseHessian(p, GrowingSample(p, 100)))
+    ),
+}
+KINKED = {
+    "matrix": matrix_lasso,
+    "sampled matrix": with_stepper(lambda p: ProximalStep(p, 100, 0)),
+    "columns": with_stepper(lambda p: ProximalStep(p, 10**9, np.inf)),
+    "working sets": partial(working_sets, solve=matrix_lasso, size=2),
+}
+CASES = [
+    *(pytest.param(solve, 0.0, (300, 20), id=name) for name, solve in SMOOTH.items()),
+    *(
+        pytest.param(s, r, (300, 20), id=f"{name}-{r}")
+        for name, s in KINKED.items()
+        for r in (0.5, 1.0)
+    ),
+    pytest.param(partial(in_row_space, solve=cholesky), 0.0, (25, 70), id="row space"),
+]
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(("solve", "l1_ratio", "shape"), CASES)
+def test_same_optimum(solve, l1_ratio, shape, classes, intercept, store):
+    X, y = dense_data(*shape, classes)
+    X, weights = np.maximum(X + 0.7 * X[:, :1], 0), np.arange(len(y)) % 4 / 2
+    problem = state(store(X), y, weights, intercept, 0.2, l1_ratio)
+    solution = solve(problem, problem.constant_model(), TIGHT)
+    expected = scipy_fit(X, y, 0.2, l1_ratio, intercept, weights)[0]
+    found = weights_of(problem, solution)[0]
+    assert solution.certificate.converged
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    np.testing.assert_array_equal(found == 0, np.abs(expected) < 1e-9)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_dual_gap_is_a_true_bound_at_every_stage(classes, intercept):
+    X, y = text_data(400, 900, classes)
+    weights = np.arange(len(y)) % 3 * 1.0
+    problem = state(X, y, weights, intercept, C=5)
+    best = objective(X, y, *scipy_fit(X, y, 5, 0, intercept, weights), 5, 0, weights)
+    for rounds in (1, 2, 4, 100):
+        solution = dual_ascent(problem, problem.design, Stopping(1e-9, rounds))
+        reached = objective(X, y, *weights_of(problem, solution), 5, 0, weights)
+        assert solution.certificate.proven
+        assert 1 - best / reached <= solution.certificate.gap + 1e-13
+    assert solution.certificate.converged
+
+
+def test_a_sample_is_unbiased_and_keeps_important_rows():
+    importance = np.random.default_rng(0).pareto(1.0, 50_000)
+    importance[::10] = 0
+    rows, multiples = draw(importance, 2000)
+    assert len(rows) <= 2002
+    assert set(np.argsort(importance)[-100:]) <= set(rows)
+    assert importance[rows] @ multiples == pytest.approx(importance.sum(), rel=0.01)
+
+
+@scalar_loss
+class Squared(NamedTuple):
+    outputs: int = 1
+
+    def value(self, y, score):
+        return (score - y) ** 2 / 2
+
+    def slope(self, y, score):
+        return score - y
+
+    def curvature(self, y, score):
+        return 1.0
+
+    def best_constant(self, y, weights):
+        return np.average(y, weights=weights, keepdims=True)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_new_loss_is_one_short_class(store):
+    X, y = dense_data()[0], dense_data(seed=1)[0][:, 0].copy()
+    design = make_design(store(X), intercept=False)
+    problem = Problem(design, Squared(), y, np.ones(len(y)), Penalty.uniform(0, 3, 5))
+    ridge = np.linalg.solve(X.T @ X + 3 * np.eye(5), X.T @ y)
+    np.testing.assert_allclose(choose.solve(problem, None, TIGHT).coef[:, 0], ridge)
