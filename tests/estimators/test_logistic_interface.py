@@ -217,6 +217,11 @@ def test_weights_are_routed_through_a_search_over_a_pipeline():
 
 
 def test_estimators_import_no_table_or_terminal_library():
-    program = "import sys; from separatrix import LogisticRegression; print(*sys.modules)"
+    program = """
+import sys, sklearn.base
+theirs = set(sys.modules)
+from separatrix import Hyperplane, LogisticRegression
+print(*set(sys.modules) - theirs)
+"""
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"typer", "rich", "charset_normalizer", "matplotlib"} & set(loaded)

@@ -50,7 +50,7 @@ def with_preconditioner(make):
 
 
 cholesky = with_stepper(lambda p: CholeskyStep(p, 10**9))
-matrix_lasso = with_stepper(lambda p: ProximalStep(p, 10**9, 0))
+matrix_lasso = with_stepper(lambda p: ProximalStep(p, 10**9, lambda size: 0))
 SMOOTH = {
     "cholesky": cholesky,
     "sampled cholesky": with_stepper(lambda p: CholeskyStep(p, 30)),
@@ -62,8 +62,8 @@ SMOOTH = {
 }
 KINKED = {
     "matrix": matrix_lasso,
-    "sampled matrix": with_stepper(lambda p: ProximalStep(p, 100, 0)),
-    "columns": with_stepper(lambda p: ProximalStep(p, 10**9, np.inf)),
+    "sampled matrix": with_stepper(lambda p: ProximalStep(p, 100, lambda size: 0)),
+    "columns": with_stepper(lambda p: ProximalStep(p, 10**9, lambda size: np.inf)),
     "working sets": partial(working_sets, solve=matrix_lasso, size=2),
 }
 CASES = [

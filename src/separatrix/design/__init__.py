@@ -11,5 +11,7 @@ from separatrix.design.sparse import SparseDesign
 
 def make_design(X: Any, intercept: bool, centred: bool = False) -> Design:
     """Wrap a float array or CSR matrix. Centre it only if a free intercept absorbs the shift."""
+    if not isinstance(X, np.ndarray) and X.nnz > max(100_000, X.shape[0] * X.shape[1] * 2 / 3):
+        X = X.toarray()  # no larger, and several times faster to pass over
     storage = DenseDesign if isinstance(X, np.ndarray) else SparseDesign
     return storage(X, intercept, centred)

@@ -13,15 +13,13 @@ import numpy as np
 from scipy import sparse
 
 from separatrix.design import passes
-from separatrix.design.outer import outer_products
+from separatrix.design.outer import outer_seconds, outer_sum
 from separatrix.objective.losses import Loss
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.threads import in_parallel, split
 
 # Beyond this, sums of squares could overflow.
 LARGEST_VALUE = 1e100
-# Rough single-core costs. Only their ratios steer anything.
-SECONDS_PER_FLOP = 2e-11
 _SCALE_SAMPLE = 2048
 
 
@@ -126,35 +124,16 @@ class Design(ABC):
 
     def gram(self, weights: Floats, rows: Indices, basis: Floats | None = None) -> Floats:
         """X' diag(weights) X over these rows, with X first multiplied by `basis` if given."""
-        return self.outer_sum(np.sqrt(weights)[:, None], rows, basis)
+        roots = np.sqrt(weights)
+
+        def tile(part: slice) -> Floats:
+            scaled = self.dense_rows(rows[part], roots[part])
+            return scaled if basis is None else scaled @ basis
+
+        return outer_sum(tile, len(rows), self.width)
 
     def gram_seconds(self, n_rows: int, outputs: int) -> float:
-        return n_rows * (self.width * outputs + 30) ** 2 * SECONDS_PER_FLOP
-
-    def outer_sum(self, factors: Floats, rows: Indices, basis: Floats | None = None) -> Floats:
-        """The sum over these rows of v v', where v = kron(the row's factors, the row)."""
-        outputs = factors.shape[1]
-        size = outputs * self.width
-        height = max(256, 65536 // size)
-
-        def tile_sum(part: slice) -> Floats:
-            tile = self.dense_rows(
-                rows[part], factors[part, 0] if outputs == 1 else np.ones(len(rows[part]))
-            )
-            if basis is not None:
-                tile = tile @ basis
-            if outputs > 1:
-                tile = (factors[part, :, None] * tile[:, None, :]).reshape(len(tile), -1)
-            return outer_products(tile)
-
-        def block_sum(block: slice) -> Floats:
-            starts = range(block.start, block.stop, height)
-            return add_up(tile_sum(slice(at, min(at + height, block.stop))) for at in starts)
-
-        if len(rows) <= height:
-            return tile_sum(slice(None))
-        seconds = Design.gram_seconds(self, len(rows), outputs)
-        return add_up(in_parallel(block_sum, split(len(rows), seconds, size**2 * 4e-9)))
+        return outer_seconds(n_rows, self.width * outputs)
 
     def to_raw(self, coef: Floats) -> Floats:
         """The coefficients that give the same scores on X as it came, with no centre."""
@@ -197,15 +176,6 @@ class Design(ABC):
             value += other_value
             total += other_total
         return value, view
-
-
-def add_up(terms: Any) -> Floats:
-    """Sum arrays in order, into the first."""
-    terms = iter(terms)
-    total = next(terms)
-    for term in terms:
-        total += term
-    return total
 
 
 def read_only(array: Array) -> Array:

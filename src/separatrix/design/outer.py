@@ -1,26 +1,60 @@
-"""tile' @ tile. BLAS spends most of its time on a narrow tile repacking it, so those come here."""
+"""Sums of outer products of rows, a tile at a time: the work of every Gram matrix."""
+
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.simd import LANES, fma, load, splat, store
+from separatrix.runtime.threads import in_parallel, split
 
-_WIDEST = 128
+# Costs here and in the designs are rough, for one core. Only their ratios steer anything.
+SECONDS_PER_FLOP = 2e-11
+# BLAS spends most of its time on a tile narrower than this in repacking it.
+_NARROW = 128
 
 
-def outer_products(tile: Floats) -> Floats:
-    """`tile` is C-ordered."""
+def outer_seconds(n_rows: int, width: int) -> float:
+    return n_rows * (width + 30) ** 2 * SECONDS_PER_FLOP
+
+
+def outer_sum(
+    tile: Callable[[slice], Floats], n_rows: int, width: int, source_width: int = 0
+) -> Floats:
+    """A' A, where `tile` makes some rows of A in C order, from rows of `source_width`."""
+    height = max(16, min(max(256, 65536 // width), 2**21 // (source_width + 1)))
+    if n_rows <= height:
+        return _products(tile(slice(None)))
+
+    def block_sum(block: slice) -> Floats:
+        starts = range(block.start, block.stop, height)
+        return add_up(_products(tile(slice(at, min(at + height, block.stop)))) for at in starts)
+
+    seconds = outer_seconds(n_rows, width) + n_rows * source_width * 5e-10
+    return add_up(in_parallel(block_sum, split(n_rows, seconds, width**2 * 4e-9)))
+
+
+def add_up(terms: Iterable[Floats]) -> Floats:
+    """Sum arrays in order, into the first."""
+    terms = iter(terms)
+    total = next(terms)
+    for term in terms:
+        total += term
+    return total
+
+
+def _products(tile: Floats) -> Floats:
     width = tile.shape[1]
-    if not 2 * LANES <= width <= _WIDEST:
+    if not 2 * LANES <= width <= _NARROW:
         return np.dot(tile.T, tile)
     out = np.empty((width, width))
-    _outer_products(tile, out)
+    _narrow_products(np.ascontiguousarray(tile), out)
     return out
 
 
 @kernel
-def _outer_products(tile: Floats, out: Floats) -> None:
+def _narrow_products(tile: Floats, out: Floats) -> None:
     # Blocks of four rows by two vectors cover the lower triangle. The last ones overlap.
     width, flat = len(out), tile.flat
     for block in range(0, width, 2 * LANES):

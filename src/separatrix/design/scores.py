@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from separatrix.design import make_design
+from separatrix.design import DenseDesign, SparseDesign
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import own_threads
 
@@ -24,10 +24,11 @@ def raw_scores(X: Any, coef: Floats, intercept: Floats, n_jobs: int | None) -> F
             return scores
     elif X.nnz <= max(_FEW_ENTRIES, coef.size):
         return _finish(np.column_stack([X @ row for row in coef]).astype(np.float64), intercept)
+    storage = DenseDesign if isinstance(X, np.ndarray) else SparseDesign
     with own_threads(n_jobs):
         # Any NaN or infinity in X reaches the scores, even through a coefficient of zero.
         return _finish(
-            make_design(X, intercept=False).multiply(coef.T.astype(np.float64, copy=False)),
+            storage(X, intercept=False).multiply(coef.T.astype(np.float64, copy=False)),
             intercept,
         )
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from separatrix.design.base import LARGEST_VALUE, Design, add_up, read_only
+from separatrix.design.base import LARGEST_VALUE, Design, read_only
+from separatrix.design.outer import add_up
 from separatrix.design.passes import leverage_of
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import kernel, record
@@ -15,7 +16,6 @@ from separatrix.runtime.threads import in_parallel, split
 
 MOST_FEATURES = 2**31 - 1
 _TILE_ROWS = 16
-_SECONDS_PER_PAIR = 5e-10
 
 
 @record
@@ -217,9 +217,8 @@ class SparseDesign(Design):
 
     def gram_seconds(self, n_rows: int, outputs: int) -> float:
         dense = super().gram_seconds(n_rows, outputs)
-        return (
-            min(dense, n_rows * self._pairs_per_row * _SECONDS_PER_PAIR) if outputs == 1 else dense
-        )
+        per_pair = 6e-10 if self.width < 400 else 2e-9  # the larger matrix is out of cache
+        return min(dense, n_rows * self._pairs_per_row * per_pair) if outputs == 1 else dense
 
     @cached_property
     def _pairs_per_row(self) -> float:

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from separatrix.design.base import SECONDS_PER_FLOP
+from separatrix.design.outer import SECONDS_PER_FLOP, outer_seconds
 from separatrix.design.sparse import SparseDesign
 from separatrix.objective.losses import differentiate_rows
 from separatrix.runtime.arrays import Floats
@@ -13,6 +13,7 @@ from separatrix.solvers.cholesky import CholeskyStep, InverseHessian
 from separatrix.solvers.conjugate_gradient import ConjugateGradientStep, Preconditioner
 from separatrix.solvers.dual_ascent import dual_ascent
 from separatrix.solvers.hessian import GrowingSample
+from separatrix.solvers.line_search import Caution
 from separatrix.solvers.newton import Stepper, newton
 from separatrix.solvers.problem import Problem, Solution, Stopping
 from separatrix.solvers.proximal import ProximalStep
@@ -21,7 +22,7 @@ from separatrix.solvers.sampling import draw
 from separatrix.solvers.working_set import working_sets
 
 # One factorisation of this size takes about as long as Ctrl-C may wait.
-_LARGEST_FACTOR = 3500
+_LARGEST_FACTOR = 3000
 _LARGEST_BLOCKS_BYTES = 1e9
 _LONGEST_QR_SECONDS = 0.5
 _CALL_SECONDS = 4e-5  # Python's share of one product
@@ -31,34 +32,42 @@ _FIRST_WORKING_SET = 200
 def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
     """Minimise, from `start` if that is better than the constant model."""
     coef = problem.constant_model()
-    if start is not None:
-        if problem.loss.outputs > 1 and problem.penalty.is_smooth:
-            start = start - start.mean(axis=1, keepdims=True)  # steps leave this mean as it is
-        if problem.evaluate(start).value < problem.evaluate(coef).value:
-            return _solve_from(problem, start, stopping)
+    if start is not None and (start := _better_start(problem, start, coef)) is not coef:
+        return _solve_from(problem, start, stopping)
     if isinstance(design := problem.design, SparseDesign) and _suits_dual(problem, design):
         solution = dual_ascent(problem, design, stopping)
         spent = solution.certificate.iterations
         if solution.certificate.converged or spent >= stopping.max_iterations:
             return solution
-        return solve(problem, solution.coef, stopping.after(spent)).after(spent)
+        coef = _better_start(problem, solution.coef, coef)
+        return _solve_from(problem, coef, stopping.after(spent)).after(spent)
     if _is_tall(problem) and stopping.max_iterations > 0:
         coef = _fit_sample(problem, coef)
     return _solve_from(problem, coef, stopping)
+
+
+def _better_start(problem: Problem, start: Floats, constant: Floats) -> Floats:
+    if problem.loss.outputs > 1 and problem.penalty.is_smooth:
+        start = start - start.mean(axis=1, keepdims=True)  # steps leave this mean as it is
+    return start if problem.evaluate(start).value < problem.evaluate(constant).value else constant
 
 
 def _solve_from(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
     design = problem.design
     if not problem.penalty.is_smooth and design.n_features > 2 * _FIRST_WORKING_SET:
         size = max(_FIRST_WORKING_SET, min(design.n_rows, design.n_features) // 10)
-        return working_sets(problem, coef, stopping, _newton, size)
+        return working_sets(
+            problem, coef, stopping, partial(_newton, caution=Caution(problem)), size
+        )
     if problem.penalty.is_smooth and _is_wide(problem):
         return in_row_space(problem, coef, stopping, _newton)
     return _newton(problem, coef, stopping)
 
 
-def _newton(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
-    return newton(problem, _stepper(problem), problem.evaluate(coef), stopping)
+def _newton(
+    problem: Problem, coef: Floats, stopping: Stopping, caution: Caution | None = None
+) -> Solution:
+    return newton(problem, _stepper(problem), problem.evaluate(coef), stopping, caution)
 
 
 def _stepper(problem: Problem) -> Stepper:
@@ -66,7 +75,7 @@ def _stepper(problem: Problem) -> Stepper:
     rows = _hessian_rows(problem)
     price = _factor_price(problem, rows, outputs)
     if not problem.penalty.is_smooth:
-        return ProximalStep(problem, rows, 0 if price <= 20 else 3 * price)
+        return ProximalStep(problem, rows, partial(_lasso_matrix_price, problem, rows))
     if price <= 15:
         return CholeskyStep(problem, rows)
     kinds = [Preconditioner(partial(preconditioners.diagonal, problem), 2)]
@@ -90,10 +99,24 @@ def _factor_price(problem: Problem, rows: int, outputs: int) -> float:
     size = problem.design.width * outputs
     if size > _LARGEST_FACTOR:
         return np.inf
-    seconds = (
-        problem.design.gram_seconds(rows, outputs) + size**2 * (size + 500) * SECONDS_PER_FLOP / 2
-    )
+    seconds = problem.design.gram_seconds(rows, outputs) + _factor_seconds(size)
     return seconds / _product_seconds(problem)
+
+
+def _factor_seconds(size: int) -> float:
+    return size**2 * (size + 500) * SECONDS_PER_FLOP / 2
+
+
+def _lasso_matrix_price(problem: Problem, rows: int, size: int) -> float:
+    """The products to spend before writing out the Hessian of `size` coefficients instead."""
+    if size > _LARGEST_FACTOR:
+        return np.inf
+    forming = outer_seconds(rows, size) + rows * problem.design.width * 2e-9
+    forming = min(forming, problem.design.gram_seconds(rows, problem.loss.outputs))
+    seconds = forming + 2 * _factor_seconds(size)
+    price = seconds / _product_seconds(problem)
+    # A step without the matrix costs some twenty products, and is rougher.
+    return 0 if price <= 30 or seconds < 3e-3 else 1.5 * price
 
 
 def _hessian_rows(problem: Problem) -> int:

@@ -51,14 +51,13 @@ def conjugate_gradients(
     return solution, most_products
 
 
-def hessian_product(problem: Problem, point: Point, l2: Floats) -> Operator:
-    design, curvature = problem.design, point.curvature
+def hessian_product(problem: Problem, point: Point) -> Operator:
+    design, curvature, l2 = problem.design, point.curvature, problem.penalty.l2
     return lambda v: design.curvature_product(curvature, design.all_rows, v) + l2 * v
 
 
 class ConjugateGradientStep:
     name = "newton-cg"
-    is_dear = True
 
     def __init__(self, problem: Problem, preconditioners: Sequence[Preconditioner]) -> None:
         """The preconditioners come cheapest first."""
@@ -77,7 +76,7 @@ class ConjugateGradientStep:
         patience = int(min(_MOST_PRODUCTS, 20 + kinds[1].price if len(kinds) > 1 else np.inf))
         accuracy = 0.03 if self._last_gap > 1e-3 else 0.003
         direction, used = conjugate_gradients(
-            hessian_product(self._problem, point, self._problem.penalty.l2),
+            hessian_product(self._problem, point),
             self._centred,
             -point.gradient,
             accuracy,

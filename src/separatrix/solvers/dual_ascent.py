@@ -147,7 +147,7 @@ def dual_ascent(problem: Problem, design: SparseDesign, stopping: Stopping) -> S
             scale = max(ascent.dual(feasible=False), 1e-300)
         rate = min(1.0, gains[-1] / (gains[-2] + 1e-300)) if iteration > 1 else 1.0
         likely_gap = gains[-1] * rate / scale
-        stalled = iteration >= 6 and gains[-1] >= _SLOWEST_RATE**3 * gains[-4]
+        stalled = iteration >= 6 and gains[-1] >= _SLOWEST_RATE**3 * min(gains[:-3])
         stop = stopping.watch(ascent.state.coef.copy, likely_gap) or stalled
         if stop or likely_gap <= stopping.tolerance or iteration == stopping.max_iterations:
             gap = max(0.0, 1 - ascent.dual(feasible=True) / ascent.primal())

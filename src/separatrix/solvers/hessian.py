@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from separatrix.objective.softmax import total_curvature
+from separatrix.design.outer import outer_seconds, outer_sum
+from separatrix.objective.softmax import own_curvature, total_curvature
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.solvers.problem import Point, Problem
 from separatrix.solvers.sampling import draw
@@ -27,26 +28,66 @@ def hessian(
     problem: Problem, rows: Indices, curvature: Floats, basis: Floats | None = None
 ) -> Floats:
     """Of these rows' loss and the L2 penalty, for coefficients written as `basis @ t`."""
-    design, l2, outputs = problem.design, problem.penalty.l2, curvature.shape[1]
-
-    def penalise(block: Floats) -> Floats:
-        if basis is None:
-            block.flat[:: len(block) + 1] += l2[:, 0]
-        else:
-            block += basis.T @ (l2 * basis)
-        return block
-
+    design, outputs = problem.design, curvature.shape[1]
     if outputs == 1:
-        return penalise(design.gram(curvature[:, 0], rows, basis))
-    factors = curvature / np.sqrt(curvature @ np.ones((outputs, 1)) + 1e-300)
-    matrix = design.outer_sum(factors, rows, basis)
+        matrix = design.gram(curvature[:, 0], rows, basis)
+        if basis is None:
+            matrix.flat[:: len(matrix) + 1] += problem.penalty.l2[:, 0]
+            return matrix
+        return matrix + penalty_block(problem, basis)
+    factors = _coupling_factors(curvature)
+
+    def spread(part: slice) -> Floats:
+        tile = design.dense_rows(rows[part], np.ones(len(rows[part])))
+        tile = tile if basis is None else tile @ basis
+        return np.einsum("ik,ij->ikj", factors[part], tile, order="C").reshape(len(tile), -1)
+
+    matrix = outer_sum(spread, len(rows), problem.size)
     matrix *= -1
-    blocks = as_blocks(matrix, outputs)
+    blocks, penalty = as_blocks(matrix, outputs), penalty_block(problem, basis)
     for k in range(outputs):
         # Each row of diag(p) - p p' sums to zero, which gives its diagonal with no cancellation.
         blocks[k, :, k] = 0
-        blocks[k, :, k] = penalise(-blocks[k].sum(axis=1))
+        blocks[k, :, k] = penalty - blocks[k].sum(axis=1)
     return matrix
+
+
+def hessian_among(problem: Problem, rows: Indices, curvature: Floats, among: Indices) -> Floats:
+    """Only some rows and columns of `hessian`, in increasing order, at a cost that follows them."""
+    design = problem.design
+    if design.gram_seconds(len(rows), curvature.shape[1]) < 2 * outer_seconds(
+        len(rows), len(among)
+    ):
+        return hessian(problem, rows, curvature).take(among, 0).take(among, 1)
+    outputs, columns = np.divmod(among, design.width)
+
+    def products(factors: Floats, own: slice) -> Floats:
+        def gather(part: slice) -> Floats:
+            tile = design.dense_rows(rows[part], np.ones(len(rows[part])))
+            return tile.take(columns[own], 1) * factors[part].take(outputs[own], 1)
+
+        return outer_sum(gather, len(rows), len(columns[own]), design.width)
+
+    roots = np.sqrt(own_curvature(curvature))
+    if curvature.shape[1] == 1:
+        matrix = products(roots, slice(None))
+    else:
+        matrix = -products(_coupling_factors(curvature), slice(None))
+        for k in np.unique(outputs):
+            own = slice(*np.searchsorted(outputs, [k, k + 1]))
+            matrix[own, own] = products(roots, own)
+    matrix.flat[:: len(matrix) + 1] += problem.penalty.l2[columns, 0]
+    return matrix
+
+
+def penalty_block(problem: Problem, basis: Floats | None) -> Floats:
+    l2 = problem.penalty.l2
+    return np.diag(l2[:, 0]) if basis is None else basis.T @ (l2 * basis)
+
+
+def _coupling_factors(curvature: Floats) -> Floats:
+    """v such that, off its diagonal, a row's Hessian is -v v'."""
+    return curvature / np.sqrt(curvature @ np.ones((curvature.shape[1], 1)) + 1e-300)
 
 
 def as_blocks(matrix: Floats, outputs: int) -> Floats:

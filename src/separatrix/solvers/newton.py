@@ -7,20 +7,17 @@ rare flag can be far from its optimum and add almost nothing to the gap.
 """
 
 import math
-from itertools import count
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from separatrix.objective.softmax import total_curvature
 from separatrix.runtime.arrays import Floats
+from separatrix.solvers.line_search import ROUNDING, Caution, search
 from separatrix.solvers.problem import Certificate, Point, Problem, Solution, Stopping
 from separatrix.solvers.separation import complete_separation, quasi_separation
 
-# Relative changes of the objective below this are lost in the rounding of its sum.
-ROUNDING = 1e-14
-_LONGEST_MOVEMENT = 1e3
 _POLISHING_STEPS = 2
+_RATE_WINDOW = 6
 
 
 class Step(NamedTuple):
@@ -31,87 +28,77 @@ class Step(NamedTuple):
 class Stepper(Protocol):
     name: str
 
-    @property
-    def is_dear(self) -> bool:
-        """Whether a step costs many passes, so that one more to improve it pays."""
-
     def __call__(self, point: Point) -> Step: ...
 
 
-def newton(problem: Problem, stepper: Stepper, point: Point, stopping: Stopping) -> Solution:
-    reach = problem.design.survey.reach[:, None]
-    tolerance, last_gap = max(stopping.tolerance, ROUNDING**2), math.inf
-    unbounded, separation = problem.penalty.is_absent, None
-    polishing = 0
-    for iteration in count():
-        if unbounded and (separation := complete_separation(problem, point, tolerance)):
-            coef, gap, converged = separation.direction, math.inf, False
-            break
-        direction, gap = stepper(point)
-        coef, gap = point.coef, max(gap, 0.0) / max(point.value, 1e-300)
-        movement = float((np.abs(direction) * reach).max())
-        converged = gap <= max(tolerance, ROUNDING)
-        settled = movement <= 3 * math.sqrt(tolerance)
-        if converged and not settled and np.abs(problem.design.multiply(direction)).max() < 0.1:
-            # Along nearly flat directions coefficients can drift for long, and no score notices.
-            polishing += 1
-            settled = polishing > _POLISHING_STEPS
-        if converged and settled:
-            if iteration < stopping.max_iterations:
-                coef, iteration = coef + direction, iteration + 1  # too short a step to go wrong
-                stopping.watch(coef.copy, gap)
-            break
-        if converged and unbounded and (separation := quasi_separation(problem, direction)):
-            coef, converged = coef + direction, False
-            break
-        if last_gap <= gap <= ROUNDING:
-            break
-        if iteration >= stopping.max_iterations:
-            converged = False
-            break
-        better = _search(problem, point, direction, movement)
-        if better is None:
-            break
-        if stepper.is_dear and movement > 2 and iteration > 0:
-            better = _with_crossed_curvature(problem, point, better)
-        point, last_gap = better, gap
-        if stopping.watch(point.coef.copy, gap) or iteration + 1 >= stopping.max_iterations:
-            coef, iteration, converged = point.coef, iteration + 1, False
-            break
-    return Solution(coef, Certificate(converged, gap, False, stepper.name, iteration), separation)
+class _Judge:
+    """Weighs each step against the tolerance."""
+
+    def __init__(self, problem: Problem, tolerance: float) -> None:
+        self._design, self._tolerance = problem.design, max(tolerance, ROUNDING**2)
+        self._reach = problem.design.survey.reach[:, None]
+        self._estimates: list[float] = []
+        self._polishing = 0
+        self.gap = self.movement = math.inf
+
+    def consider(self, point: Point, step: Step) -> None:
+        self.gap = estimate = abs(step.gap) / max(point.value, 1e-300)
+        self.movement = float((np.abs(step.direction) * self._reach).max())
+        self._estimates.append(estimate)
+        if len(self._estimates) > 2 * _RATE_WINDOW and estimate > ROUNDING:
+            # If steps shrink slowly, this one is the first term of a long geometric series.
+            rate = (estimate / (self._estimates[-1 - _RATE_WINDOW] + 1e-300)) ** (1 / _RATE_WINDOW)
+            self.gap /= 1 - min(rate, 0.99)
+
+    @property
+    def is_close(self) -> bool:
+        return self.gap <= max(self._tolerance, ROUNDING)
+
+    @property
+    def is_down_to_rounding(self) -> bool:
+        return len(self._estimates) > 1 and self._estimates[-2] <= self.gap <= ROUNDING
+
+    def is_settled(self, step: Step) -> bool:
+        if self.movement <= 3 * math.sqrt(self._tolerance):
+            return True
+        # Along nearly flat directions coefficients can drift for long, and no score notices.
+        self._polishing += bool(np.abs(self._design.multiply(step.direction)).max() < 0.1)
+        return self._polishing > _POLISHING_STEPS
 
 
-def _search(problem: Problem, start: Point, direction: Floats, movement: float) -> Point | None:
-    """Backtrack until the objective falls enough, or go further while it keeps falling."""
-    penalty = problem.penalty
-    slope = float(np.vdot(start.gradient, direction))
-    if not penalty.is_smooth:
-        slope += penalty.kinked_change(start.coef, start.coef + direction)
-    length = 1.0
-    for _ in range(60):
-        point = problem.evaluate(start.coef + length * direction)
-        rise = point.value - start.value
-        if rise <= 1e-4 * length * slope + ROUNDING * start.value:
-            break
-        parabola = -slope * length / (2 * (rise - slope * length))
-        length *= min(0.5, parabola) if parabola > 0.1 else 0.1
-        length = min(length, _LONGEST_MOVEMENT / movement)
-    else:
-        return None
-    # Far from the optimum the loss flattens as it falls, and the model's step is much too short.
-    if length == 1 and penalty.is_smooth and np.vdot(point.gradient, direction) < 0.2 * slope:
-        further = problem.evaluate(start.coef + 2 * direction)
-        if further.value < point.value:
-            return further
-    return point
+def newton(
+    problem: Problem,
+    stepper: Stepper,
+    point: Point,
+    stopping: Stopping,
+    caution: Caution | None = None,
+) -> Solution:
+    judge, caution = _Judge(problem, stopping.tolerance), caution or Caution(problem)
+    unbounded, iterations = problem.penalty.is_absent, 0
 
+    def finish(coef: Floats, converged: bool) -> Solution:
+        return Solution(coef, Certificate(converged, judge.gap, False, stepper.name, iterations))
 
-def _with_crossed_curvature(problem: Problem, start: Point, end: Point) -> Point:
-    """Lend each row the curvature that it has just stepped over.
-
-    A row that jumps from one flat side of the loss to the other would jump straight back.
-    """
-    middle = problem.evaluate((start.coef + end.coef) / 2).curvature
-    before, between, after = (total_curvature(c) for c in (start.curvature, middle, end.curvature))
-    crossed = between > 1.2 * np.maximum(before, after)
-    return end._replace(curvature=np.where(crossed[:, None], middle, end.curvature))
+    while True:
+        if unbounded and (found := complete_separation(problem, point, stopping.tolerance)):
+            judge.gap = 1.0
+            return finish(point.coef, False)._replace(separation=found)
+        step = stepper(caution.apply(point))
+        judge.consider(point, step)
+        trusted = judge.is_close and not caution.is_active
+        if iterations >= stopping.max_iterations:
+            return finish(point.coef, trusted and judge.is_settled(step))
+        iterations += 1
+        if trusted and (judge.is_settled(step) or judge.is_down_to_rounding):
+            coef = point.coef + step.direction if judge.movement < 1 else point.coef
+            stopping.watch(coef.copy, judge.gap)
+            return finish(coef, True)
+        if trusted and unbounded and (found := quasi_separation(problem, step.direction)):
+            return finish(point.coef + step.direction, False)._replace(separation=found)
+        better, length = search(problem, point, step.direction, judge.movement)
+        if length == 0 and not caution.is_active:
+            return finish(point.coef, trusted)
+        caution.learn(length, 0.0 if judge.is_close else point.value - better.value)
+        point = better
+        if stopping.watch(point.coef.copy, judge.gap) or iterations == stopping.max_iterations:
+            return finish(point.coef, False)

@@ -5,7 +5,8 @@ import numpy as np
 from separatrix.objective.softmax import own_curvature
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import in_parallel
-from separatrix.solvers.cholesky import InverseHessian, factorise_damped, solve
+from separatrix.solvers.cholesky import InverseHessian
+from separatrix.solvers.factors import factorise_damped, solve
 from separatrix.solvers.conjugate_gradient import Operator
 from separatrix.solvers.hessian import hessian, sample_curvature
 from separatrix.solvers.problem import Point, Problem

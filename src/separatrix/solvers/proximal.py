@@ -1,81 +1,52 @@
-"""Newton steps under an L1 penalty: each is a lasso on the loss's quadratic model."""
+"""Newton steps under an L1 penalty: each is a lasso on the loss's quadratic model.
 
+Flat vectors here go output by output.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from separatrix.design.columns import Columns, ColumnTracker
 from separatrix.objective.softmax import own_curvature
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.compile import record
-from separatrix.solvers.cholesky import factorise_damped, solve
 from separatrix.solvers.conjugate_gradient import conjugate_gradients, hessian_product
-from separatrix.solvers.hessian import GrowingSample, hessian
-from separatrix.solvers.lasso import Quadratic, solve_lasso
+from separatrix.solvers.hessian import GrowingSample, hessian_among
+from separatrix.solvers.lasso import Lasso, MatrixQuadratic, arrivals
 from separatrix.solvers.newton import Step
 from separatrix.solvers.problem import Point, Problem
 
-_LONGEST_MOVEMENT = 10.0
-
-
-@record
-class MatrixTracker(NamedTuple):
-    matrix: Floats
-    slopes: Floats
-
-    def slope_of(self, coefficient: int) -> float:
-        return self.slopes[coefficient]
-
-    def move(self, coefficient: int, change: float) -> None:
-        for i in range(len(self.slopes)):
-            self.slopes[i] += change * self.matrix[coefficient, i]
-
-
-class MatrixQuadratic:
-    """With the Hessian written out."""
-
-    is_exact = True
-
-    def __init__(self, matrix: Floats) -> None:
-        self._matrix, self.diagonal = matrix, matrix.diagonal().copy()
-        self.periods = np.ones(len(matrix), np.intp)
-
-    def multiply(self, change: Floats) -> Floats:
-        return self._matrix @ change
-
-    def solve(self, free: Indices, right: Floats) -> Floats:
-        return solve(factorise_damped(self._matrix[free][:, free]), right)
-
-    def tracker(self, slopes: Floats) -> MatrixTracker:
-        return MatrixTracker(self._matrix, slopes.copy())
+_MOST_ROUNDS = 20
+_FEWEST_NEWCOMERS = 100
 
 
 class ProductQuadratic:
-    """With only products and columns of X, for when the Hessian is too large to write out."""
+    """With only products and columns of X, for when the Hessian is too dear to write out."""
 
-    is_exact = False
-
-    def __init__(self, problem: Problem, columns: Columns, point: Point) -> None:
-        self._columns, self._point = columns, point
+    def __init__(self, problem: Problem, columns: Columns, point: Point, patience: int) -> None:
+        self._columns, self._point, self._patience = columns, point, patience
+        self._product, outputs = hessian_product(problem, point), problem.loss.outputs
+        self._l2 = np.tile(problem.penalty.l2[:, 0], outputs)
         squares = problem.design.column_sums(own_curvature(point.curvature), squared=True)
-        # Where a column's rows are all flat the model would send it far off: hold it back.
-        pull = np.abs(point.gradient) - problem.penalty.l1
-        needed = pull * problem.design.survey.reach[:, None] / _LONGEST_MOVEMENT
-        l2 = np.maximum(problem.penalty.l2, needed - squares)
-        self._product = hessian_product(problem, point, l2)
-        self._l2 = l2.ravel("F")
         self.diagonal = squares.ravel("F") + self._l2
-        self.products = 0
         # Short columns are cheap to visit, and the likeliest to be nearly collinear.
         periods = 2 ** np.log2(np.clip(columns.lengths / 50, 1, 16)).astype(np.intp)
-        self.periods = np.tile(periods, problem.loss.outputs)
+        self.periods = np.tile(periods, outputs)
+        self.products = 0
 
     def multiply(self, change: Floats) -> Floats:
         self.products += 1
         return self._product(change.reshape(self._point.coef.shape, order="F")).ravel("F")
 
-    def solve(self, free: Indices, right: Floats) -> Floats:
+    def tracker(self, slopes: Floats) -> ColumnTracker:
+        self.products += 8  # what the sweeps will cost
+        return self._columns.tracker(self._point.curvature, self._l2, slopes)
+
+    def proposals(
+        self, free: Indices, values: Floats, signs: Floats, right: Floats
+    ) -> Iterator[Floats]:
+        """Parts of a rough step, with each value stopped at zero. The shortest is sure to help."""
         whole, scale = np.zeros(len(self.diagonal)), 1 / (self.diagonal[free] + 1e-200)
 
         def multiply(part: Floats) -> Floats:
@@ -83,47 +54,75 @@ class ProductQuadratic:
             # The damping bounds the step along flat directions, such as two equal columns.
             return self.multiply(whole)[free] + 1e-6 * part / scale
 
-        return conjugate_gradients(multiply, lambda residual: scale * residual, right, 0.03, 10)[0]
-
-    def tracker(self, slopes: Floats) -> ColumnTracker:
-        return self._columns.tracker(self._point.curvature, self._l2, slopes)
+        step = conjugate_gradients(
+            multiply, lambda residual: scale * residual, right, 0.03, self._patience
+        )[0]
+        shares = arrivals(values, signs, step)
+        first = min(1.0, shares.min())
+        for length in [*(length for length in (1.0, 0.3, 0.05) if length > first), first]:
+            yield np.where(shares <= length, 0.0, values + length * step)
 
 
 class ProximalStep:
     name = "proximal-newton"
 
-    def __init__(self, problem: Problem, sample_size: int, matrix_price: float) -> None:
-        """Write out the Hessian once the steps have cost `matrix_price` products without it."""
-        self._problem, self._price = problem, matrix_price
+    def __init__(
+        self, problem: Problem, sample_size: int, matrix_price: Callable[[int], float]
+    ) -> None:
+        """The Hessian of so many coefficients is written out once products have cost its price."""
+        self._problem, self._matrix_price, self._products = problem, matrix_price, 0
         self._sample = GrowingSample(problem, sample_size)
         self._l1 = np.tile(problem.penalty.l1[:, 0], problem.loss.outputs)
-
-    @property
-    def is_dear(self) -> bool:
-        return self._price > 0
 
     @cached_property
     def _columns(self) -> Columns:
         return Columns(self._problem.design)
 
     def __call__(self, point: Point) -> Step:
-        if self._price <= 0:
-            matrix = hessian(self._problem, *self._sample.draw(point))
-            direction, promised = self._minimise(MatrixQuadratic(matrix), point, 1e-3, 30)
-            return Step(direction, self._sample.gap(point, promised))
-        quadratic = ProductQuadratic(self._problem, self._columns, point)
-        direction, promised = self._minimise(quadratic, point, 0.5, 10)
-        self._price -= quadratic.products
-        return Step(direction, 3 * promised)
+        problem, start, gradient = self._problem, point.coef.ravel("F"), point.gradient.ravel("F")
+        candidates, is_complete = self._candidates(start, gradient)
+        if self._matrix_price(len(candidates)) <= self._products:
+            change, gap = self._by_matrix(point, start, gradient, candidates)
+            gap *= 1 if is_complete else 100
+        else:
+            change, gap = self._by_products(point, start, gradient)
+        direction = change.reshape(point.coef.shape, order="F")
+        if problem.loss.outputs > 1:
+            # Shifting a feature's coefficients together changes no probability, and under pure L1
+            # any median is a best shift. Always taking the lower makes the answer unique.
+            target = point.coef + direction
+            lower_median = np.sort(target, axis=1)[:, [(problem.loss.outputs - 1) // 2]]
+            direction = target - lower_median * (problem.penalty.l2 == 0) - point.coef
+        return Step(direction, gap)
 
-    def _minimise(
-        self, quadratic: Quadratic, point: Point, accuracy: float, most_rounds: int
-    ) -> Step:
-        start, gradient = point.coef.ravel("F"), point.gradient.ravel("F")
-        target, promised, settled = solve_lasso(
-            quadratic, start, gradient, self._l1, accuracy, most_rounds, 1e-6 * point.value
+    def _candidates(self, start: Floats, gradient: Floats) -> tuple[Indices, bool]:
+        """The coefficients in use and the keenest others; and whether that is all that pull."""
+        pull = np.where(
+            (start != 0) | (self._l1 == 0), np.inf, np.abs(gradient) / (self._l1 + 1e-150)
         )
-        direction = (target - start).reshape(point.coef.shape, order="F")
-        if self._problem.loss.outputs > 1 and self._problem.has_free_intercept:
-            direction[-1] -= direction[-1].mean()  # a shift of every class changes nothing
-        return Step(direction, promised * (1 if settled else 100))
+        count = int(1.5 * np.isinf(pull).sum()) + _FEWEST_NEWCOMERS
+        if count >= len(pull):
+            return np.arange(len(pull)), True
+        order = np.argpartition(-pull, count)
+        return np.sort(order[:count]), bool(pull[order[count]] <= 1)
+
+    def _by_matrix(self, point: Point, start: Floats, gradient: Floats, among: Indices) -> Step:
+        matrix = hessian_among(self._problem, *self._sample.draw(point), among)
+        lasso = Lasso(MatrixQuadratic(matrix), start[among], gradient[among], self._l1[among])
+        # Far from the optimum, the model is not worth solving well.
+        settled = any(
+            lasso.improve()
+            <= lasso.decrease * (0.1 if lasso.decrease > 1e-3 * point.value else 1e-3)
+            for _ in range(_MOST_ROUNDS)
+        )
+        change = np.zeros_like(start)
+        change[among] = lasso.target - start[among]
+        return Step(change, self._sample.gap(point, lasso.decrease) * (1 if settled else 100))
+
+    def _by_products(self, point: Point, start: Floats, gradient: Floats) -> Step:
+        patience = 10 + self._products // 20  # a fit that drags on needs better solves
+        quadratic = ProductQuadratic(self._problem, self._columns, point, patience)
+        lasso = Lasso(quadratic, start, gradient, self._l1)
+        lasso.improve()
+        self._products += quadratic.products
+        return Step(lasso.target - start, 3 * lasso.decrease)

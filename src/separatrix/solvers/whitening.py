@@ -1,47 +1,62 @@
 """A basis in which collinear columns are well conditioned, and redundant ones are gone.
 
-A Gram matrix resolves directions down to 1e-8 of the largest. Whitening X by it and taking the
-Gram matrix again resolves them down to the rounding of X itself. Columns are first scaled to equal
-length, so that their units play no part in deciding the rank.
+A Gram matrix resolves directions down to 1e-8 of the largest. Whitening X by its factor and taking
+the Gram matrix again resolves them down to the rounding of X itself. Every threshold is relative to
+a column's own length, so units play no part in deciding the rank.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
 
 from separatrix.runtime.arrays import Floats
+from separatrix.solvers.factors import factorise_damped
 from separatrix.solvers.hessian import hessian
 from separatrix.solvers.problem import Problem
 
-_FIRST_FLOOR = 1e-12
-_SECOND_FLOOR = 1e-11  # with the first, singular values below 3e-12 count as zero
+# On top of the first factor's damping of 1e-12, singular values below 3e-12 count as zero.
+_RANK_THRESHOLD = 1e-11
 
 
-class Whitening(NamedTuple):
+def whiten(problem: Problem, weights: Floats, basis: Floats | None) -> Floats:
+    """Improve a basis, toward one whose Gram matrix under these weights is the identity."""
+    gram = hessian(problem, problem.design.all_rows, weights[:, None], basis)
+    gram[np.diag_indices_from(gram)] += gram.diagonal() <= 0
+    return _divide(np.eye(len(gram)) if basis is None else basis, factorise_damped(gram))
+
+
+def _divide(basis: Floats, factor: Floats) -> Floats:
+    return solve_triangular(factor, basis.T, lower=True, check_finite=False).T
+
+
+class Rank(NamedTuple):
+    """How an unpenalised problem's coefficients split."""
+
     basis: Floats
     redundant: Floats  # directions that change no score
-    n_features: int
+    unmix: Floats  # from coefficients to their amounts of those directions
 
     def shortest(self, coef: Floats) -> Floats:
         """The coefficients of least norm, the intercept aside, that give the same scores."""
-        if not self.redundant.size:
-            return coef
-        features = slice(self.n_features)
-        amounts = np.linalg.lstsq(self.redundant[features], coef[features])[0]
-        return coef - self.redundant @ amounts
+        return coef - self.redundant @ (self.unmix @ coef[: self.unmix.shape[1]])
 
 
-def whiten(problem: Problem) -> Whitening:
-    rows, weights = problem.design.all_rows, problem.weights[:, None]
-    gram = hessian(problem, rows, weights)
-    scale = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))[:, None]
-    values, vectors = np.linalg.eigh(scale * gram * scale.T)
-    rough = scale * vectors / np.sqrt(np.maximum(values, _FIRST_FLOOR))
-    values, vectors = np.linalg.eigh(hessian(problem, rows, weights, rough))
-    kept = values > _SECOND_FLOOR
-    redundant = np.linalg.qr(rough @ vectors[:, ~kept] / scale)[0]
+def find_rank(problem: Problem) -> Rank:
+    design, weights = problem.design, problem.weights[:, None]
+    rough = whiten(problem, problem.weights, None)
+    gram = hessian(problem, design.all_rows, weights, rough)
+    factor, order, rank, _ = dpstrf(gram, tol=_RANK_THRESHOLD, lower=1)
+    rough = rough[:, order - 1]
+    # With nothing left, a direction of zero keeps the matrices from being empty.
+    basis = _divide(rough[:, :rank], factor[:rank, :rank]) if rank else 0 * rough[:, :1]
+    redundant = rough[:, rank:] - basis[:, :rank] @ factor[rank:, :rank].T
+
+    lengths = np.sqrt(design.column_sums(weights, squared=True))
+    lengths[lengths == 0] = 1
+    redundant = np.linalg.qr(redundant * lengths)[0]
     # Rounding noise on a column in tiny units would otherwise look like a large coefficient.
     redundant[np.linalg.norm(redundant, axis=1) < 1e-10] = 0
-    # With nothing left, a direction of zero keeps the matrices from being empty.
-    basis = rough @ vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else 0 * scale
-    return Whitening(basis, scale * redundant, problem.design.n_features)
+    redundant /= lengths
+    return Rank(basis, redundant, np.linalg.pinv(redundant[: design.n_features]))

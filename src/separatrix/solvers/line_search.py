@@ -1,0 +1,67 @@
+"""What keeps Newton's method safe far from the optimum."""
+
+import numpy as np
+
+from separatrix.runtime.arrays import Floats
+from separatrix.solvers.problem import Point, Problem
+
+# Relative changes of the objective below this are lost in the rounding of its sum.
+ROUNDING = 1e-14
+_LONGEST_MOVEMENT = 1e3
+_FIRST_CAUTION = 100.0
+
+
+def search(
+    problem: Problem, start: Point, direction: Floats, movement: float
+) -> tuple[Point, float]:
+    """A lower point along the direction, and the step's length: 0 if there is none."""
+    penalty = problem.penalty
+    slope = float(np.vdot(start.gradient, direction))
+    if not penalty.is_smooth:
+        slope += penalty.kinked_change(start.coef, start.coef + direction)
+    length = 1.0
+    for _ in range(60):
+        point = problem.evaluate(start.coef + length * direction)
+        rise = point.value - start.value
+        if rise <= 1e-4 * length * slope + ROUNDING * start.value:
+            break
+        parabola = -slope * length / (2 * (rise - slope * length) + 1e-300)
+        length *= min(0.5, parabola) if parabola > 0.1 else 0.1
+        length = min(length, _LONGEST_MOVEMENT / (movement + 1e-300))
+    else:
+        return start, 0.0
+    # Far from the optimum the loss flattens as it falls, and the model's step is much too short.
+    if length == 1 and penalty.is_smooth and np.vdot(point.gradient, direction) < 0.2 * slope:
+        further = problem.evaluate(start.coef + 2 * direction)
+        if further.value < point.value:
+            return further, 2.0
+    return point, length
+
+
+class Caution:
+    """Extra curvature for flat rows, once a step has overshot.
+
+    A row far from the boundary has curvature near exp(-distance), so the quadratic model sees no
+    harm in throwing it across. This adds a barrier's curvature, 1 / distance**2, as an
+    interior-point method would, in proportion to the last decrease, so that it fades at the end.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._weights = problem.weights[:, None]
+        self._factor = self._strength = 0.0
+
+    @property
+    def is_active(self) -> bool:
+        return self._strength > 0
+
+    def learn(self, length: float, decrease: float) -> None:
+        self._factor = max(_FIRST_CAUTION, 4 * self._factor) if length < 1 else self._factor / 3
+        self._strength = self._factor * decrease
+
+    def apply(self, point: Point) -> Point:
+        if not self.is_active:
+            return point
+        weights = self._weights
+        distance = np.log(point.curvature / (weights + 1e-300) + 1e-300)
+        barrier = self._strength / weights.sum() * weights / (1 + distance**2)
+        return point._replace(curvature=point.curvature + barrier)
