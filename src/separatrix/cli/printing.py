@@ -42,9 +42,10 @@ def _overview(outcome: Outcome) -> list[str]:
     for column in outcome.columns:
         if isinstance(column, LeftOut):
             left_out[column.reason].append(column.name)
+    split = f"{outcome.training_rows:,} to fit, {outcome.test_rows:,} to test"
     verdict = "reached" if certificate.converged else "did not reach"
     return [
-        f"Rows: {outcome.rows:,} read, {outcome.training_rows:,} to fit, {outcome.test_rows:,} to test",
+        f"Rows: {outcome.rows:,} read, {split}",
         f"Target: {target.name} ({_some(target.levels)})",
         f"Columns: {kinds.count(Number)} numeric, {kinds.count(Category)} categorical",
         *(f"Left out ({reason}): {_some(names)}" for reason, names in left_out.items()),

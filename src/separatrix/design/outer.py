@@ -23,7 +23,7 @@ def outer_sum(
     tile: Callable[[slice], Floats], n_rows: int, width: int, source_width: int = 0
 ) -> Floats:
     """A' A, where `tile` makes some rows of A in C order, from rows of `source_width`."""
-    height = max(16, min(max(256, 65536 // width), 2**21 // (source_width + 1)))
+    height = max(16, min(max(256, 65536 // width, min(width, 1024)), 2**21 // (source_width + 1)))
     if n_rows <= height:
         return _products(tile(slice(None)))
 

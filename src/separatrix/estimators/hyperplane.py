@@ -99,7 +99,7 @@ class Hyperplane(LinearClassifier):
         if not callable(loss):
             if loss not in CLASSIFICATION_LOSSES:
                 raise ValueError(
-                    f"loss must be a function or one of {list(CLASSIFICATION_LOSSES)}; got {loss!r}."
+                    f"loss {loss!r} is not a function or one of {list(CLASSIFICATION_LOSSES)}."
                 )
             loss = CLASSIFICATION_LOSSES[loss]
         scores, classes = self.decision_function(X), self.classes_.tolist()

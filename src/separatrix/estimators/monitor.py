@@ -80,10 +80,10 @@ def warn_overridden(winner: str, losers: str) -> None:
 
 
 def why_short(certificate: Certificate, tol: float, max_iter: int) -> str:
+    gap = f"a gap of {certificate.gap:.1e} (tol={tol:g})"
     if certificate.iterations >= max_iter:
-        return f"it stopped at max_iter={max_iter} with a gap of {certificate.gap:.1e}. Raise max_iter."
+        return f"it stopped at max_iter={max_iter} with {gap}. Raise max_iter."
     return (
-        f"it stopped at a gap of {certificate.gap:.1e}, above tol={tol:g}, because a callback asked "
-        "or rounding error left no step that helps. Look for nearly identical columns in very large "
-        "units, or lower C."
+        f"it stopped at {gap}, because a callback asked or rounding error left no step that "
+        "helps. Look for nearly identical columns in very large units, or lower C."
     )

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import entr
 
 from separatrix.runtime.arrays import Array, Floats
-from separatrix.runtime.compile import helper, record
+from separatrix.runtime.compile import helper, kernel, record
 from separatrix.runtime.intrinsics import decay
 
 
@@ -138,8 +138,20 @@ def own_curvature(curvature: Floats) -> Floats:
     """The diagonal of each row's Hessian."""
     if curvature.shape[1] == 1:
         return curvature
-    mass = curvature @ np.ones((curvature.shape[1], 1)) + 1e-300
-    return curvature * np.maximum(1 - curvature / mass, 1e-16)
+    own = np.empty(curvature.shape)
+    _diagonals(np.ascontiguousarray(curvature), own)
+    return own
+
+
+@kernel
+def _diagonals(curvature: Floats, own: Floats) -> None:
+    for i in range(len(curvature)):
+        mass = 1e-300
+        for k in range(curvature.shape[1]):
+            mass += curvature[i, k]
+        inverse = 1 / mass
+        for k in range(curvature.shape[1]):
+            own[i, k] = curvature[i, k] * max(1 - curvature[i, k] * inverse, 1e-16)
 
 
 def total_curvature(curvature: Floats) -> Floats:

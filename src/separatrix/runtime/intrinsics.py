@@ -28,10 +28,14 @@ def _call(builder: Any, name: str, *arguments: Any) -> Any:
 
 
 def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
-    total = _DOUBLE(coefficients[-1])
-    for coefficient in coefficients[-2::-1]:
-        total = _call(builder, "fmuladd", total, x, _DOUBLE(coefficient))
-    return total
+    """By Estrin's scheme, whose chain of dependent steps is a third of Horner's."""
+    terms = [_DOUBLE(coefficient) for coefficient in coefficients]
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        odd_one = terms[-1:] if len(terms) % 2 else []
+        terms = [_call(builder, "fmuladd", high, x, low) for low, high in pairs] + odd_one
+        x = builder.fmul(x, x)
+    return terms[0]
 
 
 @intrinsic

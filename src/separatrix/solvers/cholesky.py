@@ -14,8 +14,6 @@ from separatrix.solvers.newton import Step
 from separatrix.solvers.problem import Point, Problem
 from separatrix.solvers.whitening import Rank, find_rank, whiten
 
-_STALE_MOVEMENT = 0.25
-
 
 class InverseHessian:
     """Multiplies by the inverse of a problem's Hessian, as it was at the last `update`.
@@ -80,11 +78,12 @@ class CholeskyStep:
         self._reusable_near: Floats | None = None
 
     def __call__(self, point: Point) -> Step:
-        # A sample's factor is rough anyway, and serves a second time if little has moved.
+        # A factor serves a second time if little has moved; a sample's is rough anyway.
+        stale = 0.02 if self._sample.is_whole else 0.25
         anchor, self._reusable_near = self._reusable_near, None
-        if anchor is None or (np.abs(point.coef - anchor) * self._reach).max() > _STALE_MOVEMENT:
+        if anchor is None or (np.abs(point.coef - anchor) * self._reach).max() > stale:
             self._inverse.update(point)
-            self._reusable_near = None if self._sample.is_whole else point.coef
+            self._reusable_near = point.coef
         direction = -self._inverse(point.gradient)
         gap = self._sample.gap(point, -float(np.vdot(point.gradient, direction)) / 2)
         if self._inverse.rank is not None:

@@ -1,9 +1,11 @@
 """Every rule for picking an algorithm. They weigh costs only: any choice finds the same optimum."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from separatrix.design.compress import compress, density
 from separatrix.design.outer import SECONDS_PER_FLOP, outer_seconds
 from separatrix.design.sparse import SparseDesign
 from separatrix.objective.losses import differentiate_rows
@@ -25,12 +27,15 @@ from separatrix.solvers.working_set import working_sets
 _LARGEST_FACTOR = 3000
 _LARGEST_BLOCKS_BYTES = 1e9
 _LONGEST_QR_SECONDS = 0.5
+_CHEAP_FACTOR = 15  # in products: about what one solve by conjugate gradients takes
 _CALL_SECONDS = 4e-5  # Python's share of one product
 _FIRST_WORKING_SET = 200
 
 
 def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
     """Minimise, from `start` if that is better than the constant model."""
+    if _is_worth_compressing(problem):
+        problem = replace(problem, design=compress(problem.design))
     coef = problem.constant_model()
     if start is not None and (start := _better_start(problem, start, coef)) is not coef:
         return _solve_from(problem, start, stopping)
@@ -55,7 +60,7 @@ def _better_start(problem: Problem, start: Floats, constant: Floats) -> Floats:
 def _solve_from(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
     design = problem.design
     if not problem.penalty.is_smooth and design.n_features > 2 * _FIRST_WORKING_SET:
-        size = max(_FIRST_WORKING_SET, min(design.n_rows, design.n_features) // 10)
+        size = max(_FIRST_WORKING_SET, min(design.n_rows, design.n_features) // 4)
         return working_sets(
             problem, coef, stopping, partial(_newton, caution=Caution(problem)), size
         )
@@ -76,7 +81,7 @@ def _stepper(problem: Problem) -> Stepper:
     price = _factor_price(problem, rows, outputs)
     if not problem.penalty.is_smooth:
         return ProximalStep(problem, rows, partial(_lasso_matrix_price, problem, rows))
-    if price <= 15:
+    if price <= _CHEAP_FACTOR:
         return CholeskyStep(problem, rows)
     kinds = [Preconditioner(partial(preconditioners.diagonal, problem), 2)]
     block_rows = min(design.n_rows, max(500, 3 * design.width // 2))
@@ -157,15 +162,24 @@ def _is_wide(problem: Problem) -> bool:
     return n_features >= 1.5 * n_rows and seconds <= affordable
 
 
+def _has_cheap_factor(problem: Problem) -> bool:
+    return _factor_price(problem, _hessian_rows(problem), problem.loss.outputs) <= _CHEAP_FACTOR
+
+
+def _is_worth_compressing(problem: Problem) -> bool:
+    """Only a solver that makes many passes earns back the copy."""
+    design = problem.design
+    if isinstance(design, SparseDesign) or design.n_rows * design.width < 200_000:
+        return False
+    return not _has_cheap_factor(problem) and density(design) < 0.12
+
+
 def _suits_dual(problem: Problem, design: SparseDesign) -> bool:
     l2 = problem.penalty.l2[0, 0]
-    if not problem.penalty.is_smooth or l2 == 0 or design.centre is not None:
+    if not problem.penalty.is_smooth or l2 == 0:
         return False
-    if (
-        _factor_price(problem, _hessian_rows(problem), problem.loss.outputs) <= 15
-        or design.entries < 20_000
-    ):
+    if design.entries < 20_000 or design.n_rows > 3 * design.width or _has_cheap_factor(problem):
         return False
     # Rounds grow in number with the rows' stiffness, where the primal's grow with its root.
     stiffness = problem.weights @ design.squared_lengths / (l2 * design.n_rows)
-    return bool(0 < stiffness <= 200)
+    return bool(0 < stiffness <= 1000)

@@ -68,7 +68,10 @@ class ConjugateGradientStep:
 
     def __call__(self, point: Point) -> Step:
         kinds = self._preconditioners
-        if len(kinds) > 1 and self._on_this_kind + 2 * self._last_used >= kinds[1].price:
+        expected = self._on_this_kind + 2 * self._last_used
+        if self._last_gap < 1e-5 and self._last_used < 30:
+            expected //= 2  # the end is near
+        if len(kinds) > 1 and expected >= kinds[1].price:
             del kinds[0]
             self._precondition, self._on_this_kind = None, 0
         if self._precondition is None or self._since_built >= kinds[0].price:

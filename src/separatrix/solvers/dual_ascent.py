@@ -18,11 +18,12 @@ from separatrix.design.sparse import SparseDesign
 from separatrix.objective.losses import differentiate_rows
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
+from separatrix.runtime.intrinsics import prefetch
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
 
 _REVISITED_SHARES = (0.3, 0.1, 0.1, 0.05)
 _INTERCEPT_SCALE = 0.1  # the intercept's squared column, beside a typical row's squared length
-_SLOWEST_RATE = 0.7
+_MOST_ROUNDS_LEFT = 80  # about what starting over with Newton's method costs
 
 
 class _State(NamedTuple):
@@ -49,6 +50,12 @@ def _visit(
     for position in range(len(order)):
         row = order[position]
         storage.fetch(order[min(position + 1, len(order) - 1)])
+        later = order[min(position + 4, len(order) - 1)]
+        prefetch(storage.starts, later)
+        prefetch(state.slopes, later * len(scores))
+        prefetch(state.anchors, later * len(scores))
+        for column in (y, weights, lengths, state.unrest):
+            prefetch(column, later)
         storage.dot(row, coef, scores)
         slopes, anchor, reach = state.slopes[row], state.anchors[row], weights[row] * inverse_l2
         for k in range(len(scores)):
@@ -135,6 +142,11 @@ def _balanced(problem: Problem, slopes: Floats) -> Floats:
     return slopes * (factors / factors.max())[classes, None]
 
 
+def _is_too_slow(gains: list[float], gap: float, tolerance: float) -> bool:
+    rate = (gains[-1] / (min(gains[:-4]) + 1e-300)) ** (1 / 4)
+    return not (0 < rate < 1 and gap * rate**_MOST_ROUNDS_LEFT <= tolerance)
+
+
 def dual_ascent(problem: Problem, design: SparseDesign, stopping: Stopping) -> Solution:
     """Run to a proven gap, or return unconverged as soon as progress is slow."""
     ascent = _Ascent(problem, design)
@@ -147,7 +159,7 @@ def dual_ascent(problem: Problem, design: SparseDesign, stopping: Stopping) -> S
             scale = max(ascent.dual(feasible=False), 1e-300)
         rate = min(1.0, gains[-1] / (gains[-2] + 1e-300)) if iteration > 1 else 1.0
         likely_gap = gains[-1] * rate / scale
-        stalled = iteration >= 6 and gains[-1] >= _SLOWEST_RATE**3 * min(gains[:-3])
+        stalled = iteration >= 6 and _is_too_slow(gains, likely_gap, stopping.tolerance)
         stop = stopping.watch(ascent.state.coef.copy, likely_gap) or stalled
         if stop or likely_gap <= stopping.tolerance or iteration == stopping.max_iterations:
             gap = max(0.0, 1 - ascent.dual(feasible=True) / ascent.primal())

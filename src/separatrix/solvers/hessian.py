@@ -55,11 +55,15 @@ def hessian(
 def hessian_among(problem: Problem, rows: Indices, curvature: Floats, among: Indices) -> Floats:
     """Only some rows and columns of `hessian`, in increasing order, at a cost that follows them."""
     design = problem.design
-    if design.gram_seconds(len(rows), curvature.shape[1]) < 2 * outer_seconds(
+    outputs, columns = np.divmod(among, design.width)
+    if design.gram_seconds(len(rows), problem.loss.outputs) < 2 * outer_seconds(
         len(rows), len(among)
     ):
+        features = np.unique(columns[columns < design.n_features])
+        if 0 < len(features) < 0.7 * design.n_features:
+            problem, kept = problem.on_features(features)
+            among = outputs * len(kept) + np.searchsorted(kept, columns)
         return hessian(problem, rows, curvature).take(among, 0).take(among, 1)
-    outputs, columns = np.divmod(among, design.width)
 
     def products(factors: Floats, own: slice) -> Floats:
         def gather(part: slice) -> Floats:
@@ -99,26 +103,31 @@ class GrowingSample:
     """Draws the rows for each Hessian of a fit, and more of them when convergence is slow."""
 
     def __init__(self, problem: Problem, size: int) -> None:
-        self._problem, self._size = problem, size
+        self._problem, self._size, self._drawn = problem, size, size
         self._draws, self._last_gap = 0, np.inf
 
     @property
     def is_whole(self) -> bool:
-        return self._size >= self._problem.design.n_rows
+        """Whether the last draw took every row."""
+        return self._drawn >= self._problem.design.n_rows
 
     def draw(self, point: Point) -> tuple[Indices, Floats]:
         self._draws += 1
-        return sample_curvature(self._problem, point.curvature, self._size, self._draws)
+        size = self._size
+        if self._last_gap > 0.01 * point.value:  # far off, the model errs more than a sample does
+            size = min(size, max(size // 3, 8 * self._problem.size, 1500))
+        self._drawn = size
+        return sample_curvature(self._problem, point.curvature, size, self._draws)
 
     def grow(self) -> None:
-        self._size *= 3
+        self._size, self._last_gap = 3 * self._size, 0.0
 
     def gap(self, point: Point, promised: float) -> float:
         """The gap, given the decrease that a model on this sample promises.
 
         A row that stands for many can overstate the curvature, and understate the gap, by as much.
         """
-        caution = max(1.0, self._problem.design.n_rows / self._size)
+        caution = max(1.0, self._problem.design.n_rows / self._drawn)
         if 0.1 * self._last_gap < promised < 1e-3 * point.value:
             self.grow()
         self._last_gap = promised

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from separatrix.objective.softmax import total_curvature
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.problem import Point, Problem
 
@@ -42,21 +43,31 @@ class Caution:
     """Extra curvature for flat rows, once a step has overshot.
 
     A row far from the boundary has curvature near exp(-distance), so the quadratic model sees no
-    harm in throwing it across. This adds a barrier's curvature, 1 / distance**2, as an
-    interior-point method would, in proportion to the last decrease, so that it fades at the end.
+    harm in throwing it across. Every row gets a barrier's curvature, 1 / distance**2, as in an
+    interior-point method, in proportion to the last decrease, so that it fades at the end. And a
+    row that did jump across keeps the curvature that it passed, lest it jump straight back.
     """
 
     def __init__(self, problem: Problem) -> None:
         self._weights = problem.weights[:, None]
         self._factor = self._strength = 0.0
+        self._curvature = np.empty(0)
 
     @property
     def is_active(self) -> bool:
         return self._strength > 0
 
-    def learn(self, length: float, decrease: float) -> None:
+    def relax(self) -> None:
+        self._strength = 0.0
+
+    def learn(self, problem: Problem, start: Point, end: Point, length: float) -> None:
         self._factor = max(_FIRST_CAUTION, 4 * self._factor) if length < 1 else self._factor / 3
-        self._strength = self._factor * decrease
+        self._strength = self._factor * (start.value - end.value)
+        if self.is_active:
+            midway = problem.evaluate((start.coef + end.coef) / 2).curvature
+            before, between, after = map(total_curvature, (start.curvature, midway, end.curvature))
+            crossed = between > 1.2 * np.maximum(before, after)
+            self._curvature = np.where(crossed[:, None], midway, end.curvature)
 
     def apply(self, point: Point) -> Point:
         if not self.is_active:
@@ -64,4 +75,4 @@ class Caution:
         weights = self._weights
         distance = np.log(point.curvature / (weights + 1e-300) + 1e-300)
         barrier = self._strength / weights.sum() * weights / (1 + distance**2)
-        return point._replace(curvature=point.curvature + barrier)
+        return point._replace(curvature=self._curvature + barrier)

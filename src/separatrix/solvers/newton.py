@@ -98,7 +98,9 @@ def newton(
         better, length = search(problem, point, step.direction, judge.movement)
         if length == 0 and not caution.is_active:
             return finish(point.coef, trusted)
-        caution.learn(length, 0.0 if judge.is_close else point.value - better.value)
+        caution.learn(problem, point, better, length)
+        if judge.is_close:
+            caution.relax()
         point = better
         if stopping.watch(point.coef.copy, judge.gap) or iterations == stopping.max_iterations:
             return finish(point.coef, False)

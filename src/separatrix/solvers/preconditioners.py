@@ -6,8 +6,8 @@ from separatrix.objective.softmax import own_curvature
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import in_parallel
 from separatrix.solvers.cholesky import InverseHessian
-from separatrix.solvers.factors import factorise_damped, solve
 from separatrix.solvers.conjugate_gradient import Operator
+from separatrix.solvers.factors import factorise_damped, solve
 from separatrix.solvers.hessian import hessian, sample_curvature
 from separatrix.solvers.problem import Point, Problem
 

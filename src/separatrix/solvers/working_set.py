@@ -41,7 +41,7 @@ def working_sets(
         chosen[features] = True
         goal = stopping.after(iterations)
         if not was_final:
-            goal = goal._replace(tolerance=1e-2, max_iterations=min(3, goal.max_iterations))
+            goal = goal._replace(tolerance=1e-2, max_iterations=min(2, goal.max_iterations))
         solution = _solve_on(features, problem, coef, goal, solve).after(iterations)
         coef, iterations = solution.coef, solution.certificate.iterations
 
