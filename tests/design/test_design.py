@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from separatrix.design import make_design
+from separatrix.design.compress import compress
 
 
 def with_duplicates(X):
@@ -64,3 +65,15 @@ def test_operations(store, rows, columns, outputs, intercept, density):
     if store is not with_duplicates:  # these two only steer, so duplicates may blur them
         close(design.column_sums(h, squared=True), (Z**2).T @ h)
         close(design.survey.reach, np.abs(Z).max(axis=0))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_compressing_changes_only_the_storage(intercept):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(700, 300)) * (random.random((700, 300)) < 0.05)
+    X[:, 7] += 2020
+    design = make_design(X, intercept, centred=intercept)
+    packed, coef = compress(design), random.normal(size=(design.width, 2))
+    assert packed.entries < 0.06 * X.size
+    close(packed.multiply(coef), design.multiply(coef))
+    close(packed.to_raw(coef), design.to_raw(coef))

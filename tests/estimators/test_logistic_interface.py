@@ -225,3 +225,19 @@ print(*set(sys.modules) - theirs)
 """
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"typer", "rich", "charset_normalizer", "matplotlib"} & set(loaded)
+
+
+class StopAtOnce:
+    def setup(self, estimator, context): ...
+    def teardown(self, estimator, context): ...
+    def on_fit_task_begin(self, estimator, context): ...
+    def on_fit_task_end(self, estimator, context):
+        return True
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("data", [dense_data(), dense_data(50, 3000), text_data()])
+def test_a_callback_can_stop_any_solver(data, l1_ratio):
+    model = LogisticRegression(l1_ratio=l1_ratio).set_callbacks(StopAtOnce())
+    with pytest.warns(ConvergenceWarning, match="callback"):
+        assert model.fit(*data).n_iter_[0] == 1

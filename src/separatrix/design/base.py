@@ -6,7 +6,6 @@ last, and a column for each output.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from separatrix.design import passes
 from separatrix.design.outer import outer_seconds, outer_sum
 from separatrix.objective.losses import Loss
 from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.lazy import lazy
 from separatrix.runtime.threads import in_parallel, split
 
 # Beyond this, sums of squares could overflow.
@@ -38,6 +38,7 @@ class Design(ABC):
         self.width = self.n_features + intercept
         self.all_rows = np.arange(self.n_rows)
         self._spare_tiles: list[Floats] = []
+        self._splits: dict[tuple[int, int], list[slice]] = {}
 
     @abstractmethod
     def pass_seconds(self, outputs: int) -> float:
@@ -73,7 +74,7 @@ class Design(ABC):
         """Whether X is free of NaN, infinity and values past LARGEST_VALUE."""
         return bool(self.survey.reach.max() <= LARGEST_VALUE and self.survey.leverage.sum() >= 0)
 
-    @cached_property
+    @lazy
     def survey(self) -> Survey:
         inverse_scale, leverage = np.zeros(self.width), np.empty(self.n_rows)
         if self.n_rows > _SCALE_SAMPLE:
@@ -149,8 +150,10 @@ class Design(ABC):
         return coef
 
     def _blocks(self, outputs: int, n_rows: int) -> list[slice]:
-        seconds = self.pass_seconds(outputs) * n_rows / self.n_rows
-        return split(n_rows, seconds, self.width * outputs * 1e-9)
+        if (outputs, n_rows) not in self._splits:
+            seconds = self.pass_seconds(outputs) * n_rows / self.n_rows
+            self._splits[outputs, n_rows] = split(n_rows, seconds, self.width * outputs * 1e-9)
+        return self._splits[outputs, n_rows]
 
     def _run(
         self, run: Callable[..., Any], rows: Indices, block: slice, outputs: int, *arguments: Any

@@ -27,8 +27,13 @@ class ColumnTracker(NamedTuple):
     bent: Floats  # curvature times the change of scores
     mean: Floats  # coupling times the sum of `bent` over outputs
 
+    def locate(self, coefficient: int) -> tuple[int, int]:
+        width = len(self.starts) - 1
+        output = 0 if coefficient < width else coefficient // width  # division is slow
+        return output, coefficient - output * width
+
     def slope_of(self, coefficient: int) -> float:
-        output, column = divmod(coefficient, len(self.starts) - 1)
+        output, column = self.locate(coefficient)
         bent, curvature, total = self.bent[output], self.curvature[output], 0.0
         for at in range(self.starts[column], self.starts[column + 1]):
             row = self.rows[at]
@@ -37,7 +42,7 @@ class ColumnTracker(NamedTuple):
         return self.slopes[coefficient] + total
 
     def move(self, coefficient: int, change: float) -> None:
-        output, column = divmod(coefficient, len(self.starts) - 1)
+        output, column = self.locate(coefficient)
         bent, curvature = self.bent[output], self.curvature[output]
         self.slopes[coefficient] += self.l2[coefficient] * change
         for at in range(self.starts[column], self.starts[column + 1]):

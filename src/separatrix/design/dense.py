@@ -124,8 +124,9 @@ class DenseRows(NamedTuple):
 @kernel
 def _gather(storage: DenseRows, rows: Indices, scale: Floats, out: Floats) -> None:
     for first in range(0, len(rows), 8):
-        for r in range(first + 8, min(first + 16, len(rows))):
-            storage.fetch(rows[r])
+        if rows[-1] - rows[0] > 2 * len(rows):  # `load` fetches ahead only for rows in a run
+            for r in range(first + 8, min(first + 16, len(rows))):
+                storage.fetch(rows[r])
         batch, part = rows[first : first + 8], out[first:]
         for r in range(len(batch)):
             part[r, -1] = 1.0  # the intercept, or overwritten if there is none

@@ -1,6 +1,5 @@
 """Sparse X, as compressed rows, read in place."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from separatrix.design.passes import leverage_of
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import kernel, record
 from separatrix.runtime.intrinsics import prefetch
+from separatrix.runtime.lazy import lazy
 from separatrix.runtime.threads import in_parallel, split
 
 MOST_FEATURES = 2**31 - 1
@@ -200,7 +200,7 @@ class SparseDesign(Design):
             intercept,
         )
 
-    @cached_property
+    @lazy
     def squared_lengths(self) -> Floats:
         """Of each row, without the intercept."""
         out = np.empty(self.n_rows)
@@ -220,7 +220,7 @@ class SparseDesign(Design):
         per_pair = 6e-10 if self.width < 400 else 2e-9  # the larger matrix is out of cache
         return min(dense, n_rows * self._pairs_per_row * per_pair) if outputs == 1 else dense
 
-    @cached_property
+    @lazy
     def _pairs_per_row(self) -> float:
         return float(np.mean((np.diff(self._X.indptr) + 4.0) ** 2)) / 2
 

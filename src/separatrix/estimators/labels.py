@@ -51,22 +51,17 @@ def check_target(y: Any, n_rows: int) -> Array:
 def _encode(y: Array) -> tuple[Array, Indices]:
     if y.dtype.kind in "iub":
         low, high = int(y.min()), int(y.max())
-        if low >= 0 and high < 1000:  # counting is many times faster than sorting
-            codes = y.astype(np.intp, copy=False)
-            classes = (
-                np.arange(low, high + 1) if high - low < 2 else np.flatnonzero(np.bincount(codes))
-            )
-            if len(classes) <= high:
-                codes = np.searchsorted(classes, np.arange(high + 1))[codes]
-            if len(classes) <= max(2, len(y) // 2):
-                return classes.astype(y.dtype), codes
+        if -1000 < low <= high < 1000:  # counting is many times faster than sorting
+            codes = np.subtract(y, low, dtype=np.intp, casting="unsafe")
+            found = np.arange(high - low + 1) if high - low < 2 else np.bincount(codes).nonzero()[0]
+            if len(found) <= high - low:
+                codes = np.searchsorted(found, np.arange(high - low + 1))[codes]
+            if len(found) <= max(2, len(y) // 2):
+                return (found + low).astype(y.dtype), codes
     if y.dtype.kind == "O":
         # Hashing finds the classes without comparing every pair of Python objects in a sort.
         distinct = set(y)
-        if any(
-            label is None or ((label == label) is not True and str(label) in ("nan", "<NA>", "NaT"))
-            for label in distinct
-        ):
+        if any(repr(label) in ("None", "nan", "<NA>", "NaT") for label in distinct):
             raise ValueError("Input y contains NaN or None. Drop the rows that have no label.")
         if len({isinstance(label, str) for label in distinct}) > 1:
             raise ValueError("Input y mixes text labels with others. Make them all of one type.")

@@ -243,7 +243,10 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
                     current[:, own] = coef
                     return self._attributes(problems[k], labels, current)
 
-                stopping = stopping._replace(watch=partial(monitor.watch, attributes))
+                stopping = stopping._replace(
+                    watch=partial(monitor.watch, attributes),
+                    is_cancelled=lambda: monitor.is_cancelled,
+                )
             return solve(problems[k], None if start is None else start[:, own].copy(), stopping)
 
         return [solve_one(k) for k in range(len(problems))]

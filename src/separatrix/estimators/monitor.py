@@ -27,7 +27,7 @@ class Monitor(ExitStack):
 
     def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         super().__init__()
-        self._iterations = 0
+        self._iterations, self.is_cancelled = 0, False
         self._bar = (
             ProgressBar(type(estimator).__name__, estimator.tol) if estimator.verbose else None
         )
@@ -57,11 +57,12 @@ class Monitor(ExitStack):
             return False
         step = self._task.subcontext(task_name="iteration")
         step.call_on_fit_task_begin(**self._about)
-        return bool(
+        self.is_cancelled |= bool(
             step.call_on_fit_task_end(
                 **self._about, reconstruction_attributes=lambda: attributes(coef())
             )
         )
+        return self.is_cancelled
 
     def finish(self, certificate: Certificate) -> None:
         if self._bar:

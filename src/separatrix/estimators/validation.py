@@ -1,5 +1,6 @@
 """Checks of X and of parameters. Plain float arrays take a fast path, the rest scikit-learn's."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -18,20 +19,20 @@ _MOST_NAMES = 8
 
 
 @cache
-def _rules(kind: Any) -> dict[str, list[Any]]:
-    """scikit-learn builds these at every fit, which takes as long as a small fit itself."""
-    allowed = kind._parameter_constraints
-    return {name: [make_constraint(rule) for rule in rules] for name, rules in allowed.items()}
+def _rules(kind: Any) -> list[tuple[str, Any, list[Any]]]:
+    """Each parameter's default and constraints. scikit-learn builds these anew at every fit."""
+    defaults = {name: each.default for name, each in inspect.signature(kind).parameters.items()}
+    return [
+        (name, defaults.get(name), [make_constraint(rule) for rule in rules])
+        for name, rules in kind._parameter_constraints.items()
+    ]
 
 
 def check_parameters(estimator: Any) -> None:
     kind: type = type(estimator)
-    for name, rules in _rules(kind).items():
+    for name, default, rules in _rules(kind):
         value = getattr(estimator, name, None)
-        for rule in rules:
-            if rule.is_satisfied_by(value):
-                break
-        else:
+        if value is not default and not any(rule.is_satisfied_by(value) for rule in rules):
             estimator._validate_params()  # words the error
 
 

@@ -95,7 +95,7 @@ def _dual_step(
         slope = loss.slope(y, guess)
         residual = guess + stiffness * slope - target
         if attempt == 0:
-            enough = 0.02 * abs(residual) + 1e-12
+            enough = 0.1 * abs(residual) + 1e-12
         if abs(residual) <= enough:
             break
         low = max(low, guess - max(residual, 0.0))

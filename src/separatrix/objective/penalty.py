@@ -1,12 +1,12 @@
 """The one penalty: an elastic net with a strength for each coefficient's row."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import helper
+from separatrix.runtime.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Penalty:
         columns[1][-1] *= last**2
         return cls(*columns)
 
-    @cached_property
+    @lazy
     def is_smooth(self) -> bool:
         return not self.l1.any()
 
-    @cached_property
+    @lazy
     def is_absent(self) -> bool:
         return self.is_smooth and not self.l2.any()
 

@@ -55,7 +55,7 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
     """`[function(item) for item in items]`, on the threads that we may use."""
     helpers = min(len(items), thread_count()) - 1 if len(items) > 1 else 0
     if not helpers:
-        return [function(item) for item in items]
+        return list(map(function, items))
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
 

@@ -42,7 +42,11 @@ def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solutio
     if isinstance(design := problem.design, SparseDesign) and _suits_dual(problem, design):
         solution = dual_ascent(problem, design, stopping)
         spent = solution.certificate.iterations
-        if solution.certificate.converged or spent >= stopping.max_iterations:
+        if (
+            solution.certificate.converged
+            or spent >= stopping.max_iterations
+            or stopping.is_cancelled()
+        ):
             return solution
         coef = _better_start(problem, solution.coef, coef)
         return _solve_from(problem, coef, stopping.after(spent)).after(spent)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from separatrix.design import Design
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.newton import Step
 from separatrix.solvers.problem import Point, Problem
@@ -51,8 +52,7 @@ def conjugate_gradients(
     return solution, most_products
 
 
-def hessian_product(problem: Problem, point: Point) -> Operator:
-    design, curvature, l2 = problem.design, point.curvature, problem.penalty.l2
+def hessian_product(design: Design, curvature: Floats, l2: Floats) -> Operator:
     return lambda v: design.curvature_product(curvature, design.all_rows, v) + l2 * v
 
 
@@ -79,7 +79,7 @@ class ConjugateGradientStep:
         patience = int(min(_MOST_PRODUCTS, 20 + kinds[1].price if len(kinds) > 1 else np.inf))
         accuracy = 0.03 if self._last_gap > 1e-3 else 0.003
         direction, used = conjugate_gradients(
-            hessian_product(self._problem, point),
+            hessian_product(self._problem.design, point.curvature, self._problem.penalty.l2),
             self._centred,
             -point.gradient,
             accuracy,

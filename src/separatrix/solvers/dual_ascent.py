@@ -21,7 +21,7 @@ from separatrix.runtime.compile import kernel
 from separatrix.runtime.intrinsics import prefetch
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
 
-_REVISITED_SHARES = (0.3, 0.1, 0.1, 0.05)
+_REVISITED_SHARES = (0.15, 0.07, 0.04)
 _INTERCEPT_SCALE = 0.1  # the intercept's squared column, beside a typical row's squared length
 _MOST_ROUNDS_LEFT = 80  # about what starting over with Newton's method costs
 
@@ -74,6 +74,16 @@ def _visit(
     return gained
 
 
+@kernel
+def _shuffle(rows: Indices, seed: int) -> int:
+    """Fisher and Yates on a linear congruential generator, which is quicker than NumPy's."""
+    for i in range(1, len(rows)):
+        seed = seed * 6364136223846793005 + 1442695040888963407
+        j = (((seed >> 33) & 0x7FFFFFFF) * (i + 1)) >> 31
+        rows[i], rows[j] = rows[j], rows[i]
+    return seed
+
+
 class _Ascent:
     def __init__(self, problem: Problem, design: SparseDesign) -> None:
         self._problem, self._design, self._l2 = problem, design, float(problem.penalty.l2[0, 0])
@@ -85,7 +95,7 @@ class _Ascent:
             self._intercept_scale = _INTERCEPT_SCALE * float(design.squared_lengths.mean())
         elif design.intercept:
             self._intercept_scale = self._l2 / float(problem.penalty.l2[-1, 0])
-        self._random = np.random.default_rng(0)
+        self._seed = 1
 
     def round(self) -> float:
         """Return about what the visit to every row gained."""
@@ -94,14 +104,20 @@ class _Ascent:
             coef[-1], self._last_intercept = 2 * coef[-1] - self._last_intercept, coef[-1].copy()
         unrest *= 0.1
         gained = self._visit(self._design.all_rows)
+        restless = self._design.all_rows
         for share in _REVISITED_SHARES:
             count = int(share * len(unrest))
-            restless = np.argpartition(-unrest, count)[:count]
+            restless = (
+                restless[np.argpartition(-unrest[restless], count)[:count]]
+                if count
+                else restless[:0]
+            )
             self._visit(restless)
         return gained
 
     def _visit(self, rows: Indices) -> float:
-        problem, design, order = self._problem, self._design, self._random.permutation(rows)
+        problem, design, order = self._problem, self._design, rows.copy()
+        self._seed = _shuffle(order, self._seed)
         fixed = design.storage, problem.loss, problem.y, problem.weights, design.squared_lengths
         scratch = np.empty((6, problem.loss.outputs))
         # In pieces, for Ctrl-C.
@@ -155,7 +171,7 @@ def dual_ascent(problem: Problem, design: SparseDesign, stopping: Stopping) -> S
         gains.append(ascent.round())
         iteration += 1
         # The gains fall geometrically, so the next one foretells the gap without a pass over X.
-        if iteration <= 2 or gains[-1] > 0.01 * scale:
+        if iteration == 1 or gains[-1] > 0.3 * scale:
             scale = max(ascent.dual(feasible=False), 1e-300)
         rate = min(1.0, gains[-1] / (gains[-2] + 1e-300)) if iteration > 1 else 1.0
         likely_gap = gains[-1] * rate / scale

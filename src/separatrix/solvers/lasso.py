@@ -41,7 +41,7 @@ class Quadratic(Protocol):
 def _sweep(tracker: Any, diagonal: Floats, l1: Floats, target: Floats, periods: Indices) -> None:
     for sweep in range(_SWEEPS):
         for i in range(len(target)):
-            is_due = (sweep + i) & (periods[i] - 1) == 0 and (target[i] != 0 or periods[i] == 1)
+            is_due = (sweep + i) & (periods[i] - 1) == 0 and (target[i] != 0 or sweep % 4 == 0)
             if diagonal[i] <= 0:
                 target[i] = 0.0 if l1[i] > 0 else target[i]
             elif sweep == 0 or is_due:

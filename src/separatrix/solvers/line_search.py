@@ -32,10 +32,12 @@ def search(
     else:
         return start, 0.0
     # Far from the optimum the loss flattens as it falls, and the model's step is much too short.
-    if length == 1 and penalty.is_smooth and np.vdot(point.gradient, direction) < 0.2 * slope:
-        further = problem.evaluate(start.coef + 2 * direction)
-        if further.value < point.value:
-            return further, 2.0
+    still_steep = 0.2 * slope
+    while length >= 1 and penalty.is_smooth and np.vdot(point.gradient, direction) < still_steep:
+        further = problem.evaluate(start.coef + 2 * length * direction)
+        if not further.value < point.value or length > 32:
+            break
+        point, length, still_steep = further, 2 * length, 0.05 * slope
     return point, length
 
 

@@ -70,6 +70,7 @@ class Stopping(NamedTuple):
     max_iterations: int
     # Called after each iteration with its coefficients and gap. True asks the solver to stop.
     watch: Callable[[Callable[[], Floats], float], bool] = lambda coef, gap: False
+    is_cancelled: Callable[[], bool] = lambda: False  # whether `watch` has asked
 
     def after(self, iterations: int) -> "Stopping":
         return self._replace(max_iterations=self.max_iterations - iterations)

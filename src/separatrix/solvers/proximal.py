@@ -4,13 +4,13 @@ Flat vectors here go output by output.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
 import numpy as np
 
 from separatrix.design.columns import Columns, ColumnTracker
 from separatrix.objective.softmax import own_curvature
 from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.lazy import lazy
 from separatrix.solvers.conjugate_gradient import conjugate_gradients, hessian_product
 from separatrix.solvers.hessian import GrowingSample, hessian_among
 from separatrix.solvers.lasso import Lasso, MatrixQuadratic, arrivals
@@ -18,7 +18,7 @@ from separatrix.solvers.newton import Step
 from separatrix.solvers.problem import Point, Problem
 
 _MOST_ROUNDS = 20
-_FEWEST_NEWCOMERS = 100
+_LONGEST_MOVEMENT = 10.0
 
 
 class ProductQuadratic:
@@ -26,12 +26,18 @@ class ProductQuadratic:
 
     def __init__(self, problem: Problem, columns: Columns, point: Point, patience: int) -> None:
         self._columns, self._point, self._patience = columns, point, patience
-        self._product, outputs = hessian_product(problem, point), problem.loss.outputs
-        self._l2 = np.tile(problem.penalty.l2[:, 0], outputs)
+        outputs, penalty = problem.loss.outputs, problem.penalty
         squares = problem.design.column_sums(own_curvature(point.curvature), squared=True)
+        # Where a column's rows are all flat, the model would send it far off: hold it back.
+        needed = (np.abs(point.gradient) - penalty.l1) * problem.design.survey.reach[:, None]
+        l2 = np.maximum(penalty.l2, needed / _LONGEST_MOVEMENT - squares)
+        self._product, self._l2 = (
+            hessian_product(problem.design, point.curvature, l2),
+            l2.ravel("F"),
+        )
         self.diagonal = squares.ravel("F") + self._l2
         # Short columns are cheap to visit, and the likeliest to be nearly collinear.
-        periods = 2 ** np.log2(np.clip(columns.lengths / 50, 1, 16)).astype(np.intp)
+        periods = 2 ** np.log2(np.clip(columns.lengths / 150, 1, 16)).astype(np.intp)
         self.periods = np.tile(periods, outputs)
         self.products = 0
 
@@ -74,16 +80,17 @@ class ProximalStep:
         self._sample = GrowingSample(problem, sample_size)
         self._l1 = np.tile(problem.penalty.l1[:, 0], problem.loss.outputs)
 
-    @cached_property
+    @lazy
     def _columns(self) -> Columns:
         return Columns(self._problem.design)
 
     def __call__(self, point: Point) -> Step:
         problem, start, gradient = self._problem, point.coef.ravel("F"), point.gradient.ravel("F")
-        candidates, is_complete = self._candidates(start, gradient)
+        candidates = np.flatnonzero((start != 0) | (np.abs(gradient) >= 0.8 * self._l1))
+        if not len(candidates):
+            return Step(np.zeros_like(point.coef), 0.0)
         if self._matrix_price(len(candidates)) <= self._products:
             change, gap = self._by_matrix(point, start, gradient, candidates)
-            gap *= 1 if is_complete else 100
         else:
             change, gap = self._by_products(point, start, gradient)
         direction = change.reshape(point.coef.shape, order="F")
@@ -94,17 +101,6 @@ class ProximalStep:
             lower_median = np.sort(target, axis=1)[:, [(problem.loss.outputs - 1) // 2]]
             direction = target - lower_median * (problem.penalty.l2 == 0) - point.coef
         return Step(direction, gap)
-
-    def _candidates(self, start: Floats, gradient: Floats) -> tuple[Indices, bool]:
-        """The coefficients in use and the keenest others; and whether that is all that pull."""
-        pull = np.where(
-            (start != 0) | (self._l1 == 0), np.inf, np.abs(gradient) / (self._l1 + 1e-150)
-        )
-        count = int(1.5 * np.isinf(pull).sum()) + _FEWEST_NEWCOMERS
-        if count >= len(pull):
-            return np.arange(len(pull)), True
-        order = np.argpartition(-pull, count)
-        return np.sort(order[:count]), bool(pull[order[count]] <= 1)
 
     def _by_matrix(self, point: Point, start: Floats, gradient: Floats, among: Indices) -> Step:
         matrix = hessian_among(self._problem, *self._sample.draw(point), among)
@@ -120,7 +116,7 @@ class ProximalStep:
         return Step(change, self._sample.gap(point, lasso.decrease) * (1 if settled else 100))
 
     def _by_products(self, point: Point, start: Floats, gradient: Floats) -> Step:
-        patience = 10 + self._products // 20  # a fit that drags on needs better solves
+        patience = 5 + self._products // 60  # a fit that drags on needs better solves
         quadratic = ProductQuadratic(self._problem, self._columns, point, patience)
         lasso = Lasso(quadratic, start, gradient, self._l1)
         lasso.improve()

@@ -24,7 +24,9 @@ def working_sets(
         knocking, used = int(((violation > 1) & ~chosen).sum()), int(in_use.sum())
         if solution is not None and was_final and not knocking:
             return solution
-        if solution is not None and iterations >= stopping.max_iterations:
+        if solution is not None and (
+            iterations >= stopping.max_iterations or stopping.is_cancelled()
+        ):
             return solution._replace(
                 certificate=replace(solution.certificate, converged=False, gap=np.inf)
             )
@@ -32,18 +34,23 @@ def working_sets(
         # Precision is wasted while the set still changes. From then on it only grows, so this ends.
         kept = chosen if was_final else in_use
         size = max(size, 2 * used, int(kept.sum()) + min(knocking, size))
-        if 2 * size > n_features:
-            return solve(problem, coef, stopping.after(iterations)).after(iterations)
         was_final = was_final or 20 * knocking <= used or iterations > 30
         violation[kept] = np.inf
         features = _largest(violation, size)
         chosen = np.zeros(n_features, bool)
         chosen[features] = True
+        part, places = problem.on_features(features)
+        if _seconds(part) > 0.75 * _seconds(problem):
+            return solve(problem, coef, stopping.after(iterations)).after(iterations)
         goal = stopping.after(iterations)
         if not was_final:
             goal = goal._replace(tolerance=1e-2, max_iterations=min(2, goal.max_iterations))
-        solution = _solve_on(features, problem, coef, goal, solve).after(iterations)
+        solution = _solve_on(part, places, coef, goal, solve).after(iterations)
         coef, iterations = solution.coef, solution.certificate.iterations
+
+
+def _seconds(problem: Problem) -> float:
+    return problem.design.pass_seconds(problem.loss.outputs) + problem.size * 1e-8
 
 
 def _largest(values: Floats, count: int) -> Indices:
@@ -54,10 +61,8 @@ def _largest(values: Floats, count: int) -> Indices:
 
 
 def _solve_on(
-    features: Indices, problem: Problem, coef: Floats, stopping: Stopping, solve: Solver
+    part: Problem, kept: Indices, coef: Floats, stopping: Stopping, solve: Solver
 ) -> Solution:
-    part, kept = problem.on_features(features)
-
     def expand(few: Floats) -> Floats:
         whole = np.zeros(coef.shape)
         whole[kept] = few
