@@ -172,7 +172,7 @@ def _centre_far_columns(X: Any) -> tuple[Any, Floats | None]:
     block = X[:, full]
     low, high = block.min(axis=0).toarray().ravel(), block.max(axis=0).toarray().ravel()
     with np.errstate(invalid="ignore", over="ignore"):
-        far = high - low < 0.1 * np.minimum(np.abs(low), np.abs(high))
+        far = high - low < 0.5 * np.minimum(np.abs(low), np.abs(high))
     if not far.any():
         return X, None
     centre = np.zeros(X.shape[1])

@@ -26,6 +26,10 @@ def search(
         rise = point.value - start.value
         if rise <= 1e-4 * length * slope + ROUNDING * start.value:
             break
+        # Huge terms that cancel in the scores blur the objective sooner than its slope.
+        is_blurred = penalty.is_smooth and abs(rise) <= 1e-7 * start.value
+        if is_blurred and abs(np.vdot(point.gradient, direction)) <= -0.3 * slope:
+            break
         parabola = -slope * length / (2 * (rise - slope * length) + 1e-300)
         length *= min(0.5, parabola) if parabola > 0.1 else 0.1
         length = min(length, _LONGEST_MOVEMENT / (movement + 1e-300))
