@@ -45,6 +45,8 @@ def test_a_bad_value_is_located_in_fit_and_in_predict(store, column, value, word
         ((X, np.r_[np.nan, y[1:]]), "y contains NaN"),
         ((X, pd.Series([None, *"ab" * 14, "a"])), "y contains NaN"),
         ((X, pd.Series([None, *"ab" * 14, "a"], dtype="string")), "y contains NaN"),
+        ((X, [np.nan, *"ab" * 14, "a"]), "y contains NaN"),
+        ((pd.DataFrame({"day": [pd.NaT] * 30}), y), "dates"),
         ((X, np.array([1, "a"] * 15, object)), "mixes"),
         ((X, y, -np.eye(30)[4] + 0.5), "Negative.*row 4"),
         ((X, y, np.zeros(30)), "zero"),
@@ -88,3 +90,14 @@ def test_a_failed_refit_leaves_the_last_model_whole():
     np.testing.assert_array_equal(model.predict_proba(X), before)
     with pytest.raises(ValueError, match=r"X has 4 features, but .* expecting 5"):
         model.predict(X[:, :4])
+
+
+def test_coefficients_set_by_hand_are_used_and_checked():
+    model = LogisticRegression()
+    model.coef_, model.intercept_, model.classes_ = np.eye(1, 5), np.zeros(1), np.array([0, 1])
+    np.testing.assert_array_equal(model.predict(X), X[:, 0] > 0)
+    with pytest.raises(ValueError, match="coef_ has shape"):
+        model.predict(np.ones((30_000, 1)))
+    model.coef_[0, 0] = np.nan
+    with pytest.raises(ValueError, match="Check coef_"):
+        model.predict(X)

@@ -99,12 +99,11 @@ def test_redundant_columns_get_the_shortest_coefficients(classes, store):
 
 
 @pytest.mark.parametrize("settings", [{}, {"penalty": None}, {"l1_ratio": 1}])
-def test_a_sentinel_value_does_not_pin_its_columns_coefficient(settings):
+@pytest.mark.parametrize("sentinel", [999_999_999, 1e15, 1e38])
+def test_a_sentinel_value_does_not_pin_its_columns_coefficient(sentinel, settings):
     X, y = dense_data(columns=1, signal=3)
     expected = LogisticRegression(**settings).fit(X, y).coef_
-    model = LogisticRegression(**settings).fit(
-        np.r_[X, np.sign(expected) * 999_999_999], np.r_[y, 1]
-    )
+    model = LogisticRegression(**settings).fit(np.r_[X, np.sign(expected) * sentinel], np.r_[y, 1])
     np.testing.assert_allclose(model.coef_, expected, rtol=1e-4)
 
 
@@ -133,3 +132,18 @@ def test_columns_that_say_nothing_leave_the_base_rate(columns, l1_ratio):
     for store in STORAGES:
         model = LogisticRegression(l1_ratio=l1_ratio).fit(store(X), y)
         np.testing.assert_allclose(model.predict_proba(X)[:, 1], 0.25)
+
+
+@pytest.mark.parametrize("store", STORAGES)
+def test_rows_of_zero_weight_may_hold_anything(store):
+    X, y = dense_data()
+    expected, weights = LogisticRegression().fit(X[120:], y[120:]), np.arange(200) >= 120
+    X[:120] = 1e20
+    np.testing.assert_allclose(LogisticRegression().fit(store(X), y, weights).coef_, expected.coef_)
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+def test_an_extreme_class_weight(rare):
+    X, y = np.zeros((10, 1)), np.arange(10) % 2
+    model = LogisticRegression(class_weight={rare: 1e-17}).fit(X, y)
+    assert model.intercept_[0] == pytest.approx((2 * rare - 1) * np.log(1e-17))

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracles import dense_data, text_data
 from scipy import optimize, sparse
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_digits, load_iris
 from sklearn.exceptions import ConvergenceWarning
 
 from separatrix import LogisticRegression
@@ -40,6 +40,18 @@ def test_quasi_separation_names_the_flags_and_fits_the_rest(rows, store):
     np.testing.assert_allclose(model.coef_[:, :5], unpenalised(X[rest], y[rest]).coef_, atol=1e-3)
 
 
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_only_the_pure_levels_of_a_fully_encoded_category_are_named(store):
+    X, y = dense_data(30_000)
+    level = np.arange(len(y)) % 57
+    level[np.flatnonzero(y == 0)[100::300]], level[np.flatnonzero(y == 1)[7]] = 57, 58
+    X = np.c_[X, np.eye(59)[level]]
+    with pytest.warns(ConvergenceWarning, match="quasi-complete.* columns 62, 63, so"):
+        model = unpenalised(store(X), y)
+    rest = unpenalised(X[level < 57], y[level < 57])
+    np.testing.assert_allclose(model.coef_[:, :5], rest.coef_[:, :5], atol=1e-4)
+
+
 def test_one_separable_class_among_three():
     X, y = load_iris(return_X_y=True)
     with pytest.warns(ConvergenceWarning, match="quasi-complete separation"):
@@ -48,8 +60,10 @@ def test_one_separable_class_among_three():
         unpenalised(X, y, multi_class="ovr")
 
 
-@pytest.mark.parametrize("data", [dense_data(30, 200), dense_data(30, 200, 3), text_data()])
-def test_wide_data_is_separable(data):
+@pytest.mark.parametrize(
+    "data", [dense_data(30, 200), dense_data(30, 200, 3), text_data(), load_digits(return_X_y=True)]
+)
+def test_separation_among_many_coefficients(data):
     with pytest.warns(ConvergenceWarning, match="separation"):
         unpenalised(*data)
 

@@ -89,6 +89,7 @@ def test_columns_are_typed_and_the_planted_effects_found(fit):
         (TEXT + TEXT, "one header line"),
         (TEXT + "c,1\n", "Line 402 has 2 cells"),
         (TEXT + 'c,1,"Pro,No\n', "Line 402 has a quotation mark"),
+        (SAME["tabs"] + '"c\t1\tPro\tNo\nd"\t1\tPro\tNo\n', "swallow the rows down to line 403"),
         (TEXT + "c,about 9,Pro,No\n", "Line 402, column 'Spend', has 'about 9'"),
         (TEXT + "c,1e999,Pro,No\n", "too large"),
         (TEXT + "c,1,Pro,Ye\n", "Line 402, column 'Left', has 'Ye'"),

@@ -21,7 +21,7 @@ def raw_scores(X: Any, coef: Floats, intercept: Floats, n_jobs: int | None) -> F
                 return None
             scores = np.dot(X, coef.T).astype(np.float64, copy=False)
             scores += intercept
-            return scores
+            return scores if math.isfinite(np.vdot(scores, scores)) else _finish(scores, 0.0)
     elif X.nnz <= max(_FEW_ENTRIES, coef.size):
         return _finish(np.column_stack([X @ row for row in coef]).astype(np.float64), intercept)
     storage = DenseDesign if isinstance(X, np.ndarray) else SparseDesign
@@ -33,6 +33,6 @@ def raw_scores(X: Any, coef: Floats, intercept: Floats, n_jobs: int | None) -> F
         )
 
 
-def _finish(scores: Floats, intercept: Floats) -> Floats | None:
+def _finish(scores: Floats, intercept: Floats | float) -> Floats | None:
     scores += intercept
     return scores if np.isfinite(scores).all() else None

@@ -8,6 +8,8 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from separatrix.runtime.arrays import Array, Floats, Indices
 
+_NO_LABEL = "Input y contains NaN, None or infinity. Drop the rows that have no label."
+
 
 class Labels(NamedTuple):
     classes: Array
@@ -39,6 +41,10 @@ def check_target(y: Any, n_rows: int) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if not (type(y) is np.ndarray and y.ndim == 1):
+        if isinstance(y, list | tuple) and any(
+            label != label for label in y if type(label) is float
+        ):
+            raise ValueError(_NO_LABEL)  # NumPy would turn it into the text "nan"
         y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
         raise ValueError(
@@ -62,7 +68,7 @@ def _encode(y: Array) -> tuple[Array, Indices]:
         # Hashing finds the classes without comparing every pair of Python objects in a sort.
         distinct = set(y)
         if any(repr(label) in ("None", "nan", "<NA>", "NaT") for label in distinct):
-            raise ValueError("Input y contains NaN or None. Drop the rows that have no label.")
+            raise ValueError(_NO_LABEL)
         if len({isinstance(label, str) for label in distinct}) > 1:
             raise ValueError("Input y mixes text labels with others. Make them all of one type.")
         classes = np.array(sorted(distinct), dtype=object)
@@ -71,7 +77,7 @@ def _encode(y: Array) -> tuple[Array, Indices]:
     else:
         classes = np.unique(y)
         if y.dtype.kind == "f" and not np.isfinite(classes).all():
-            raise ValueError("Input y contains NaN or infinity. Drop the rows that have no label.")
+            raise ValueError(_NO_LABEL)
         codes = np.searchsorted(classes, y)
     # scikit-learn's warning about mostly unique labels needs them all; its errors need the classes.
     check_classification_targets(y if 2 * len(classes) > len(y) else np.repeat(classes, 2))

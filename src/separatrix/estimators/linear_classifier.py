@@ -45,6 +45,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
             check_is_fitted(self, "coef_")
         X = self._check_features(X)
         coef = self.coef_ if type(self.coef_) is np.ndarray else self._dense_coef()
+        if coef.shape[1:] != X.shape[1:]:
+            raise ValueError(f"X has {X.shape[1]} features, but coef_ has shape {coef.shape}.")
         scores = raw_scores(X, coef, self.intercept_, self.n_jobs)
         if scores is None:
             refuse_values(self, X)

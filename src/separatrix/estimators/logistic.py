@@ -171,10 +171,7 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
         with own_threads(self.n_jobs), keeping_last_fit(self):
             checked = check_features(self, X, fitting=True)
             labels = check_labels(y, checked.shape[0], sample_weight, self.class_weight)
-            is_free = self.intercept_scaling is None or not any(strengths)
-            design = make_design(checked, bool(self.fit_intercept), self.fit_intercept and is_free)
-            if not design.is_in_range():
-                refuse_values(self, checked)
+            design, labels = self._design(checked, labels, is_penalised=any(strengths))
             problems = self._problems(design, labels, strengths)
             with Monitor(self, X, y, sample_weight) as monitor:
                 solutions = self._solve(problems, labels, monitor)
@@ -212,6 +209,19 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         ratio, C = float(ratio or 0), float(self.C)
         return ratio / C, (1 - ratio) / C
+
+    def _design(self, X: Any, labels: Labels, is_penalised: bool) -> tuple[Design, Labels]:
+        intercept = bool(self.fit_intercept)
+        centred = intercept and (self.intercept_scaling is None or not is_penalised)
+        design = make_design(X, intercept, centred)
+        if not design.is_in_range():
+            refuse_values(self, X)
+        if labels.weights.all():
+            return design, labels
+        # Rows of no weight often hold fill values, which must not set a column's centre or scale.
+        rows = np.flatnonzero(labels.weights)
+        kept = Labels(labels.classes, labels.codes[rows], labels.weights[rows])
+        return make_design(X[rows], intercept, centred), kept
 
     def _problems(
         self, design: Design, labels: Labels, strengths: tuple[float, float]

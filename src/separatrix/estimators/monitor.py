@@ -83,7 +83,8 @@ def warn_overridden(winner: str, losers: str) -> None:
 def why_short(certificate: Certificate, tol: float, max_iter: int) -> str:
     gap = f"a gap of {certificate.gap:.1e} (tol={tol:g})"
     if certificate.iterations >= max_iter:
-        return f"it stopped at max_iter={max_iter} with {gap}. Raise max_iter."
+        state = gap if certificate.gap > tol else "its coefficients still moving"
+        return f"it stopped at max_iter={max_iter} with {state}. Raise max_iter, or lower C."
     return (
         f"it stopped at {gap}, because a callback asked or rounding error left no step that "
         "helps. Look for nearly identical columns in very large units, or lower C."

@@ -56,7 +56,7 @@ def check_features(estimator: Any, X: Any, *, fitting: bool) -> Any:
     if is_plain and not hasattr(estimator, "feature_names_in_"):
         if fitting:
             estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
     checked = as_floats(X)
     validate_data(
@@ -68,6 +68,13 @@ def check_features(estimator: Any, X: Any, *, fitting: bool) -> Any:
 def as_floats(X: Any) -> Any:
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
+    dtypes = getattr(X, "dtypes", [getattr(X, "dtype", None)])
+    if (
+        getattr(X, "ndim", 0) == 2
+        and all(getattr(dtype, "kind", "") in ("M", "m") for dtype in dtypes)
+        and X.size
+    ):
+        raise ValueError("X holds dates or durations. Convert them to numbers first.")
     try:
         return check_array(
             X, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, input_name="X"

@@ -5,6 +5,7 @@ the dual solver), marked `@scalar_loss`. The same bodies run on whole arrays fro
 single numbers in kernels. The decorator adds the two forms that solvers call.
 """
 
+import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -133,8 +134,8 @@ class Logistic(NamedTuple):
         return -entr(wrong) - entr(1 - wrong)
 
     def best_constant(self, y: Floats, weights: Floats) -> Floats:
-        total, balance = weights.sum(), weights @ y
-        return np.array([np.log(total + balance) - np.log(max(total - balance, 1e-16 * total))])
+        negative, positive = weights @ (y < 0), weights @ (y > 0)
+        return np.array([math.log(positive) - math.log(negative)])
 
     def margins(self, y: Floats, scores: Floats) -> Floats:
         return y[:, None] * scores

@@ -85,6 +85,10 @@ class CholeskyStep:
             self._inverse.update(point)
             self._reusable_near = point.coef
         direction = -self._inverse(point.gradient)
+        while self._sample.may_have_missed(point, direction):
+            self._sample.grow()
+            self._inverse.update(point)
+            direction = -self._inverse(point.gradient)
         gap = self._sample.gap(point, -float(np.vdot(point.gradient, direction)) / 2)
         if self._inverse.rank is not None:
             direction = self._inverse.rank.shortest(point.coef + direction) - point.coef

@@ -37,8 +37,11 @@ def conjugate_gradients(
     for used in range(1, most_products + 1):
         bent = multiply(direction)
         bend = float(np.vdot(direction, bent))
-        if not (energy > 0 and bend > 0):  # solved exactly, or down to rounding
+        if energy == 0:
             return solution, used - 1
+        if not (energy > 0 and 0 < bend < np.inf):
+            # Rounding has taken over. A step of zero would pass for convergence, so give one.
+            return (solution if used > 1 else direction), most_products
         length = energy / bend
         solution += length * direction
         residual -= length * bent

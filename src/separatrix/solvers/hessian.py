@@ -122,6 +122,12 @@ class GrowingSample:
     def grow(self) -> None:
         self._size, self._last_gap = 3 * self._size, 0.0
 
+    def may_have_missed(self, point: Point, direction: Floats) -> bool:
+        """Near the optimum, a long step means that some column's only rows were not drawn."""
+        if self.is_whole or self._last_gap > 0.01 * point.value:
+            return False
+        return bool((np.abs(direction) * self._problem.design.survey.reach[:, None]).max() > 30)
+
     def gap(self, point: Point, promised: float) -> float:
         """The gap, given the decrease that a model on this sample promises.
 

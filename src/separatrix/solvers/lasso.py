@@ -122,7 +122,7 @@ class MatrixQuadratic:
     ) -> Iterator[Floats]:
         """Head for the exact optimum. Whatever reaches zero on the way stays there."""
         factor = factorise_damped(self._matrix.take(free, 0).take(free, 1), least=1e-13)
-        while True:
+        for _ in range(len(free) + 1):
             step = solve(factor, right)
             shares = arrivals(values, signs, step)
             first = int(shares.argmin())

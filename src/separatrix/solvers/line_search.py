@@ -67,7 +67,9 @@ class Caution:
         self._strength = 0.0
 
     def learn(self, problem: Problem, start: Point, end: Point, length: float) -> None:
-        self._factor = max(_FIRST_CAUTION, 4 * self._factor) if length < 1 else self._factor / 3
+        self._factor = (
+            min(max(_FIRST_CAUTION, 4 * self._factor), 1e6) if length < 1 else self._factor / 3
+        )
         self._strength = self._factor * (start.value - end.value)
         if self.is_active:
             midway = problem.evaluate((start.coef + end.coef) / 2).curvature

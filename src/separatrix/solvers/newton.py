@@ -38,7 +38,7 @@ class _Judge:
         self._design, self._tolerance = problem.design, max(tolerance, ROUNDING**2)
         self._reach = problem.design.survey.reach[:, None]
         self._estimates: list[float] = []
-        self._polishing = 0
+        self._polishing = 0.0
         self.gap = self.movement = math.inf
 
     def consider(self, point: Point, step: Step) -> None:
@@ -54,16 +54,18 @@ class _Judge:
     def is_close(self) -> bool:
         return self.gap <= max(self._tolerance, ROUNDING)
 
-    @property
-    def is_down_to_rounding(self) -> bool:
-        return len(self._estimates) > 1 and self._estimates[-2] <= self.gap <= ROUNDING
-
-    def is_settled(self, step: Step) -> bool:
+    def is_settled(self, point: Point, step: Step) -> bool:
         if self.movement <= 3 * math.sqrt(self._tolerance):
             return True
-        # Along nearly flat directions coefficients can drift for long, and no score notices.
-        self._polishing += bool(np.abs(self._design.multiply(step.direction)).max() < 0.1)
+        # Along nearly flat directions coefficients can drift for long, and no score notices. But
+        # while one does move, go on: a huge outlier's curvature can hide a large gap.
+        changes, scores = (np.abs(self._scores(each)) for each in (step.direction, point.coef))
+        self._polishing += 1 if (changes < 0.1 + 1e-4 * scores).all() else _POLISHING_STEPS / 300
         return self._polishing > _POLISHING_STEPS
+
+    def _scores(self, coef: Floats) -> Floats:
+        scores = self._design.multiply(coef)
+        return scores - scores.mean(axis=1, keepdims=True) if coef.shape[1] > 1 else scores
 
 
 def newton(
@@ -87,15 +89,15 @@ def newton(
         judge.consider(point, step)
         trusted = judge.is_close and not caution.is_active
         if iterations >= stopping.max_iterations:
-            return finish(point.coef, trusted and judge.is_settled(step))
+            return finish(point.coef, trusted and judge.is_settled(point, step))
         iterations += 1
-        if trusted and (judge.is_settled(step) or judge.is_down_to_rounding):
+        if trusted and judge.is_settled(point, step):
             coef = point.coef + step.direction if judge.movement < 1 else point.coef
             stopping.watch(coef.copy, judge.gap)
             return finish(coef, True)
-        if trusted and unbounded and (found := quasi_separation(problem, step.direction)):
-            return finish(point.coef + step.direction, False)._replace(separation=found)
         better, length = search(problem, point, step.direction, judge.movement)
+        if trusted and unbounded and (found := quasi_separation(problem, step.direction)):
+            return finish(better.coef, False)._replace(separation=found)
         if length == 0 and not caution.is_active:
             return finish(point.coef, trusted)
         caution.learn(problem, point, better, length)

@@ -34,11 +34,14 @@ def diagonal(problem: Problem, point: Point) -> Operator:
 def class_blocks(problem: Problem, sample_size: int, point: Point) -> Operator:
     """Each class's own block of the Hessian, from the rows that are in doubt about that class."""
     own = own_curvature(point.curvature)
+    squares = problem.design.column_sums(own, squared=True)
 
     def factor(k: int) -> Floats:
-        return factorise_damped(
-            hessian(problem, *sample_curvature(problem, own[:, [k]], sample_size, k))
-        )
+        block = hessian(problem, *sample_curvature(problem, own[:, [k]], sample_size, k))
+        # The sample may miss a rare column altogether.
+        diagonal = np.maximum(block.diagonal(), 0.3 * squares[:, k])
+        np.fill_diagonal(block, np.where(diagonal > 0, diagonal, 1.0))
+        return factorise_damped(block)
 
     factors = in_parallel(factor, range(own.shape[1]))
     return lambda residual: (

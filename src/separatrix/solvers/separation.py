@@ -48,6 +48,8 @@ def quasi_separation(problem: Problem, step: Floats) -> Separation | None:
 def separating_features(problem: Problem, separation: Separation) -> list[int]:
     """The features to blame, weightiest first, and only as many as complete separation needs."""
     design, direction = problem.design, separation.direction
+    if not separation.complete and (lone := _lone_separators(problem)):
+        return lone
     effect = np.ptp(np.c_[direction, 0 * direction[:, :1]], axis=1) * design.survey.reach
     effect = effect[: design.n_features]
     order = np.argsort(-effect, kind="stable")[: np.count_nonzero(effect > _NOISE * effect.max())]
@@ -62,6 +64,22 @@ def separating_features(problem: Problem, separation: Separation) -> list[int]:
             if low > high and (design.intercept or low > 0 > high):
                 return order[:count].tolist()
     return order.tolist()
+
+
+def _lone_separators(problem: Problem) -> list[int]:
+    """Columns that leave their usual value in one direction only, and never for some class.
+
+    A direction may lack some of these, or spread one over the other levels of its category.
+    """
+    design = problem.design
+    members = (problem.y[:, None] == np.unique(problem.y)) * problem.weights[:, None]
+    squares = design.column_sums(members, squared=True)[: design.n_features]
+    suspects = np.flatnonzero((squares == 0).any(axis=1) & squares.any(axis=1))
+    if not len(suspects):
+        return []
+    columns = design.take_features(suspects).by_column()[:, : len(suspects)]
+    low, high = (np.ravel(end(axis=0).toarray()) for end in (columns.min, columns.max))
+    return suspects[(low >= 0) | (high <= 0)].tolist()
 
 
 def _margins(problem: Problem, scores: Floats) -> Floats:

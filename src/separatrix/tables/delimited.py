@@ -70,6 +70,9 @@ def _records(text: str, separator: str, strict: bool) -> Iterator[_Record]:
     line = 1
     try:
         for cells in reader:
+            # Tab-separated files are often written unquoted, and then two stray marks pair up.
+            if strict and separator == "\t" and reader.line_num > line and "\t" in "".join(cells):
+                raise csv.Error(f"it would swallow the rows down to line {reader.line_num}")
             if any(map(str.strip, cells)):
                 yield line, cells
             line = reader.line_num + 1
