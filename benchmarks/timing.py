@@ -30,7 +30,7 @@ def objective(X, y, weights, C=1.0, l1_ratio=0.0, **_):
     return C * loss + l1_ratio * np.abs(coef).sum() + (1 - l1_ratio) * (coef**2).sum() / 2
 
 
-def best_time(action, budget=2.0, least=5):
+def best_time(action, budget=2.0, least=3):
     times = []
     while len(times) < least or (sum(times) < budget and len(times) < 20_000):
         start = time.perf_counter()

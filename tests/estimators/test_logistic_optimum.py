@@ -147,3 +147,12 @@ def test_an_extreme_class_weight(rare):
     X, y = np.zeros((10, 1)), np.arange(10) % 2
     model = LogisticRegression(class_weight={rare: 1e-17}).fit(X, y)
     assert model.intercept_[0] == pytest.approx((2 * rare - 1) * np.log(1e-17))
+
+
+def test_the_rounding_of_a_shifted_copy_is_not_a_feature():
+    X, y = dense_data(2000, 2)
+    widened = np.c_[X, X[:, 0] + 1e6]
+    found = LogisticRegression(penalty=None).fit(widened, y).predict_proba(widened)
+    np.testing.assert_allclose(
+        found, LogisticRegression(penalty=None).fit(X, y).predict_proba(X), atol=1e-6
+    )

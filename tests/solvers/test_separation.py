@@ -61,11 +61,18 @@ def test_one_separable_class_among_three():
 
 
 @pytest.mark.parametrize(
-    "data", [dense_data(30, 200), dense_data(30, 200, 3), text_data(), load_digits(return_X_y=True)]
+    "data",
+    [
+        dense_data(30, 200),
+        dense_data(30, 200, 3),
+        dense_data(190, 384, 3),
+        text_data(),
+        load_digits(return_X_y=True),
+    ],
 )
 def test_separation_among_many_coefficients(data):
     with pytest.warns(ConvergenceWarning, match="separation"):
-        unpenalised(*data)
+        assert unpenalised(*data).score(*data) > 0.999
 
 
 def is_separable(X, y):

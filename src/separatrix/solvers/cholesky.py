@@ -33,7 +33,7 @@ class InverseHessian:
             if problem.penalty.is_absent and self.rank is None:
                 self.rank = find_rank(problem)
                 self._basis = self.rank.basis
-            elif not whitened:
+            elif not whitened and self.rank is None:
                 self._basis = whiten(problem, total_curvature(point.curvature), self._basis)
                 whitened = True
             elif not self._sample.is_whole:
@@ -47,6 +47,9 @@ class InverseHessian:
         problem, outputs = self._problem, self._problem.loss.outputs
         rows, curvature = self._sample.draw(point)
         matrix = hessian(problem, rows, curvature, self._basis)
+        if self.rank is not None:
+            # Along a separating direction only rounding noise is left, which must not be followed.
+            matrix.flat[:: len(matrix) + 1] += 1e-13 * matrix.diagonal().mean()
         if outputs == 1:
             return matrix
         reference = (np.ones(len(rows)) @ own_curvature(curvature)).argmax()

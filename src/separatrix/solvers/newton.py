@@ -14,7 +14,7 @@ import numpy as np
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.line_search import ROUNDING, Caution, search
 from separatrix.solvers.problem import Certificate, Point, Problem, Solution, Stopping
-from separatrix.solvers.separation import complete_separation, quasi_separation
+from separatrix.solvers.separation import complete_separation, quasi_separation, spent_separation
 
 _POLISHING_STEPS = 2
 _RATE_WINDOW = 6
@@ -94,7 +94,8 @@ def newton(
         if trusted and judge.is_settled(point, step):
             coef = point.coef + step.direction if judge.movement < 1 else point.coef
             stopping.watch(coef.copy, judge.gap)
-            return finish(coef, True)
+            found = spent_separation(problem, point) if unbounded else None
+            return finish(coef, found is None)._replace(separation=found)
         better, length = search(problem, point, step.direction, judge.movement)
         if trusted and unbounded and (found := quasi_separation(problem, step.direction)):
             return finish(better.coef, False)._replace(separation=found)

@@ -41,7 +41,7 @@ def class_blocks(problem: Problem, sample_size: int, point: Point) -> Operator:
         # The sample may miss a rare column altogether.
         diagonal = np.maximum(block.diagonal(), 0.3 * squares[:, k])
         np.fill_diagonal(block, np.where(diagonal > 0, diagonal, 1.0))
-        return factorise_damped(block)
+        return factorise_damped(block, least=1e-10)
 
     factors = in_parallel(factor, range(own.shape[1]))
     return lambda residual: (

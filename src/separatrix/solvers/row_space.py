@@ -22,9 +22,9 @@ def in_row_space(problem: Problem, coef: Floats, stopping: Stopping, solve: Solv
     rows[:, n_features:] = 0
     mean = np.zeros(design.width)
     if problem.has_free_intercept:
-        # Only about their mean do the rows span no more than the optimum needs.
-        mean = problem.weights @ rows / problem.weights.sum()
+        mean = rows.mean(axis=0)
         rows -= mean
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)) + np.linalg.norm(mean)
     reflectors, blocks, _ = dgeqrt(min(32, n_rows), rows.T, overwrite_a=1)
     kept = np.r_[:n_rows, n_features : design.width]
 
@@ -37,9 +37,10 @@ def in_row_space(problem: Problem, coef: Floats, stopping: Stopping, solve: Solv
 
     start = dgemqrt(reflectors, blocks, coef, trans="T")[0][kept]
     start[n_rows:] += mean @ coef
+    rotated = np.ascontiguousarray(np.triu(reflectors[:n_rows]).T)
+    # Dependent rows leave rounding noise, which an unpenalised fit would take for a feature.
+    rotated[np.abs(rotated) < 1e-13 * lengths[:, None]] = 0
     small = replace(
-        problem,
-        design=make_design(np.ascontiguousarray(np.triu(reflectors[:n_rows]).T), design.intercept),
-        penalty=problem.penalty.subset(kept),
+        problem, design=make_design(rotated, design.intercept), penalty=problem.penalty.subset(kept)
     )
     return solve(small, start, stopping.through(expand)).through(expand)

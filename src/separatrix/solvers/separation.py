@@ -6,6 +6,7 @@ along it for ever. Newton's steps converge to such a direction, so they only nee
 
 import numpy as np
 
+from separatrix.objective.softmax import own_curvature
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.problem import Point, Problem, Separation
 
@@ -43,6 +44,15 @@ def quasi_separation(problem: Problem, step: Floats) -> Separation | None:
         if (harmed[worst] >= -10 * _NOISE * terms).all():
             return Separation(direction, complete=False)
     return None
+
+
+def spent_separation(problem: Problem, point: Point) -> Separation | None:
+    """One that an early, long step followed so far that no later step shows it."""
+    if not (own_curvature(point.curvature) < 1e-9 * problem.weights[:, None]).any():
+        return None
+    if _lone_separators(problem):
+        return Separation(point.coef, complete=False)
+    return quasi_separation(problem, point.coef)
 
 
 def separating_features(problem: Problem, separation: Separation) -> list[int]:

@@ -23,7 +23,10 @@ _RANK_THRESHOLD = 1e-11
 def whiten(problem: Problem, weights: Floats, basis: Floats | None) -> Floats:
     """Improve a basis, toward one whose Gram matrix under these weights is the identity."""
     gram = hessian(problem, problem.design.all_rows, weights[:, None], basis)
-    gram[np.diag_indices_from(gram)] += gram.diagonal() <= 0
+    floor = 1.0 * (gram.diagonal() <= 0)
+    if basis is None and (centre := problem.design.centre) is not None:
+        floor[:-1] += weights.sum() * (1e-9 * centre) ** 2  # centring cannot undo X's own rounding
+    gram[np.diag_indices_from(gram)] += floor
     return _divide(np.eye(len(gram)) if basis is None else basis, factorise_damped(gram))
 
 
