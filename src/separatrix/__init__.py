@@ -5,14 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from separatrix.estimators.hyperplane import Hyperplane as Hyperplane
+    from separatrix.estimators.linear_svm import LinearSVC as LinearSVC
+    from separatrix.estimators.linear_svm import LinearSVR as LinearSVR
     from separatrix.estimators.logistic import LogisticRegression as LogisticRegression
+    from separatrix.estimators.neighbours import KNeighborsClassifier as KNeighborsClassifier
+    from separatrix.estimators.neighbours import KNeighborsRegressor as KNeighborsRegressor
+    from separatrix.estimators.svc import SVC as SVC
+    from separatrix.estimators.svr import SVR as SVR
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that `separatrix --help` need not wait for scikit-learn and Numba.
 _HOMES = {
     "Hyperplane": "estimators.hyperplane",
+    "KNeighborsClassifier": "estimators.neighbours",
+    "KNeighborsRegressor": "estimators.neighbours",
+    "LinearSVC": "estimators.linear_svm",
+    "LinearSVR": "estimators.linear_svm",
     "LogisticRegression": "estimators.logistic",
+    "SVC": "estimators.svc",
+    "SVR": "estimators.svr",
 }
 __all__ = list(_HOMES)
 

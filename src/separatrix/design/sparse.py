@@ -61,6 +61,21 @@ class SparseRows(NamedTuple):
                 for k in range(len(scales)):
                     coef[column, k] += scales[k] * value
 
+    def sum_terms(self, term: Any, row: int, other: Any, other_row: int) -> float:
+        """Over the columns that either row uses, in order. Both must be sorted."""
+        i, j, one, total = self.starts[row], other.starts[other_row], np.uintp(1), 0.0
+        stop, other_stop = self.starts[row + 1], other.starts[other_row + 1]
+        while i < stop or j < other_stop:
+            ours = np.intp(self.columns[i]) if i < stop else MOST_FEATURES
+            theirs = np.intp(other.columns[j]) if j < other_stop else MOST_FEATURES
+            a = b = 0.0
+            if ours <= theirs:
+                a, i = self.values[i], i + one
+            if theirs <= ours:
+                b, j = other.values[j], j + one
+            total = term.add_term(total, a, b)
+        return total
+
     def fetch(self, row: int) -> None:
         """Start loading a row's first entries. The processor follows on by itself."""
         start = np.intp(self.starts[row])
@@ -191,12 +206,12 @@ class SparseDesign(Design):
         super().__init__(X.shape, intercept)
         if self.n_features > MOST_FEATURES:
             raise ValueError(f"X has {self.n_features:,} columns; the limit is {MOST_FEATURES:,}.")
-        self._X, self.centre = _centre_far_columns(X) if centred else (X, centre)
-        self.entries = int(self._X.indptr[-1])
+        self.X, self.centre = _centre_far_columns(X) if centred else (X, centre)
+        self.entries = int(self.X.indptr[-1])
         self.storage = SparseRows(
-            read_only(np.ascontiguousarray(self._X.data)),
-            read_only(np.ascontiguousarray(self._X.indices, np.int32).view(np.uint32)),
-            self._X.indptr.astype(np.uintp),
+            read_only(np.ascontiguousarray(self.X.data)),
+            read_only(np.ascontiguousarray(self.X.indices, np.int32).view(np.uint32)),
+            self.X.indptr.astype(np.uintp),
             intercept,
         )
 
@@ -222,7 +237,7 @@ class SparseDesign(Design):
 
     @lazy
     def _pairs_per_row(self) -> float:
-        return float(np.mean((np.diff(self._X.indptr) + 4.0) ** 2)) / 2
+        return float(np.mean((np.diff(self.X.indptr) + 4.0) ** 2)) / 2
 
     def gram(self, weights: Floats, rows: Indices, basis: Floats | None = None) -> Floats:
         seconds = self.gram_seconds(len(rows), 1)
@@ -243,16 +258,16 @@ class SparseDesign(Design):
         return out
 
     def take_rows(self, rows: Indices) -> Design:
-        return SparseDesign(self._X[rows], self.intercept, centre=self.centre)
+        return SparseDesign(self.X[rows], self.intercept, centre=self.centre)
 
     def take_features(self, features: Indices) -> Design:
         renamed = np.full(self.n_features, -1, np.int32)
         renamed[features] = np.arange(len(features))
-        counts = np.zeros(self.n_rows + 1, self._X.indptr.dtype)
+        counts = np.zeros(self.n_rows + 1, self.X.indptr.dtype)
 
         def keep(block: slice) -> tuple[Array, Array]:
-            room = int(self._X.indptr[block.stop] - self._X.indptr[block.start]) + 1
-            values, columns = np.empty(room, self._X.dtype), np.empty(room, np.int32)
+            room = int(self.X.indptr[block.stop] - self.X.indptr[block.start]) + 1
+            values, columns = np.empty(room, self.X.dtype), np.empty(room, np.int32)
             kept = _keep_columns(
                 self.storage, block.start, block.stop, renamed, values, columns, counts[1:]
             )
@@ -267,7 +282,7 @@ class SparseDesign(Design):
         return SparseDesign(X, self.intercept, centre=centre)
 
     def by_column(self) -> sparse.csc_array:
-        X = sparse.csc_array(self._X, dtype=np.float64)
+        X = sparse.csc_array(self.X, dtype=np.float64)
         X.sum_duplicates()
         ones = sparse.csc_array(np.ones((self.n_rows, 1)))
         return sparse.hstack([X, ones], format="csc") if self.intercept else X

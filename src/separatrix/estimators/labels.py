@@ -1,4 +1,4 @@
-"""Checks of class labels and of weights."""
+"""Checks of labels, targets and weights."""
 
 from typing import Any, NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from separatrix.design.base import LARGEST_VALUE
 from separatrix.runtime.arrays import Array, Floats, Indices
 
 _NO_LABEL = "Input y contains NaN, None or infinity. Drop the rows that have no label."
@@ -15,16 +16,22 @@ class Labels(NamedTuple):
     classes: Array
     codes: Indices  # each row's position in `classes`
     weights: Floats  # sample weight times class weight
+    factors: Floats  # each class's weight
+
+    def subset(self, rows: Indices) -> "Labels":
+        if len(rows) == len(self.codes):
+            return self
+        return self._replace(codes=self.codes[rows], weights=self.weights[rows])
 
 
 def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> Labels:
     """Rows of zero weight count as absent, and so does a class that has no others."""
-    classes, codes = _encode(check_target(y, n_rows))
+    classes, codes = encode(check_target(y, n_rows))
     weights = check_weights(sample_weight, n_rows)
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two.")
     if sample_weight is None and class_weight is None:
-        return Labels(classes, codes, weights)
+        return Labels(classes, codes, weights, np.ones(len(classes)))
     totals = np.bincount(codes, weights)
     factors = _class_factors(class_weight, classes, totals)
     present = totals * factors > 0
@@ -34,7 +41,7 @@ def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> 
             f"above zero {classes[present].tolist()}; a classifier needs two."
         )
     renumbered = np.maximum(np.cumsum(present) - 1, 0)
-    return Labels(classes[present], renumbered[codes], weights * factors[codes])
+    return Labels(classes[present], renumbered[codes], weights * factors[codes], factors[present])
 
 
 def check_target(y: Any, n_rows: int) -> Array:
@@ -54,7 +61,7 @@ def check_target(y: Any, n_rows: int) -> Array:
     return y
 
 
-def _encode(y: Array) -> tuple[Array, Indices]:
+def encode(y: Array) -> tuple[Array, Indices]:
     if y.dtype.kind in "iub":
         low, high = int(y.min()), int(y.max())
         if -1000 < low <= high < 1000:  # counting is many times faster than sorting
@@ -82,6 +89,23 @@ def _encode(y: Array) -> tuple[Array, Indices]:
     # scikit-learn's warning about mostly unique labels needs them all; its errors need the classes.
     check_classification_targets(y if 2 * len(classes) > len(y) else np.repeat(classes, 2))
     return classes, codes
+
+
+def check_numbers(y: Any, n_rows: int) -> Floats:
+    """A regression's target."""
+    return as_numbers(check_target(y, n_rows))
+
+
+def as_numbers(y: Array) -> Floats:
+    try:
+        numbers = y.astype(np.float64, order="C", casting="same_kind" if y.dtype.kind == "c" else "unsafe")
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"Input y must be numeric for regression ({error}).") from error
+    if not np.abs(numbers).max() <= LARGEST_VALUE:
+        if np.isfinite(numbers).all():
+            raise ValueError(f"Input y has values beyond {LARGEST_VALUE:g}. Rescale them.")
+        raise ValueError(_NO_LABEL)
+    return numbers
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Floats:

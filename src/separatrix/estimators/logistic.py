@@ -1,39 +1,42 @@
 """Logistic regression: binary, multinomial and one-vs-rest."""
 
 import math
-from dataclasses import replace
-from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 
-from separatrix.design import Design, make_design
+from separatrix.design import Design
 from separatrix.estimators.labels import Labels, check_labels
 from separatrix.estimators.linear_classifier import FittedLinearClassifier
+from separatrix.estimators.linear_model import one_vs_rest, penalty_for, plane, solve_each
 from separatrix.estimators.monitor import (
     Monitor,
     Monitored,
     warn_overridden,
     warn_unconverged,
     why_short,
+    worst,
 )
 from separatrix.estimators.validation import (
+    CLASS_WEIGHT,
+    COUNT,
+    N_JOBS,
+    NOT_NEGATIVE,
+    POSITIVE,
     check_features,
     check_parameters,
+    checked_design,
     keeping_last_fit,
     name_columns,
-    refuse_values,
 )
 from separatrix.objective.losses import Logistic, Loss
-from separatrix.objective.penalty import Penalty
 from separatrix.objective.probabilities import log_probabilities, probabilities
 from separatrix.objective.softmax import Softmax
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import own_threads
-from separatrix.solvers.choose import solve
-from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
+from separatrix.solvers.problem import Problem, Solution
 from separatrix.solvers.separation import separating_features
 
 _SOLVERS = {"auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
@@ -104,21 +107,17 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
         "C": [Interval(Real, 0, None, closed="right")],
         "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
         "dual": ["boolean"],
-        "tol": [Interval(Real, 0, None, closed="left")],
+        "tol": [NOT_NEGATIVE],
         "fit_intercept": ["boolean"],
-        "intercept_scaling": [None, Interval(Real, 0, None, closed="neither")],
-        "class_weight": [None, dict, StrOptions({"balanced"})],
+        "intercept_scaling": [None, POSITIVE],
+        "class_weight": CLASS_WEIGHT,
         "random_state": [None, "random_state"],
         "solver": [StrOptions(_SOLVERS)],
-        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "max_iter": [COUNT],
         "multi_class": [StrOptions({"auto", "multinomial", "ovr"})],
         "verbose": ["verbose"],
         "warm_start": ["boolean"],
-        "n_jobs": [
-            None,
-            Interval(Integral, 1, None, closed="left"),
-            Interval(Integral, None, -1, closed="right"),
-        ],
+        "n_jobs": N_JOBS,
     }
 
     def __init__(
@@ -171,16 +170,20 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
         with own_threads(self.n_jobs), keeping_last_fit(self):
             checked = check_features(self, X, fitting=True)
             labels = check_labels(y, checked.shape[0], sample_weight, self.class_weight)
-            design, labels = self._design(checked, labels, is_penalised=any(strengths))
-            problems = self._problems(design, labels, strengths)
+            intercept = bool(self.fit_intercept)
+            centred = intercept and (self.intercept_scaling is None or not any(strengths))
+            design, rows = checked_design(self, checked, labels.weights, intercept, centred)
+            problems = self._problems(design, labels.subset(rows), strengths)
+            start = self._last_coef(design, problems) if self.warm_start else None
+
+            def attributes(coef: Floats) -> dict[str, Any]:
+                return plane(problems[0], coef) | {"classes_": labels.classes}
+
             with Monitor(self, X, y, sample_weight) as monitor:
-                solutions = self._solve(problems, labels, monitor)
-                coef = np.concatenate([solution.coef for solution in solutions], axis=1)
-                for name, value in self._attributes(problems[0], labels, coef).items():
-                    setattr(self, name, value)
+                solutions = solve_each(self, problems, start, monitor, attributes)
                 certificates = [solution.certificate for solution in solutions]
                 self.n_iter_ = np.array([each.iterations for each in certificates], np.int32)
-                self.certificate_ = _worst(certificates)
+                self.certificate_ = worst(certificates)
                 monitor.finish(self.certificate_)
         self._warn_of_shortfalls(problems, solutions)
         return self
@@ -210,61 +213,21 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
         ratio, C = float(ratio or 0), float(self.C)
         return ratio / C, (1 - ratio) / C
 
-    def _design(self, X: Any, labels: Labels, is_penalised: bool) -> tuple[Design, Labels]:
-        intercept = bool(self.fit_intercept)
-        centred = intercept and (self.intercept_scaling is None or not is_penalised)
-        design = make_design(X, intercept, centred)
-        if not design.is_in_range():
-            refuse_values(self, X)
-        if labels.weights.all():
-            return design, labels
-        # Rows of no weight often hold fill values, which must not set a column's centre or scale.
-        rows = np.flatnonzero(labels.weights)
-        kept = Labels(labels.classes, labels.codes[rows], labels.weights[rows])
-        return make_design(X[rows], intercept, centred), kept
-
     def _problems(
         self, design: Design, labels: Labels, strengths: tuple[float, float]
     ) -> list[Problem]:
-        last = 1.0
-        if design.intercept:
-            last = 0.0 if self.intercept_scaling is None else 1 / self.intercept_scaling
-        penalty = Penalty.uniform(*strengths, design.width, last)
+        penalty = penalty_for(design, *strengths, self.intercept_scaling)
         n_classes, codes, weights = len(labels.classes), labels.codes, labels.weights
         if n_classes > 2 and self.multi_class != "ovr":
             return [Problem(design, Softmax(n_classes), codes.astype(np.float64), weights, penalty)]
-        positives = range(n_classes) if n_classes > 2 else [1]
-        loss, signs = cast(Loss, Logistic()), 2 * np.eye(n_classes) - 1
-        return [Problem(design, loss, signs[k].take(codes), weights, penalty) for k in positives]
+        loss = cast(Loss, Logistic())
+        return [Problem(design, loss, y, weights, penalty) for y in one_vs_rest(codes, n_classes)]
 
-    def _solve(self, problems: list[Problem], labels: Labels, monitor: Monitor) -> list[Solution]:
-        design, outputs = problems[0].design, problems[0].loss.outputs
-        start = (
-            self._last_coef(design, labels, outputs * len(problems)) if self.warm_start else None
-        )
-        current = np.zeros((design.width, outputs * len(problems))) if monitor.is_watched else None
-
-        def solve_one(k: int) -> Solution:
-            own = slice(k * outputs, (k + 1) * outputs)
-            stopping = Stopping(float(self.tol), int(self.max_iter))
-            if current is not None:
-
-                def attributes(coef: Floats) -> dict[str, Any]:
-                    current[:, own] = coef
-                    return self._attributes(problems[k], labels, current)
-
-                stopping = stopping._replace(
-                    watch=partial(monitor.watch, attributes),
-                    is_cancelled=lambda: monitor.is_cancelled,
-                )
-            return solve(problems[k], None if start is None else start[:, own].copy(), stopping)
-
-        return [solve_one(k) for k in range(len(problems))]
-
-    def _last_coef(self, design: Design, labels: Labels, outputs: int) -> Floats | None:
+    def _last_coef(self, design: Design, problems: list[Problem]) -> Floats | None:
         if not hasattr(self, "coef_"):
             return None
         coef = self._dense_coef().T.astype(np.float64)
+        outputs = len(problems) * problems[0].loss.outputs
         if coef.shape != (design.n_features, outputs):
             raise ValueError(
                 f"warm_start needs the last fit's columns and classes: coef_ has shape "
@@ -272,23 +235,9 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
             )
         return design.from_raw(np.vstack([coef, self.intercept_]) if design.intercept else coef)
 
-    @staticmethod
-    def _attributes(problem: Problem, labels: Labels, coef: Floats) -> dict[str, Any]:
-        design = problem.design
-        raw = design.to_raw(coef)
-        intercept = raw[-1].copy() if design.intercept else np.zeros(raw.shape[1])
-        if problem.loss.outputs > 1 and problem.has_free_intercept:
-            intercept -= intercept.mean()  # only their differences are determined
-        return {
-            "classes_": labels.classes,
-            "coef_": raw[: design.n_features].T.copy(),
-            "intercept_": intercept,
-        }
-
     def _warn_of_shortfalls(self, problems: list[Problem], solutions: list[Solution]) -> None:
-        for k, (problem, (_, certificate, separation)) in enumerate(
-            zip(problems, solutions, strict=True)
-        ):
+        for k, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):
+            certificate, separation = solution.certificate, solution.separation
             if certificate.converged:
                 continue
             which = f"for class {self.classes_.tolist()[k]!r}, " if len(problems) > 1 else ""
@@ -307,11 +256,3 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
                     "Use a penalty (a finite C), or drop or merge those columns."
                 )
             warn_unconverged(self, which + cause)
-
-
-def _worst(certificates: list[Certificate]) -> Certificate:
-    if len(certificates) == 1:
-        return certificates[0]
-    worst = max(certificates, key=lambda each: (not each.converged, each.gap))
-    iterations = max(each.iterations for each in certificates)
-    return replace(worst, proven=all(each.proven for each in certificates), iterations=iterations)

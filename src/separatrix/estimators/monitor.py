@@ -1,15 +1,19 @@
 """Telling the user how a fit goes: the progress bar, scikit-learn's callbacks, and warnings."""
 
+import math
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from sklearn.exceptions import ConvergenceWarning
 
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.progress import ProgressBar
-from separatrix.solvers.problem import Certificate
+from separatrix.runtime.threads import Result, in_parallel
+from separatrix.solvers.problem import Certificate, Stopping
 
 
 class Monitored:
@@ -64,11 +68,43 @@ class Monitor(ExitStack):
         )
         return self.is_cancelled
 
+    def stopping(
+        self, tol: float, max_iter: int, attributes: Callable[[Floats], dict[str, Any]]
+    ) -> Stopping:
+        """`attributes` turns a solver's coefficients into the estimator's, for callbacks."""
+        if not self.is_watched:
+            return Stopping(float(tol), int(max_iter))
+        watch = partial(self.watch, attributes)
+        return Stopping(float(tol), int(max_iter), watch, lambda: self.is_cancelled)
+
+    def each(
+        self, solve: Callable[[int], Result], count: int, most_threads: float = math.inf
+    ) -> list[Result]:
+        """Solve `count` independent models, side by side unless callbacks are listening."""
+        if self._bar:
+            self._bar.parts = count
+
+        def solve_one(k: int) -> Result:
+            result = solve(k)
+            if self._bar:
+                self._bar.parts_done += 1
+            return result
+
+        return in_parallel(solve_one, range(count), 1 if self._task else most_threads)
+
     def finish(self, certificate: Certificate) -> None:
         if self._bar:
             self._bar.finish(certificate.iterations, certificate.gap)
         if self._task is not None:
             self._task.call_on_fit_task_end(**self._about, reconstruction_attributes={})
+
+
+def worst(certificates: list[Certificate]) -> Certificate:
+    if len(certificates) == 1:
+        return certificates[0]
+    found = max(certificates, key=lambda each: (not each.converged, each.gap))
+    iterations = max(each.iterations for each in certificates)
+    return replace(found, proven=all(each.proven for each in certificates), iterations=iterations)
 
 
 def warn_unconverged(estimator: Any, cause: str) -> None:

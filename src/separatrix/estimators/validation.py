@@ -4,18 +4,30 @@ import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from numbers import Integral, Real
 from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import make_constraint
+from sklearn.utils._param_validation import Interval, StrOptions, make_constraint
 from sklearn.utils.validation import check_array, validate_data
 
+from separatrix.design import Design, make_design
 from separatrix.design.base import LARGEST_VALUE
-from separatrix.runtime.arrays import Array
+from separatrix.runtime.arrays import Array, Floats, Indices
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _MOST_NAMES = 8
+
+POSITIVE = Interval(Real, 0, None, closed="neither")
+NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
+COUNT = Interval(Integral, 0, None, closed="left")
+CLASS_WEIGHT = [None, dict, StrOptions({"balanced"})]
+N_JOBS = [
+    None,
+    Interval(Integral, 1, None, closed="left"),
+    Interval(Integral, None, -1, closed="right"),
+]
 
 
 @cache
@@ -99,6 +111,28 @@ def _blame_non_numeric_column(X: Any, error: Exception) -> None:
                 f"Column {column} of X is not numeric ({cause}). Encode categories and dates, and "
                 "fill missing values, first."
             ) from error
+
+
+def checked_design(
+    estimator: Any, X: Any, weights: Floats, intercept: bool, centred: bool
+) -> tuple[Design, Indices]:
+    """Check X's values. Return the design of the rows that have weight, and those rows."""
+    design = make_design(X, intercept, centred)
+    if not design.is_in_range():
+        refuse_values(estimator, X)
+    if weights.all():
+        return design, design.all_rows
+    # Rows of no weight often hold fill values, which must not set a column's centre or scale.
+    rows = np.flatnonzero(weights)
+    return make_design(X[rows], intercept, centred), rows
+
+
+def check_values(estimator: Any, X: Any) -> None:
+    values = (X.data if sparse.issparse(X) else X).ravel("K")
+    # Unlike a product or a sum, vdot takes NaN and infinity without a warning.
+    is_plain = float(np.vdot(values, values)) <= LARGEST_VALUE**2
+    if not is_plain and not float(np.abs(values).max()) <= LARGEST_VALUE:
+        refuse_values(estimator, X)
 
 
 def name_columns(estimator: Any, columns: list[int]) -> str:

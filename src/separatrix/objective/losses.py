@@ -110,7 +110,7 @@ def _dual_step(
 def scalar_loss(cls: Class) -> Class:
     """Complete a loss of one score, and let kernels call it."""
     cls.differentiate = _differentiate  # type: ignore[attr-defined]
-    cls.dual_step = _dual_step  # type: ignore[attr-defined]
+    cls.dual_step = getattr(cls, "dual_step", _dual_step)  # type: ignore[attr-defined]
     return record(cls)
 
 

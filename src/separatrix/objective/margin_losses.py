@@ -5,22 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from separatrix.objective.losses import Logistic
+from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
-
-
-def _hinge(y: Floats, score: Floats) -> Floats:
-    return np.maximum(0.0, 1 - y * score)
-
-
-def _modified_huber(y: Floats, score: Floats) -> Floats:
-    return np.where(y * score >= -1, _hinge(y, score) ** 2, -4 * y * score)
-
 
 CLASSIFICATION_LOSSES: dict[str, Callable[[Floats, Floats], Floats]] = {
     "log_loss": Logistic().value,
-    "hinge": _hinge,
-    "squared_hinge": lambda y, score: _hinge(y, score) ** 2,
-    "modified_huber": _modified_huber,
+    "hinge": Slack.hinge().value,
+    "squared_hinge": Slack.hinge(squared=True).value,
+    "modified_huber": Slack.hinge(squared=True)._replace(cap=4.0).value,
     "perceptron": lambda y, score: np.maximum(0.0, -y * score),
     "exponential": lambda y, score: np.exp(-y * score),
     "squared_error": lambda y, score: (y - score) ** 2 / 2,

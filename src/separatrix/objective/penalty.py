@@ -32,6 +32,25 @@ class Penalty:
     def is_absent(self) -> bool:
         return self.is_smooth and not self.l2.any()
 
+    def value(self, coef: Floats) -> float:
+        return float(np.einsum("jk,jk,j->", coef, coef, self.l2[:, 0])) / 2 + self.kinked_value(coef)
+
+    def conjugate(self, pulls: Floats) -> tuple[float, float]:
+        """The largest share of the pulls that the penalty can hold, and its conjugate there.
+
+        The pulls on free coefficients must be zero already.
+        """
+        share = 1.0
+        if not self.is_smooth:
+            only_l1 = ((self.l2 == 0) & (self.l1 > 0))[:, 0]
+            share = 1 / float(self.violation(pulls)[only_l1].max(initial=1.0))
+            pulls = np.maximum(share * np.abs(pulls) - self.l1, 0)
+        return share, float(np.einsum("jk,jk,j->", pulls, pulls, self._inverse_l2)) / 2
+
+    @lazy
+    def _inverse_l2(self) -> Floats:
+        return np.divide(1, self.l2[:, 0], out=np.zeros(len(self.l2)), where=self.l2[:, 0] > 0)
+
     def kinked_value(self, coef: Floats) -> float:
         """The L1 part."""
         return 0.0 if self.is_smooth else float((self.l1 * np.abs(coef)).sum())

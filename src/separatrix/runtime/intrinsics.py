@@ -15,47 +15,46 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 from scipy.special import expit
 
+from separatrix.runtime.wide import Wide, call_llvm
+
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 # ln 2 in two parts, the first short enough that its multiples are exact.
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06
 _UNDERFLOW = -708.0
 
 
-def _call(builder: Any, name: str, *arguments: Any) -> Any:
-    shape = ir.FunctionType(_DOUBLE, [_DOUBLE] * len(arguments))
-    function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.f64")
-    return builder.call(function, arguments)
-
-
 def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
     """By Estrin's scheme, whose chain of dependent steps is a third of Horner's."""
-    terms = [_DOUBLE(coefficient) for coefficient in coefficients]
+    terms = [x.type(coefficient) for coefficient in coefficients]
     while len(terms) > 1:
         pairs = zip(terms[::2], terms[1::2], strict=False)
         odd_one = terms[-1:] if len(terms) % 2 else []
-        terms = [_call(builder, "fmuladd", high, x, low) for low, high in pairs] + odd_one
+        terms = [call_llvm(builder, "fmuladd", high, x, low) for low, high in pairs] + odd_one
         x = builder.fmul(x, x)
     return terms[0]
 
 
 @intrinsic
 def decay(_: Any, x: Any) -> Any:
-    """exp(-|x|), as 2**k * exp(r) with |r| <= ln(2) / 2. For kernels only."""
+    """exp(-|x|), as 2**k * exp(r) with |r| <= ln(2) / 2. For kernels; takes wide vectors too."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        power = builder.fneg(_call(builder, "fabs", arguments[0]))
-        vanishes = builder.fcmp_ordered("<", power, _DOUBLE(_UNDERFLOW))
-        power = builder.select(vanishes, _DOUBLE(0), power)
-        k = _call(builder, "rint", builder.fmul(power, _DOUBLE(1 / math.log(2))))
-        r = _call(builder, "fmuladd", k, _DOUBLE(-_LN2_HIGH), power)
-        r = _call(builder, "fmuladd", k, _DOUBLE(-_LN2_LOW), r)
+        real = arguments[0].type
+        integer = ir.VectorType(_INT64, real.count) if isinstance(x, Wide) else _INT64
+        power = builder.fneg(call_llvm(builder, "fabs", arguments[0]))
+        vanishes = builder.fcmp_ordered("<", power, real(_UNDERFLOW))
+        power = builder.select(vanishes, real(0), power)
+        k = call_llvm(builder, "rint", builder.fmul(power, real(1 / math.log(2))))
+        r = call_llvm(builder, "fmuladd", k, real(-_LN2_HIGH), power)
+        r = call_llvm(builder, "fmuladd", k, real(-_LN2_LOW), r)
         series = _polynomial(builder, r, [1 / math.factorial(i) for i in range(14)])
         # Adding 2**52 leaves the biased exponent in the low bits, and lets a NaN through.
-        bits = builder.bitcast(builder.fadd(k, _DOUBLE(2.0**52 + 1023)), _INT64)
-        scale = builder.bitcast(builder.shl(bits, _INT64(52)), _DOUBLE)
-        return builder.select(vanishes, _DOUBLE(0), builder.fmul(series, scale))
+        bits = builder.bitcast(builder.fadd(k, real(2.0**52 + 1023)), integer)
+        scale = builder.bitcast(builder.shl(bits, integer(52)), real)
+        return builder.select(vanishes, real(0), builder.fmul(series, scale))
 
-    return types.float64(types.float64), generate
+    kind = x if isinstance(x, Wide) else types.float64
+    return kind(kind), generate
 
 
 @intrinsic

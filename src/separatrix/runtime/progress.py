@@ -21,6 +21,7 @@ class ProgressBar:
 
     def __init__(self, title: str, tolerance: float) -> None:
         self._title = title
+        self.parts, self.parts_done = 1, 0  # for a fit of several models
         self._digits = -math.log10(min(max(tolerance, 1e-16), 0.1))
         self._started = time.monotonic()
         self._drawn = -math.inf
@@ -35,6 +36,7 @@ class ProgressBar:
     def _draw(self, iteration: int, gap: float, end: str) -> None:
         self._drawn = time.monotonic()
         share = min(1.0, -math.log10(min(max(gap, 1e-300), 1.0)) / self._digits)
+        share = share if end else min(1.0, (self.parts_done + share) / self.parts)
         bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
         status = f"iteration {iteration}, gap {gap:.0e}, {self._drawn - self._started:.1f} s"
         line = f"\r{self._title} [{bar}] {share:4.0%} {status}"

@@ -14,7 +14,7 @@ from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Array
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 8 if "+avx512f" in _FEATURES else 4
@@ -95,8 +95,15 @@ def padded(length: int) -> int:
     return -(-length // LANES) * LANES
 
 
-def aligned_zeros(height: int, width: int) -> Floats:
+def aligned_zeros(height: int, width: int, dtype: Any = np.float64) -> Array:
     """A vector that straddles two cache lines takes twice as long to load."""
-    buffer = np.zeros(height * width + LANES)
-    start = -buffer.ctypes.data // buffer.itemsize % LANES
+    return _aligned(np.zeros(height * width + 16, dtype), height, width)
+
+
+def aligned_empty(height: int, width: int, dtype: Any = np.float64) -> Array:
+    return _aligned(np.empty(height * width + 16, dtype), height, width)
+
+
+def _aligned(buffer: Array, height: int, width: int) -> Array:
+    start = -buffer.ctypes.data % 64 // buffer.itemsize
     return buffer[start : start + height * width].reshape(height, width)

@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ _LONGEST_BLOCK_SECONDS = 0.05
 _USUAL_BLOCKS = 16
 
 _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
+_has_failed: ContextVar[Sequence[bool]] = ContextVar("has_failed", default=())
 _machine_cores = cache(joblib.cpu_count)  # reads the container's quota, which is slow
 
 
@@ -51,28 +52,53 @@ def split(length: int, seconds: float, seconds_to_merge: float = 0.0) -> list[sl
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+class _Abandoned(BaseException):
+    """Unwinds a thread's work after another's has failed."""
+
+
+def checkpoint() -> None:
+    """Only the main thread sees Ctrl-C. Long work calls this, to stop soon after it."""
+    if _has_failed.get():
+        raise _Abandoned
+
+
+def in_parallel(
+    function: Callable[[Item], Result], items: Sequence[Item], most_threads: float = math.inf
+) -> list[Result]:
     """`[function(item) for item in items]`, on the threads that we may use."""
-    helpers = min(len(items), thread_count()) - 1 if len(items) > 1 else 0
-    if not helpers:
-        return list(map(function, items))
+    helpers = int(min(len(items), thread_count(), most_threads)) - 1 if len(items) > 1 else 0
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
 
     def work() -> None:
-        try:
-            with own_threads(1):
-                for index in waiting:
-                    results[index] = function(items[index])
-        finally:
-            for _ in waiting:  # after an error or Ctrl-C, leave the others nothing to start
-                pass
+        for index in waiting:
+            checkpoint()
+            results[index] = function(items[index])
 
-    futures = [_pool(os.getpid()).submit(work) for _ in range(helpers)]
-    work()
-    for future in futures:
-        if not future.cancel():
-            future.result()
+    if helpers < 1:
+        work()
+        return results
+    has_failed: list[bool] = []
+
+    def work_beside_others() -> None:
+        token = _has_failed.set(has_failed)
+        try:
+            with own_threads(1), suppress(_Abandoned):
+                work()
+        except BaseException:
+            has_failed.append(True)
+            raise
+        finally:
+            _has_failed.reset(token)
+
+    futures = [_pool(os.getpid()).submit(work_beside_others) for _ in range(helpers)]
+    try:
+        work_beside_others()
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    finally:
+        has_failed.append(True)  # Ctrl-C may come while this thread only waits
     return results
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from separatrix.design import Design
 from separatrix.runtime.arrays import Floats
+from separatrix.solvers.hessian import curved_rows
 from separatrix.solvers.newton import Step
 from separatrix.solvers.problem import Point, Problem
 
@@ -56,7 +57,9 @@ def conjugate_gradients(
 
 
 def hessian_product(design: Design, curvature: Floats, l2: Floats) -> Operator:
-    return lambda v: design.curvature_product(curvature, design.all_rows, v) + l2 * v
+    rows = design.all_rows if curvature.all() else curved_rows(curvature)
+    curvature = curvature if len(rows) == len(curvature) else curvature[rows]
+    return lambda v: design.curvature_product(curvature, rows, v) + l2 * v
 
 
 class ConjugateGradientStep:

@@ -15,15 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix.design.sparse import SparseDesign
-from separatrix.objective.losses import differentiate_rows
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.intrinsics import prefetch
+from separatrix.solvers.duality import dual, primal, relative_gap
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
 
 _REVISITED_SHARES = (0.15, 0.07, 0.04)
 _INTERCEPT_SCALE = 0.1  # the intercept's squared column, beside a typical row's squared length
-_MOST_ROUNDS_LEFT = 80  # about what starting over with Newton's method costs
 
 
 class _State(NamedTuple):
@@ -54,7 +53,8 @@ def _visit(
         prefetch(storage.starts, later)
         prefetch(state.slopes, later * len(scores))
         prefetch(state.anchors, later * len(scores))
-        for column in (y, weights, lengths, state.unrest):
+        prefetch(y, later * (y.size // len(y)))
+        for column in (weights, lengths, state.unrest):
             prefetch(column, later)
         storage.dot(row, coef, scores)
         slopes, anchor, reach = state.slopes[row], state.anchors[row], weights[row] * inverse_l2
@@ -127,59 +127,43 @@ class _Ascent:
             for piece in np.array_split(order, pieces)
         )
 
-    def primal(self) -> float:
-        problem, coef = self._problem, self.state.coef
-        scores = self._design.multiply(coef)
-        return differentiate_rows(problem.loss, problem.y, problem.weights, scores) + self._penalty(
-            coef
-        )
-
-    def dual(self, feasible: bool) -> float:
-        """A lower bound on the objective if `feasible`; else a cheaper near miss."""
+    def rough_dual(self) -> float:
+        """The dual objective, as if the slopes were balanced."""
         problem, (coef, slopes, _, _) = self._problem, self.state
-        if feasible and problem.has_free_intercept:
-            slopes = _balanced(problem, slopes)
-            coef = self._design.column_sums(slopes * (problem.weights / self._l2)[:, None])
-        return -float(problem.weights @ problem.loss.conjugate(problem.y, slopes)) - self._penalty(
-            coef
-        )
+        conjugate = float(problem.weights @ problem.loss.conjugate(problem.y, slopes))
+        return -conjugate - problem.penalty.value(coef)
 
-    def _penalty(self, coef: Floats) -> float:
-        features, rest = coef[: self._design.n_features], slice(self._design.n_features, None)
-        intercept = (self._problem.penalty.l2[rest] * coef[rest] ** 2).sum()
-        return float(self._l2 * np.vdot(features, features) + intercept) / 2
+    def gap(self) -> float:
+        problem, (coef, slopes, _, _) = self._problem, self.state
+        lower = dual(problem, slopes) if problem.has_free_intercept else self.rough_dual()
+        return relative_gap(primal(problem, coef)[0], lower)
 
 
-def _balanced(problem: Problem, slopes: Floats) -> Floats:
-    """Shrink each class's slopes, which keeps them feasible, until their weighted sum is zero."""
-    classes = np.unique(problem.y, return_inverse=True)[1]
-    sums = np.array([np.bincount(classes, problem.weights * column) for column in slopes.T])
-    factors = np.abs(np.linalg.svd(sums)[2][-1])
-    return slopes * (factors / factors.max())[classes, None]
-
-
-def _is_too_slow(gains: list[float], gap: float, tolerance: float) -> bool:
+def _is_too_slow(gains: list[float], gap: float, tolerance: float, patience: float) -> bool:
     rate = (gains[-1] / (min(gains[:-4]) + 1e-300)) ** (1 / 4)
-    return not (0 < rate < 1 and gap * rate**_MOST_ROUNDS_LEFT <= tolerance)
+    return not (0 < rate < 1 and gap * rate**patience <= tolerance)
 
 
-def dual_ascent(problem: Problem, design: SparseDesign, stopping: Stopping) -> Solution:
-    """Run to a proven gap, or return unconverged as soon as progress is slow."""
+def dual_ascent(problem: Problem, design: SparseDesign, stopping: Stopping, patience: float) -> Solution:
+    """Run to a proven gap, or return unconverged once that seems `patience` rounds away."""
     ascent = _Ascent(problem, design)
     gains, gap, iteration, scale = [math.inf], math.inf, 0, math.inf
+    bias = 1.0  # how much too hopeful the last forecast was
     while iteration < stopping.max_iterations:
         gains.append(ascent.round())
         iteration += 1
         # The gains fall geometrically, so the next one foretells the gap without a pass over X.
         if iteration == 1 or gains[-1] > 0.3 * scale:
-            scale = max(ascent.dual(feasible=False), 1e-300)
+            scale = max(ascent.rough_dual(), 1e-300)
         rate = min(1.0, gains[-1] / (gains[-2] + 1e-300)) if iteration > 1 else 1.0
         likely_gap = gains[-1] * rate / scale
-        stalled = iteration >= 6 and _is_too_slow(gains, likely_gap, stopping.tolerance)
+        stalled = iteration >= 6 and _is_too_slow(gains, likely_gap * bias, stopping.tolerance, patience)
+        if __import__('os').environ.get('TR'): print(iteration,'%.1e %.1e'%(likely_gap,ascent.gap()),(ascent.state.slopes!=0).sum(),stalled)
         stop = stopping.watch(ascent.state.coef.copy, likely_gap) or stalled
-        if stop or likely_gap <= stopping.tolerance or iteration == stopping.max_iterations:
-            gap = max(0.0, 1 - ascent.dual(feasible=True) / ascent.primal())
+        if stop or likely_gap * bias <= stopping.tolerance or iteration == stopping.max_iterations:
+            gap = ascent.gap()
             if stop or gap <= stopping.tolerance:
                 break
+            bias = max(1.0, min(gap / (likely_gap + 1e-300), 1e3 * bias) / 2)
     certificate = Certificate(gap <= stopping.tolerance, gap, True, "dual-ascent", iteration)
-    return Solution(ascent.state.coef, certificate)
+    return Solution(ascent.state.coef, certificate, slopes=ascent.state.slopes)

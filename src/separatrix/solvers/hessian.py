@@ -9,16 +9,24 @@ from separatrix.solvers.problem import Point, Problem
 from separatrix.solvers.sampling import draw
 
 
+def curved_rows(curvature: Floats) -> Indices:
+    """Those that add to the Hessian, and at least one."""
+    is_curved = curvature[:, 0] > 0 if curvature.shape[1] == 1 else (curvature > 0).sum(axis=1) > 1
+    return np.flatnonzero(is_curved) if is_curved.any() else np.zeros(1, np.intp)
+
+
 def sample_curvature(
     problem: Problem, curvature: Floats, size: int, draw_number: int
 ) -> tuple[Indices, Floats]:
     """About `size` rows, and their curvature scaled up to stand for all rows."""
     design = problem.design
+    if problem.is_piecewise and len(rows := curved_rows(curvature)) <= size:
+        return rows, curvature[rows] if len(rows) < len(curvature) else curvature
     if size >= design.n_rows:
         return design.all_rows, curvature
     bend = total_curvature(curvature)
     # Flat rows keep some chance: a column may have no others.
-    importance = bend + 0.03 * bend.mean()
+    importance = bend + (0 if problem.is_piecewise else 0.03 * bend.mean())
     importance *= design.survey.leverage
     rows, multiples = draw(importance, size, draw_number)
     return rows, curvature[rows] * multiples[:, None]
@@ -116,8 +124,10 @@ class GrowingSample:
         size = self._size
         if self._last_gap > 0.01 * point.value:  # far off, the model errs more than a sample does
             size = min(size, max(size // 3, 8 * self._problem.size, 1500))
-        self._drawn = size
-        return sample_curvature(self._problem, point.curvature, size, self._draws)
+        rows, curvature = sample_curvature(self._problem, point.curvature, size, self._draws)
+        is_exact = self._problem.is_piecewise and (curvature == point.curvature[rows]).all()
+        self._drawn = len(point.curvature) if is_exact else size
+        return rows, curvature
 
     def grow(self) -> None:
         self._size, self._last_gap = 3 * self._size, 0.0

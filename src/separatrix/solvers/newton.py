@@ -93,6 +93,8 @@ def newton(
         iterations += 1
         if trusted and judge.is_settled(point, step):
             coef = point.coef + step.direction if judge.movement < 1 else point.coef
+            if problem.is_piecewise:  # even a short step can cross a kink that the model can't see
+                coef = search(problem, point, step.direction, judge.movement)[0].coef
             stopping.watch(coef.copy, judge.gap)
             found = spent_separation(problem, point) if unbounded else None
             return finish(coef, found is None)._replace(separation=found)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from separatrix.design import Design
+from separatrix.objective.crammer_singer import CrammerSinger
 from separatrix.objective.losses import Loss
 from separatrix.objective.penalty import Penalty
+from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
 
 
@@ -39,6 +41,15 @@ class Problem:
     @property
     def has_free_intercept(self) -> bool:
         return self.design.intercept and self.penalty.l1[-1, 0] == self.penalty.l2[-1, 0] == 0
+
+    @property
+    def is_piecewise(self) -> bool:
+        """Whether the loss is made of flat, linear and quadratic pieces."""
+        return isinstance(self.loss, Slack | CrammerSinger)
+
+    @property
+    def piecewise_loss(self) -> Slack | CrammerSinger:
+        return cast(Slack | CrammerSinger, self.loss)
 
     def evaluate(self, coef: Floats) -> Point:
         value, gradient, curvature = self.design.differentiate(
@@ -116,6 +127,7 @@ class Solution(NamedTuple):
     coef: Floats
     certificate: Certificate
     separation: Separation | None = None
+    slopes: Floats | None = None  # of a piecewise loss: the dual solution, zero off the support
 
     def after(self, iterations: int) -> "Solution":
         """Count the iterations of an earlier stage too."""
@@ -125,7 +137,7 @@ class Solution(NamedTuple):
     def through(self, expand: Callable[[Floats], Floats]) -> "Solution":
         found = self.separation
         separation = found and found._replace(direction=expand(found.direction))
-        return Solution(expand(self.coef), self.certificate, separation)
+        return self._replace(coef=expand(self.coef), separation=separation)
 
 
 Solver = Callable[[Problem, Floats, Stopping], Solution]

@@ -1,4 +1,4 @@
-"""Every rule for picking an algorithm. They weigh costs only: any choice finds the same optimum."""
+"""The route for a smooth loss, and the costs that steer it."""
 
 from dataclasses import replace
 from functools import partial
@@ -30,45 +30,48 @@ _LONGEST_QR_SECONDS = 0.5
 _CHEAP_FACTOR = 15  # in products: about what one solve by conjugate gradients takes
 _CALL_SECONDS = 4e-5  # Python's share of one product
 _FIRST_WORKING_SET = 200
+DUAL_PATIENCE = 80  # rounds: about what starting over with Newton's method costs
 
 
-def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
-    """Minimise, from `start` if that is better than the constant model."""
-    if _is_worth_compressing(problem):
-        problem = replace(problem, design=compress(problem.design))
+def solve_smooth(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
     coef = problem.constant_model()
-    if start is not None and (start := _better_start(problem, start, coef)) is not coef:
-        return _solve_from(problem, start, stopping)
+    if start is not None and (start := better_start(problem, start, coef)) is not coef:
+        return solve_from(problem, start, stopping)
     if isinstance(design := problem.design, SparseDesign) and _suits_dual(problem, design):
-        solution = dual_ascent(problem, design, stopping)
-        spent = solution.certificate.iterations
-        if (
-            solution.certificate.converged
-            or spent >= stopping.max_iterations
-            or stopping.is_cancelled()
-        ):
+        solution = dual_ascent(problem, design, stopping, DUAL_PATIENCE)
+        if is_final(solution, stopping):
             return solution
-        coef = _better_start(problem, solution.coef, coef)
-        return _solve_from(problem, coef, stopping.after(spent)).after(spent)
-    if _is_tall(problem) and stopping.max_iterations > 0:
-        coef = _fit_sample(problem, coef)
-    return _solve_from(problem, coef, stopping)
+        spent = solution.certificate.iterations
+        coef = better_start(problem, solution.coef, coef)
+        return solve_from(problem, coef, stopping.after(spent)).after(spent)
+    return solve_cold(problem, coef, stopping)
 
 
-def _better_start(problem: Problem, start: Floats, constant: Floats) -> Floats:
+def is_final(solution: Solution, stopping: Stopping) -> bool:
+    certificate = solution.certificate
+    is_spent = certificate.iterations >= stopping.max_iterations
+    return certificate.converged or is_spent or stopping.is_cancelled()
+
+
+def solve_cold(problem: Problem, constant: Floats, stopping: Stopping) -> Solution:
+    is_sampled = _is_tall(problem) and stopping.max_iterations > 0
+    return solve_from(problem, _fit_sample(problem, constant) if is_sampled else constant, stopping)
+
+
+def better_start(problem: Problem, start: Floats, constant: Floats) -> Floats:
     if problem.loss.outputs > 1 and problem.penalty.is_smooth:
         start = start - start.mean(axis=1, keepdims=True)  # steps leave this mean as it is
     return start if problem.evaluate(start).value < problem.evaluate(constant).value else constant
 
 
-def _solve_from(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
+def solve_from(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
     design = problem.design
     if not problem.penalty.is_smooth and design.n_features > 2 * _FIRST_WORKING_SET:
         size = max(_FIRST_WORKING_SET, min(design.n_rows, design.n_features) // 4)
         return working_sets(
             problem, coef, stopping, partial(_newton, caution=Caution(problem)), size
         )
-    if problem.penalty.is_smooth and _is_wide(problem):
+    if problem.penalty.is_smooth and is_wide(problem):
         return in_row_space(problem, coef, stopping, _newton)
     return _newton(problem, coef, stopping)
 
@@ -82,14 +85,14 @@ def _newton(
 def _stepper(problem: Problem) -> Stepper:
     design, outputs = problem.design, problem.loss.outputs
     rows = _hessian_rows(problem)
-    price = _factor_price(problem, rows, outputs)
+    price = factor_price(problem, rows, outputs)
     if not problem.penalty.is_smooth:
         return ProximalStep(problem, rows, partial(_lasso_matrix_price, problem, rows))
     if price <= _CHEAP_FACTOR:
         return CholeskyStep(problem, rows)
     kinds = [Preconditioner(partial(preconditioners.diagonal, problem), 2)]
     block_rows = min(design.n_rows, max(500, 3 * design.width // 2))
-    blocks_price = outputs * _factor_price(problem, block_rows, 1)
+    blocks_price = outputs * factor_price(problem, block_rows, 1)
     if blocks_price < price / 3 and 8 * outputs * design.width**2 <= _LARGEST_BLOCKS_BYTES:
         blocks = partial(preconditioners.class_blocks, problem, block_rows)
         kinds.append(Preconditioner(blocks, blocks_price))
@@ -103,7 +106,7 @@ def _product_seconds(problem: Problem) -> float:
     return problem.design.pass_seconds(problem.loss.outputs) + _CALL_SECONDS + problem.size * 4e-9
 
 
-def _factor_price(problem: Problem, rows: int, outputs: int) -> float:
+def factor_price(problem: Problem, rows: int, outputs: int) -> float:
     """What it costs to form and factorise a Hessian, in products with it."""
     size = problem.design.width * outputs
     if size > _LARGEST_FACTOR:
@@ -156,10 +159,10 @@ def _fit_sample(problem: Problem, constant: Floats) -> Floats:
         return constant
     sample = problem.on_rows(rows, problem.weights[rows] * multiples)
     # Few iterations, because the sample may be separable where the whole is not.
-    return _solve_from(sample, constant, Stopping(1e-2, 8)).coef
+    return solve_from(sample, constant, Stopping(1e-2, 8)).coef
 
 
-def _is_wide(problem: Problem) -> bool:
+def is_wide(problem: Problem) -> bool:
     n_rows, n_features = problem.design.n_rows, problem.design.n_features
     seconds = n_rows * (n_rows + 100) * n_features * 3 * SECONDS_PER_FLOP
     affordable = min(_LONGEST_QR_SECONDS, 300 * _product_seconds(problem))
@@ -167,22 +170,26 @@ def _is_wide(problem: Problem) -> bool:
 
 
 def _has_cheap_factor(problem: Problem) -> bool:
-    return _factor_price(problem, _hessian_rows(problem), problem.loss.outputs) <= _CHEAP_FACTOR
+    return factor_price(problem, _hessian_rows(problem), problem.loss.outputs) <= _CHEAP_FACTOR
 
 
-def _is_worth_compressing(problem: Problem) -> bool:
-    """Only a solver that makes many passes earns back the copy."""
+def in_best_storage(problem: Problem) -> Problem:
+    """Only a solver that makes many passes earns back a sparse copy."""
     design = problem.design
     if isinstance(design, SparseDesign) or design.n_rows * design.width < 200_000:
-        return False
-    return not _has_cheap_factor(problem) and density(design) < 0.12
+        return problem
+    is_worth_it = not _has_cheap_factor(problem) and density(design) < 0.12
+    return replace(problem, design=compress(design)) if is_worth_it else problem
+
+
+def has_dual_shape(problem: Problem, design: SparseDesign) -> bool:
+    is_tall = design.n_rows > 3 * design.width
+    return design.entries >= 20_000 and not is_tall and not _has_cheap_factor(problem)
 
 
 def _suits_dual(problem: Problem, design: SparseDesign) -> bool:
     l2 = problem.penalty.l2[0, 0]
-    if not problem.penalty.is_smooth or l2 == 0:
-        return False
-    if design.entries < 20_000 or design.n_rows > 3 * design.width or _has_cheap_factor(problem):
+    if not problem.penalty.is_smooth or l2 == 0 or not has_dual_shape(problem, design):
         return False
     # Rounds grow in number with the rows' stiffness, where the primal's grow with its root.
     stiffness = problem.weights @ design.squared_lengths / (l2 * design.n_rows)

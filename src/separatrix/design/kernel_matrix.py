@@ -1,0 +1,69 @@
+"""The kernel between two sets of rows, in pieces: computed, looked up, or asked of a function."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from separatrix.design.points import Points
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.wide import whole_vectors
+
+_PIECE_ENTRIES = 2**18
+
+
+class KernelMatrix(ABC):
+    entry_seconds: float
+
+    @abstractmethod
+    def block(self, rows: Indices, columns: Indices, room: Floats | None = None) -> Floats:
+        """In `room` if given. Its rows are padded to whole vectors, with finite values."""
+
+    @abstractmethod
+    def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
+        """`block @ weights`, in bounded memory."""
+
+
+class ComputedKernel(KernelMatrix):
+    def __init__(self, function: Any, left: Points, right: Points) -> None:
+        self._function, self._left, self._right = function, left, right
+        self.entry_seconds = left.pair_seconds
+
+    def block(self, rows: Indices, columns: Indices, room: Floats | None = None) -> Floats:
+        return self._left.block(self._function, rows, self._right, columns, room)
+
+    def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
+        return self._left.product(self._function, rows, self._right, columns, weights)
+
+
+class GivenKernel(KernelMatrix):
+    """From a function of row and column numbers."""
+
+    entry_seconds = 3e-9
+
+    def __init__(self, entries: Callable[[Indices, Indices], Floats]) -> None:
+        self._entries = entries
+
+    @classmethod
+    def stored(cls, matrix: Floats) -> "GivenKernel":
+        return cls(lambda rows, columns: matrix[rows[:, None], columns])
+
+    def block(self, rows: Indices, columns: Indices, room: Floats | None = None) -> Floats:
+        shape = len(rows), whole_vectors(len(columns))
+        out = np.empty(shape) if room is None else room[: shape[0] * shape[1]].reshape(shape)
+        out[:, len(columns) :] = 0
+        for part in _pieces(rows, columns):
+            out[part, : len(columns)] = self._entries(rows[part], columns)
+        return out
+
+    def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
+        out = np.zeros(len(rows))
+        for part in _pieces(rows, columns):
+            out[part] = self._entries(rows[part], columns) @ weights
+        return out
+
+
+def _pieces(rows: Indices, columns: Indices) -> list[slice]:
+    height = 1 + _PIECE_ENTRIES // max(1, len(columns))
+    return [slice(at, at + height) for at in range(0, len(rows) if len(columns) else 0, height)]

@@ -1,0 +1,206 @@
+"""Rows as points, to be compared with one another by a kernel or a distance."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from separatrix.design import pairs
+from separatrix.design.base import read_only
+from separatrix.design.compress import compress
+from separatrix.design.dense import DenseDesign
+from separatrix.design.sparse import SparseDesign
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.compile import record
+from separatrix.runtime.simd import aligned_empty
+from separatrix.runtime.threads import in_parallel, split
+from separatrix.runtime.wide import WIDTH, whole_vectors, width
+
+_DENSEST_SPARSE = 0.3  # a little below where the two storages cost the same
+_FEWEST_SPARSE_FEATURES = 48
+
+
+class Points(ABC):
+    X: Any
+    storage: Any  # a record with `sum_terms`
+    pair_seconds: float  # about how long one core takes over a pair
+
+    def __init__(self, X: Any) -> None:
+        self.X, self.all = X, np.arange(X.shape[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.X,)  # the rest suits only this processor
+
+    @abstractmethod
+    def alike(self, X: Any) -> "Points":
+        """Other points, stored so that they can be compared with these."""
+
+    @abstractmethod
+    def block(
+        self, function: Any, rows: Indices, others: Any, columns: Indices, out: Array | None = None
+    ) -> Array:
+        """`function` of our rows and the others' columns, which are padded to whole vectors."""
+
+    @abstractmethod
+    def product(
+        self, function: Any, rows: Indices, others: Any, columns: Indices, weights: Floats
+    ) -> Floats:
+        """`block @ weights`, without the block."""
+
+    def _room(self, rows: Indices, columns: Indices, out: Array | None) -> Array:
+        shape = len(rows), whole_vectors(len(columns), self.X.dtype)
+        if out is None:
+            return aligned_empty(*shape, self.X.dtype)
+        return out.reshape(-1)[: shape[0] * shape[1]].reshape(shape)
+
+    def _new_sums(self) -> Array:
+        return np.empty((pairs.HEIGHT, width(self.X.dtype)), self.X.dtype)
+
+
+def as_points(X: Any) -> Points:
+    """In float64, and in whichever storage compares faster."""
+    n_rows, n_features = X.shape
+    if sparse.issparse(X):
+        share = X.nnz / max(1, n_rows * n_features)
+    elif n_features < _FEWEST_SPARSE_FEATURES or n_rows < 200:
+        share = 1.0
+    else:
+        sample = X[:: n_rows // 64]
+        share = np.count_nonzero(sample) / sample.size
+    return SparsePoints(X) if share < _DENSEST_SPARSE else DensePoints(_dense_floats(X))
+
+
+def _dense_floats(X: Any) -> Floats:
+    return np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+
+
+def _padded(weights: Floats) -> Floats:
+    padded = np.zeros(whole_vectors(len(weights)))
+    padded[: len(weights)] = weights
+    return padded
+
+
+@record
+class DenseTable(NamedTuple):
+    X: Array
+
+    def sum_terms(self, term: Any, row: int, other: Any, other_row: int) -> float:
+        a, b, total = self.X[row], other.X[other_row], 0.0
+        for j in range(len(a)):
+            total = term.add_term(total, a[j], b[j])
+        return total
+
+
+class DensePoints(Points):
+    def __init__(self, X: Array) -> None:
+        """`X` is in C order. Its precision is that of all the arithmetic."""
+        super().__init__(read_only(X))
+        self.storage = DenseTable(self.X)
+        self.pair_seconds = (X.shape[1] + 16) * X.itemsize * 2.5e-12
+        self._all_panels: Array | None = None
+
+    def alike(self, X: Any) -> Points:
+        return DensePoints(_dense_floats(X))
+
+    def block(
+        self, function: Any, rows: Indices, others: Any, columns: Indices, out: Array | None = None
+    ) -> Array:
+        out = self._room(rows, columns, out)
+        self._sweep(function, rows, others, columns, lambda part: pairs.Store(out[part]))
+        return out
+
+    def product(
+        self, function: Any, rows: Indices, others: Any, columns: Indices, weights: Floats
+    ) -> Floats:
+        out, weights = np.zeros(len(rows)), _padded(weights)
+        self._sweep(function, rows, others, columns, lambda part: pairs.Weigh(weights, out[part]))
+        return out
+
+    def _sweep(self, function: Any, rows: Indices, others: Any, columns: Indices, act: Any) -> None:
+        both, batch = pairs.DensePairs(self.X, others.panels(columns)), 16 * pairs.HEIGHT
+
+        def run(part: slice) -> None:
+            pairs.sweep(both, function, rows[part], len(columns), batch, self._new_sums(), act(part))
+
+        seconds = len(rows) * len(columns) * self.pair_seconds
+        in_parallel(run, split(len(rows), seconds, 2 * seconds / max(1, len(rows))))
+
+    def panels(self, columns: Indices) -> Array:
+        """Those of all the points are kept, for the next prediction."""
+        if columns is self.all and self._all_panels is not None:
+            return self._all_panels
+        lanes, n_features = width(self.X.dtype), self.X.shape[1]
+        count = -(-len(columns) // lanes)
+        panels = aligned_empty(count, n_features * lanes, self.X.dtype)
+        panels = panels.reshape(count, n_features, lanes)
+        in_parallel(
+            lambda part: pairs.pack(self.X, columns[part.start * lanes :], panels[part]),
+            split(count, panels.size * 5e-10),
+        )
+        if columns is self.all:
+            self._all_panels = panels
+        return panels
+
+
+class SparsePoints(Points):
+    def __init__(self, X: Any) -> None:
+        X = X if sparse.issparse(X) else compress(DenseDesign(X, intercept=False)).X
+        if X.dtype != np.float64 or not X.has_canonical_format:
+            X = X.astype(np.float64)
+            X.sum_duplicates()
+        super().__init__(X)
+        self.storage = SparseDesign(X, intercept=False).storage
+        self.pair_seconds = (X.nnz / max(1, X.shape[0]) + 8) * 5e-11
+        self._lengths = np.diff(X.indptr)
+        self._spare_maps: list[Array] = []
+
+    def alike(self, X: Any) -> Points:
+        return SparsePoints(X)
+
+    def block(
+        self, function: Any, rows: Indices, others: Any, columns: Indices, out: Array | None = None
+    ) -> Array:
+        out = self._room(rows, columns, out)
+        if _is_lopsided(rows, columns):
+            out[:, : len(columns)] = others.block(function, columns, self, rows)[:, : len(rows)].T
+            out[:, len(columns) :] = 0
+        else:
+            self._sweep(function, rows, others, columns, lambda part: pairs.Store(out[part]))
+        return out
+
+    def product(
+        self, function: Any, rows: Indices, others: Any, columns: Indices, weights: Floats
+    ) -> Floats:
+        if _is_lopsided(rows, columns):
+            return weights @ others.block(function, columns, self, rows)[:, : len(rows)]
+        out, weights = np.zeros(len(rows)), _padded(weights)
+        self._sweep(function, rows, others, columns, lambda part: pairs.Weigh(weights, out[part]))
+        return out
+
+    def _sweep(self, function: Any, rows: Indices, others: Any, columns: Indices, act: Any) -> None:
+        if not len(columns):
+            return
+        entries = np.add.reduceat(others._lengths[columns], np.arange(0, len(columns), WIDTH))
+        n_lines = 1 + min(int(entries.max()), self.X.shape[1])
+
+        def run(part: slice) -> None:
+            try:
+                line_of = others._spare_maps.pop()
+            except IndexError:
+                line_of = np.zeros(self.X.shape[1], np.uint32)
+            lines = aligned_empty(n_lines, WIDTH)
+            lines[0] = 0
+            both = pairs.SparsePairs(
+                self.storage, others.storage, columns, line_of, lines, np.empty(WIDTH)
+            )
+            pairs.sweep(both, function, rows[part], len(columns), 1200, self._new_sums(), act(part))
+            others._spare_maps.append(line_of)
+
+        seconds = len(rows) * len(columns) * self.pair_seconds
+        in_parallel(run, split(len(rows), seconds, entries.sum() * 2e-9))
+
+
+def _is_lopsided(rows: Indices, columns: Indices) -> bool:
+    """Writing out a sparse panel costs as much as some fifty rows, so the few go in panels."""
+    return len(rows) < min(128, len(columns) // 4)

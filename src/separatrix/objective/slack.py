@@ -1,0 +1,115 @@
+"""The losses of support vector machines, as one family.
+
+A row's excess is how far its score falls short of its label (one-sided, for labels -1 and +1) or
+lies outside a tube around it. The loss is
+
+    max(a * excess - softness * a**2 / 2)   over   0 <= a <= cap,
+
+and the best a is the row's multiplier. No softness gives the hinge; no cap, its square; both
+together round the hinge's corner.
+"""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from separatrix.objective.losses import scalar_loss
+from separatrix.runtime.arrays import Floats, Indices
+
+# A capped row has no curvature, but a model with none at all has no minimum.
+CAPPED_CURVATURE = 1e-7
+_LEAST_SOFTNESS = 1e-150
+
+
+class Pieces(NamedTuple):
+    """A loss as the largest of `tilts * score + heights`, or with softness as a sum of squares.
+
+    The arrays have a row for each piece. With no tilts, piece k is class k's score less the own.
+    """
+
+    tilts: Floats | None
+    heights: Floats
+    softness: float
+
+    def values(self, scores: Floats) -> Floats:
+        """Up to a constant for each row."""
+        return self.heights + (scores.T if self.tilts is None else self.tilts * scores.T)
+
+    def kinds(self) -> Indices:
+        """A number for each row, shared by those whose pieces have the same tilts."""
+        return self.heights.argmin(axis=0) if self.tilts is None else 1 * (self.tilts[0] > 0)
+
+
+@scalar_loss
+class Slack(NamedTuple):
+    one_sided: bool
+    epsilon: float
+    softness: float
+    cap: float
+    outputs: int = 1
+
+    @classmethod
+    def hinge(cls, squared: bool = False) -> "Slack":
+        return cls(True, 0.0, 0.5, math.inf) if squared else cls(True, 0.0, 0.0, 1.0)
+
+    @classmethod
+    def tube(cls, epsilon: float, squared: bool = False) -> "Slack":
+        return cls.hinge(squared)._replace(one_sided=False, epsilon=float(epsilon))
+
+    def side(self, y: Any, score: Any) -> Any:
+        return np.copysign(1.0, y if self.one_sided else y - score)
+
+    def excess(self, y: Any, score: Any) -> Any:
+        return np.fmax(self.side(y, score) * (y - score) - self.epsilon, 0.0)
+
+    def multiplier(self, excess: Any, softness: float) -> Any:
+        softness = max(softness, _LEAST_SOFTNESS)
+        return np.fmin(excess / softness, self.cap)
+
+    def value(self, y: Any, score: Any) -> Any:
+        excess = self.excess(y, score)
+        a = self.multiplier(excess, self.softness)
+        return a * (excess - self.softness * a / 2)
+
+    def slope(self, y: Any, score: Any) -> Any:
+        return -self.side(y, score) * self.multiplier(self.excess(y, score), self.softness)
+
+    def curvature(self, y: Any, score: Any) -> Any:
+        excess, softness = self.excess(y, score), max(self.softness, _LEAST_SOFTNESS)
+        is_capped = excess > self.cap * softness
+        is_curved = (excess > 0) | (not self.one_sided and self.epsilon == 0)
+        return ((is_curved ^ is_capped) + is_capped * CAPPED_CURVATURE) / softness
+
+    def dual_step(
+        self,
+        y: float,
+        scores: Floats,
+        stiffness: float,
+        anchor: Floats,
+        slopes: Floats,
+        scratch: Floats,
+    ) -> None:
+        alone = scores[0] + stiffness * slopes[0]  # the score without this row's own pull
+        side = self.side(y, alone)
+        a = self.multiplier(self.excess(y, alone), self.softness + stiffness)
+        anchor[0], slopes[0] = y - side * (self.epsilon + self.softness * a), -side * a
+
+    def conjugate(self, y: Floats, slopes: Floats) -> Floats:
+        s = slopes[:, 0]
+        return s * (y + self.softness / 2 * s) + self.epsilon * np.abs(s)
+
+    def best_constant(self, y: Floats, weights: Floats) -> Floats:
+        """Near enough for a start."""
+        return np.array([weights @ y / weights.sum() if self.softness else 0.0])
+
+    def softened(self, y: Floats, slopes: Floats, extra: float) -> tuple[Self, Floats]:
+        """The loss and labels whose multipliers are also drawn toward those of `slopes`."""
+        return self._replace(softness=self.softness + extra), y - extra * slopes[:, 0]
+
+    def pieces(self, y: Floats) -> Pieces:
+        sides = np.sign(y)[None] if self.one_sided else np.array([[1.0], [-1.0]])
+        tilts, heights = -sides, sides * y - self.epsilon
+        if not self.softness:
+            tilts, heights = (np.vstack([each, 0 * each[:1]]) for each in (tilts, heights))
+        return Pieces(tilts, heights, self.softness)

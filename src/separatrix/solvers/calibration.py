@@ -1,0 +1,39 @@
+"""Platt's calibration: a line from a classifier's scores to log-odds, fitted out of fold."""
+
+from collections.abc import Iterator
+from typing import cast
+
+import numpy as np
+
+from separatrix.design import make_design
+from separatrix.objective.losses import Logistic, Loss
+from separatrix.objective.penalty import Penalty
+from separatrix.runtime.arrays import Array, Floats
+from separatrix.solvers.choose import solve
+from separatrix.solvers.problem import Problem, Stopping
+
+_FOLDS = 5
+_FLATTEST = 1e-6
+
+
+def held_out_folds(signs: Floats, seed: int) -> Iterator[Array]:
+    """Masks that share out each class evenly. There are none if a class is too small to share."""
+    if min((signs > 0).sum(), (signs < 0).sum()) >= _FOLDS:
+        order = np.lexsort((np.random.default_rng(seed).random(len(signs)), signs))
+        folds = np.argsort(order) % _FOLDS
+        yield from (folds == fold for fold in range(_FOLDS))
+
+
+def log_odds_line(scores: Floats, signs: Floats, weights: Floats) -> tuple[float, float]:
+    """Its slope and offset. The slope is positive, so the classifier's ranking stands."""
+    # Each row counts a little for the other class, which keeps the line finite.
+    doubt = 1 / (np.where(signs > 0, (signs > 0).sum(), (signs < 0).sum()) + 2)
+    shares = np.r_[weights * (1 - doubt), weights * doubt] / weights.mean()
+    centre, scale = scores.mean(), scores.std() + 1e-10 * np.abs(scores).max() + 1e-100
+    design = make_design(np.tile((scores - centre) / scale, 2)[:, None], intercept=True)
+    penalty = Penalty.uniform(0.0, 1e-6, 2, last=0.0)
+    problem = Problem(design, cast(Loss, Logistic()), np.r_[signs, -signs], shares, penalty)
+    slope, offset = solve(problem, None, Stopping(1e-9, 100)).coef[:, 0]
+    if slope < _FLATTEST:
+        slope, offset = _FLATTEST, problem.constant_model()[-1, 0]
+    return slope / scale, offset - slope * centre / scale

@@ -1,0 +1,193 @@
+"""The route for a support vector machine: cheap methods first, each handing over if it stalls."""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from separatrix.design.compress import compress
+from separatrix.design.sparse import SparseDesign
+from separatrix.objective.losses import Loss
+from separatrix.objective.slack import Slack
+from separatrix.runtime.arrays import Floats
+from separatrix.solvers.choose import smooth
+from separatrix.solvers.dual_ascent import dual_ascent
+from separatrix.solvers.duality import dual, primal, relative_gap
+from separatrix.solvers.piecewise.interior_point import interior_point
+from separatrix.solvers.piecewise.multipliers import method_of_multipliers, soften
+from separatrix.solvers.piecewise.screening import near_kinks
+from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
+from separatrix.solvers.row_space import in_row_space
+
+_INTERIOR_STEPS = 30  # a typical count
+_MULTIPLIER_PRODUCTS = 3000  # likewise, for the method of multipliers
+_NEWTON_STEPS = 40  # beyond these it is finding the kinks one by one
+_LARGEST_BAND_ENTRIES = 3e7
+import os
+
+P=lambda k,d: float(os.environ.get(k,d))
+
+def solve_piecewise(problem: Problem, stopping: Stopping) -> Solution:
+    """The solution has its slopes."""
+    loss = problem.piecewise_loss
+    if not isinstance(loss, Slack) or loss.one_sided:
+        return _route(problem, stopping)
+    # The solvers judge scores in units of one, so a regression's target is brought to that size.
+    constant = problem.constant_model()
+    level = constant[-1, 0] = _level(problem)
+    unit = float(np.average(loss.excess(problem.y, level), weights=problem.weights))
+    if unit == 0:
+        certificate = Certificate(True, 0.0, True, "constant", 0)
+        return Solution(constant, certificate, slopes=np.zeros((len(problem.y), 1)))
+    unit += loss.epsilon
+    scaled = replace(
+        problem,
+        loss=cast(Loss, loss._replace(epsilon=loss.epsilon / unit)),
+        y=(problem.y - level) / unit,
+        weights=problem.weights if loss.softness else problem.weights / unit,
+    )
+
+    def expand(coef: Floats) -> Floats:
+        return constant + unit * coef
+
+    solution = _route(scaled, stopping.through(expand)).through(expand)
+    assert solution.slopes is not None
+    return solution._replace(slopes=solution.slopes * (unit if loss.softness else 1.0))
+
+
+def _level(problem: Problem) -> float:
+    """A typical target; if one constant has no loss at all, that."""
+    y, width = problem.y, np.ptp(problem.y)
+    if not problem.has_free_intercept:
+        return 0.0
+    is_inside = width <= 2 * cast(Slack, problem.loss).epsilon
+    return float(y.min() + width / 2 if is_inside else np.median(y))
+
+
+def _route(problem: Problem, stopping: Stopping) -> Solution:
+    coef = problem.constant_model()
+    if problem.penalty.is_smooth and smooth.is_wide(problem):
+        return in_row_space(problem, coef, stopping, lambda small, _, goal: _route(small, goal))
+    last: Solution | None = None
+    for method in (_by_dual_ascent, _by_newton, _by_interior_point, _by_multipliers):
+        spent = last.certificate.iterations if last else 0
+        if solution := method(problem, last, stopping.after(spent)):
+            is_better = not last or solution.certificate.gap <= last.certificate.gap
+            solution = solution.after(spent)
+            if last and not is_better and not solution.certificate.converged:
+                solution = last.after(solution.certificate.iterations - spent)
+            if smooth.is_final(last := solution, stopping):
+                break
+    assert last is not None
+    return last
+
+
+def _interior_price(problem: Problem) -> float:
+    """In products with the Hessian."""
+    n_rows, outputs = problem.design.n_rows, problem.loss.outputs
+    rows = _band(problem) or n_rows
+    return _INTERIOR_STEPS * (3 + smooth.factor_price(problem, rows, outputs))
+
+
+def _by_dual_ascent(problem: Problem, last: Solution | None, stopping: Stopping) -> Solution | None:
+    design, is_soft = problem.design, problem.piecewise_loss.softness > 0
+    if not problem.penalty.is_smooth:
+        return None
+    patience = min(_interior_price(problem), _MULTIPLIER_PRODUCTS)
+    if is_soft:
+        if not (isinstance(design, SparseDesign) and smooth.has_dual_shape(problem, design)):
+            return None
+        patience = smooth.DUAL_PATIENCE
+    elif patience < P('PAT',500):
+        return None
+    design = design if isinstance(design, SparseDesign) else compress(design)
+    if not design.squared_lengths.any():
+        return None
+    stopping = stopping._replace(max_iterations=stopping.max_iterations // 2)
+    return dual_ascent(replace(problem, design=design), design, stopping, patience)
+
+
+def _by_newton(problem: Problem, last: Solution | None, stopping: Stopping) -> Solution | None:
+    """Its own estimate can miss a row that is about to leave the margin, so a proof is sought."""
+    if not problem.piecewise_loss.softness:
+        return None
+    can_factorise = _interior_price(problem) < np.inf
+    if can_factorise or problem.penalty.is_smooth:
+        stopping = stopping._replace(max_iterations=min(stopping.max_iterations, _NEWTON_STEPS))
+    coef = problem.constant_model()
+    if last is not None:
+        solution = smooth.solve_from(problem, smooth.better_start(problem, last.coef, coef), stopping)
+    else:
+        solution = smooth.solve_cold(problem, coef, stopping)
+    solution, estimate = _with_proof(problem, solution, stopping), solution.certificate
+    if solution.certificate.converged or not estimate.converged:
+        return solution
+    spent = estimate.iterations
+    again = smooth.solve_from(problem, solution.coef, stopping.after(spent)).after(spent)
+    solution = _with_proof(problem, again, stopping)
+    assert solution.slopes is not None
+    # Where a few rows hold the plane, any one of them matters.
+    is_delicate = np.count_nonzero(solution.slopes) < 3 * problem.size and can_factorise
+    if solution.certificate.converged or is_delicate:
+        return solution
+    return again._replace(slopes=solution.slopes)
+
+
+def _with_proof(problem: Problem, solution: Solution, stopping: Stopping) -> Solution:
+    upper, slopes = primal(problem, solution.coef)
+    gap = relative_gap(upper, dual(problem, slopes))
+    converged = gap <= max(stopping.tolerance, 1e-13)
+    certificate = replace(solution.certificate, converged=converged, gap=gap, proven=True)
+    return Solution(solution.coef, certificate, slopes=slopes)
+
+
+def _band(problem: Problem) -> int:
+    """How many rows near the kinks to solve on, or 0 if all rows would cost little more."""
+    design = problem.design
+    count = max(int(P('B1',5)) * problem.size, design.n_rows // int(P('B2',30)), 500)
+    is_worth_it = P('B3',4) * count <= design.n_rows and count * design.width <= _LARGEST_BAND_ENTRIES
+    return count if is_worth_it and not problem.piecewise_loss.softness else 0
+
+
+def _by_interior_point(
+    problem: Problem, last: Solution | None, stopping: Stopping
+) -> Solution | None:
+    if _interior_price(problem) == np.inf:
+        return None
+    if not (count := _band(problem)):
+        return interior_point(problem, stopping)
+    most = int(min(problem.design.n_rows / 2, 4 * _LARGEST_BAND_ENTRIES / problem.design.width))
+    return near_kinks(problem, _rough_fit(problem, count), stopping, interior_point, count, most)
+
+
+def _rough_fit(problem: Problem, count: int) -> Floats:
+    """Round the corners less and less, until about `count` rows lie on them."""
+    coef, slopes = problem.constant_model(), np.zeros((len(problem.y), problem.loss.outputs))
+    softness = 1.0
+    for stage in range(8):
+        rounded = soften(problem, slopes, softness)
+        solve = smooth.solve_from if stage else smooth.solve_cold
+        solution = solve(rounded, coef, Stopping(P('RT',1e-3), 12))
+        coef = solution.coef
+        slopes = primal(rounded, coef)[1]
+        largest = np.abs(slopes).max(axis=1)
+        curved = np.count_nonzero((largest > 0) & (largest < 1 - 1e-9))
+        if os.environ.get('TR'): print(softness,curved,count,solution.certificate)
+        if curved <= P('RC',1)*count:
+            break
+        softness *= max(0.2, 0.8 * count / curved)
+    return coef
+
+
+def _by_multipliers(problem: Problem, last: Solution | None, stopping: Stopping) -> Solution | None:
+    if _interior_price(problem) < np.inf:
+        return None
+    coef, slopes = problem.constant_model(), np.zeros((len(problem.y), problem.loss.outputs))
+    softness = 1.0
+    if problem.penalty.is_smooth:
+        # The first stage is well conditioned if it is about as soft as the rows are stiff.
+        squares = problem.design.column_sums(problem.weights[:, None], squared=True)
+        softness = max(1.0, squares.sum() / (len(slopes) * problem.penalty.l2[0, 0]) / P('ST',10))
+    if last is not None and last.slopes is not None and last.certificate.gap < 0.9:
+        coef, slopes = last.coef, last.slopes
+    return method_of_multipliers(problem, coef, slopes, softness, stopping, smooth.solve_from)

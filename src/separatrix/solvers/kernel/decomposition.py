@@ -1,0 +1,207 @@
+"""A kernel machine's dual, a working set at a time, with no cache of kernel rows.
+
+A round writes out the kernel among the free multipliers and the worst violators, solves on those,
+and updates the other residuals by the multipliers that moved. Rows far from violating are set
+aside, and brought up to date in one product once the rest are solved.
+"""
+
+import math
+
+import numpy as np
+
+from separatrix.design.base import LARGEST_VALUE
+from separatrix.design.kernel_matrix import KernelMatrix
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.simd import aligned_empty
+from separatrix.runtime.threads import checkpoint
+from separatrix.runtime.wide import WIDTH, whole_vectors
+from separatrix.solvers.kernel.dual import Dual, Machine, Standing, assess
+from separatrix.solvers.kernel.face import factor_seconds, free_rows, step_on_face
+from separatrix.solvers.kernel.smo import smo
+from separatrix.solvers.problem import Certificate, Stopping
+
+GAP_PER_VIOLATION = 0.01  # the default violation of 1e-3 goes with a gap of 1e-5
+_LARGEST_TILE = 4096
+_LARGEST_FACE = 3000
+_LONGEST_ROUND_SECONDS = 0.4
+_PATIENCE = 15  # rounds with no progress
+_NEWCOMERS = 256  # to a working set, on each side
+
+_OVERFLOW = f"The kernel has values beyond {LARGEST_VALUE:g}. Scale X, or lower gamma or degree."
+
+
+
+
+def tile_side(cache_bytes: float) -> int:
+    """Half of the cache is for the tile, and half for factorising a part of it."""
+    return max(2 * WIDTH, min(_LARGEST_TILE, math.isqrt(int(cache_bytes) // 16) // WIDTH * WIDTH))
+
+
+def decompose(
+    matrix: KernelMatrix,
+    rows: Indices,
+    dual: Dual,
+    stopping: Stopping,
+    side: int,
+    start: Floats | None = None,
+) -> Machine:
+    """Solve among these rows of the matrix. The tolerance is on the violation."""
+    return _Decomposition(matrix, rows, dual, stopping, side).solve(start)
+
+
+class _Decomposition:
+    def __init__(
+        self, matrix: KernelMatrix, rows: Indices, dual: Dual, stopping: Stopping, side: int
+    ) -> None:
+        self._matrix, self._stopping, self._side = matrix, stopping, min(side, len(rows))
+        self._cache_entries = 2 * side**2
+        self._rows, self._dual = rows, dual
+        self._room = aligned_empty(self._side, whole_vectors(self._side)).ravel()
+        self._tile, self._tiled = self._room, rows[:0]
+        self._steps = self._idle_rounds = 0
+        self._largest_entry, self._largest_target = 0.0, float(np.abs(dual.targets).max())
+        self._best_value, self._least_violation = -math.inf, math.inf
+        self._gap_goal = max(stopping.tolerance * GAP_PER_VIOLATION, 1e-13)
+        self._must_stop, self._credit = stopping.max_iterations == 0, 0.0
+
+    def solve(self, start: Floats | None) -> Machine:
+        multipliers, residuals = np.zeros(len(self._rows)), self._dual.targets.copy()
+        if start is not None:
+            multipliers, used = start.copy(), np.flatnonzero(start)
+            residuals -= self._matrix.product(self._rows, self._rows[used], start[used])
+        gains, losses = np.empty((2, len(residuals)))
+        while True:
+            standing = assess(self._dual, multipliers, residuals, gains, losses)
+            if not math.isfinite(standing.value):
+                raise ValueError(_OVERFLOW)
+            certificate = self._certify(standing)
+            if certificate.converged or self._is_over(standing):
+                return Machine(multipliers, standing.intercept, certificate)
+            self._advance(self._rows, self._dual, multipliers, residuals, self._goal(standing))
+
+    def _noise(self, standing: Standing) -> float:
+        """About the rounding error of a residual."""
+        return 1e-15 * (self._largest_target + self._largest_entry * standing.length)
+
+    def _certify(self, standing: Standing) -> Certificate:
+        violation, noise, value = standing.violation, self._noise(standing), abs(standing.value)
+        gap = standing.gap / (value + 1e-300)
+        # Under a huge C, rounding alone keeps the bound open. The multipliers' own size is then
+        # the better measure of what a violation costs.
+        estimate = max(violation, noise) * standing.mass / (value + 1e-300)
+        is_proven = noise * standing.mass <= max(self._gap_goal, 1e-9) * value
+        if gap > self._gap_goal or not is_proven:
+            is_proven = False
+            if violation <= max(noise, 1e-6 * self._stopping.tolerance * self._largest_target):
+                gap = estimate
+        goal = self._gap_goal if violation > noise else max(self._gap_goal, 1e-9)
+        converged = gap <= goal and violation <= max(self._stopping.tolerance, noise)
+        return Certificate(converged, gap, is_proven, "smo", self._steps)
+
+    def _goal(self, standing: Standing) -> float:
+        """A violation at which the gap, which falls in step with it, should be met too."""
+        goal = self._stopping.tolerance
+        if standing.violation <= 30 * goal and standing.gap > self._gap_goal * standing.value:
+            share = self._gap_goal * standing.value / standing.gap
+            goal = min(goal, standing.violation * max(0.7 * share, 1e-4))
+        return goal
+
+    def _is_over(self, standing: Standing) -> bool:
+        is_spent = not standing.violation > self._noise(standing) or self._idle_rounds > _PATIENCE
+        return self._must_stop or is_spent
+
+    def _advance(
+        self, rows: Indices, dual: Dual, multipliers: Floats, residuals: Floats, goal: float
+    ) -> None:
+        """Reduce the violation among these rows to the goal, in place."""
+        gains, losses = np.empty((2, len(rows)))
+        while True:
+            standing = assess(dual, multipliers, residuals, gains, losses)
+            if standing.violation <= goal or self._is_over(standing):
+                return
+            if len(rows) <= min(self._side, 2 * _NEWCOMERS):
+                self._solve_tile(rows, dual, multipliers, residuals, goal, standing)
+                continue
+            # How far each row is from wanting to move. Free rows are at or above zero.
+            urges = np.maximum(gains - standing.intercept, standing.intercept - losses)
+            kept = np.flatnonzero(urges > -standing.violation / 4)
+            nested = len(kept) < 0.5 * len(rows)
+            if not nested:
+                kept = self._working_set(dual, multipliers, gains, losses, standing)
+            part, moved, updated = dual.subset(kept), multipliers[kept], residuals[kept]
+            if nested:
+                self._advance(rows[kept], part, moved, updated, max(goal, 0.03 * standing.violation))
+            else:
+                aim = max(0.8 * goal, 0.1 * standing.violation)
+                self._solve_tile(rows[kept], part, moved, updated, aim, standing)
+            change = moved - multipliers[kept]
+            changed, others = np.flatnonzero(change), np.ones(len(rows), bool)
+            others[kept] = False
+            residuals[others] -= self._matrix.product(
+                rows[others], rows[kept[changed]], change[changed]
+            )
+            multipliers[kept], residuals[kept] = moved, updated
+
+    def _working_set(
+        self, dual: Dual, multipliers: Floats, gains: Floats, losses: Floats, standing: Standing
+    ) -> Indices:
+        chosen, free = np.zeros(len(gains), bool), free_rows(dual, multipliers)
+        count = min(_NEWCOMERS, self._side // 2)
+        if len(free) + 2 * count <= self._side:
+            chosen[free] = True
+            gains[free], losses[free] = -np.inf, np.inf
+        else:
+            count = self._side // 2
+        count = min(count, len(gains) - 1)
+        chosen[np.argpartition(-gains, count)[:count]] = True
+        chosen[np.argpartition(losses, count)[:count]] = True
+        return np.flatnonzero(chosen)
+
+    def _solve_tile(
+        self,
+        rows: Indices,
+        dual: Dual,
+        multipliers: Floats,
+        residuals: Floats,
+        goal: float,
+        standing: Standing,
+    ) -> None:
+        if not np.array_equal(rows, self._tiled):
+            self._tile, self._tiled = self._matrix.block(rows, rows, self._room), rows
+            self._largest_entry = max(np.abs(self._tile.diagonal()).max(), self._largest_entry)
+            if not self._largest_entry <= LARGEST_VALUE:
+                raise ValueError(_OVERFLOW)
+        tile, before, first = self._tile, multipliers.copy(), residuals.copy()
+        step_seconds, goal = 5e-8 + 4e-10 * len(rows), max(goal, self._noise(standing))
+        spent, slice_seconds = 0.0, 2 * factor_seconds(len(rows) // 2)
+        while spent < _LONGEST_ROUND_SECONDS:
+            checkpoint()
+            most = int(min(slice_seconds, 0.1) / step_seconds)
+            most = min(most, self._stopping.max_iterations - self._steps)
+            steps = smo(dual, tile, multipliers, residuals, goal, most)
+            self._steps += steps
+            if steps < most or self._steps >= self._stopping.max_iterations:
+                break
+            spent += steps * step_seconds
+            self._credit += steps * step_seconds
+            self._try_face(dual, multipliers, residuals)
+        gain = (multipliers - before) @ (first + residuals) / 2
+        gain -= dual.epsilon * (np.abs(multipliers) - np.abs(before)).sum()
+        self._best_value = max(self._best_value, standing.value)
+        is_idle = gain <= 1e-13 * self._best_value and standing.violation > self._least_violation
+        self._least_violation = min(self._least_violation, 0.9 * standing.violation)
+        self._idle_rounds = self._idle_rounds + 1 if is_idle else 0
+        self._must_stop = (
+            self._stopping.watch(multipliers.copy, standing.violation)
+            or self._steps >= self._stopping.max_iterations
+        )
+
+    def _try_face(self, dual: Dual, multipliers: Floats, residuals: Floats) -> None:
+        """Take a Newton step once the steps in pairs have cost as much as one."""
+        free = free_rows(dual, multipliers)
+        most = min(_LARGEST_FACE, math.isqrt((self._cache_entries - self._tile.size) // 3))
+        price = factor_seconds(len(free)) if len(free) <= most else 10 * factor_seconds(most)
+        if len(free) > 2 and self._credit >= price:
+            seconds = min(4 * self._credit, _LONGEST_ROUND_SECONDS)
+            step_on_face(dual, self._tile, multipliers, residuals, free[:most], seconds)
+            self._credit = 0.0

@@ -1,0 +1,83 @@
+"""The dual of kernel classification and regression alike, and how near to its optimum a point is.
+
+With one signed multiplier m for each row, it is
+
+    maximise  targets . m - epsilon |m|_1 - m' K m / 2,   low <= m <= high,   sum(m) = 0.
+
+A row's residual is `targets - K m`. Raising its multiplier gains the residual plus a `rise` offset
+for each unit; lowering it loses the residual plus a `fall` offset. At the optimum no row gains more
+than another loses, and the intercept lies between the two.
+"""
+
+from typing import NamedTuple
+
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.compile import helper, kernel
+from separatrix.solvers.problem import Certificate
+
+BLOCKED = 1e150  # the offset of a move that a bound forbids; its square is finite
+
+
+class Dual(NamedTuple):
+    targets: Floats
+    low: Floats
+    high: Floats
+    epsilon: float
+
+    def subset(self, kept: Indices) -> "Dual":
+        return Dual(self.targets[kept], self.low[kept], self.high[kept], self.epsilon)
+
+
+class Machine(NamedTuple):
+    multipliers: Floats
+    intercept: float
+    certificate: Certificate
+    coef: Floats | None = None  # of a linear kernel
+
+
+class Standing(NamedTuple):
+    violation: float  # of the optimality conditions: the best gain less the least loss
+    intercept: float
+    value: float
+    gap: float  # the primal objective less `value`
+    mass: float  # |m|_1
+    length: float  # |m|_2
+
+
+@helper
+def rise_offset(dual: Dual, row: int, multiplier: float) -> float:
+    if multiplier >= dual.high[row]:
+        return -BLOCKED
+    return -dual.epsilon if multiplier >= 0 else dual.epsilon
+
+
+@helper
+def fall_offset(dual: Dual, row: int, multiplier: float) -> float:
+    if multiplier <= dual.low[row]:
+        return BLOCKED
+    return -dual.epsilon if multiplier > 0 else dual.epsilon
+
+
+@kernel
+def assess(
+    dual: Dual, multipliers: Floats, residuals: Floats, gains: Floats, losses: Floats
+) -> Standing:
+    """Fill `gains` and `losses` too."""
+    best, least, free, total = -BLOCKED, BLOCKED, 0, 0.0
+    for i in range(len(multipliers)):
+        gains[i] = residuals[i] + rise_offset(dual, i, multipliers[i])
+        losses[i] = residuals[i] + fall_offset(dual, i, multipliers[i])
+        best, least = max(best, gains[i]), min(least, losses[i])
+        is_free = multipliers[i] != 0 and dual.low[i] < multipliers[i] < dual.high[i]
+        free += is_free
+        total += gains[i] if is_free else 0.0
+    intercept = total / free if free else (best + least) / 2
+    value = gap = mass = squares = 0.0
+    for i in range(len(multipliers)):
+        m, error, epsilon = multipliers[i], residuals[i] - intercept, dual.epsilon
+        value += m * (dual.targets[i] + error) / 2 - epsilon * abs(m)
+        loss = max(dual.high[i] * (error - epsilon), dual.low[i] * (error + epsilon), 0.0)
+        gap += loss - (m * error - epsilon * abs(m))
+        mass += abs(m)
+        squares += m * m
+    return Standing(max(best - least, 0.0), intercept, value, max(gap, 0.0), mass, squares**0.5)

@@ -1,0 +1,1 @@
+"""Solvers for the losses of support vector machines, whose corners stall plain Newton steps."""

@@ -1,0 +1,53 @@
+"""The method of multipliers, for piecewise losses whose Hessian is too large to factorise.
+
+Each stage rounds the loss's corners by drawing the multipliers toward their last values, and solves
+that smooth problem. The multipliers converge however round the corners, and faster as they sharpen.
+"""
+
+import math
+from dataclasses import replace
+from typing import cast
+
+from separatrix.objective.losses import Loss
+from separatrix.runtime.arrays import Floats
+from separatrix.solvers.duality import dual, primal, relative_gap
+from separatrix.solvers.problem import Certificate, Problem, Solution, Solver, Stopping
+
+_MOST_STAGES = 100
+_STAGE_STEPS = 30
+_PATIENCE = 12  # stages that do not narrow the gap
+import os
+
+
+def soften(problem: Problem, slopes: Floats, softness: float) -> Problem:
+    loss, y = problem.piecewise_loss.softened(problem.y, slopes, softness)
+    return replace(problem, loss=cast(Loss, loss), y=y)
+
+
+def method_of_multipliers(
+    problem: Problem, coef: Floats, slopes: Floats, softness: float, stopping: Stopping, solve: Solver
+) -> Solution:
+    best, best_slopes, upper, lower = coef, slopes, math.inf, 0.0
+    gap, steps, idle = 1.0, 0, 0
+    for _ in range(_MOST_STAGES):
+        smooth, left = soften(problem, slopes, softness), stopping.max_iterations - steps
+        goal = Stopping(max(gap * float(os.environ.get('IT',1e-3)), 1e-14) / 10**idle, min(_STAGE_STEPS, left))
+        stage = solve(smooth, coef, goal)
+        coef, spent = stage.coef, stage.certificate.iterations
+        steps += spent
+        guess = primal(smooth, coef)[1]
+        if (value := primal(problem, coef)[0]) < upper:
+            best, upper = coef, value
+        if (bound := dual(problem, guess)) > lower:
+            best_slopes, lower = guess, bound
+        idle = idle + 1 if relative_gap(upper, lower) > 0.9 * gap and gap < 0.5 else 0
+        gap = relative_gap(upper, lower)
+        if os.environ.get('TR'): print('alm %.1e gap %.1e'%(softness,gap),value,bound,stage.certificate)
+        if gap <= stopping.tolerance or steps >= stopping.max_iterations or idle > _PATIENCE:
+            break
+        if stopping.watch(best.copy, gap):
+            break
+        if stage.certificate.converged:
+            slopes, softness = guess, softness / (5 if spent <= 5 else 2 if spent <= 12 else 1)
+    certificate = Certificate(gap <= stopping.tolerance, gap, True, "multipliers", steps)
+    return Solution(best, certificate, slopes=best_slopes)

@@ -1,0 +1,78 @@
+"""Many rows under a kinked loss, solved on the few that lie near a kink.
+
+The others are merged, by the piece of the loss that they lie on, into their weighted means. By
+Jensen's inequality that can only lower the objective, and it changes nothing while each row stays
+on its piece (Portnoy and Koenker, 1997). Rows that leave theirs join the few, for another round.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from separatrix.design import make_design
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.solvers.duality import dual, primal, relative_gap
+from separatrix.solvers.problem import Problem, Solution, Stopping
+
+
+def near_kinks(
+    problem: Problem,
+    coef: Floats,
+    stopping: Stopping,
+    solve: Callable[[Problem, Stopping], Solution],
+    count: int,
+    most: int,
+) -> Solution:
+    """Start from the `count` rows nearest to a kink at `coef`. Past `most` rows, take them all."""
+    pieces, spent = problem.piecewise_loss.pieces(problem.y), 0
+    values = pieces.values(problem.design.multiply(coef))
+    on, rows = values.argmax(axis=0), problem.design.all_rows
+    distances, is_near = _lead(values, on), np.zeros(len(on), bool)
+    groups = on + len(values) * pieces.kinds()
+    while True:
+        is_near[np.argpartition(distances, count)[:count]] = True
+        if is_near.sum() > most:
+            return solve(problem, stopping.after(spent)).after(spent)
+        small, place = _merged(problem, is_near, groups)
+        solution = solve(small, stopping.after(spent)).after(spent)
+        spent = solution.certificate.iterations
+        values = pieces.values(problem.design.multiply(solution.coef))
+        has_left = (values[on, rows] < values.max(axis=0)) & ~is_near
+        if not has_left.any() or spent >= stopping.max_iterations or stopping.is_cancelled():
+            break
+        # Very many leave only if the means were pulled far off, and then they tell little.
+        if has_left.sum() <= count // 2:
+            is_near |= has_left
+        else:
+            count = min(2 * count, most + 1)
+    assert solution.slopes is not None
+    certificate, slopes = solution.certificate, solution.slopes[place]
+    if has_left.any():
+        gap = relative_gap(primal(problem, solution.coef)[0], dual(problem, slopes))
+        certificate = replace(certificate, converged=gap <= stopping.tolerance, gap=gap)
+    return Solution(solution.coef, certificate, slopes=slopes)
+
+
+def _lead(values: Floats, on: Indices) -> Floats:
+    """Of each row's largest piece over the next."""
+    rest = np.where(np.arange(len(values))[:, None] == on, -np.inf, values)
+    return values.max(axis=0) - rest.max(axis=0)
+
+
+def _merged(problem: Problem, is_near: Array, groups: Indices) -> tuple[Problem, Indices]:
+    """The small problem, and the row of it that stands for each row of the whole."""
+    design, near, far = problem.design, np.flatnonzero(is_near), np.flatnonzero(~is_near)
+    X, y = [design.dense_rows(near, np.ones(len(near)))], [problem.y[near]]
+    weights, place = [problem.weights[near]], np.cumsum(is_near) - 1
+    far = far[np.argsort(groups[far].astype(np.uint16), kind="stable")]
+    for k, rows in enumerate(np.split(far, np.flatnonzero(np.diff(groups[far])) + 1)):
+        total, first = problem.weights[rows].sum(), problem.y[rows[:1]]
+        shares = problem.weights[rows] / total
+        X.append(design.column_sums(shares[:, None], rows).T)
+        y.append(first + shares @ (problem.y[rows] - first))  # equal labels stay exact
+        weights.append(np.array([total]))
+        place[rows] = len(near) + k
+    small = make_design(np.vstack([each[:, : design.n_features] for each in X]), design.intercept)
+    merged = replace(problem, design=small, y=np.concatenate(y), weights=np.concatenate(weights))
+    return merged, place
