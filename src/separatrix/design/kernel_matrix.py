@@ -8,6 +8,7 @@ import numpy as np
 
 from separatrix.design.points import Points
 from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.threads import slices
 from separatrix.runtime.wide import whole_vectors
 
 _PIECE_ENTRIES = 2**18
@@ -65,5 +66,4 @@ class GivenKernel(KernelMatrix):
 
 
 def _pieces(rows: Indices, columns: Indices) -> list[slice]:
-    height = 1 + _PIECE_ENTRIES // max(1, len(columns))
-    return [slice(at, at + height) for at in range(0, len(rows) if len(columns) else 0, height)]
+    return slices(len(rows), _PIECE_ENTRIES // len(columns)) if len(columns) else []

@@ -11,6 +11,7 @@ from separatrix.design.base import read_only
 from separatrix.design.compress import compress
 from separatrix.design.dense import DenseDesign
 from separatrix.design.sparse import SparseDesign
+from separatrix.objective.terms import add_exactly
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import record
 from separatrix.runtime.simd import aligned_empty
@@ -58,7 +59,7 @@ class Points(ABC):
         return np.empty((pairs.HEIGHT, width(self.X.dtype)), self.X.dtype)
 
 
-def as_points(X: Any) -> Points:
+def as_points(X: Any, densest_sparse: float = _DENSEST_SPARSE) -> Points:
     """In float64, and in whichever storage compares faster."""
     n_rows, n_features = X.shape
     if sparse.issparse(X):
@@ -68,7 +69,7 @@ def as_points(X: Any) -> Points:
     else:
         sample = X[:: n_rows // 64]
         share = np.count_nonzero(sample) / sample.size
-    return SparsePoints(X) if share < _DENSEST_SPARSE else DensePoints(_dense_floats(X))
+    return SparsePoints(X) if share < densest_sparse else DensePoints(_dense_floats(X))
 
 
 def _dense_floats(X: Any) -> Floats:
@@ -88,7 +89,7 @@ class DenseTable(NamedTuple):
     def sum_terms(self, term: Any, row: int, other: Any, other_row: int) -> float:
         a, b, total = self.X[row], other.X[other_row], 0.0
         for j in range(len(a)):
-            total = term.add_term(total, a[j], b[j])
+            total = add_exactly(term, total, a[j], b[j])
         return total
 
 

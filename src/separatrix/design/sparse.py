@@ -8,6 +8,7 @@ from scipy import sparse
 from separatrix.design.base import LARGEST_VALUE, Design, read_only
 from separatrix.design.outer import add_up
 from separatrix.design.passes import leverage_of
+from separatrix.objective.terms import add_exactly
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import kernel, record
 from separatrix.runtime.intrinsics import prefetch
@@ -73,7 +74,7 @@ class SparseRows(NamedTuple):
                 a, i = self.values[i], i + one
             if theirs <= ours:
                 b, j = other.values[j], j + one
-            total = term.add_term(total, a, b)
+            total = add_exactly(term, total, a, b)
         return total
 
     def fetch(self, row: int) -> None:

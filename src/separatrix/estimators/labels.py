@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
@@ -59,6 +60,15 @@ def check_target(y: Any, n_rows: int) -> Array:
             f"and y has {len(y):,}."
         )
     return y
+
+
+def check_outputs(y: Any, n_rows: int) -> Array:
+    """A target that may have several columns."""
+    table = None if y is None else np.asarray(y.toarray() if sparse.issparse(y) else y)
+    if table is None or table.ndim != 2:
+        return check_target(y, n_rows)
+    check_target(table[:, 0], n_rows)
+    return table
 
 
 def encode(y: Array) -> tuple[Array, Indices]:

@@ -67,6 +67,7 @@ def one_vs_rest(codes: Any, n_classes: int) -> list[Floats]:
 
 def solve_each(
     estimator: Any,
+    tol: float,
     problems: list[Problem],
     start: Floats | None,
     monitor: Monitor,
@@ -83,7 +84,7 @@ def solve_each(
             current[:, own] = coef
             return attributes(current)
 
-        stopping = monitor.stopping(estimator.tol, estimator.max_iter, so_far)
+        stopping = monitor.stopping(tol, estimator.max_iter, so_far)
         return solve(problems[k], None if start is None else start[:, own].copy(), stopping)
 
     # Side by side they need no merging, but small ones would only queue for the interpreter.

@@ -1,5 +1,6 @@
 """Linear support vector machines, for classes and for numbers."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -33,17 +34,18 @@ from separatrix.objective.losses import Loss
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.threads import own_threads
-from separatrix.solvers.problem import Problem, Solution
+from separatrix.solvers.problem import Problem
 
 
 class _LinearMachine(LinearModel):
-    tol: float
+    tol: float | str
+    loss: str
     max_iter: int
     fit_intercept: bool
     intercept_scaling: float | None
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "tol": [POSITIVE],
+        "tol": [POSITIVE, StrOptions({"auto"})],
         "C": [POSITIVE],
         "dual": ["boolean", StrOptions({"auto"})],
         "fit_intercept": ["boolean"],
@@ -59,7 +61,21 @@ class _LinearMachine(LinearModel):
         centred = intercept and self.intercept_scaling is None
         return checked_design(self, X, weights, intercept, centred)
 
-    def _store_evidence(self, solutions: list[Solution], rows: Indices) -> None:
+    def _is_squared(self) -> bool:
+        return self.loss.startswith("squared") and getattr(self, "multi_class", "ovr") == "ovr"
+
+    def _tolerance(self) -> float:
+        # At a kink the proven gap falls only as the root of the error, so less of it is needed.
+        return (1e-6 if self._is_squared() else 1e-4) if isinstance(self.tol, str) else self.tol
+
+    def _solve(
+        self,
+        problems: list[Problem],
+        rows: Indices,
+        monitor: Monitor,
+        attributes: Callable[[Floats], dict[str, Any]],
+    ) -> None:
+        solutions = solve_each(self, self._tolerance(), problems, None, monitor, attributes)
         is_support = np.zeros(len(rows), bool)
         for solution in solutions:
             assert solution.slopes is not None
@@ -67,10 +83,11 @@ class _LinearMachine(LinearModel):
         self.support_ = rows[is_support]
         self.certificate_ = worst([solution.certificate for solution in solutions])
         self.n_iter_ = self.certificate_.iterations
+        monitor.finish(self.certificate_)
 
     def _warn_if_short(self) -> None:
         if not self.certificate_.converged:
-            warn_unconverged(self, why_short(self.certificate_, self.tol, self.max_iter))
+            warn_unconverged(self, why_short(self.certificate_, self._tolerance(), self.max_iter))
 
     def _widths(self, margin: float) -> Floats:
         """The distance between the planes where each row of coef_ scores -margin and +margin."""
@@ -91,8 +108,9 @@ class LinearSVC(FittedLinearClassifier, _LinearMachine):
         Either works with either penalty.
     dual, random_state
         Checked and accepted. They never change the answer: the algorithm follows from the data.
-    tol : float, default=1e-6
-        The largest gap to the optimum, as a fraction of the objective.
+    tol : float or "auto", default="auto"
+        The largest gap to the optimum, as a fraction of the objective. "auto" is 1e-6 for a
+        squared loss and 1e-4 for the others.
     C : float, default=1.0
         The cost of a row inside the margin.
     multi_class : {"ovr", "crammer_singer"}, default="ovr"
@@ -147,7 +165,7 @@ class LinearSVC(FittedLinearClassifier, _LinearMachine):
         loss: str = "squared_hinge",
         *,
         dual: bool | str = "auto",
-        tol: float = 1e-6,
+        tol: float | str = "auto",
         C: float = 1.0,
         multi_class: str = "ovr",
         fit_intercept: bool = True,
@@ -190,9 +208,8 @@ class LinearSVC(FittedLinearClassifier, _LinearMachine):
             def attributes(coef: Floats) -> dict[str, Any]:
                 return plane(problems[0], coef) | {"classes_": labels.classes}
 
-            with Monitor(self, X, y, sample_weight) as monitor:
-                self._store_evidence(solve_each(self, problems, None, monitor, attributes), rows)
-                monitor.finish(self.certificate_)
+            with Monitor(self, self._tolerance(), X, y, sample_weight) as monitor:
+                self._solve(problems, rows, monitor, attributes)
         self._warn_if_short()
         return self
 
@@ -202,7 +219,7 @@ class LinearSVC(FittedLinearClassifier, _LinearMachine):
         strength = 1 / float(self.C) / (2 if is_joint and n_classes == 2 else 1)
         strengths = (strength, 0.0) if self.penalty == "l1" else (0.0, strength)
         penalty = penalty_for(design, *strengths, self.intercept_scaling)
-        loss: Any = Slack.hinge(squared=self.loss == "squared_hinge" and not is_joint)
+        loss: Any = Slack.hinge(self._is_squared())
         if is_joint and n_classes > 2:
             loss, ys = CrammerSinger(n_classes), [with_margins(labels.codes, n_classes)]
         else:
@@ -252,7 +269,7 @@ class LinearSVR(RegressorMixin, _LinearMachine):
         self,
         *,
         epsilon: float = 0.0,
-        tol: float = 1e-6,
+        tol: float | str = "auto",
         C: float = 1.0,
         loss: str = "epsilon_insensitive",
         fit_intercept: bool = True,
@@ -287,7 +304,7 @@ class LinearSVR(RegressorMixin, _LinearMachine):
             targets = check_numbers(y, checked.shape[0])
             weights = check_weights(sample_weight, len(targets))
             design, rows = self._design(checked, weights)
-            loss = Slack.tube(self.epsilon, squared=self.loss.startswith("squared"))
+            loss = Slack.tube(self.epsilon, self._is_squared())
             penalty = penalty_for(design, 0.0, 1 / float(self.C), self.intercept_scaling)
             problem = Problem(design, cast(Loss, loss), targets[rows], weights[rows], penalty)
 
@@ -295,9 +312,8 @@ class LinearSVR(RegressorMixin, _LinearMachine):
                 found = plane(problem, coef)
                 return found | {"coef_": found["coef_"][0]}
 
-            with Monitor(self, X, y, sample_weight) as monitor:
-                self._store_evidence(solve_each(self, [problem], None, monitor, attributes), rows)
-                monitor.finish(self.certificate_)
+            with Monitor(self, self._tolerance(), X, y, sample_weight) as monitor:
+                self._solve([problem], rows, monitor, attributes)
         self._warn_if_short()
         return self
 

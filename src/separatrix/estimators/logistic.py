@@ -179,8 +179,8 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
             def attributes(coef: Floats) -> dict[str, Any]:
                 return plane(problems[0], coef) | {"classes_": labels.classes}
 
-            with Monitor(self, X, y, sample_weight) as monitor:
-                solutions = solve_each(self, problems, start, monitor, attributes)
+            with Monitor(self, self.tol, X, y, sample_weight) as monitor:
+                solutions = solve_each(self, self.tol, problems, start, monitor, attributes)
                 certificates = [solution.certificate for solution in solutions]
                 self.n_iter_ = np.array([each.iterations for each in certificates], np.int32)
                 self.certificate_ = worst(certificates)

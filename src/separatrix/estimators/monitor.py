@@ -29,11 +29,11 @@ class Monitored:
 class Monitor(ExitStack):
     """Follows one call of `fit`."""
 
-    def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(self, estimator: Any, tol: float, X: Any, y: Any, sample_weight: Any) -> None:
         super().__init__()
         self._iterations, self.is_cancelled = 0, False
         self._bar = (
-            ProgressBar(type(estimator).__name__, estimator.tol) if estimator.verbose else None
+            ProgressBar(type(estimator).__name__, tol) if estimator.verbose else None
         )
         self._task = None
         if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):

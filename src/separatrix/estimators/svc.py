@@ -171,7 +171,7 @@ class SVC(ClassifierMixin, KernelMachine):
             weights = labels.weights / labels.factors[labels.codes]
             training = self._prepare(checked, weights, is_regression=False)
             labels = labels.subset(training.rows)
-            with Monitor(self, X, y, sample_weight) as monitor:
+            with Monitor(self, self.tol, X, y, sample_weight) as monitor:
                 pairs = self._solve(training.trainer, labels, monitor)
                 support, dual_coef = _lay_out(pairs, labels)
                 machines = [pair.machine for pair in pairs]

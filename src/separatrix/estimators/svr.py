@@ -93,7 +93,7 @@ class SVR(RegressorMixin, KernelMachine):
             targets, bounds = targets[training.rows], self._bounds(weights[training.rows])
             centre = np.median(targets)
             dual = Dual(targets - centre, -bounds, bounds, float(self.epsilon))
-            with Monitor(self, X, y, sample_weight) as monitor:
+            with Monitor(self, self.tol, X, y, sample_weight) as monitor:
                 rows = np.arange(len(targets))
                 machine = training.trainer.train(rows, dual, self._stopping(monitor))
                 support = np.flatnonzero(machine.multipliers)

@@ -91,9 +91,13 @@ class Slack(NamedTuple):
         scratch: Floats,
     ) -> None:
         alone = scores[0] + stiffness * slopes[0]  # the score without this row's own pull
-        side = self.side(y, alone)
         a = self.multiplier(self.excess(y, alone), self.softness + stiffness)
-        anchor[0], slopes[0] = y - side * (self.epsilon + self.softness * a), -side * a
+        slopes[0] = -self.side(y, alone) * a
+        anchor[0] = self.score_at(y, slopes[0])
+
+    def score_at(self, y: Any, slope: Any) -> Any:
+        """A score at which the loss has this slope: of many, the nearest to the label."""
+        return y + self.softness * slope + self.epsilon * np.sign(slope)
 
     def conjugate(self, y: Floats, slopes: Floats) -> Floats:
         s = slopes[:, 0]

@@ -84,6 +84,14 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
+def rounded(_: Any, x: Any) -> Any:
+    """x itself, but the compiler may not fuse or reorder the arithmetic on its two sides."""
+    return types.float64(types.float64), lambda _, builder, __, x: call_llvm(
+        builder, "arithmetic.fence", *x
+    )
+
+
+@intrinsic
 def is_row_major(_: Any, array: Any) -> Any:
     """Known when compiling, so the branch not taken costs nothing."""
     return types.boolean(array), lambda *_: ir.IntType(1)(array.layout == "C")

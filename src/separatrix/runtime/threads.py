@@ -52,6 +52,12 @@ def split(length: int, seconds: float, seconds_to_merge: float = 0.0) -> list[sl
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
+def slices(length: int, most: int) -> list[slice]:
+    """Cut `length` items into blocks of nearly equal size, none above `most`."""
+    count = -(-length // max(1, most))
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
 class _Abandoned(BaseException):
     """Unwinds a thread's work after another's has failed."""
 

@@ -15,13 +15,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix.design.sparse import SparseDesign
+from separatrix.objective.crammer_singer import CrammerSinger
+from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.intrinsics import prefetch
 from separatrix.solvers.duality import dual, primal, relative_gap
+from separatrix.solvers.piecewise.pair_steps import step_in_pairs
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
 
 _REVISITED_SHARES = (0.15, 0.07, 0.04)
+_MOST_EXTRA_VISITS = 50
+_MOST_PAIRED = 2048
 _INTERCEPT_SCALE = 0.1  # the intercept's squared column, beside a typical row's squared length
 
 
@@ -89,6 +94,8 @@ class _Ascent:
         self._problem, self._design, self._l2 = problem, design, float(problem.penalty.l2[0, 0])
         coef, shape = problem.constant_model(), (design.n_rows, problem.loss.outputs)
         self.state = _State(coef, np.zeros(shape), np.zeros(shape), np.zeros(design.n_rows))
+        if isinstance(problem.loss, Slack):
+            self.state.anchors[:, 0] = problem.y
         self._last_intercept = coef[-1].copy()
         self._intercept_scale = 0.0
         if problem.has_free_intercept:
@@ -97,7 +104,7 @@ class _Ascent:
             self._intercept_scale = self._l2 / float(problem.penalty.l2[-1, 0])
         self._seed = 1
 
-    def round(self) -> float:
+    def round(self, is_slow: bool) -> float:
         """Return about what the visit to every row gained."""
         problem, (coef, _, _, unrest) = self._problem, self.state
         if problem.has_free_intercept:
@@ -105,15 +112,28 @@ class _Ascent:
         unrest *= 0.1
         gained = self._visit(self._design.all_rows)
         restless = self._design.all_rows
+        if is_slow and isinstance(problem.loss, Slack):
+            self._step_in_pairs(problem.loss)
         for share in _REVISITED_SHARES:
-            count = int(share * len(unrest))
-            restless = (
-                restless[np.argpartition(-unrest[restless], count)[:count]]
-                if count
-                else restless[:0]
-            )
+            restless = self._most_restless(restless, int(share * len(unrest)))
             self._visit(restless)
+        if is_slow and isinstance(problem.loss, CrammerSinger):
+            for _ in range(_MOST_EXTRA_VISITS):
+                if self._visit(restless) <= gained * _REVISITED_SHARES[-1]:
+                    break
         return gained
+
+    def _most_restless(self, rows: Indices, count: int) -> Indices:
+        if count >= len(rows):
+            return rows
+        return rows[np.argpartition(-self.state.unrest[rows], count)[:count]]
+
+    def _step_in_pairs(self, loss: Slack) -> None:
+        problem, (coef, slopes, anchors, unrest) = self._problem, self.state
+        count = min(_MOST_PAIRED, math.isqrt(30 * len(unrest)))  # costs about one round
+        rows = np.sort(self._most_restless(self._design.all_rows, count))
+        step_in_pairs(problem, self._design, loss, rows, coef, slopes)
+        anchors[rows, 0] = loss.score_at(problem.y[rows], slopes[rows, 0])
 
     def _visit(self, rows: Indices) -> float:
         problem, design, order = self._problem, self._design, rows.copy()
@@ -140,7 +160,8 @@ class _Ascent:
 
 
 def _is_too_slow(gains: list[float], gap: float, tolerance: float, patience: float) -> bool:
-    rate = (gains[-1] / (min(gains[:-4]) + 1e-300)) ** (1 / 4)
+    window = max(4, len(gains) // 3)
+    rate = (min(gains[-2:]) / (min(gains[:-window]) + 1e-300)) ** (1 / window)
     return not (0 < rate < 1 and gap * rate**patience <= tolerance)
 
 
@@ -148,17 +169,18 @@ def dual_ascent(problem: Problem, design: SparseDesign, stopping: Stopping, pati
     """Run to a proven gap, or return unconverged once that seems `patience` rounds away."""
     ascent = _Ascent(problem, design)
     gains, gap, iteration, scale = [math.inf], math.inf, 0, math.inf
+    is_slow = False
     bias = 1.0  # how much too hopeful the last forecast was
     while iteration < stopping.max_iterations:
-        gains.append(ascent.round())
+        gains.append(ascent.round(is_slow))
         iteration += 1
         # The gains fall geometrically, so the next one foretells the gap without a pass over X.
         if iteration == 1 or gains[-1] > 0.3 * scale:
             scale = max(ascent.rough_dual(), 1e-300)
         rate = min(1.0, gains[-1] / (gains[-2] + 1e-300)) if iteration > 1 else 1.0
+        is_slow = is_slow or (iteration > 1 and rate > .25)
         likely_gap = gains[-1] * rate / scale
         stalled = iteration >= 6 and _is_too_slow(gains, likely_gap * bias, stopping.tolerance, patience)
-        if __import__('os').environ.get('TR'): print(iteration,'%.1e %.1e'%(likely_gap,ascent.gap()),(ascent.state.slopes!=0).sum(),stalled)
         stop = stopping.watch(ascent.state.coef.copy, likely_gap) or stalled
         if stop or likely_gap * bias <= stopping.tolerance or iteration == stopping.max_iterations:
             gap = ascent.gap()

@@ -23,9 +23,9 @@ _INTERIOR_STEPS = 30  # a typical count
 _MULTIPLIER_PRODUCTS = 3000  # likewise, for the method of multipliers
 _NEWTON_STEPS = 40  # beyond these it is finding the kinks one by one
 _LARGEST_BAND_ENTRIES = 3e7
-import os
 
-P=lambda k,d: float(os.environ.get(k,d))
+
+
 
 def solve_piecewise(problem: Problem, stopping: Stopping) -> Solution:
     """The solution has its slopes."""
@@ -98,7 +98,7 @@ def _by_dual_ascent(problem: Problem, last: Solution | None, stopping: Stopping)
         if not (isinstance(design, SparseDesign) and smooth.has_dual_shape(problem, design)):
             return None
         patience = smooth.DUAL_PATIENCE
-    elif patience < P('PAT',500):
+    elif patience < 500:
         return None
     design = design if isinstance(design, SparseDesign) else compress(design)
     if not design.squared_lengths.any():
@@ -144,8 +144,8 @@ def _with_proof(problem: Problem, solution: Solution, stopping: Stopping) -> Sol
 def _band(problem: Problem) -> int:
     """How many rows near the kinks to solve on, or 0 if all rows would cost little more."""
     design = problem.design
-    count = max(int(P('B1',5)) * problem.size, design.n_rows // int(P('B2',30)), 500)
-    is_worth_it = P('B3',4) * count <= design.n_rows and count * design.width <= _LARGEST_BAND_ENTRIES
+    count = max(4 * problem.size, design.n_rows // 30, 500)
+    is_worth_it = 3 * count <= design.n_rows and count * design.width <= _LARGEST_BAND_ENTRIES
     return count if is_worth_it and not problem.piecewise_loss.softness else 0
 
 
@@ -167,15 +167,14 @@ def _rough_fit(problem: Problem, count: int) -> Floats:
     for stage in range(8):
         rounded = soften(problem, slopes, softness)
         solve = smooth.solve_from if stage else smooth.solve_cold
-        solution = solve(rounded, coef, Stopping(P('RT',1e-3), 12))
+        solution = solve(rounded, coef, Stopping(1e-3, 12))
         coef = solution.coef
         slopes = primal(rounded, coef)[1]
         largest = np.abs(slopes).max(axis=1)
         curved = np.count_nonzero((largest > 0) & (largest < 1 - 1e-9))
-        if os.environ.get('TR'): print(softness,curved,count,solution.certificate)
-        if curved <= P('RC',1)*count:
+        if curved <= count / 2:
             break
-        softness *= max(0.2, 0.8 * count / curved)
+        softness *= max(0.2, 0.4 * count / curved)
     return coef
 
 
@@ -187,7 +186,7 @@ def _by_multipliers(problem: Problem, last: Solution | None, stopping: Stopping)
     if problem.penalty.is_smooth:
         # The first stage is well conditioned if it is about as soft as the rows are stiff.
         squares = problem.design.column_sums(problem.weights[:, None], squared=True)
-        softness = max(1.0, squares.sum() / (len(slopes) * problem.penalty.l2[0, 0]) / P('ST',10))
+        softness = max(1.0, squares.sum() / (len(slopes) * problem.penalty.l2[0, 0]) / 10)
     if last is not None and last.slopes is not None and last.certificate.gap < 0.9:
         coef, slopes = last.coef, last.slopes
     return method_of_multipliers(problem, coef, slopes, softness, stopping, smooth.solve_from)

@@ -16,7 +16,7 @@ from separatrix.solvers.kernel.decomposition import GAP_PER_VIOLATION, decompose
 from separatrix.solvers.kernel.dual import Dual, Machine
 from separatrix.solvers.problem import Problem, Stopping
 
-_MOST_LINEAR_ITERATIONS = 1000
+_MOST_LINEAR_ITERATIONS = 5000
 
 
 class Trainer(Protocol):
@@ -63,7 +63,7 @@ class LinearTrainer:
         loss = Slack.tube(dual.epsilon) if self.is_regression else Slack.hinge()
         penalty = Penalty.uniform(0.0, 1.0, design.width, last=0.0)
         stopping = stopping._replace(
-            tolerance=stopping.tolerance * GAP_PER_VIOLATION / 10,
+            tolerance=stopping.tolerance * GAP_PER_VIOLATION,
             max_iterations=min(stopping.max_iterations, _MOST_LINEAR_ITERATIONS),
         )
         problem = Problem(design, cast(Loss, loss), dual.targets, weights, penalty)

@@ -6,7 +6,7 @@ sets them to zero and solves for the rest. That gives exact support vectors and 
 """
 
 import copy
-import math, os
+import math
 import sys
 from dataclasses import replace
 
@@ -22,6 +22,7 @@ from separatrix.solvers.piecewise.complementarity import State, Terms
 from separatrix.solvers.problem import Certificate, Point, Problem, Solution, Stopping
 
 _EXACT = 1e-11  # a gap that shows the guess to be right
+_NEAR = 1e-6  # a gap at which guessing starts
 _SPARE_GUESSES = 3  # once the tolerance is met
 _MOST_STEPS = 300
 
@@ -70,7 +71,6 @@ class _Path:
         target = now / weight * (self.complementarity(reach) / now) ** 4
         direction, longest = self._aim(self._terms, self.coef, target, True)
         length = min(1.0, max(0.98, min(reach, 0.999)) * longest)
-        if os.environ.get('TI'): print('%.2e %.2e reach %.3f len %.3f'%(now/self.objective(), self.objective(),reach,length), self._inverse._basis is not None)
         self.coef = self.coef + length * direction
         for terms in self._terms:
             terms.advance(length)
@@ -115,14 +115,13 @@ def interior_point(problem: Problem, stopping: Stopping) -> Solution:
         estimate = path.complementarity() / (path.objective() + 1e-300)
         is_last = steps >= min(stopping.max_iterations, _MOST_STEPS) or not estimate > 1e-15
         is_last = is_last or (steps > 0 and stopping.watch(path.coef.copy, estimate))
-        if is_last or estimate * (1 - reach) <= max(tolerance, 1e-7):
+        if is_last or estimate * (1 - reach) <= _NEAR:
             landed, guess = path.land()
             if (value := primal(problem, landed)[0]) <= upper:
                 coef, upper = landed, value
             if (bound := dual(problem, guess)) >= lower:
                 slopes, lower = guess, bound
             gap = relative_gap(upper, lower)
-            if os.environ.get('TI'): print('land',relative_gap(value,bound),gap)
             spare -= gap <= tolerance
             if is_last or gap <= min(tolerance, _EXACT) or spare < 0:
                 break

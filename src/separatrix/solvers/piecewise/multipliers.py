@@ -16,7 +16,7 @@ from separatrix.solvers.problem import Certificate, Problem, Solution, Solver, S
 _MOST_STAGES = 100
 _STAGE_STEPS = 30
 _PATIENCE = 12  # stages that do not narrow the gap
-import os
+
 
 
 def soften(problem: Problem, slopes: Floats, softness: float) -> Problem:
@@ -31,7 +31,7 @@ def method_of_multipliers(
     gap, steps, idle = 1.0, 0, 0
     for _ in range(_MOST_STAGES):
         smooth, left = soften(problem, slopes, softness), stopping.max_iterations - steps
-        goal = Stopping(max(gap * float(os.environ.get('IT',1e-3)), 1e-14) / 10**idle, min(_STAGE_STEPS, left))
+        goal = Stopping(max(gap * 1e-3, 1e-14) / 10**idle, min(_STAGE_STEPS, left))
         stage = solve(smooth, coef, goal)
         coef, spent = stage.coef, stage.certificate.iterations
         steps += spent
@@ -42,7 +42,6 @@ def method_of_multipliers(
             best_slopes, lower = guess, bound
         idle = idle + 1 if relative_gap(upper, lower) > 0.9 * gap and gap < 0.5 else 0
         gap = relative_gap(upper, lower)
-        if os.environ.get('TR'): print('alm %.1e gap %.1e'%(softness,gap),value,bound,stage.certificate)
         if gap <= stopping.tolerance or steps >= stopping.max_iterations or idle > _PATIENCE:
             break
         if stopping.watch(best.copy, gap):

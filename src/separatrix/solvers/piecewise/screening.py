@@ -39,19 +39,19 @@ def near_kinks(
         spent = solution.certificate.iterations
         values = pieces.values(problem.design.multiply(solution.coef))
         has_left = (values[on, rows] < values.max(axis=0)) & ~is_near
-        if not has_left.any() or spent >= stopping.max_iterations or stopping.is_cancelled():
-            break
+        assert solution.slopes is not None
+        certificate, slopes = solution.certificate, solution.slopes[place]
+        if has_left.any():
+            gap = relative_gap(primal(problem, solution.coef)[0], dual(problem, slopes))
+            certificate = replace(certificate, converged=gap <= stopping.tolerance, gap=gap)
+        is_exact = not has_left.any() or certificate.gap <= min(stopping.tolerance, 1e-10)
+        if is_exact or spent >= stopping.max_iterations or stopping.is_cancelled():
+            return Solution(solution.coef, certificate, slopes=slopes)
         # Very many leave only if the means were pulled far off, and then they tell little.
         if has_left.sum() <= count // 2:
             is_near |= has_left
         else:
-            count = min(2 * count, most + 1)
-    assert solution.slopes is not None
-    certificate, slopes = solution.certificate, solution.slopes[place]
-    if has_left.any():
-        gap = relative_gap(primal(problem, solution.coef)[0], dual(problem, slopes))
-        certificate = replace(certificate, converged=gap <= stopping.tolerance, gap=gap)
-    return Solution(solution.coef, certificate, slopes=slopes)
+            count = min(3 * count, most + 1)
 
 
 def _lead(values: Floats, on: Indices) -> Floats:

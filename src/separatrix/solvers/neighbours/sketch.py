@@ -1,0 +1,108 @@
+"""Dense rows in float32, centred and scaled, whose distances bound the true ones from below.
+
+Where many columns vary together, the rows are also projected on their leading principal axes,
+which never lengthens a Euclidean distance and leaves far fewer columns to compare.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import qr
+
+from separatrix.design.base import read_only
+from separatrix.design.points import DensePoints
+from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.compile import kernel
+from separatrix.runtime.threads import in_parallel, slices
+
+CHUNK_ROWS = 16384
+_EPSILON = float(np.finfo(np.float32).eps)
+_FARTHEST = 1e3  # in the sample's ranges. Clipping never lengthens a distance.
+_SAMPLE = 1500
+_PROBES = 48
+_MOST_AXES = 160
+
+
+class Sketch:
+    def __init__(self, X: Floats, is_unit: bool, p: float, neighbours: int | None) -> None:
+        """With `is_unit`, rows first get length one. With `neighbours`, a projection is tried."""
+        self._is_unit, self._p, self._axes = is_unit, p, None
+        sample = X[:: -(-len(X) // _SAMPLE)]
+        few = sample[:: -(-len(sample) // 31)]
+        few = few / (np.linalg.norm(few, axis=1, keepdims=True) + 1e-300) if is_unit else few
+        self._centre = np.sort(few, axis=0)[len(few) // 2]
+        reach = 1.0 if is_unit else max(np.ptp(sample, axis=0).max(), 1e-150)
+        self.scale = 1 / reach
+        if neighbours is not None:
+            self._axes = _useful_axes(self._small(sample)[0], len(X), neighbours)
+        n_features = X.shape[1]
+        self.blur = _EPSILON * (n_features + 8)
+        if self._axes is not None:
+            self.blur *= 1 + math.sqrt(self._axes.shape[1])
+        self._drift = 2 * (_EPSILON if self._axes is None else self.blur)
+        self.chunks = in_parallel(lambda rows: self._chunk(X[rows]), slices(len(X), CHUNK_ROWS))
+
+    def _chunk(self, X: Floats) -> DensePoints:
+        out = np.empty((len(X), X.shape[1] if self._axes is None else self._axes.shape[1]), np.float32)
+        for part in slices(len(X), 1 + 2**17 // X.shape[1]):
+            out[part] = self.of(X[part])[0]
+        chunk = DensePoints(out)
+        chunk.panels(chunk.all)
+        return chunk
+
+    def of(self, X: Floats) -> tuple[Array, Floats]:
+        """The rows' sketches, and how far rounding may have moved each and its neighbours."""
+        small, norms = self._small(X)
+        margins = self._drift * norms + 1e-12 * self._is_unit
+        return (small if self._axes is None else small @ self._axes), margins
+
+    def _small(self, X: Floats) -> tuple[Array, Floats]:
+        small, norms = np.empty(X.shape, np.float32), np.empty(len(X))
+        X = read_only(np.ascontiguousarray(X))
+        _shrink(X, self._is_unit, self._centre, self.scale, self._p <= 1, small, norms)
+        return small, norms
+
+
+@kernel
+def _shrink(
+    X: Floats, is_unit: bool, centre: Floats, scale: float, is_l1: bool, out: Array, norms: Floats
+) -> None:
+    for i in range(len(X)):
+        factor = 1.0
+        if is_unit:
+            squares = 0.0
+            for j in range(len(centre)):
+                squares += X[i, j] * X[i, j]
+            factor = 1 / math.sqrt(squares) if squares > 1e-290 else 0.0
+        total = 0.0
+        for j in range(len(centre)):
+            value = (X[i, j] * factor - centre[j]) * scale
+            value = value if abs(value) < _FARTHEST else math.copysign(_FARTHEST, value)
+            out[i, j] = value
+            total += abs(value) if is_l1 else value * value
+        norms[i] = total if is_l1 else math.sqrt(total)
+
+
+def _useful_axes(sample: Array, n_rows: int, neighbours: int) -> Array | None:
+    """As many leading axes as save the most time on some probe rows, or None if none would."""
+    probes, sample = sample[:_PROBES], sample[_PROBES:]
+    n_features, centred = sample.shape[1], sample - sample.mean(axis=0)
+    axes = centred[: min(_MOST_AXES, n_features // 2)].T
+    for _ in range(2):
+        axes = qr((centred.T @ (centred @ axes)).astype(np.float64), mode="economic")[0]
+        axes = axes.astype(np.float32)
+    # A sample's nearest rows stand for more neighbours than are asked for.
+    rank = min(math.ceil(neighbours * len(sample) / n_rows), len(sample))
+    limits = np.sort(_squared_distances(probes, sample), axis=1)[:, [rank - 1]]
+    probes, sample, costs = probes @ axes, sample @ axes, {0: float(n_rows * n_features)}
+    for count in range(16, axes.shape[1] + 1, 16):
+        passed = (_squared_distances(probes[:, :count], sample[:, :count]) <= limits).sum()
+        # Measuring a row exactly costs about a hundred times as much as bounding it.
+        costs[count] = n_rows * count + 100 * n_features * neighbours * passed / (rank * len(probes))
+    count = min(costs, key=costs.__getitem__)
+    return np.ascontiguousarray(axes[:, :count]) if count else None
+
+
+def _squared_distances(left: Array, right: Array) -> Array:
+    lengths = [np.einsum("ij,ij->i", each, each) for each in (left, right)]
+    return lengths[0][:, None] + lengths[1] - 2 * (left @ right.T)
