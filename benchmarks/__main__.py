@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import timing
 from benchmarks.figures import FIGURES
-from benchmarks.races import MAIN, OTHERS
+from benchmarks.races import GROUPS, MAIN, OTHERS
 
 log = partial(print, file=sys.stderr, flush=True)
 
@@ -42,18 +42,18 @@ def print_table(header, rows):
 def main():
     races = MAIN | OTHERS
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"others, or any of: {', '.join(races | FIGURES)}")
+    parser.add_argument("names", nargs="*", help=", ".join(GROUPS | races | FIGURES))
     parser.add_argument("--data", type=Path, help="the folder of real data; else it is generated")
     arguments = parser.parse_args()
     names = arguments.names or [*MAIN, *FIGURES]
-    names = [each for name in names for each in (OTHERS if name == "others" else [name])]
+    names = [each for name in names for each in GROUPS.get(name, [name])]
     for name in names:
         if name not in races | FIGURES:
             parser.error(f"there is no race {name!r}")
         if name in races and races[name].needs_folder and not arguments.data:
             parser.error(f"{name} needs --data")
     if not arguments.data:
-        print("Generated data stands in for Adult, MNIST and the newsgroups.\n")
+        print("Generated data stands in for the real data sets.\n")
     print_table(
         ("Race", "Shape", "separatrix", "Fastest peer", "Its time", "Ratio", "Target"),
         [race_row(races[name], arguments.data) for name in names if name in races],

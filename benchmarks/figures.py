@@ -5,8 +5,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 
-from benchmarks import contenders, inputs, timing
+from benchmarks import inputs, kernel_svm, timing
 from benchmarks.races import MAIN
 
 _FIT_IRIS = """
@@ -35,6 +36,13 @@ LogisticRegression().fit(X, y)
 print((kilobytes("VmHWM") - before) * 1024 / X.nbytes)
 """
 _PACKAGES = ("separatrix", "sklearn.linear_model")
+
+
+def _unjudged(*_):
+    return 0.0
+
+
+_ANY = timing.Referee(_unjudged, 1.0)
 
 
 def _python(code, **environment):
@@ -74,10 +82,10 @@ def memory(folder):
 
 def intercept(folder):
     (X, y), rows = inputs.newsgroups(folder, halves=True), []
-    for name in ("text", "text-l1"):
-        settings = MAIN[name].settings
+    for name in ("text", "text-l1", "svm-text"):
+        family, settings = MAIN[name].family, MAIN[name].settings
         without, with_one = (
-            timing.run(contenders.separatrix, X, y, settings | change, [None], float("inf")).seconds
+            timing.run(family.separatrix, X, y, settings | change, [None], _ANY).seconds
             for change in ({}, {"fit_intercept": True})
         )
         measured = f"{with_one / without:.2f}x the time without"
@@ -85,4 +93,27 @@ def intercept(folder):
     return rows
 
 
-FIGURES = {"one-row": one_row, "start-up": start_up, "memory": memory, "intercept": intercept}
+def kernel_predict(folder):
+    rows = []
+    for name in ("svc", "svc-mnist", "svr"):
+        (X, y), settings = MAIN[name].load(folder), MAIN[name].settings
+        results = {
+            library: timing.run(
+                partial(kernel_svm.predictor, package), X, y, settings, [None], _ANY
+            )
+            for library, package in kernel_svm.PACKAGES.items()
+        }
+        times = {k: r.seconds for k, r in results.items() if isinstance(r, timing.Result)}
+        ours, peer = times.pop("separatrix"), min(times, key=times.get)
+        measured = f"{ours * 1e3:.3g} ms, {times[peer] / ours:.1f}x faster than {peer}"
+        rows.append((f"{MAIN[name].title}: `predict`, 10,000 rows", measured, "2x"))
+    return rows
+
+
+FIGURES = {
+    "one-row": one_row,
+    "start-up": start_up,
+    "memory": memory,
+    "intercept": intercept,
+    "kernel-predict": kernel_predict,
+}

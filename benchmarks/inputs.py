@@ -54,21 +54,34 @@ def adult(folder):
     return X, _labels(random, scale(X) @ random.normal(0, 0.2, X.shape[1]) - 1.5)
 
 
-def matrix(name, folder: Path, rows=None, raw=False):
+def matrix(name, folder: Path, rows=None, raw=False, regression=False):
     with np.load(folder / f"matrices/{name}.npz") as file:
         X, y = _shuffled(file["X"], file["y"], rows)
+        y = scale(np.unique(file["y"])[y].astype(float)) if regression else y
     return (X.astype(float) if raw else scale(X.astype(float))), y
 
 
-def mnist(folder):
+def mnist(folder, rows=10_000):
     if folder:
-        X, y = matrix("mnist", folder, 10_000, raw=True)
+        X, y = matrix("mnist", folder, rows, raw=True)
         return X / 255, y
     random = np.random.default_rng(0)
-    y = random.integers(10, size=10_000)
-    shapes = 0.55 * random.normal(size=(10, 40))[y] + random.normal(size=(10_000, 40))
-    ink = shapes @ random.normal(0, 0.1, (40, 784)) + random.normal(0, 0.1, (10_000, 784))
+    y = random.integers(10, size=rows)
+    shapes = 0.55 * random.normal(size=(10, 40))[y] + random.normal(size=(rows, 40))
+    ink = shapes @ random.normal(0, 0.1, (40, 784)) + random.normal(0, 0.1, (rows, 784))
     return np.clip(ink - 0.5, 0, 1), y
+
+
+def curved(name, shape, folder, regression=False):
+    """A real matrix, or correlated columns with a smooth, non-linear target."""
+    if folder:
+        return matrix(name, folder, regression=regression)
+    random, columns = np.random.default_rng(0), shape[1]
+    X = scale(random.normal(size=shape) @ (np.eye(columns) + random.normal(0, 0.2, (columns,) * 2)))
+    scores = scale(np.tanh(X @ random.normal(0, 2 / columns**0.5, (columns, 6))).sum(axis=1))
+    if regression:
+        return X, scale(scores + random.normal(0, 0.3, len(X)))
+    return X, _labels(random, 12 * (scores - 1))
 
 
 def text(name, folder: Path, longest_gram):

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
+from types import ModuleType
 from typing import NamedTuple
 
-from benchmarks import inputs
+from benchmarks import inputs, kernel_svm, linear_svm, logistic, neighbours
 
 
 class Race(NamedTuple):
@@ -13,13 +14,14 @@ class Race(NamedTuple):
     settings: dict
     target: float = 2
     needs_folder: bool = False
+    family: ModuleType = logistic
 
 
 _halves = partial(inputs.newsgroups, halves=True)
 _TEXT = {"C": 10.0, "fit_intercept": False}
 _L1 = {"l1_ratio": 1.0}
 
-MAIN = {
+_LOGISTIC = {
     "tall": Race("Tall", inputs.tall, {}, 15),
     "raw": Race("Raw units (Adult)", inputs.adult, {}, 3),
     "small": Race("Small (breast cancer)", inputs.breast_cancer, {}, 3),
@@ -44,7 +46,7 @@ def _text(name, **settings):
     )
 
 
-OTHERS = {
+_OTHER_LOGISTIC = {
     "heavy": Race("Tall, heavy tails and rare flags", partial(inputs.tall, heavy=True), {}),
     "skin": _matrix("skin"),
     "spambase": _matrix("spambase", raw=True),
@@ -61,4 +63,67 @@ OTHERS = {
     "sentences": _text("sentence_polarity"),
     "phrases": _text("pros_cons"),
     "phrases-l1": _text("pros_cons", **_L1),
+}
+
+_SQUARED, _HINGE = ({"loss": loss, "fit_intercept": False} for loss in ("squared_hinge", "hinge"))
+_MACHINES = {
+    "svm-text": Race("Squared hinge, text (newsgroups)", _halves, _SQUARED, 2, family=linear_svm),
+    "svm-dense": Race(
+        "Hinge, dense (musk2)",
+        partial(inputs.curved, "musk2", (6598, 166)),
+        _HINGE,
+        3,
+        family=linear_svm,
+    ),
+    "svc": Race(
+        "RBF SVC, C=10 (ijcnn1)",
+        partial(inputs.curved, "ijcnn1_12", (49_990, 12)),
+        {"C": 10.0},
+        3,
+        family=kernel_svm,
+    ),
+    "svc-mnist": Race("RBF SVC, C=10 (MNIST)", inputs.mnist, {"C": 10.0}, 3, family=kernel_svm),
+    "svr": Race(
+        "RBF SVR (house_16h)",
+        partial(inputs.curved, "house_16h", (22_784, 16), regression=True),
+        {"epsilon": 0.1},
+        3,
+        family=kernel_svm,
+    ),
+    "knn": Race("kNN, k=5 (MNIST)", partial(inputs.mnist, rows=30_000), {}, 2, family=neighbours),
+}
+
+
+def _other(family, what, name, settings, **reading):
+    load = partial(inputs.text, name, longest_gram=2)
+    if not name.endswith(("polarity", "cons")):
+        load = partial(inputs.matrix, name, regression="epsilon" in settings, **reading)
+    title = f"{what} ({name}{', raw' * ('raw' in reading)})"
+    return Race(title, load, settings, needs_folder=True, family=family)
+
+
+_OTHER_MACHINES = {
+    "svm-reviews": _other(linear_svm, "Squared hinge", "review_polarity", _SQUARED),
+    "svm-sentences": _other(linear_svm, "Squared hinge", "sentence_polarity", _SQUARED),
+    "svm-phrases": _other(linear_svm, "Hinge", "pros_cons", _HINGE),
+    "svm-spambase": _other(linear_svm, "Hinge", "spambase", _HINGE),
+    "svm-magic": _other(linear_svm, "Squared hinge", "magic", _SQUARED),
+    "svm-colon": _other(linear_svm, "Hinge", "colon", _HINGE),
+    "svc-letter": _other(kernel_svm, "RBF SVC, C=10", "letter", {"C": 10.0}),
+    "svc-covtype": _other(kernel_svm, "RBF SVC", "covtype_15k", {}),
+    "svc-spambase": _other(kernel_svm, "RBF SVC", "spambase", {}),
+    "svc-hiva": _other(kernel_svm, "RBF SVC", "hiva", {}, raw=True),
+    "svr-bike": _other(kernel_svm, "RBF SVR, C=10", "bike_hourly", {"epsilon": 0.1, "C": 10.0}),
+    "knn-pendigits": _other(neighbours, "kNN", "pendigits", {}),
+    "knn-covtype": _other(neighbours, "kNN", "covtype_15k", {}),
+    "knn-flights": _other(neighbours, "kNN", "flights", {}),
+    "knn-skin": _other(neighbours, "kNN", "skin", {}),
+}
+
+MAIN, OTHERS = _LOGISTIC | _MACHINES, _OTHER_LOGISTIC | _OTHER_MACHINES
+GROUPS = {
+    "logistic": _LOGISTIC,
+    "machines": _MACHINES,
+    "other-logistic": _OTHER_LOGISTIC,
+    "other-machines": _OTHER_MACHINES,
 }

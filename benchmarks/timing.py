@@ -1,16 +1,17 @@
-"""Time to the same optimum, each contender in a process of its own."""
+"""Time to the same optimum, each contender in a process of its own.
+
+A family of races is a module with `objective`, `accuracy`, `separatrix`, `peers`, `TIGHT` and
+`TOLERANCES`. A contender prepares its data, untimed, and returns a function from a tolerance to
+whatever `objective` takes.
+"""
 
 import multiprocessing
 import time
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-from scipy.special import logsumexp
-
-from benchmarks import contenders
-
-ACCURACY = 1e-6
 TOLERANCES = [m * 10.0**-e for e in range(1, 13) for m in (3, 1)]
 _LONGEST_FIT_SECONDS = 120
 
@@ -20,14 +21,13 @@ class Result(NamedTuple):
     objective: float
 
 
-def objective(X, y, weights, C=1.0, l1_ratio=0.0, **_):
-    """From the returned coefficients alone, so that no contender marks its own work."""
-    coef, intercept = weights
-    scores = X @ coef.T + intercept
-    if scores.shape[1] == 1:
-        scores = np.c_[np.zeros(len(y)), scores]
-    loss = (logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]).sum()
-    return C * loss + l1_ratio * np.abs(coef).sum() + (1 - l1_ratio) * (coef**2).sum() / 2
+class Referee(NamedTuple):
+    objective: Callable
+    accuracy: float
+    best: float = float("inf")
+
+    def counts(self, value):
+        return value <= self.best + self.accuracy * abs(self.best)
 
 
 def best_time(action, budget=2.0, least=3):
@@ -39,7 +39,7 @@ def best_time(action, budget=2.0, least=3):
     return min(times)
 
 
-def _compete(pipe, contender, X, y, settings, tolerances, best):
+def _compete(pipe, contender, X, y, settings, tolerances, referee):
     """Send None after every fit, as a sign of life, and at last a Result or an excuse."""
     warnings.simplefilter("ignore")
     try:
@@ -49,21 +49,21 @@ def _compete(pipe, contender, X, y, settings, tolerances, best):
         return
     pipe.send(None)
     for tol in tolerances:
-        value = objective(X, y, fit(tol), **settings)
+        value = referee.objective(X, y, fit(tol))
         pipe.send(None)
-        if value <= best * (1 + ACCURACY):
+        if referee.counts(value):
             pipe.send("timing")
             pipe.send(Result(best_time(lambda tol=tol: fit(tol)), value))
             return
-    pipe.send(f"stops {value / best - 1:.0e} above the optimum")
+    pipe.send(f"stops {abs(value / referee.best - 1):.0e} above the optimum")
 
 
-def run(contender, X, y, settings, tolerances, best, patience=_LONGEST_FIT_SECONDS):
+def run(contender, X, y, settings, tolerances, referee, patience=_LONGEST_FIT_SECONDS):
     """The time at the loosest tolerance that counts, or why there is none."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     process = context.Process(
-        target=_compete, args=(theirs, contender, X, y, settings, tolerances, best)
+        target=_compete, args=(theirs, contender, X, y, settings, tolerances, referee)
     )
     process.start()
     theirs.close()
@@ -84,19 +84,19 @@ def run(contender, X, y, settings, tolerances, best, patience=_LONGEST_FIT_SECON
 
 def race(entry, X, y, log):
     """Our time, and each peer's that counts."""
-    from separatrix import LogisticRegression
-
-    tight = LogisticRegression(**entry.settings, tol=1e-11).fit(X, y)
-    best = objective(X, y, (tight.coef_, tight.intercept_), **entry.settings)
-    results = {"separatrix": run(contenders.separatrix, X, y, entry.settings, [None], best)}
+    family, settings = entry.family, entry.settings
+    referee = Referee(partial(family.objective, **settings), family.accuracy(settings))
+    tight = family.separatrix(X, y, **settings)(family.TIGHT)
+    referee = referee._replace(best=referee.objective(X, y, tight))
+    results = {"separatrix": run(family.separatrix, X, y, settings, [None], referee)}
     log(f"  separatrix: {results['separatrix']}")
     patience = _LONGEST_FIT_SECONDS
-    for name, peer in contenders.peers(entry, int(y.max()) + 1, X.shape[1]).items():
-        results[name] = result = run(peer, X, y, entry.settings, TOLERANCES, best, patience)
+    for name, peer in family.peers(settings, X, y).items():
+        results[name] = result = run(peer, X, y, settings, family.TOLERANCES, referee, patience)
         log(f"  {name}: {result}")
         if isinstance(result, Result):
             # A peer several times slower than the fastest cannot change the ratio.
             patience = min(patience, 2 + 3 * result.seconds)
     timed = {name: result for name, result in results.items() if isinstance(result, Result)}
-    best = min([best, *(result.objective for result in timed.values())])
-    return {name: r.seconds for name, r in timed.items() if r.objective <= best * (1 + ACCURACY)}
+    referee = referee._replace(best=min([referee.best, *(r.objective for r in timed.values())]))
+    return {name: r.seconds for name, r in timed.items() if referee.counts(r.objective)}

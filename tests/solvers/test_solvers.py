@@ -101,7 +101,7 @@ def test_the_dual_gap_is_a_true_bound_at_every_stage(classes, intercept):
     problem = state(X, y, weights, intercept, C=5)
     best = objective(X, y, *scipy_fit(X, y, 5, 0, intercept, weights), 5, 0, weights)
     for rounds in (1, 2, 4, 100):
-        solution = dual_ascent(problem, problem.design, Stopping(1e-9, rounds))
+        solution = dual_ascent(problem, problem.design, Stopping(1e-9, rounds), patience=80)
         reached = objective(X, y, *weights_of(problem, solution), 5, 0, weights)
         assert solution.certificate.proven
         assert 1 - best / reached <= solution.certificate.gap + 1e-13

@@ -10,7 +10,7 @@ import numpy as np
 
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import kernel, record
-from separatrix.runtime.wide import WIDTH, filled, first_at_most, read, sum_of, write
+from separatrix.runtime.wide import WIDTH, filled, first_lane, lanes_at_most, read, sum_of, write
 
 HEIGHT = 6  # rows taken together
 # A sparse distance this far below a row's own length has lost too many digits to cancellation.
@@ -100,7 +100,7 @@ class SparsePairs(NamedTuple):
                 total = term.add_entry(total, left.values[at], read(self.lines, line * WIDTH))
             write(sums, r * WIDTH, total)
             if term.is_distance:
-                first = first_at_most(total, _CANCELLED * alone)
+                first = first_lane(lanes_at_most(total, _CANCELLED * alone))
                 for lane in range(first, min(WIDTH, len(self.columns) - panel * WIDTH)):
                     if sums[r, lane] <= _CANCELLED * self.alone[lane]:
                         point = self.columns[panel * WIDTH + lane]

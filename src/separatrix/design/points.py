@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from separatrix.design import pairs
+from separatrix.design import make_design, pairs
 from separatrix.design.base import read_only
 from separatrix.design.compress import compress
 from separatrix.design.dense import DenseDesign
@@ -48,6 +48,15 @@ class Points(ABC):
         self, function: Any, rows: Indices, others: Any, columns: Indices, weights: Floats
     ) -> Floats:
         """`block @ weights`, without the block."""
+
+    def variance(self, weights: Floats) -> float:
+        """Of all the entries: that within columns plus that between them, so nothing cancels."""
+        design, shares = make_design(self.X, True, centred=True), weights[:, None] / weights.sum()
+        means, squares = (design.column_sums(shares, squared=s)[:-1, 0] for s in (False, True))
+        levels = means if design.centre is None else means + design.centre
+        levels = levels - levels[0]
+        levels -= levels.sum() / len(levels)
+        return float(squares.sum() - means @ means + levels @ levels) / len(levels)
 
     def _room(self, rows: Indices, columns: Indices, out: Array | None) -> Array:
         shape = len(rows), whole_vectors(len(columns), self.X.dtype)
@@ -122,7 +131,9 @@ class DensePoints(Points):
         both, batch = pairs.DensePairs(self.X, others.panels(columns)), 16 * pairs.HEIGHT
 
         def run(part: slice) -> None:
-            pairs.sweep(both, function, rows[part], len(columns), batch, self._new_sums(), act(part))
+            pairs.sweep(
+                both, function, rows[part], len(columns), batch, self._new_sums(), act(part)
+            )
 
         seconds = len(rows) * len(columns) * self.pair_seconds
         in_parallel(run, split(len(rows), seconds, 2 * seconds / max(1, len(rows))))

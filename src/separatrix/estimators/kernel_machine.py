@@ -14,7 +14,6 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _num_samples, check_is_fitted
 
-from separatrix.design import Design
 from separatrix.design.kernel_matrix import ComputedKernel, GivenKernel, KernelMatrix
 from separatrix.design.points import as_points
 from separatrix.design.scores import raw_scores
@@ -32,6 +31,7 @@ from separatrix.objective.kernels import Gaussian, Polynomial, Sigmoid
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.threads import in_parallel, own_threads
 from separatrix.solvers.kernel.convexity import is_indefinite
+from separatrix.solvers.kernel.decomposition import most_steps
 from separatrix.solvers.kernel.dual import Machine
 from separatrix.solvers.kernel.trainers import KernelTrainer, LinearTrainer, Trainer
 from separatrix.solvers.problem import Stopping
@@ -92,8 +92,6 @@ class KernelMachine(BaseEstimator):
         if self.kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense array.")
         X = check_features(self, X, fitting=fitting)
-        if self.kernel == "precomputed" and fitting and X.shape[0] != X.shape[1]:
-            raise ValueError(f"A precomputed kernel must be a square matrix; X has shape {X.shape}.")
         return X, X.shape[0]
 
     def _prepare(self, X: Any, weights: Floats, is_regression: bool) -> Training:
@@ -102,14 +100,15 @@ class KernelMachine(BaseEstimator):
         if callable(self.kernel) or self.kernel == "precomputed":
             matrix = self._given_matrix(X, rows, cache_bytes / 2)
             return Training(KernelTrainer(matrix, cache_bytes / 2), rows, 0.0, False)
-        design, rows = checked_design(self, X, weights, intercept=True, centred=True)
         if self.kernel == "linear":
+            design, rows = checked_design(self, X, weights, intercept=True, centred=True)
             return Training(LinearTrainer(design, is_regression), rows, 0.0, True)
-        gamma = 1 / design.n_features if isinstance(self.gamma, str) else float(self.gamma)
-        if self.gamma == "scale":
-            variance = _variance(design, weights[rows])
-            gamma = gamma / variance if variance > 1e-300 else 1.0
+        check_values(self, X)
         points = as_points(X if len(rows) == len(weights) else X[rows])
+        gamma = 1 / X.shape[1] if isinstance(self.gamma, str) else float(self.gamma)
+        if self.gamma == "scale":
+            variance = points.variance(weights[rows])
+            gamma = gamma / variance if variance > 1e-300 else 1.0
         matrix = ComputedKernel(self._function(gamma), points, points)
         is_convex = self.kernel == "rbf" or (self.kernel == "poly" and self.coef0 >= 0)
         return Training(KernelTrainer(matrix, cache_bytes), rows, gamma, is_convex)
@@ -117,6 +116,8 @@ class KernelMachine(BaseEstimator):
     def _given_matrix(self, X: Any, rows: Indices, room_bytes: float) -> KernelMatrix:
         if self.kernel == "precomputed":
             check_values(self, X)
+            if X.shape[0] != X.shape[1]:
+                raise ValueError(f"A precomputed kernel must be a square matrix; got {X.shape}.")
             return GivenKernel(lambda left, right: X[rows[left][:, None], rows[right]])
         X = X if len(rows) == _num_samples(X) else _safe_indexing(X, rows)
         if 8 * len(rows) ** 2 <= room_bytes:
@@ -138,10 +139,15 @@ class KernelMachine(BaseEstimator):
         return monitor.stopping(self.tol, most, lambda _: {})
 
     def _store(
-        self, X: Any, training: Training, support: Indices, dual_coef: Floats, all: list[Machine]
+        self,
+        X: Any,
+        training: Training,
+        support: Indices,
+        dual_coef: Floats,
+        machines: list[Machine],
     ) -> str | None:
         """Set the fitted attributes. Return why the fit fell short, if it did."""
-        certificate = worst([machine.certificate for machine in all])
+        certificate = worst([machine.certificate for machine in machines])
         cause = None if certificate.converged else self._why_short(certificate.iterations)
         if not training.is_surely_convex:
             certificate = replace(certificate, proven=False)
@@ -158,14 +164,14 @@ class KernelMachine(BaseEstimator):
         vectors = np.empty((0, 0)) if self.kernel == "precomputed" else _take(X, support)
         self._points = self._coef = None
         if self.kernel == "linear":
-            self._coef = _stack([machine.coef for machine in all], is_sparse)
+            self._coef = _stack([machine.coef for machine in machines], is_sparse)
         elif self.kernel in ("rbf", "poly", "sigmoid"):
             vectors = vectors.astype(np.float64, copy=False)
             self._points, self._fitted_function = as_points(vectors), self._function(training.gamma)
         self._gamma, self._dual_coef = training.gamma, dual_coef
         self.support_, self.support_vectors_ = support.astype(np.int32), vectors
         self.dual_coef_ = sparse.csr_array(dual_coef) if is_sparse else dual_coef
-        self.intercept_ = np.array([machine.intercept for machine in all])
+        self.intercept_ = np.array([machine.intercept for machine in machines])
         self.shape_fit_ = getattr(X, "shape", None) or (len(X),)
         self.fit_status_ = int(not certificate.converged)
         self.certificate_ = replace(certificate, converged=cause is None)
@@ -174,6 +180,11 @@ class KernelMachine(BaseEstimator):
     def _why_short(self, iterations: int) -> str:
         if 0 <= self.max_iter <= iterations:
             return f"it stopped at max_iter={self.max_iter}. Raise max_iter, or set it to -1."
+        if iterations >= most_steps(0):
+            return (
+                f"it was still crawling after {iterations:,} steps, because C is very large and "
+                "the support vectors outnumber what cache_size holds. Lower C or raise cache_size."
+            )
         return (
             "C times the kernel's values is so large that rounding error hides the optimum. "
             "Centre and scale X, or lower C, gamma or degree."
@@ -208,7 +219,7 @@ class KernelMachine(BaseEstimator):
             return np.concatenate(in_parallel(score, range(0, n_rows, height), threads))
 
     def _raw_scores(self, X: Any) -> Floats | None:
-        if sparse.issparse(self._coef):
+        if self._coef is not None and sparse.issparse(self._coef):
             products = X @ self._coef.T
             return (products.toarray() if sparse.issparse(X) else products) + self.intercept_
         if self._coef is not None:
@@ -236,15 +247,6 @@ class KernelMachine(BaseEstimator):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
-
-
-def _variance(design: Design, weights: Floats) -> float:
-    """Of all the entries of X: that within columns plus that between them, so nothing cancels."""
-    shares = (weights / weights.sum())[:, None]
-    means, squares = (design.column_sums(shares, squared=s)[:-1, 0] for s in (False, True))
-    within = np.mean(squares - means**2)
-    means = means + (0.0 if design.centre is None else design.centre)
-    return float(within + np.mean((means - means[0] - np.mean(means - means[0])) ** 2))
 
 
 def _take(X: Any, rows: Indices) -> Any:

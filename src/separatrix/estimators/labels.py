@@ -108,7 +108,9 @@ def check_numbers(y: Any, n_rows: int) -> Floats:
 
 def as_numbers(y: Array) -> Floats:
     try:
-        numbers = y.astype(np.float64, order="C", casting="same_kind" if y.dtype.kind == "c" else "unsafe")
+        numbers = y.astype(
+            np.float64, order="C", casting="same_kind" if y.dtype.kind == "c" else "unsafe"
+        )
     except (ValueError, TypeError) as error:
         raise ValueError(f"Input y must be numeric for regression ({error}).") from error
     if not np.abs(numbers).max() <= LARGEST_VALUE:

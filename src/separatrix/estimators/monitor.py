@@ -32,9 +32,7 @@ class Monitor(ExitStack):
     def __init__(self, estimator: Any, tol: float, X: Any, y: Any, sample_weight: Any) -> None:
         super().__init__()
         self._iterations, self.is_cancelled = 0, False
-        self._bar = (
-            ProgressBar(type(estimator).__name__, tol) if estimator.verbose else None
-        )
+        self._bar = ProgressBar(type(estimator).__name__, tol) if estimator.verbose else None
         self._task = None
         if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):
             from sklearn.callback import _callback_support as support

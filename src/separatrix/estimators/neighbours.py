@@ -16,6 +16,7 @@ from separatrix.estimators.labels import as_numbers, check_outputs, check_target
 from separatrix.estimators.monitor import warn_overridden
 from separatrix.estimators.validation import (
     N_JOBS,
+    as_floats,
     check_features,
     check_parameters,
     check_values,
@@ -78,7 +79,7 @@ class _KNeighbors(MultiOutputMixin, BaseEstimator):
             X = self._check_rows(X, fitting=True)
             targets = self._targets(check_outputs(y, X.shape[0]))
             self._search = make_search(own_copy(X), metric, parameters)
-        vars(self).update(targets)
+        self.__dict__.update(targets)
         self.effective_metric_, self.effective_metric_params_ = metric, parameters
         self.n_samples_fit_ = X.shape[0]
         return self
@@ -113,7 +114,7 @@ class _KNeighbors(MultiOutputMixin, BaseEstimator):
         if not found.distances[:, -1].max() < np.inf:
             raise ValueError(
                 f"Row {found.distances[:, -1].argmax()} has fewer than {count} neighbours at a "
-                "finite distance: the metric is undefined or overflows, or a sparse graph lacks them."
+                "finite distance: the metric is undefined or overflows, or the graph lacks them."
             )
         return tuple(found) if return_distance else found.rows
 
@@ -132,6 +133,8 @@ class _KNeighbors(MultiOutputMixin, BaseEstimator):
         raise NotImplementedError
 
     def _check_rows(self, X: Any, fitting: bool) -> Any:
+        if self.metric == "precomputed":
+            check_values(self, as_floats(X))  # a bad value is a likelier cause than a bad shape
         X = check_features(self, X, fitting=fitting)
         if self.metric != "nan_euclidean":
             check_values(self, X)
@@ -153,7 +156,9 @@ class _KNeighbors(MultiOutputMixin, BaseEstimator):
         if callable(self.weights):
             weights = np.asarray(self.weights(distances), np.float64)
             if weights.shape != rows.shape or not np.isfinite(weights).all():
-                raise ValueError("The weights function must return a finite weight for each distance.")
+                raise ValueError(
+                    "The weights function must return a finite weight for each distance."
+                )
             if not weights.sum(axis=1).all():
                 raise ValueError("All neighbors of some sample is getting zero weights.")
             return rows, weights

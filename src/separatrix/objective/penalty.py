@@ -33,7 +33,9 @@ class Penalty:
         return self.is_smooth and not self.l2.any()
 
     def value(self, coef: Floats) -> float:
-        return float(np.einsum("jk,jk,j->", coef, coef, self.l2[:, 0])) / 2 + self.kinked_value(coef)
+        return float(np.einsum("jk,jk,j->", coef, coef, self.l2[:, 0])) / 2 + self.kinked_value(
+            coef
+        )
 
     def conjugate(self, pulls: Floats) -> tuple[float, float]:
         """The largest share of the pulls that the penalty can hold, and its conjugate there.

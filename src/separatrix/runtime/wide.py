@@ -58,7 +58,10 @@ def call_llvm(builder: Any, name: str, *arguments: Any) -> Any:
 def _widen(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
     if given == wanted:
         return value
-    vector, number = context.get_value_type(wanted), context.cast(builder, value, given, wanted.dtype)
+    vector, number = (
+        context.get_value_type(wanted),
+        context.cast(builder, value, given, wanted.dtype),
+    )
     first = builder.insert_element(vector(None), number, _INT32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
 
@@ -132,15 +135,20 @@ def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def first_at_most(_: Any, a: Any, b: Any) -> Any:
-    """The first lane in which a <= b, or the number of lanes if there is none."""
+def lanes_at_most(_: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane in which a <= b."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         mask = builder.fcmp_ordered("<=", *arguments)
-        lane = builder.cttz(builder.bitcast(mask, ir.IntType(mask.type.count)), ir.IntType(1)(0))
-        return builder.zext(lane, context.get_value_type(types.intp))
+        return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), ir.IntType(64))
 
-    return types.intp(a, a), generate
+    return types.int64(a, a), generate
+
+
+@intrinsic
+def first_lane(_: Any, lanes: Any) -> Any:
+    """The lowest bit that is set, or 64 if none is."""
+    return types.int64(types.int64), lambda _, builder, __, x: builder.cttz(*x, ir.IntType(1)(0))
 
 
 def _reduction(merge: Any) -> Any:

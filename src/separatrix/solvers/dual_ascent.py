@@ -165,7 +165,9 @@ def _is_too_slow(gains: list[float], gap: float, tolerance: float, patience: flo
     return not (0 < rate < 1 and gap * rate**patience <= tolerance)
 
 
-def dual_ascent(problem: Problem, design: SparseDesign, stopping: Stopping, patience: float) -> Solution:
+def dual_ascent(
+    problem: Problem, design: SparseDesign, stopping: Stopping, patience: float
+) -> Solution:
     """Run to a proven gap, or return unconverged once that seems `patience` rounds away."""
     ascent = _Ascent(problem, design)
     gains, gap, iteration, scale = [math.inf], math.inf, 0, math.inf
@@ -178,9 +180,11 @@ def dual_ascent(problem: Problem, design: SparseDesign, stopping: Stopping, pati
         if iteration == 1 or gains[-1] > 0.3 * scale:
             scale = max(ascent.rough_dual(), 1e-300)
         rate = min(1.0, gains[-1] / (gains[-2] + 1e-300)) if iteration > 1 else 1.0
-        is_slow = is_slow or (iteration > 1 and rate > .25)
+        is_slow = is_slow or (iteration > 1 and rate > 0.25)
         likely_gap = gains[-1] * rate / scale
-        stalled = iteration >= 6 and _is_too_slow(gains, likely_gap * bias, stopping.tolerance, patience)
+        stalled = iteration >= 6 and _is_too_slow(
+            gains, likely_gap * bias, stopping.tolerance, patience
+        )
         stop = stopping.watch(ascent.state.coef.copy, likely_gap) or stalled
         if stop or likely_gap * bias <= stopping.tolerance or iteration == stopping.max_iterations:
             gap = ascent.gap()

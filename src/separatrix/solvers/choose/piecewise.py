@@ -15,6 +15,7 @@ from separatrix.solvers.dual_ascent import dual_ascent
 from separatrix.solvers.duality import dual, primal, relative_gap
 from separatrix.solvers.piecewise.interior_point import interior_point
 from separatrix.solvers.piecewise.multipliers import method_of_multipliers, soften
+from separatrix.solvers.piecewise.rounding import past_rounding
 from separatrix.solvers.piecewise.screening import near_kinks
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
 from separatrix.solvers.row_space import in_row_space
@@ -25,13 +26,11 @@ _NEWTON_STEPS = 40  # beyond these it is finding the kinks one by one
 _LARGEST_BAND_ENTRIES = 3e7
 
 
-
-
 def solve_piecewise(problem: Problem, stopping: Stopping) -> Solution:
     """The solution has its slopes."""
     loss = problem.piecewise_loss
     if not isinstance(loss, Slack) or loss.one_sided:
-        return _route(problem, stopping)
+        return _solve(problem, stopping)
     # The solvers judge scores in units of one, so a regression's target is brought to that size.
     constant = problem.constant_model()
     level = constant[-1, 0] = _level(problem)
@@ -50,7 +49,7 @@ def solve_piecewise(problem: Problem, stopping: Stopping) -> Solution:
     def expand(coef: Floats) -> Floats:
         return constant + unit * coef
 
-    solution = _route(scaled, stopping.through(expand)).through(expand)
+    solution = _solve(scaled, stopping.through(expand)).through(expand)
     assert solution.slopes is not None
     return solution._replace(slopes=solution.slopes * (unit if loss.softness else 1.0))
 
@@ -62,6 +61,13 @@ def _level(problem: Problem) -> float:
         return 0.0
     is_inside = width <= 2 * cast(Slack, problem.loss).epsilon
     return float(y.min() + width / 2 if is_inside else np.median(y))
+
+
+def _solve(problem: Problem, stopping: Stopping) -> Solution:
+    solution = _route(problem, stopping)
+    if solution.certificate.solver == "dual-ascent":  # it never comes that close
+        return solution
+    return past_rounding(problem, solution, stopping.tolerance)
 
 
 def _route(problem: Problem, stopping: Stopping) -> Solution:
@@ -116,7 +122,9 @@ def _by_newton(problem: Problem, last: Solution | None, stopping: Stopping) -> S
         stopping = stopping._replace(max_iterations=min(stopping.max_iterations, _NEWTON_STEPS))
     coef = problem.constant_model()
     if last is not None:
-        solution = smooth.solve_from(problem, smooth.better_start(problem, last.coef, coef), stopping)
+        solution = smooth.solve_from(
+            problem, smooth.better_start(problem, last.coef, coef), stopping
+        )
     else:
         solution = smooth.solve_cold(problem, coef, stopping)
     solution, estimate = _with_proof(problem, solution, stopping), solution.certificate
@@ -182,11 +190,13 @@ def _by_multipliers(problem: Problem, last: Solution | None, stopping: Stopping)
     if _interior_price(problem) < np.inf:
         return None
     coef, slopes = problem.constant_model(), np.zeros((len(problem.y), problem.loss.outputs))
-    softness = 1.0
+    # The first stage is well conditioned if it is about as soft as the rows are stiff.
+    squares = problem.design.column_sums(problem.weights[:, None], squared=True)
     if problem.penalty.is_smooth:
-        # The first stage is well conditioned if it is about as soft as the rows are stiff.
-        squares = problem.design.column_sums(problem.weights[:, None], squared=True)
-        softness = max(1.0, squares.sum() / (len(slopes) * problem.penalty.l2[0, 0]) / 10)
+        stiffness = squares.sum() / (len(slopes) * problem.penalty.l2[0, 0])
+    else:
+        stiffness = np.sqrt(squares.mean() * problem.weights.mean()) / problem.penalty.l1[0, 0]
+    softness = max(1.0, stiffness / 10)
     if last is not None and last.slopes is not None and last.certificate.gap < 0.9:
         coef, slopes = last.coef, last.slopes
     return method_of_multipliers(problem, coef, slopes, softness, stopping, smooth.solve_from)

@@ -21,6 +21,7 @@ from separatrix.solvers.kernel.smo import smo
 from separatrix.solvers.problem import Certificate, Stopping
 
 GAP_PER_VIOLATION = 0.01  # the default violation of 1e-3 goes with a gap of 1e-5
+_SMALLEST_TILE = 256
 _LARGEST_TILE = 4096
 _LARGEST_FACE = 3000
 _LONGEST_ROUND_SECONDS = 0.4
@@ -30,11 +31,16 @@ _NEWCOMERS = 256  # to a working set, on each side
 _OVERFLOW = f"The kernel has values beyond {LARGEST_VALUE:g}. Scale X, or lower gamma or degree."
 
 
-
-
 def tile_side(cache_bytes: float) -> int:
     """Half of the cache is for the tile, and half for factorising a part of it."""
-    return max(2 * WIDTH, min(_LARGEST_TILE, math.isqrt(int(cache_bytes) // 16) // WIDTH * WIDTH))
+    return max(
+        _SMALLEST_TILE, min(_LARGEST_TILE, math.isqrt(int(cache_bytes) // 16) // WIDTH * WIDTH)
+    )
+
+
+def most_steps(n_rows: int) -> int:
+    """Some forty times what hard problems take. Past it, waiting will not help."""
+    return 10**6 + 5000 * n_rows
 
 
 def decompose(
@@ -53,6 +59,8 @@ class _Decomposition:
     def __init__(
         self, matrix: KernelMatrix, rows: Indices, dual: Dual, stopping: Stopping, side: int
     ) -> None:
+        most = min(stopping.max_iterations, most_steps(len(rows)))
+        stopping = stopping._replace(max_iterations=most)
         self._matrix, self._stopping, self._side = matrix, stopping, min(side, len(rows))
         self._cache_entries = 2 * side**2
         self._rows, self._dual = rows, dual
@@ -130,7 +138,9 @@ class _Decomposition:
                 kept = self._working_set(dual, multipliers, gains, losses, standing)
             part, moved, updated = dual.subset(kept), multipliers[kept], residuals[kept]
             if nested:
-                self._advance(rows[kept], part, moved, updated, max(goal, 0.03 * standing.violation))
+                self._advance(
+                    rows[kept], part, moved, updated, max(goal, 0.03 * standing.violation)
+                )
             else:
                 aim = max(0.8 * goal, 0.1 * standing.violation)
                 self._solve_tile(rows[kept], part, moved, updated, aim, standing)

@@ -11,7 +11,16 @@ import numpy as np
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.simd import aligned_zeros
-from separatrix.runtime.wide import WIDTH, filled, first_at_most, if_greater, max_of, read, write
+from separatrix.runtime.wide import (
+    WIDTH,
+    filled,
+    first_lane,
+    if_greater,
+    lanes_at_most,
+    max_of,
+    read,
+    write,
+)
 from separatrix.solvers.kernel.dual import BLOCKED, Dual, fall_offset, rise_offset
 
 
@@ -27,7 +36,7 @@ def smo(
 def _winner(values: Any, starts: Any, scratch: Floats) -> tuple[float, int]:
     """The largest of the lanes' bests, and its row."""
     top = max_of(values)
-    lane = first_at_most(filled(values, top), values) % WIDTH
+    lane = first_lane(lanes_at_most(filled(values, top), values)) % WIDTH
     write(scratch, 0, starts)
     return top, int(scratch[lane]) + lane
 

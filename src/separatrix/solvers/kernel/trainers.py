@@ -46,7 +46,10 @@ class KernelTrainer:
         return sums + machine.intercept
 
     def most_threads(self, n_rows: int) -> float:
-        if not isinstance(self.matrix, ComputedKernel) or n_rows**2 * self.matrix.entry_seconds < 1e-4:
+        if (
+            not isinstance(self.matrix, ComputedKernel)
+            or n_rows**2 * self.matrix.entry_seconds < 1e-4
+        ):
             return 1  # a user's function may not be safe in threads, and Python's share rules
         return self.cache_bytes / (16 * min(n_rows, tile_side(self.cache_bytes)) ** 2)
 

@@ -1,5 +1,6 @@
 """The searches: by a metric that we compute, or by distances that another function gives."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
@@ -9,21 +10,21 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from separatrix.design.points import DensePoints, Points, SparsePoints, as_points
+from separatrix.design.points import Points, SparsePoints, as_points
 from separatrix.objective.kernels import Plain
 from separatrix.objective.metrics import Cosine, bounding_norm
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.lazy import lazy
-from separatrix.runtime.simd import aligned_empty
 from separatrix.runtime.threads import checkpoint, in_parallel, slices, split
 from separatrix.runtime.wide import whole_vectors
 from separatrix.solvers.neighbours import heap
 from separatrix.solvers.neighbours.heap import Neighbours
-from separatrix.solvers.neighbours.scan import Listed, Measured, scan
+from separatrix.solvers.neighbours.scan import Listed, Measured, scan, scan_panels
 from separatrix.solvers.neighbours.sketch import Sketch
 from separatrix.solvers.neighbours.tree import Tree
 
 _BLOCK_ENTRIES = 2**20
+_MOST_TREE_FEATURES = 20
 
 
 class Search(ABC):
@@ -49,7 +50,7 @@ class GivenSearch(Search):
         for part in slices(X.shape[0], _BLOCK_ENTRIES // n_rows):
             block = np.full((part.stop - part.start, whole_vectors(n_rows)), np.inf)
             np.fmin(self._distances(X[part], self.X), np.inf, out=block[:, :n_rows])
-            scan(block, slice(0, n_rows), Listed(), found.part(part))
+            scan(block, slice(0, n_rows), Listed(), found, part.start)
 
 
 class MetricSearch(Search):
@@ -79,62 +80,59 @@ class MetricSearch(Search):
         return SparsePoints(normalize(self.X))
 
     def _fill(self, X: Any, found: Neighbours) -> None:
-        (n_rows, n_features), (n_queries, count) = self.X.shape, found.rows.shape
-        scan_seconds = n_rows * self._points.pair_seconds + count * (n_features + 50) * 1e-9
-        tree_seconds = (4e-7 + count * 8e-8) * 1.45 ** min(n_features, 50)
-        search: Callable[[Points, Neighbours], None]
-        if isinstance(self._points, SparsePoints):
-            search = self._scan_sparse
-        elif tree_seconds < scan_seconds / 2 and not self._is_unit and self._metric.p >= 1:
-            search, scan_seconds = self._tree.search, tree_seconds
-        else:
-            search = partial(self._scan_dense, self._sketch_for(n_queries, count))
+        n_queries, (search, seconds) = X.shape[0], self._choose(X, found.rows.shape[1])
 
         def search_block(block: slice) -> None:
-            queries = self._points.alike(X if block.stop - block.start == n_queries else X[block])
-            search(queries, found.part(block))
+            queries = X if block.stop - block.start == n_queries else X[block]
+            search(self._points.alike(queries), found.part(block))
 
-        seconds = n_queries * scan_seconds
-        in_parallel(search_block, split(n_queries, seconds, 4 * scan_seconds))
+        # Writing out sparse panels is worth a few hundred queries; reading dense ones, a few.
+        overhead = seconds * (20 if isinstance(self._points, SparsePoints) else 4)
+        in_parallel(search_block, split(n_queries, n_queries * seconds, overhead))
 
-    def _sketch_for(self, n_queries: int, count: int) -> Sketch:
-        n_rows, n_features = self.X.shape
-        is_large = n_rows >= 1000 and n_features >= 64 and n_queries * n_rows >= 500 * (n_rows + 6000)
+    def _choose(self, X: Any, count: int) -> tuple[Callable[[Points, Neighbours], None], float]:
+        """A method, and about how long it takes over a query."""
+        (n_rows, n_features), n_queries = self.X.shape, X.shape[0]
+        is_bounded_well = self._metric.p in (self._power, np.inf)
+        scanning = n_rows * self._points.pair_seconds * (0.4 if is_bounded_well else 200)
+        scanning += count * (n_features + 50) * 1e-9
+        if isinstance(self._points, SparsePoints):
+            return self._scan_sparse, scanning
+        if not self._is_unit and self._metric.p >= 1 and n_features <= _MOST_TREE_FEATURES:
+            descending = (3e-7 + count * 5e-8) * 1.6**n_features
+            if descending > scanning and n_queries * scanning > 1e-6 * n_rows:
+                # Real rows often fill fewer dimensions than they have, which only a trial shows.
+                probes, tree = self._points.alike(X[:: -(-n_queries // 16)]), self._tree
+                started = time.perf_counter()
+                tree.propose(probes.X, count + 1)
+                descending = (time.perf_counter() - started) / len(probes.X)
+            if descending <= scanning:
+                return self._tree.search, min(scanning, (1e-6 + count * 2e-7) * n_features)
+        is_large = min(n_rows, 16 * n_features) >= 1024 and n_queries >= 500 * (1 + 6000 / n_rows)
         if self._projected is None and is_large and self._power == 2:
             self._projected = Sketch(self.X, self._is_unit, self._metric.p, count)
-        return self._projected or self._sketch
+        return partial(self._scan_dense, self._projected or self._sketch), scanning
 
     def _scan_dense(self, sketch: Sketch, queries: Points, found: Neighbours) -> None:
         small, margins = sketch.of(queries.X)
-        rough, first = DensePoints(small), 0
-        height = 6 * min(16, 2 + small.shape[1] // 12)
-        room = aligned_empty(height, whole_vectors(len(sketch.chunks[0].all) + 1, np.float32), np.float32)
-        for chunk in sketch.chunks:
-            columns = slice(first, first := first + len(chunk.all))
-            for start in range(0, len(small), height):
-                own = slice(start, start + height)
-                bounds = rough.block(Plain(self._term), rough.all[own], chunk, chunk.all, room)
-                judge = self._judge(queries, start, sketch.scale, sketch.blur, margins[own])
-                scan(bounds, columns, judge, found.part(own))
+        judge = self._judge(queries, sketch.scale, sketch.blur, margins)
+        scan_panels(small, sketch.panels, len(self.X), Plain(self._term), judge, found)
 
     def _scan_sparse(self, queries: Points, found: Neighbours) -> None:
         left, right = queries, self._points
         if self._is_unit:
             left, right = SparsePoints(normalize(queries.X)), self._unit_points
-        height = min(len(left.all), 1024)
-        for own in slices(len(left.all), height):
+        judge = self._judge(queries, 1.0, 1e-6, np.zeros(len(left.all)))
+        for own in slices(len(left.all), 1024):
             rows = left.all[own]
-            judge = self._judge(queries, own.start, 1.0, 1e-6, np.zeros(len(rows)))
-            for columns in slices(len(right.all), _BLOCK_ENTRIES // height):
+            for columns in slices(len(right.all), _BLOCK_ENTRIES // len(rows)):
                 checkpoint()
                 if self._metric.p <= 2:
                     bounds = left.block(Plain(self._term), rows, right, right.all[columns])
                 else:
                     bounds = np.zeros((len(rows), whole_vectors(columns.stop - columns.start)))
-                scan(bounds, columns, judge, found.part(own))
+                scan(bounds, columns, judge, found, own.start)
 
-    def _judge(
-        self, queries: Points, first: int, scale: float, blur: float, margins: Floats
-    ) -> Measured:
+    def _judge(self, queries: Points, scale: float, blur: float, margins: Floats) -> Measured:
         stored = queries.storage, self._points.storage
-        return Measured(self._metric, *stored, first, self._power, scale, blur, margins)
+        return Measured(self._metric, *stored, self._power, scale, blur, margins)

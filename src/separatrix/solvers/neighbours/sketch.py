@@ -10,12 +10,13 @@ import numpy as np
 from scipy.linalg import qr
 
 from separatrix.design.base import read_only
-from separatrix.design.points import DensePoints
+from separatrix.design.pairs import pack
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.compile import kernel
+from separatrix.runtime.simd import aligned_empty
 from separatrix.runtime.threads import in_parallel, slices
+from separatrix.runtime.wide import width
 
-CHUNK_ROWS = 16384
 _EPSILON = float(np.finfo(np.float32).eps)
 _FARTHEST = 1e3  # in the sample's ranges. Clipping never lengthens a distance.
 _SAMPLE = 1500
@@ -40,15 +41,15 @@ class Sketch:
         if self._axes is not None:
             self.blur *= 1 + math.sqrt(self._axes.shape[1])
         self._drift = 2 * (_EPSILON if self._axes is None else self.blur)
-        self.chunks = in_parallel(lambda rows: self._chunk(X[rows]), slices(len(X), CHUNK_ROWS))
+        lanes, length = width(np.float32), n_features if self._axes is None else self._axes.shape[1]
+        self.panels = aligned_empty(-(-len(X) // lanes), length * lanes, np.float32)
+        self.panels = self.panels.reshape(-1, length, lanes)
 
-    def _chunk(self, X: Floats) -> DensePoints:
-        out = np.empty((len(X), X.shape[1] if self._axes is None else self._axes.shape[1]), np.float32)
-        for part in slices(len(X), 1 + 2**17 // X.shape[1]):
-            out[part] = self.of(X[part])[0]
-        chunk = DensePoints(out)
-        chunk.panels(chunk.all)
-        return chunk
+        def fill(block: slice) -> None:
+            small = self.of(X[block.start * lanes : block.stop * lanes])[0]
+            pack(small, np.arange(len(small)), self.panels[block])
+
+        in_parallel(fill, slices(len(self.panels), 2**18 // (n_features * lanes)))
 
     def of(self, X: Floats) -> tuple[Array, Floats]:
         """The rows' sketches, and how far rounding may have moved each and its neighbours."""
@@ -97,8 +98,10 @@ def _useful_axes(sample: Array, n_rows: int, neighbours: int) -> Array | None:
     probes, sample, costs = probes @ axes, sample @ axes, {0: float(n_rows * n_features)}
     for count in range(16, axes.shape[1] + 1, 16):
         passed = (_squared_distances(probes[:, :count], sample[:, :count]) <= limits).sum()
-        # Measuring a row exactly costs about a hundred times as much as bounding it.
-        costs[count] = n_rows * count + 100 * n_features * neighbours * passed / (rank * len(probes))
+        # Measuring a row exactly costs some hundreds of times as much as bounding it.
+        costs[count] = n_rows * count + 400 * n_features * neighbours * passed / (
+            rank * len(probes)
+        )
     count = min(costs, key=costs.__getitem__)
     return np.ascontiguousarray(axes[:, :count]) if count else None
 

@@ -23,14 +23,17 @@ class Tree:
         self._points, self._metric = points, metric
         self._members, self._starts = _group_equal_rows(points.X)
         distinct = points.X[self._members[self._starts[:-1]]]
-        self._tree = KDTree(distinct, leafsize=24, balanced_tree=False, compact_nodes=False)
+        self._tree = KDTree(distinct, leafsize=32, balanced_tree=False)
+
+    def propose(self, X: Floats, count: int) -> tuple[Floats, Indices]:
+        return self._tree.query(X, count, p=self._metric.p)
 
     def search(self, queries: Points, found: Neighbours) -> None:
         waiting, count = queries.all, found.rows.shape[1] + 1
         while len(waiting):
             count, is_open = min(count, self._tree.n), np.empty(len(waiting), bool)
             for batch in slices(len(waiting), _MOST_CANDIDATES // count):
-                rough, groups = self._tree.query(queries.X[waiting[batch]], count, p=self._metric.p)
+                rough, groups = self.propose(queries.X[waiting[batch]], count)
                 _offer_groups(
                     (self._metric, queries.storage, self._points.storage),
                     (self._members, self._starts),

@@ -6,6 +6,7 @@ squares, z = softness * a - value. Given the change of the scores, each term's s
 form, so only the coefficients are left for the linear solve. Arrays have a row for each piece.
 """
 
+import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ class Terms:
         self._tilts = None if pieces.tilts is None else pieces.tilts * np.ones(shape)
         self._own = pieces.heights == 0  # used only with no tilts
         self.total_weight = float(weights.sum()) * shape[0]
+        self._heights = pieces.heights
         values = self._lift(coef) + pieces.heights
         top = np.maximum(values, 0) if self._softness else values.max(axis=0)
         multipliers = (top + 1) / self._softness if self._softness else np.full(shape, 1 / shape[0])
@@ -105,6 +107,13 @@ class Terms:
         self.state = self.state._replace(multipliers=a if self._softness else a / a.sum(axis=0))
         self._gains = self._gains * lasting
 
+    def landing(self, coef: Floats) -> "Terms":
+        """A copy to take full steps with. Its values are computed afresh, free of any drift."""
+        twin = copy.copy(self)
+        twin.state = self.state._replace(values=self._lift(coef) + self._heights)
+        twin.step = State(*map(np.zeros_like, self.step))
+        return twin
+
     def _lift(self, coef: Floats) -> Floats:
         scores = self._forward(coef).T
         return np.ascontiguousarray(scores) if self._tilts is None else self._tilts * scores
@@ -121,9 +130,7 @@ def _complementarity(state: State, step: State, length: float, weights: Floats) 
 
 
 @kernel
-def _aim(
-    state: State, step: State, target: float, correction: float, pushes: Floats
-) -> None:
+def _aim(state: State, step: State, target: float, correction: float, pushes: Floats) -> None:
     for at in range(pushes.size):
         goal = target - correction * step.multipliers.flat[at] * step.slacks.flat[at]
         pushes.flat[at] = goal / (state.multipliers.flat[at] + 1e-300)
@@ -132,7 +139,11 @@ def _aim(
 @helper
 def _pull(state: State, step: State, pushes: Floats, p: int, top: int, i: int) -> float:
     """Of piece p, beside the dominant piece. Like parts are subtracted first."""
-    return _beside(state.values, p, top, i) + _beside(step.values, p, top, i) + _beside(pushes, p, top, i)
+    return (
+        _beside(state.values, p, top, i)
+        + _beside(step.values, p, top, i)
+        + _beside(pushes, p, top, i)
+    )
 
 
 @helper
@@ -164,7 +175,10 @@ def _respond(state: State, step: State, softness: float, gains: Floats, pushes: 
             for p in range(n_pieces):
                 changes[p, i] = gains[p, i] * (changes[p, i] - mean / mass)
     for at in range(gains.size):
-        slack, rate = state.slacks.flat[at], changes.flat[at] / (state.multipliers.flat[at] + 1e-300)
+        slack, rate = (
+            state.slacks.flat[at],
+            changes.flat[at] / (state.multipliers.flat[at] + 1e-300),
+        )
         step.slacks.flat[at] = pushes.flat[at] - slack * (1 + rate)
     for at in range(gains.size):
         a, z = state.multipliers.flat[at] + 1e-300, state.slacks.flat[at]

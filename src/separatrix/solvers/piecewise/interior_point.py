@@ -5,7 +5,6 @@ take thousands. Its points never reach a bound, so at the end it guesses which m
 sets them to zero and solves for the rest. That gives exact support vectors and exact L1 zeros.
 """
 
-import copy
 import math
 import sys
 from dataclasses import replace
@@ -18,7 +17,7 @@ from separatrix.runtime.arrays import Floats
 from separatrix.solvers.cholesky import InverseHessian
 from separatrix.solvers.duality import dual, primal, relative_gap
 from separatrix.solvers.hessian import GrowingSample
-from separatrix.solvers.piecewise.complementarity import State, Terms
+from separatrix.solvers.piecewise.complementarity import Terms
 from separatrix.solvers.problem import Certificate, Point, Problem, Solution, Stopping
 
 _EXACT = 1e-11  # a gap that shows the guess to be right
@@ -86,10 +85,9 @@ class _Path:
 
     def land(self) -> tuple[Floats, Floats]:
         """After `predict`: the coefficients and slopes, if its verdicts on the multipliers hold."""
-        coef, sums = self.coef, [copy.copy(terms) for terms in self._terms]
-        lasting = [terms.lasting() for terms in sums]
+        coef, sums = self.coef, [terms.landing(self.coef) for terms in self._terms]
+        lasting = [terms.lasting() for terms in self._terms]
         for terms, kept in zip(sums, lasting, strict=True):
-            terms.step = State(*map(np.zeros_like, terms.step))
             terms.hold(kept)
         for _ in range(3):  # the factor is of nearly this system, so a few sweeps solve it
             coef = coef + self._aim(sums, coef, 0.0, False)[0]
@@ -127,7 +125,6 @@ def interior_point(problem: Problem, stopping: Stopping) -> Solution:
                 break
         path.correct(reach)
         steps += 1
-    # Under a huge C, a margin that rounds to just below one costs more than the tolerance.
     if gap > tolerance and (value := primal(problem, path.coef)[0]) < upper:
         coef, gap = path.coef, relative_gap(value, lower)
     certificate = Certificate(gap <= max(tolerance, _EXACT), gap, True, "interior-point", steps)

@@ -33,6 +33,6 @@ def step_in_pairs(
     residuals = y - X @ coef[: design.n_features, 0] + loss.softness * slopes[rows, 0]
     multipliers = before.copy()
     violation = assess(dual, multipliers, residuals, *np.empty((2, len(rows)))).violation
-    smo(dual, tile, multipliers, residuals, .02 * violation, _STEPS_PER_ROW * len(rows))
+    smo(dual, tile, multipliers, residuals, 0.02 * violation, _STEPS_PER_ROW * len(rows))
     slopes[rows, 0] = -multipliers / reach
     coef[: design.n_features, 0] += (multipliers - before) @ X

@@ -1,0 +1,165 @@
+"""What the support vector machines and the neighbours promise alike."""
+
+import pickle
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from oracles import dense_data
+from scipy import sparse
+from sklearn import neighbors, svm
+from sklearn.base import clone
+from sklearn.utils import estimator_checks
+
+import separatrix
+from separatrix import SVC, SVR, KNeighborsClassifier, KNeighborsRegressor, LinearSVC, LinearSVR
+
+MODELS = [LinearSVC(), LinearSVR(), SVC(), SVR(), KNeighborsClassifier(), KNeighborsRegressor()]
+each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
+
+
+def expected_failures(model):
+    names = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    is_calibrated = getattr(model, "probability", False)
+    return dict.fromkeys(names, "repeated rows straddle the folds") if is_calibrated else {}
+
+
+def outputs(model, X):
+    name = next(n for n in ("decision_function", "predict_proba", "predict") if hasattr(model, n))
+    return getattr(model, name)(X)
+
+
+@pytest.mark.filterwarnings("ignore")
+@estimator_checks.parametrize_with_checks(
+    [
+        LinearSVC(tol=1e-12),
+        LinearSVC(tol=1e-12, loss="hinge"),
+        LinearSVC(tol=1e-12, penalty="l1"),
+        LinearSVC(tol=1e-12, multi_class="crammer_singer"),
+        LinearSVR(tol=1e-12),
+        LinearSVR(tol=1e-12, loss="squared_epsilon_insensitive"),
+        SVC(tol=1e-12),
+        SVC(tol=1e-12, kernel="linear"),
+        SVC(tol=1e-12, kernel="precomputed"),
+        SVC(probability=True),
+        SVR(tol=1e-12),
+        SVR(tol=1e-12, kernel="linear"),
+        KNeighborsClassifier(),
+        KNeighborsClassifier(metric="precomputed"),
+        KNeighborsRegressor(weights="distance"),
+    ],
+    expected_failed_checks=expected_failures,
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore")
+@each_model
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_dataframe_column_names_consistency,
+        estimator_checks.check_param_validation,
+    ],
+)
+def test_scikit_learns_checks_of_its_own_estimators(model, check):
+    check(type(model).__name__, model)
+
+
+@each_model
+def test_it_has_scikit_learns_parameters_and_attributes(model):
+    name = type(model).__name__
+    theirs = (getattr(svm, name, None) or getattr(neighbors, name))().fit(*dense_data(40))
+    ours = getattr(separatrix, name)().fit(*dense_data(40))
+    assert set(theirs.get_params()) <= set(ours.get_params())
+    wanted = {each for each in dir(theirs) if each[0] != "_" and each not in vars(theirs)}
+    wanted |= {each for each in vars(theirs) if each[0] != "_" and each[-1] == "_"}
+    assert wanted - {"unused_param"} <= set(dir(ours))
+
+
+def with_repeated_entries(X):
+    halves = sparse.csr_array(X / 2)
+    data, indices = (np.repeat(each, 2) for each in (halves.data, halves.indices.astype(np.int64)))
+    return sparse.csr_array((data, indices, 2 * halves.indptr.astype(np.int64)), X.shape)
+
+
+@each_model
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.asfortranarray,
+        np.float32,
+        with_repeated_entries,
+        sparse.coo_matrix,
+        pd.DataFrame,
+        pl.DataFrame,
+    ],
+)
+@pytest.mark.parametrize("share", [0.1, 1])
+def test_every_form_of_x_gives_the_same_answer_and_stays_unchanged(model, convert, share):
+    X, y = dense_data(100, 20, classes=3)
+    X = np.round(X * 64) / 64 * (np.random.default_rng(0).random(X.shape) < share)
+    model = clone(model).set_params(**{"tol": 1e-10} if hasattr(model, "tol") else {})
+    wanted, given = outputs(model.fit(X, y), X + 0.01), convert(X)
+    before = pickle.dumps(given.data if sparse.issparse(given) else given)
+    np.testing.assert_allclose(outputs(model.fit(given, y), convert(X + 0.01)), wanted, atol=1e-5)
+    assert pickle.dumps(given.data if sparse.issparse(given) else given) == before
+
+
+@pytest.mark.parametrize("model", [*MODELS, SVC(kernel="linear", probability=True)], ids=repr)
+def test_the_answer_does_not_depend_on_the_threads(model):
+    X, y = dense_data(2500, 40, classes=4)
+    one, two = (outputs(clone(model).set_params(n_jobs=n).fit(X, y), X) for n in (1, 2))
+    np.testing.assert_array_equal(one, two)
+
+
+@each_model
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_bad_values_are_located_and_the_last_fit_stays(model, value, word):
+    X, y = dense_data()
+    model, bad = clone(model).fit(X, y), X.copy()
+    wanted, bad[7, 2] = outputs(model, X), value
+    for action in (model.predict, lambda bad: model.fit(bad[:, :4], y)):
+        with pytest.raises(ValueError, match=f"{word} in column 2 .first in row 7"):
+            action(bad)
+    np.testing.assert_array_equal(outputs(model, X), wanted)
+
+
+@pytest.mark.parametrize("kind", [LinearSVR, SVR, KNeighborsRegressor])
+def test_bad_targets_are_named(kind):
+    for y, message in ((["a", "b"], "must be numeric"), ([1, None], "NaN"), ([1, 1e200], "beyond")):
+        with pytest.raises(ValueError, match=message):
+            kind().fit([[0], [1]], y)
+
+
+@pytest.mark.parametrize("kind", [LinearSVC, LinearSVR, SVC, SVR])
+def test_verbose_draws_a_bar(kind, capsys):
+    kind(verbose=True).fit(*dense_data(classes=3))
+    printed = capsys.readouterr()
+    assert not printed.out
+    assert f"{kind.__name__} [{'#' * 24}] 100%" in printed.err
+
+
+ENDLESS_FIT = """
+import numpy as np
+from separatrix import SVC
+X, y = np.random.default_rng(0).normal(size=(600_000, 8)), np.arange(600_000) % 3
+SVC().fit(X[:3000], y[:3000])
+SVC(C=1000, cache_size=1000, verbose=True).fit(X, y)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
+def test_ctrl_c_ends_a_fit_that_would_take_hours():
+    with subprocess.Popen([sys.executable, "-c", ENDLESS_FIT], stderr=subprocess.PIPE) as child:
+        try:
+            assert b"SVC [" in child.stderr.read(10)
+            child.send_signal(signal.SIGINT)
+            assert b"KeyboardInterrupt" in child.communicate(timeout=120)[1]
+        finally:
+            child.kill()
