@@ -23,6 +23,7 @@ from separatrix.estimators.validation import (
     N_JOBS,
     NOT_NEGATIVE,
     POSITIVE,
+    as_floats,
     check_features,
     check_values,
     checked_design,
@@ -91,6 +92,8 @@ class KernelMachine(BaseEstimator):
             return (X.tocsr() if sparse.issparse(X) else X), _num_samples(X)
         if self.kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense array.")
+        if self.kernel == "precomputed":
+            check_values(self, as_floats(X))  # a bad value is a likelier cause than a bad shape
         X = check_features(self, X, fitting=fitting)
         return X, X.shape[0]
 
@@ -115,7 +118,6 @@ class KernelMachine(BaseEstimator):
 
     def _given_matrix(self, X: Any, rows: Indices, room_bytes: float) -> KernelMatrix:
         if self.kernel == "precomputed":
-            check_values(self, X)
             if X.shape[0] != X.shape[1]:
                 raise ValueError(f"A precomputed kernel must be a square matrix; got {X.shape}.")
             return GivenKernel(lambda left, right: X[rows[left][:, None], rows[right]])
@@ -213,7 +215,7 @@ class KernelMachine(BaseEstimator):
             return finish(raw)
 
         with own_threads(self.n_jobs):
-            if not callable(self.kernel):
+            if not callable(self.kernel) and self.kernel != "precomputed":
                 check_values(self, X)
             threads = 1 if callable(self.kernel) or n_rows < 4 * height else np.inf
             return np.concatenate(in_parallel(score, range(0, n_rows, height), threads))

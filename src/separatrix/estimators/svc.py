@@ -277,8 +277,8 @@ class SVC(ClassifierMixin, KernelMachine):
 def _held_out_scores(
     trainer: Trainer, rows: Indices, dual: Dual, whole: Machine, stopping: Stopping, seed: int
 ) -> Floats:
-    scores, folds = np.empty(len(rows)), list(held_out_folds(dual.targets, seed))
-    for is_out in folds:
+    scores = trainer.score(whole, rows, rows)
+    for is_out in held_out_folds(dual.targets, scores, seed):
         kept = np.flatnonzero(~is_out)
         # The whole fit's multipliers are a good start, once the two classes' balance again.
         start = whole.multipliers[kept]
@@ -286,7 +286,7 @@ def _held_out_scores(
         start *= min(up, down) / (np.where(start > 0, up, down) + 1e-300)
         machine = trainer.train(rows[kept], dual.subset(kept), stopping, start)
         scores[is_out] = trainer.score(machine, rows[kept], rows[is_out])
-    return scores if folds else trainer.score(whole, rows, rows)
+    return scores
 
 
 def _lay_out(pairs: list[_Pair], labels: Labels) -> tuple[Indices, Floats]:

@@ -14,11 +14,15 @@ from separatrix.solvers.problem import Problem, Stopping
 
 _FOLDS = 5
 _FLATTEST = 1e-6
+_NOISE = 1e-6  # in scores, whose margin is one
 
 
-def held_out_folds(signs: Floats, seed: int) -> Iterator[Array]:
-    """Masks that share out each class evenly. There are none if a class is too small to share."""
-    if min((signs > 0).sum(), (signs < 0).sum()) >= _FOLDS:
+def held_out_folds(signs: Floats, scores: Floats, seed: int) -> Iterator[Array]:
+    """Masks that share out each class evenly, given the scores of the whole fit.
+
+    There are none if a class is too small to share, or if that fit is a constant.
+    """
+    if min((signs > 0).sum(), (signs < 0).sum()) >= _FOLDS and np.ptp(scores) > _NOISE:
         order = np.lexsort((np.random.default_rng(seed).random(len(signs)), signs))
         folds = np.argsort(order) % _FOLDS
         yield from (folds == fold for fold in range(_FOLDS))
@@ -29,9 +33,9 @@ def log_odds_line(scores: Floats, signs: Floats, weights: Floats) -> tuple[float
     # Each row counts a little for the other class, which keeps the line finite.
     doubt = 1 / (np.where(signs > 0, (signs > 0).sum(), (signs < 0).sum()) + 2)
     shares = np.r_[weights * (1 - doubt), weights * doubt] / weights.mean()
-    centre, scale = scores.mean(), scores.std() + 1e-10 * np.abs(scores).max() + 1e-100
+    centre, scale = scores.mean(), scores.std() + _NOISE
     design = make_design(np.tile((scores - centre) / scale, 2)[:, None], intercept=True)
-    penalty = Penalty.uniform(0.0, 1e-6, 2, last=0.0)
+    penalty = Penalty.uniform(0.0, 1e-3, 2, last=0.0)
     problem = Problem(design, cast(Loss, Logistic()), np.r_[signs, -signs], shares, penalty)
     slope, offset = solve(problem, None, Stopping(1e-9, 100)).coef[:, 0]
     if slope < _FLATTEST:

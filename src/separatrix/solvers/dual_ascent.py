@@ -21,7 +21,7 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.intrinsics import prefetch
 from separatrix.solvers.duality import dual, primal, relative_gap
-from separatrix.solvers.piecewise.pair_steps import step_in_pairs
+from separatrix.solvers.piecewise.as_kernel import step_in_pairs
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
 
 _REVISITED_SHARES = (0.15, 0.07, 0.04)

@@ -11,7 +11,7 @@ def primal(problem: Problem, coef: Floats) -> tuple[float, Floats]:
     """The objective, and each row's unweighted slopes."""
     slopes = problem.design.multiply(coef)
     loss = differentiate_rows(problem.loss, problem.y, problem.weights, slopes)
-    return loss + problem.penalty.value(coef), slopes / problem.weights[:, None]
+    return loss + problem.penalty.value(coef), slopes / (problem.weights[:, None] + 1e-300)
 
 
 def dual(problem: Problem, slopes: Floats) -> float:

@@ -13,6 +13,7 @@ from separatrix.runtime.arrays import Floats
 from separatrix.solvers.choose import smooth
 from separatrix.solvers.dual_ascent import dual_ascent
 from separatrix.solvers.duality import dual, primal, relative_gap
+from separatrix.solvers.piecewise.as_kernel import solve_as_kernel
 from separatrix.solvers.piecewise.interior_point import interior_point
 from separatrix.solvers.piecewise.multipliers import method_of_multipliers, soften
 from separatrix.solvers.piecewise.rounding import past_rounding
@@ -65,12 +66,14 @@ def _level(problem: Problem) -> float:
 
 def _solve(problem: Problem, stopping: Stopping) -> Solution:
     solution = _route(problem, stopping)
-    if solution.certificate.solver == "dual-ascent":  # it never comes that close
+    if solution.certificate.solver in ("dual-ascent", "smo"):  # neither comes that close
         return solution
     return past_rounding(problem, solution, stopping.tolerance)
 
 
 def _route(problem: Problem, stopping: Stopping) -> Solution:
+    if solution := _by_kernel(problem, stopping):
+        return solution
     coef = problem.constant_model()
     if problem.penalty.is_smooth and smooth.is_wide(problem):
         return in_row_space(problem, coef, stopping, lambda small, _, goal: _route(small, goal))
@@ -93,6 +96,19 @@ def _interior_price(problem: Problem) -> float:
     n_rows, outputs = problem.design.n_rows, problem.loss.outputs
     rows = _band(problem) or n_rows
     return _INTERIOR_STEPS * (3 + smooth.factor_price(problem, rows, outputs))
+
+
+def _by_kernel(problem: Problem, stopping: Stopping) -> Solution | None:
+    """With few rows, Python's share of each step outweighs the arithmetic of other methods."""
+    design, loss = problem.design, problem.loss
+    if not (isinstance(loss, Slack) and problem.penalty.is_smooth and problem.has_free_intercept):
+        return None
+    n_rows, is_text = design.n_rows, isinstance(design, SparseDesign) and design.width > 1000
+    if n_rows > (250 if loss.softness else 1000) or is_text or n_rows**2 * design.width > 2e9:
+        return None
+    if stopping.max_iterations < _INTERIOR_STEPS:
+        return None  # it counts as one iteration, which would defeat so low a limit
+    return solve_as_kernel(problem, loss, stopping.tolerance, 2000 + 20 * n_rows)
 
 
 def _by_dual_ascent(problem: Problem, last: Solution | None, stopping: Stopping) -> Solution | None:
