@@ -1,7 +1,9 @@
 """What keeps Newton's method safe far from the optimum."""
 
 import numpy as np
+from scipy.optimize import brentq
 
+from separatrix.objective.losses import differentiate_rows
 from separatrix.objective.softmax import total_curvature
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.problem import Point, Problem
@@ -21,7 +23,7 @@ def search(
     if not penalty.is_smooth:
         slope += penalty.kinked_change(start.coef, start.coef + direction)
     length = 1.0
-    for _ in range(60):
+    for attempt in range(60):
         point = problem.evaluate(start.coef + length * direction)
         rise = point.value - start.value
         if rise <= 1e-4 * length * slope + ROUNDING * start.value:
@@ -30,6 +32,9 @@ def search(
         is_blurred = penalty.is_smooth and abs(rise) <= 1e-7 * start.value
         if is_blurred and abs(np.vdot(point.gradient, direction)) <= -0.3 * slope:
             break
+        if attempt == 0 and problem.is_piecewise and penalty.is_smooth:
+            length = _lowest_along(problem, start.coef, direction)
+            continue
         parabola = -slope * length / (2 * (rise - slope * length) + 1e-300)
         length *= min(0.5, parabola) if parabola > 0.1 else 0.1
         length = min(length, _LONGEST_MOVEMENT / (movement + 1e-300))
@@ -43,6 +48,23 @@ def search(
             break
         point, length, still_steep = further, 2 * length, 0.05 * slope
     return point, length
+
+
+def _lowest_along(problem: Problem, coef: Floats, direction: Floats) -> float:
+    """No parabola fits a line that crosses kinks, but its scores alone give its slope."""
+    scores, changes = (problem.design.multiply(each) for each in (coef, direction))
+    pull = problem.penalty.l2 * direction
+    rise, bend = np.vdot(pull, coef), np.vdot(pull, direction)
+
+    def slope(length: float) -> float:
+        slopes = scores + length * changes
+        differentiate_rows(problem.loss, problem.y, problem.weights, slopes)
+        return float(np.vdot(slopes, changes) + rise + length * bend)
+
+    try:
+        return brentq(slope, 0, 1, xtol=1e-300, rtol=0.02, disp=False)
+    except ValueError:  # rounding has hidden the change of sign
+        return 0.5
 
 
 class Caution:
@@ -67,6 +89,8 @@ class Caution:
         self._strength = 0.0
 
     def learn(self, problem: Problem, start: Point, end: Point, length: float) -> None:
+        if problem.is_piecewise and problem.penalty.is_smooth:
+            return  # its line search stops at the first rows that matter
         self._factor = (
             min(max(_FIRST_CAUTION, 4 * self._factor), 1e6) if length < 1 else self._factor / 3
         )

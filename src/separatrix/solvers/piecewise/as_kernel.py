@@ -57,7 +57,9 @@ def solve_as_kernel(problem: Problem, loss: Slack, tolerance: float, steps: int)
     cap = min(loss.cap, 4 * np.sqrt(reach @ y**2 / reach.min()))
     dual, matrix = _dual(loss, y, reach, cap), _SoftKernel(DensePoints(X), loss.softness / reach)
     try:
-        machine = decompose(matrix, design.all_rows, dual, Stopping(min(_EXACT, tolerance), steps), 2048)
+        machine = decompose(
+            matrix, design.all_rows, dual, Stopping(min(_EXACT, tolerance), steps), 2048
+        )
     except ValueError:  # the kernel overflows
         return None
     coef, slopes = (machine.multipliers @ X)[:, None], -(machine.multipliers / reach)[:, None]
