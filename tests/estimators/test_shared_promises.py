@@ -163,3 +163,12 @@ def test_ctrl_c_ends_a_fit_that_would_take_hours():
             assert b"KeyboardInterrupt" in child.communicate(timeout=120)[1]
         finally:
             child.kill()
+
+
+@pytest.mark.parametrize("model", [LinearSVR(), SVR(kernel="linear"), SVR(tol=1e-6)], ids=repr)
+@pytest.mark.parametrize("rows", [100, 1600])
+def test_a_fill_value_in_y_pulls_no_harder_than_any_outlier(model, rows):
+    X = dense_data(rows, 3)[0]
+    y = X.sum(axis=1) + np.random.default_rng(1).normal(size=rows)
+    near, far = (clone(model).fit(X, np.r_[size, -size, y[2:]]).predict(X) for size in (50, 1e20))
+    np.testing.assert_allclose(far, near, atol=1e-4)

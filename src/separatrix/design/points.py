@@ -28,10 +28,11 @@ class Points(ABC):
     pair_seconds: float  # about how long one core takes over a pair
 
     def __init__(self, X: Any) -> None:
-        self.X, self.all = X, np.arange(X.shape[0])
+        self.X = self._given = X
+        self.all = np.arange(X.shape[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.X,)  # the rest suits only this processor
+        return type(self), (self._given,)  # the rest suits only this processor
 
     @abstractmethod
     def alike(self, X: Any) -> "Points":
@@ -105,7 +106,8 @@ class DenseTable(NamedTuple):
 class DensePoints(Points):
     def __init__(self, X: Array) -> None:
         """`X` is in C order. Its precision is that of all the arithmetic."""
-        super().__init__(read_only(X))
+        super().__init__(X)
+        self.X = read_only(X)
         self.storage = DenseTable(self.X)
         self.pair_seconds = (X.shape[1] + 16) * X.itemsize * 2.5e-12
         self._all_panels: Array | None = None

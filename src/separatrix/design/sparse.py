@@ -80,7 +80,7 @@ class SparseRows(NamedTuple):
     def fetch(self, row: int) -> None:
         """Start loading a row's first entries. The processor follows on by itself."""
         start = np.intp(self.starts[row])
-        for at in range(start, min(start + 128, np.intp(self.starts[row + 1])), 16):
+        for at in range(start, min(start + 256, np.intp(self.starts[row + 1])), 16):
             prefetch(self.columns, at)
             prefetch(self.values, at)
             prefetch(self.values, at + 8)

@@ -10,6 +10,7 @@ from sklearn.metrics import DistanceMetric, pairwise_distances
 
 from separatrix.objective.metrics import Cosine, minkowski
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.threads import slices
 from separatrix.solvers.neighbours.search import GivenSearch, MetricSearch, Search
 
 _POWERS = {
@@ -72,6 +73,13 @@ def _as_given(X: Any, _: Any) -> Floats:
 def _by_scikit_learn(metric: Any, parameters: dict[str, Any], left: Any, right: Any) -> Floats:
     if isinstance(metric, DistanceMetric):
         return metric.pairwise(left, right)
-    if not callable(metric):
-        left, right = (each.toarray() if sparse.issparse(each) else each for each in (left, right))
-    return pairwise_distances(left, right, metric=metric, **parameters)
+    measure = partial(pairwise_distances, metric=metric, **parameters)
+    if callable(metric) or not (sparse.issparse(left) or sparse.issparse(right)):
+        return measure(left, right)
+    # SciPy's metrics need dense rows, so they get a few at a time.
+    lefts, rights = (slices(each.shape[0], 2**20 // each.shape[1]) for each in (left, right))
+    return np.block([[measure(_dense(left[i]), _dense(right[j])) for j in rights] for i in lefts])
+
+
+def _dense(X: Any) -> Floats:
+    return X.toarray() if sparse.issparse(X) else X

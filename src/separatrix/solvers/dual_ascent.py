@@ -3,7 +3,7 @@
 The dual has one variable a row: its slope s. The coefficients are -X' (weights * s) / l2, so a step
 on one row costs only that row's entries. Most rows settle in a visit or two, while near-duplicates
 pull against each other for many. So each round visits every row once, and then again and again the
-rows that moved most.
+rows that moved most. Under a hinge, rows far outside the margin sleep through most rounds.
 
 A free intercept makes the weighted slopes sum to zero, which single-row steps cannot keep. It is
 fitted as a coefficient penalised toward its last value: an augmented Lagrangian.
@@ -24,8 +24,9 @@ from separatrix.solvers.duality import dual, primal, relative_gap
 from separatrix.solvers.piecewise.as_kernel import step_in_pairs
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
 
-_REVISITED_SHARES = (0.15, 0.07, 0.04)
+_REVISITED_SHARES = (0.2, 0.06, 0.03, 0.015, 0.01)
 _MOST_EXTRA_VISITS = 50
+_ROUNDS_ASLEEP = 10
 _MOST_PAIRED = 2048
 _INTERCEPT_SCALE = 0.1  # the intercept's squared column, beside a typical row's squared length
 
@@ -35,6 +36,7 @@ class _State(NamedTuple):
     slopes: Floats
     anchors: Floats  # the scores at which the loss has these slopes
     unrest: Floats  # what each row's recent visits gained
+    seen: Floats  # each row's first score at its last visit
 
 
 @kernel
@@ -59,7 +61,7 @@ def _visit(
         prefetch(state.slopes, later * len(scores))
         prefetch(state.anchors, later * len(scores))
         prefetch(y, later * (y.size // len(y)))
-        for column in (weights, lengths, state.unrest):
+        for column in (weights, lengths, state.unrest, state.seen):
             prefetch(column, later)
         storage.dot(row, coef, scores)
         slopes, anchor, reach = state.slopes[row], state.anchors[row], weights[row] * inverse_l2
@@ -68,12 +70,14 @@ def _visit(
             steps[k], old_anchor[k] = slopes[k], anchor[k]
         stiffness = reach * (lengths[row] + intercept_scale)
         loss.dual_step(y[row], scores, stiffness, anchor, slopes, scratch[3:])
-        gain = 0.0
+        gain, has_moved, state.seen[row] = 0.0, False, scores[0]
         for k in range(len(scores)):
             gain += (slopes[k] - steps[k]) * (scores[k] - old_anchor[k])
             steps[k] = (steps[k] - slopes[k]) * reach
             coef[-1, k] += steps[k] * intercept_scale
-        storage.add_scaled(row, steps, coef, False)
+            has_moved |= steps[k] != 0
+        if has_moved:
+            storage.add_scaled(row, steps, coef, False)
         state.unrest[row] += weights[row] * abs(gain) / 2
         gained += weights[row] * abs(gain) / 2
     return gained
@@ -93,35 +97,55 @@ class _Ascent:
     def __init__(self, problem: Problem, design: SparseDesign) -> None:
         self._problem, self._design, self._l2 = problem, design, float(problem.penalty.l2[0, 0])
         coef, shape = problem.constant_model(), (design.n_rows, problem.loss.outputs)
-        self.state = _State(coef, np.zeros(shape), np.zeros(shape), np.zeros(design.n_rows))
+        self.state = _State(coef, np.zeros(shape), np.zeros(shape), *np.zeros((2, shape[0])))
         if isinstance(problem.loss, Slack):
             self.state.anchors[:, 0] = problem.y
         self._last_intercept = coef[-1].copy()
+        self._stiffness = float(problem.weights @ design.squared_lengths) / (self._l2 * shape[0])
         self._intercept_scale = 0.0
         if problem.has_free_intercept:
             self._intercept_scale = _INTERCEPT_SCALE * float(design.squared_lengths.mean())
         elif design.intercept:
             self._intercept_scale = self._l2 / float(problem.penalty.l2[-1, 0])
-        self._seed = 1
+        # Steps a tenth too long settle a kinked loss sooner.
+        self._lengths = design.squared_lengths * (0.9 if problem.is_piecewise else 1.0)
+        self.has_woken = False
+        self._seed, self._rounds, self._awake = 1, 0, design.all_rows
 
     def round(self, is_slow: bool) -> float:
         """Return about what the visit to every row gained."""
-        problem, (coef, _, _, unrest) = self._problem, self.state
+        problem, coef, unrest = self._problem, self.state.coef, self.state.unrest
         if problem.has_free_intercept:
             coef[-1], self._last_intercept = 2 * coef[-1] - self._last_intercept, coef[-1].copy()
         unrest *= 0.1
-        gained = self._visit(self._design.all_rows)
-        restless = self._design.all_rows
+        restless = self._awake
+        gained, awake = self._visit(restless), len(restless)
         if is_slow and isinstance(problem.loss, Slack):
             self._step_in_pairs(problem.loss)
         for share in _REVISITED_SHARES:
-            restless = self._most_restless(restless, int(share * len(unrest)))
+            restless = self._most_restless(restless, int(share * awake))
             self._visit(restless)
         if is_slow and isinstance(problem.loss, CrammerSinger):
+            restless = self._most_restless(self._awake, int(0.04 * awake))
             for _ in range(_MOST_EXTRA_VISITS):
-                if self._visit(restless) <= gained * _REVISITED_SHARES[-1]:
+                if self._visit(restless) <= gained * 0.04:
                     break
+        self._rounds += 1
+        if isinstance(problem.loss, Slack):
+            self._set_aside(problem.loss, gained)
         return gained
+
+    def _set_aside(self, loss: Slack, gained: float) -> None:
+        """Skip, for some rounds, rows with no slope that lie further out than scores still move."""
+        problem, state = self._problem, self.state
+        if self._rounds % _ROUNDS_ASLEEP == 0:
+            self._awake, self.has_woken = self._design.all_rows, True
+            return
+        drift = 4 * math.sqrt(
+            2 * gained / problem.weights.sum() * (self._stiffness + loss.softness)
+        )
+        is_near = loss._replace(epsilon=loss.epsilon - drift).excess(problem.y, state.seen) > 0
+        self._awake = np.flatnonzero(is_near | (state.slopes[:, 0] != 0))
 
     def _most_restless(self, rows: Indices, count: int) -> Indices:
         if count >= len(rows):
@@ -129,7 +153,7 @@ class _Ascent:
         return rows[np.argpartition(-self.state.unrest[rows], count)[:count]]
 
     def _step_in_pairs(self, loss: Slack) -> None:
-        problem, (coef, slopes, anchors, unrest) = self._problem, self.state
+        problem, (coef, slopes, anchors, unrest, _) = self._problem, self.state
         count = min(_MOST_PAIRED, math.isqrt(30 * len(unrest)))  # costs about one round
         rows = np.sort(self._most_restless(self._design.all_rows, count))
         step_in_pairs(problem, self._design, loss, rows, coef, slopes)
@@ -138,7 +162,7 @@ class _Ascent:
     def _visit(self, rows: Indices) -> float:
         problem, design, order = self._problem, self._design, rows.copy()
         self._seed = _shuffle(order, self._seed)
-        fixed = design.storage, problem.loss, problem.y, problem.weights, design.squared_lengths
+        fixed = design.storage, problem.loss, problem.y, problem.weights, self._lengths
         scratch = np.empty((6, problem.loss.outputs))
         # In pieces, for Ctrl-C.
         pieces = 1 + int(10 * design.pass_seconds(problem.loss.outputs))
@@ -149,14 +173,19 @@ class _Ascent:
 
     def rough_dual(self) -> float:
         """The dual objective, as if the slopes were balanced."""
-        problem, (coef, slopes, _, _) = self._problem, self.state
+        problem, (coef, slopes, *_) = self._problem, self.state
         conjugate = float(problem.weights @ problem.loss.conjugate(problem.y, slopes))
         return -conjugate - problem.penalty.value(coef)
 
     def gap(self) -> float:
-        problem, (coef, slopes, _, _) = self._problem, self.state
+        problem, (coef, slopes, *_) = self._problem, self.state
         lower = dual(problem, slopes) if problem.has_free_intercept else self.rough_dual()
-        return relative_gap(primal(problem, coef)[0], lower)
+        upper, wanted = primal(problem, coef)
+        if len(self._awake) < len(slopes):
+            is_awake = wanted[:, 0] != 0
+            is_awake[self._awake] = True
+            self._awake, self.has_woken = np.flatnonzero(is_awake), True
+        return relative_gap(upper, lower)
 
 
 def _is_too_slow(gains: list[float], gap: float, tolerance: float, patience: float) -> bool:
@@ -171,7 +200,7 @@ def dual_ascent(
     """Run to a proven gap, or return unconverged once that seems `patience` rounds away."""
     ascent = _Ascent(problem, design)
     gains, gap, iteration, scale = [math.inf], math.inf, 0, math.inf
-    is_slow = False
+    is_slow, strikes = False, 0
     bias = 1.0  # how much too hopeful the last forecast was
     while iteration < stopping.max_iterations:
         gains.append(ascent.round(is_slow))
@@ -180,11 +209,14 @@ def dual_ascent(
         if iteration == 1 or gains[-1] > 0.3 * scale:
             scale = max(ascent.rough_dual(), 1e-300)
         rate = min(1.0, gains[-1] / (gains[-2] + 1e-300)) if iteration > 1 else 1.0
-        is_slow = is_slow or (iteration > 1 and rate > 0.25)
+        is_slow = is_slow or (iteration > 1 and rate > 0.4)
         likely_gap = gains[-1] * rate / scale
-        stalled = iteration >= 6 and _is_too_slow(
+        is_hopeless = iteration >= 6 and _is_too_slow(
             gains, likely_gap * bias, stopping.tolerance, patience
         )
+        # Rows that wake bring fresh gains, which is no sign of a stall.
+        strikes = strikes + 1 if is_hopeless else 0
+        stalled = strikes > (3 if ascent.has_woken else 0)
         stop = stopping.watch(ascent.state.coef.copy, likely_gap) or stalled
         if stop or likely_gap * bias <= stopping.tolerance or iteration == stopping.max_iterations:
             gap = ascent.gap()

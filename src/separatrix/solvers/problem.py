@@ -102,11 +102,11 @@ class Certificate:
     gap : float
         How far the objective may lie above its minimum, as a fraction of the objective.
     proven : bool
-        True if `gap` is a duality bound; False if it is an estimate, from the Newton decrement.
+        True if `gap` is a duality bound; False if it is an estimate, such as Newton's decrement.
     solver : str
         The algorithm that finished the fit.
     iterations : int
-        Newton steps, or rounds over the rows.
+        Its steps, or rounds over the rows.
     """
 
     converged: bool

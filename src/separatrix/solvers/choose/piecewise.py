@@ -1,13 +1,11 @@
 """The route for a support vector machine: cheap methods first, each handing over if it stalls."""
 
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
 from separatrix.design.compress import compress
 from separatrix.design.sparse import SparseDesign
-from separatrix.objective.losses import Loss
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.choose import smooth
@@ -18,11 +16,13 @@ from separatrix.solvers.piecewise.interior_point import interior_point
 from separatrix.solvers.piecewise.multipliers import method_of_multipliers, soften
 from separatrix.solvers.piecewise.rounding import past_rounding
 from separatrix.solvers.piecewise.screening import near_kinks
-from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
+from separatrix.solvers.piecewise.targets import solve_in_units
+from separatrix.solvers.problem import Problem, Solution, Stopping
 from separatrix.solvers.row_space import in_row_space
 
 _INTERIOR_STEPS = 30  # a typical count
 _MULTIPLIER_PRODUCTS = 3000  # likewise, for the method of multipliers
+_FEWEST_DUAL_ROUNDS = 500  # worth trying on a hinge
 _NEWTON_STEPS = 40  # beyond these it is finding the kinks one by one
 _LARGEST_BAND_ENTRIES = 3e7
 
@@ -32,36 +32,7 @@ def solve_piecewise(problem: Problem, stopping: Stopping) -> Solution:
     loss = problem.piecewise_loss
     if not isinstance(loss, Slack) or loss.one_sided:
         return _solve(problem, stopping)
-    # The solvers judge scores in units of one, so a regression's target is brought to that size.
-    constant = problem.constant_model()
-    level = constant[-1, 0] = _level(problem)
-    unit = float(np.average(loss.excess(problem.y, level), weights=problem.weights))
-    if unit == 0:
-        certificate = Certificate(True, 0.0, True, "constant", 0)
-        return Solution(constant, certificate, slopes=np.zeros((len(problem.y), 1)))
-    unit += loss.epsilon
-    scaled = replace(
-        problem,
-        loss=cast(Loss, loss._replace(epsilon=loss.epsilon / unit)),
-        y=(problem.y - level) / unit,
-        weights=problem.weights if loss.softness else problem.weights / unit,
-    )
-
-    def expand(coef: Floats) -> Floats:
-        return constant + unit * coef
-
-    solution = _solve(scaled, stopping.through(expand)).through(expand)
-    assert solution.slopes is not None
-    return solution._replace(slopes=solution.slopes * (unit if loss.softness else 1.0))
-
-
-def _level(problem: Problem) -> float:
-    """A typical target; if one constant has no loss at all, that."""
-    y, width = problem.y, np.ptp(problem.y)
-    if not problem.has_free_intercept:
-        return 0.0
-    is_inside = width <= 2 * cast(Slack, problem.loss).epsilon
-    return float(y.min() + width / 2 if is_inside else np.median(y))
+    return solve_in_units(problem, loss, stopping, _solve)
 
 
 def _solve(problem: Problem, stopping: Stopping) -> Solution:
@@ -119,8 +90,8 @@ def _by_dual_ascent(problem: Problem, last: Solution | None, stopping: Stopping)
     if is_soft:
         if not (isinstance(design, SparseDesign) and smooth.has_dual_shape(problem, design)):
             return None
-        patience = smooth.DUAL_PATIENCE
-    elif patience < 500:
+        patience = min(patience, 4 * smooth.DUAL_PATIENCE)
+    elif patience < _FEWEST_DUAL_ROUNDS:
         return None
     design = design if isinstance(design, SparseDesign) else compress(design)
     if not design.squared_lengths.any():

@@ -67,7 +67,7 @@ class _Decomposition:
         self._room = aligned_empty(self._side, whole_vectors(self._side)).ravel()
         self._tile, self._tiled = self._room, rows[:0]
         self._steps = self._idle_rounds = 0
-        self._largest_entry, self._largest_target = 0.0, float(np.abs(dual.targets).max())
+        self._largest_entry = 0.0
         self._best_value, self._least_violation = -math.inf, math.inf
         self._gap_goal = max(stopping.tolerance * GAP_PER_VIOLATION, 1e-13)
         self._must_stop, self._credit = stopping.max_iterations == 0, 0.0
@@ -89,7 +89,7 @@ class _Decomposition:
 
     def _noise(self, standing: Standing) -> float:
         """About the rounding error of a residual."""
-        return 1e-15 * (self._largest_target + self._largest_entry * standing.length)
+        return 1e-15 * (standing.level + self._largest_entry * standing.length)
 
     def _certify(self, standing: Standing) -> Certificate:
         violation, noise, value = standing.violation, self._noise(standing), abs(standing.value)
@@ -100,7 +100,7 @@ class _Decomposition:
         is_proven = noise * standing.mass <= max(self._gap_goal, 1e-9) * value
         if gap > self._gap_goal or not is_proven:
             is_proven = False
-            if violation <= max(noise, 1e-6 * self._stopping.tolerance * self._largest_target):
+            if violation <= max(noise, 1e-6 * self._stopping.tolerance * standing.level):
                 gap = estimate
         goal = self._gap_goal if violation > noise else max(self._gap_goal, 1e-9)
         converged = gap <= goal and violation <= max(self._stopping.tolerance, noise)
@@ -108,7 +108,7 @@ class _Decomposition:
 
     def _goal(self, standing: Standing) -> float:
         """A violation at which the gap, which falls in step with it, should be met too."""
-        goal = self._stopping.tolerance
+        goal = min(self._stopping.tolerance, 0.7 * standing.violation)
         if standing.violation <= 30 * goal and standing.gap > self._gap_goal * standing.value:
             share = self._gap_goal * standing.value / standing.gap
             goal = min(goal, standing.violation * max(0.7 * share, 1e-4))

@@ -42,6 +42,7 @@ class Standing(NamedTuple):
     gap: float  # the primal objective less `value`
     mass: float  # |m|_1
     length: float  # |m|_2
+    level: float  # the size of the targets that matter: a far outlier's does not
 
 
 @helper
@@ -63,7 +64,7 @@ def assess(
     dual: Dual, multipliers: Floats, residuals: Floats, gains: Floats, losses: Floats
 ) -> Standing:
     """Fill `gains` and `losses` too."""
-    best, least, free, total = -BLOCKED, BLOCKED, 0, 0.0
+    best, least, free, total, level = -BLOCKED, BLOCKED, 0, 0.0, 0.0
     for i in range(len(multipliers)):
         gains[i] = residuals[i] + rise_offset(dual, i, multipliers[i])
         losses[i] = residuals[i] + fall_offset(dual, i, multipliers[i])
@@ -71,6 +72,7 @@ def assess(
         is_free = multipliers[i] != 0 and dual.low[i] < multipliers[i] < dual.high[i]
         free += is_free
         total += gains[i] if is_free else 0.0
+        level = max(level, abs(dual.targets[i]) if is_free else 0.0)
     intercept = total / free if free else (best + least) / 2
     value = gap = mass = squares = 0.0
     for i in range(len(multipliers)):
@@ -80,4 +82,5 @@ def assess(
         gap += loss - (m * error - epsilon * abs(m))
         mass += abs(m)
         squares += m * m
-    return Standing(max(best - least, 0.0), intercept, value, max(gap, 0.0), mass, squares**0.5)
+    violation = max(best - least, 0.0)
+    return Standing(violation, intercept, value, max(gap, 0.0), mass, squares**0.5, level)
