@@ -67,7 +67,7 @@ def scipy_fit(X, y, C=1.0, l1_ratio=0.0, fit_intercept=True, weights=1.0):
     )
 
 
-def conic_fit(X, y, C=1.0, l1_ratio=0.0):
+def conic_fit(X, y, C=1.0, l1_ratio=0.0, factors=1.0, low=-np.inf, high=np.inf):
     """Two classes by an interior-point method, on standardised columns with the penalty undone.
 
     The variables are w, b, bounds on |w|, each row's loss t, and u and v with
@@ -76,18 +76,20 @@ def conic_fit(X, y, C=1.0, l1_ratio=0.0):
     (n, d), mean, scale = X.shape, X.mean(axis=0), X.std(axis=0)
     signed = (2 * y - 1)[:, None] * np.c_[(X - mean) / scale, np.ones(n)]
     w, size, t, u, v = np.split(np.eye(2 * d + 1 + 3 * n), np.cumsum([d + 1, d, n, n]))
-    linear = np.r_[w[:d] - size, -w[:d] - size, u + v]
+    limits = np.r_[high * scale, -low * scale]
+    box, limits = np.r_[w[:d], -w[:d]][np.isfinite(limits)], limits[np.isfinite(limits)]
+    linear = np.r_[box, w[:d] - size, -w[:d] - size, u + v]
     cones = np.stack(
         [np.r_[t, signed @ w + t], np.zeros((2 * n, w.shape[1])), -np.r_[u, v]], axis=1
     )
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     solution = clarabel.DefaultSolver(
-        sparse.diags((1 - l1_ratio) / C / scale**2 @ w[:d], format="csc"),
-        t.sum(axis=0) + l1_ratio / C / scale @ size,
+        sparse.diags((1 - l1_ratio) * factors / C / scale**2 @ w[:d], format="csc"),
+        t.sum(axis=0) + l1_ratio * factors / C / scale @ size,
         sparse.csc_matrix(np.r_[linear, cones.reshape(6 * n, -1)]),
-        np.r_[np.zeros(2 * d), np.ones(n), np.tile([0, 1, 0], 2 * n)],
-        [clarabel.NonnegativeConeT(2 * d + n), *[clarabel.ExponentialConeT()] * 2 * n],
+        np.r_[limits, np.zeros(2 * d), np.ones(n), np.tile([0, 1, 0], 2 * n)],
+        [clarabel.NonnegativeConeT(len(linear)), *[clarabel.ExponentialConeT()] * 2 * n],
         settings,
     ).solve()
     assert "Solved" in str(solution.status)

@@ -5,11 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from separatrix.estimators.hyperplane import Hyperplane as Hyperplane
+    from separatrix.estimators.lasso import ElasticNet as ElasticNet
+    from separatrix.estimators.lasso import Lasso as Lasso
+    from separatrix.estimators.least_squares import LinearRegression as LinearRegression
+    from separatrix.estimators.least_squares import Ridge as Ridge
+    from separatrix.estimators.least_squares import RidgeClassifier as RidgeClassifier
     from separatrix.estimators.linear_svm import LinearSVC as LinearSVC
     from separatrix.estimators.linear_svm import LinearSVR as LinearSVR
     from separatrix.estimators.logistic import LogisticRegression as LogisticRegression
     from separatrix.estimators.neighbours import KNeighborsClassifier as KNeighborsClassifier
     from separatrix.estimators.neighbours import KNeighborsRegressor as KNeighborsRegressor
+    from separatrix.estimators.paths import enet_path as enet_path
+    from separatrix.estimators.paths import lasso_path as lasso_path
+    from separatrix.estimators.paths import logistic_path as logistic_path
+    from separatrix.estimators.sgd_classifier import Perceptron as Perceptron
+    from separatrix.estimators.sgd_classifier import SGDClassifier as SGDClassifier
+    from separatrix.estimators.sgd_regressor import SGDRegressor as SGDRegressor
     from separatrix.estimators.svc import SVC as SVC
     from separatrix.estimators.svr import SVR as SVR
 
@@ -25,6 +36,17 @@ _HOMES = {
     "LogisticRegression": "estimators.logistic",
     "SVC": "estimators.svc",
     "SVR": "estimators.svr",
+    "Perceptron": "estimators.sgd_classifier",
+    "SGDClassifier": "estimators.sgd_classifier",
+    "SGDRegressor": "estimators.sgd_regressor",
+    "ElasticNet": "estimators.lasso",
+    "Lasso": "estimators.lasso",
+    "LinearRegression": "estimators.least_squares",
+    "Ridge": "estimators.least_squares",
+    "RidgeClassifier": "estimators.least_squares",
+    "enet_path": "estimators.paths",
+    "lasso_path": "estimators.paths",
+    "logistic_path": "estimators.paths",
 }
 __all__ = list(_HOMES)
 

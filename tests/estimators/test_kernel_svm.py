@@ -5,6 +5,7 @@ import pytest
 from oracles import dense_data, text_data
 from scipy import sparse
 from sklearn import svm
+from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
@@ -206,12 +207,12 @@ def test_a_large_c_on_a_smooth_kernel_takes_newton_steps():
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_an_infinite_c_is_a_hard_margin_or_a_warning(kernel):
-    X = dense_data(50, 2)[0]
-    y = X[:, 0] > 0
+    X, y = load_breast_cancer(return_X_y=True)  # separable, but only just
+    y = y > 0
     margins = (2 * y - 1) * SVC(kernel=kernel, C=np.inf).fit(X, y).decision_function(X)
     assert margins.min() == pytest.approx(1, abs=1e-3)
     with pytest.warns(ConvergenceWarning, match="C=inf"):
-        SVC(kernel=kernel, C=np.inf).fit(np.r_[X, X[:1]], np.r_[y, ~y[:1]])
+        SVC(kernel=kernel, C=np.inf).fit(np.r_[X, X[:1]], np.r_[y, ~y[:1]], 1e-4)
 
 
 def test_an_indefinite_kernel_is_named():

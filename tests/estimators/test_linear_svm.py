@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from oracles import dense_data, text_data
 from scipy import sparse
+from sklearn import svm
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from svm_oracles import conic_linear, linear_objective, table_of
@@ -65,7 +66,7 @@ def test_tall_problems_match_the_conic_solver(name):
 
 @each_model
 def test_problems_too_large_to_factorise(name, monkeypatch):
-    monkeypatch.setattr(smooth, "_LARGEST_FACTOR", 0)
+    monkeypatch.setattr(smooth, "LARGEST_FACTOR", 0)
     X, y = data_for(name, 300, 12)
     X = X * np.geomspace(0.3, 30, 12)
     assert_optimal(MODELS[name]().fit(X, y), X, y, within=1e-6 if "squared" in name else 1e-4)
@@ -177,3 +178,31 @@ def test_stopping_short_warns(name, max_iter):
 def test_the_joint_model_refuses_l1_by_name():
     with pytest.raises(ValueError, match="penalty='l1'"):
         LinearSVC("l1", multi_class="crammer_singer").fit(*dense_data())
+
+
+def test_a_class_weight_counts_in_its_own_model_as_in_scikit_learn():
+    X, y = dense_data(classes=3)
+    settings = {"class_weight": {1: 5, 2: 10}, "intercept_scaling": 1, "tol": 1e-9}
+    ours, theirs = (kind(**settings).fit(X, y) for kind in (LinearSVC, svm.LinearSVC))
+    np.testing.assert_allclose(table_of(ours), table_of(theirs), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["hinge", "hinge-l1", "joint", "tube"])
+def test_one_huge_weight_takes_few_steps(name):
+    X, y = data_for(name, 1100, 20)
+    model = MODELS[name]().fit(X, y, np.r_[1e8, np.ones(1099)])
+    assert model.certificate_.gap < 1e-6
+    assert model.n_iter_ < 100
+
+
+@pytest.mark.parametrize("name", ["hinge", "absolute"])
+def test_a_raw_column_among_too_many_to_factorise(name, monkeypatch):
+    X, y = text_data(600, 500)
+    X = sparse.hstack([X, np.random.default_rng(0).normal(5e4, 2e4, (600, 1))], format="csr")
+    settings, exact = MODELS[name]().get_params(), MODELS[name]().fit(X, y)
+    monkeypatch.setattr(smooth, "LARGEST_FACTOR", 0)
+    found, best = (
+        linear_objective(X.toarray(), y, table_of(model), settings)
+        for model in (MODELS[name]().fit(X, y), exact)
+    )
+    assert found <= best * (1 + 1e-4)

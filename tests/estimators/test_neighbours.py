@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import neighbors
 
-from separatrix import KNeighborsClassifier, KNeighborsRegressor
+from separatrix import SVC, KNeighborsClassifier, KNeighborsRegressor
 
 METRICS = [
     {"metric": "euclidean"},
@@ -161,3 +161,33 @@ def test_memory_is_bounded_by_the_block():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * X.nbytes
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"metric": "haversine"}, {"metric": "mahalanobis", "metric_params": {"V": [[2, 1], [1, 3]]}}],
+    ids=str,
+)
+def test_other_metrics_are_scikit_learns(settings):
+    X = dense_data(300, 2)[0] / 3
+    wanted = (
+        neighbors.NearestNeighbors(**settings, algorithm="ball_tree").fit(X).kneighbors(X + 0.1)
+    )
+    np.testing.assert_allclose(nearest(X, X + 0.1, 5, **settings), wanted)
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+@pytest.mark.parametrize("model", [KNeighborsClassifier(1), SVC()], ids=repr)
+def test_many_classes_and_wide_sparse_queries_take_little_memory(model):
+    X, y = (
+        dense_data(100, 8000)
+        if isinstance(model, SVC)
+        else (dense_data(4000, 2)[0], np.arange(4000))
+    )
+    queries = sparse.eye_array(8000, X.shape[1], format="csr")
+    model.set_params(n_jobs=2).fit(X, y).predict(queries[:300])  # compiles
+    tracemalloc.start()
+    model.predict(queries)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6

@@ -1,4 +1,4 @@
-"""What the support vector machines and the neighbours promise alike."""
+"""What the estimators promise alike."""
 
 import pickle
 import signal
@@ -11,19 +11,41 @@ import polars as pl
 import pytest
 from oracles import dense_data
 from scipy import sparse
-from sklearn import neighbors, svm
+from sklearn import linear_model, neighbors, svm
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
 import separatrix
-from separatrix import SVC, SVR, KNeighborsClassifier, KNeighborsRegressor, LinearSVC, LinearSVR
+from separatrix import (
+    SVC,
+    SVR,
+    ElasticNet,
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    Lasso,
+    LinearRegression,
+    LinearSVC,
+    LinearSVR,
+    Perceptron,
+    Ridge,
+    RidgeClassifier,
+    SGDClassifier,
+    SGDRegressor,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore:(Perceptron|SGD).* ended worse than a constant")
 
 MODELS = [LinearSVC(), LinearSVR(), SVC(), SVR(), KNeighborsClassifier(), KNeighborsRegressor()]
+MODELS += [LinearRegression(), Ridge(), RidgeClassifier(), Lasso(0.01), ElasticNet(0.01)]
+STOCHASTIC = [SGDClassifier(), SGDRegressor(), Perceptron()]
+MODELS += STOCHASTIC
 each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
 
 
 def expected_failures(model):
     names = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    if hasattr(model, "partial_fit"):
+        return dict.fromkeys(names, "a heavy row is one step, and its repeats are many")
     is_calibrated = getattr(model, "probability", False)
     return dict.fromkeys(names, "repeated rows straddle the folds") if is_calibrated else {}
 
@@ -51,6 +73,13 @@ def outputs(model, X):
         KNeighborsClassifier(),
         KNeighborsClassifier(metric="precomputed"),
         KNeighborsRegressor(weights="distance"),
+        LinearRegression(),
+        Ridge(),
+        RidgeClassifier(),
+        Lasso(),
+        ElasticNet(),
+        *STOCHASTIC,
+        SGDClassifier("log_loss", optimizer="adam", batch_size=8, average=True),
     ],
     expected_failed_checks=expected_failures,
 )
@@ -74,12 +103,13 @@ def test_scikit_learns_checks_of_its_own_estimators(model, check):
 @each_model
 def test_it_has_scikit_learns_parameters_and_attributes(model):
     name = type(model).__name__
-    theirs = (getattr(svm, name, None) or getattr(neighbors, name))().fit(*dense_data(40))
+    theirs = next(getattr(m, name) for m in (svm, neighbors, linear_model) if hasattr(m, name))
+    theirs = theirs().fit(*dense_data(40))
     ours = getattr(separatrix, name)().fit(*dense_data(40))
     assert set(theirs.get_params()) <= set(ours.get_params())
     wanted = {each for each in dir(theirs) if each[0] != "_" and each not in vars(theirs)}
     wanted |= {each for each in vars(theirs) if each[0] != "_" and each[-1] == "_"}
-    assert wanted - {"unused_param"} <= set(dir(ours))
+    assert wanted - {"unused_param", "loss_functions"} <= set(dir(ours))
 
 
 def with_repeated_entries(X):
@@ -104,7 +134,7 @@ def with_repeated_entries(X):
 def test_every_form_of_x_gives_the_same_answer_and_stays_unchanged(model, convert, share):
     X, y = dense_data(100, 20, classes=3)
     X = np.round(X * 64) / 64 * (np.random.default_rng(0).random(X.shape) < share)
-    model = clone(model).set_params(**{"tol": 1e-10} if hasattr(model, "tol") else {})
+    model = clone(model).set_params(**{"tol": 1e-10} if hasattr(model, "C") else {})
     wanted, given = outputs(model.fit(X, y), X + 0.01), convert(X)
     before = pickle.dumps(given.data if sparse.issparse(given) else given)
     np.testing.assert_allclose(outputs(model.fit(given, y), convert(X + 0.01)), wanted, atol=1e-5)
@@ -130,14 +160,14 @@ def test_bad_values_are_located_and_the_last_fit_stays(model, value, word):
     np.testing.assert_array_equal(outputs(model, X), wanted)
 
 
-@pytest.mark.parametrize("kind", [LinearSVR, SVR, KNeighborsRegressor])
+@pytest.mark.parametrize("kind", [LinearSVR, SVR, KNeighborsRegressor, Ridge, Lasso, SGDRegressor])
 def test_bad_targets_are_named(kind):
     for y, message in ((["a", "b"], "must be numeric"), ([1, None], "NaN"), ([1, 1e200], "beyond")):
         with pytest.raises(ValueError, match=message):
             kind().fit([[0], [1]], y)
 
 
-@pytest.mark.parametrize("kind", [LinearSVC, LinearSVR, SVC, SVR])
+@pytest.mark.parametrize("kind", [LinearSVC, LinearSVR, SVC, SVR, SGDClassifier, SGDRegressor])
 def test_verbose_draws_a_bar(kind, capsys):
     kind(verbose=True).fit(*dense_data(classes=3))
     printed = capsys.readouterr()

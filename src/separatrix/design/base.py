@@ -45,8 +45,12 @@ class Design(ABC):
         """About how long one core takes over a gradient."""
 
     @abstractmethod
-    def dense_rows(self, rows: Indices, scale: Floats) -> Floats:
-        """A new C-ordered array of these rows, each multiplied by its scale."""
+    def dense_rows(self, rows: Indices, scale: Floats, beside: Floats | None = None) -> Floats:
+        """A new C-ordered array of these rows, and any columns `beside`, times each row's scale."""
+
+    @abstractmethod
+    def raw_rows(self, rows: Indices) -> Floats:
+        """These rows exactly as X has them, with their ones."""
 
     @abstractmethod
     def take_rows(self, rows: Indices) -> "Design": ...
@@ -89,6 +93,11 @@ class Design(ABC):
 
         reaches = in_parallel(survey_block, self._blocks(1, self.n_rows))
         return Survey(np.maximum.reduce(reaches) if len(reaches) > 1 else reaches[0], leverage)
+
+    @property
+    def raw_reach(self) -> Floats:
+        """No value in each column of X, as it came, is larger."""
+        return self.survey.reach + (0.0 if self.centre is None else np.append(abs(self.centre), 0))
 
     def multiply(self, coef: Floats) -> Floats:
         outputs, arranged = coef.shape[1], self._arrange(coef)

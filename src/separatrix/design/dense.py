@@ -55,6 +55,25 @@ class DenseRows(NamedTuple):
             for position in range(row * length, (row + 1) * length, 64 // self.X.itemsize):
                 prefetch(self.X, position)
 
+    def dot(self, row: int, coef: Floats, out: Floats) -> None:
+        """One row's score, without the intercept or the centre. For one output."""
+        total = 0.0
+        for j in range(self.X.shape[1]):
+            total += self.X[row, j] * coef.flat[j]
+        out[0] = total
+
+    def add_scaled(self, row: int, scales: Floats, coef: Floats, squared: bool) -> None:
+        scale = scales[0]
+        for j in range(self.X.shape[1]):
+            coef.flat[j] += scale * self.X[row, j]
+
+    def span(self, row: int) -> tuple[int, int]:
+        """The positions of a row's entries."""
+        return 0, self.X.shape[1]
+
+    def entry(self, row: int, position: int) -> tuple[int, float]:
+        return position, self.X[row, position]
+
     def score(self, rows: Indices, tile: Floats, coef: Floats, scores: Floats) -> None:
         stride, outputs = tile.shape[1], scores.shape[1]
         for r in range(0, len(rows), 4):
@@ -122,14 +141,14 @@ class DenseRows(NamedTuple):
 
 
 @kernel
-def _gather(storage: DenseRows, rows: Indices, scale: Floats, out: Floats) -> None:
+def _gather(storage: DenseRows, rows: Indices, scale: Floats, width: int, out: Floats) -> None:
     for first in range(0, len(rows), 8):
         if rows[-1] - rows[0] > 2 * len(rows):  # `load` fetches ahead only for rows in a run
             for r in range(first + 8, min(first + 16, len(rows))):
                 storage.fetch(rows[r])
         batch, part = rows[first : first + 8], out[first:]
         for r in range(len(batch)):
-            part[r, -1] = 1.0  # the intercept, or overwritten if there is none
+            part[r, width - 1] = 1.0  # the intercept, or overwritten if there is none
         storage.load(batch, part)
         for r in range(len(batch)):
             factor = scale[first + r]
@@ -158,10 +177,17 @@ class DenseDesign(Design):
     def pass_seconds(self, outputs: int) -> float:
         return self.n_rows * (self._stride * (2.5e-10 + outputs * 4e-11) + outputs * 4e-9)
 
-    def dense_rows(self, rows: Indices, scale: Floats) -> Floats:
-        out = np.empty((len(rows), self.width))
-        _gather(self.storage, rows, scale, out)
+    def dense_rows(self, rows: Indices, scale: Floats, beside: Floats | None = None) -> Floats:
+        out = np.empty((len(rows), self.width + (0 if beside is None else beside.shape[1])))
+        if beside is not None:
+            out[:, self.width :] = beside
+        _gather(self.storage, rows, scale, self.width, out)
         return out
+
+    def raw_rows(self, rows: Indices) -> Floats:
+        return np.ascontiguousarray(
+            np.column_stack([self._X[rows], np.ones((len(rows), int(self.intercept)))])
+        )
 
     def take_rows(self, rows: Indices) -> Design:
         X = self._X.take(rows, axis=0) if self._X.flags.c_contiguous else self._X.T.take(rows, 1).T

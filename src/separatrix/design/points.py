@@ -50,6 +50,10 @@ class Points(ABC):
     ) -> Floats:
         """`block @ weights`, without the block."""
 
+    def keeps_sparse(self, X: Any) -> bool:
+        """Whether `alike` leaves X sparse, so that its width costs no memory."""
+        return sparse.issparse(X) and sparse.issparse(self.X)
+
     def variance(self, weights: Floats) -> float:
         """Of all the entries: that within columns plus that between them, so nothing cancels."""
         design, shares = make_design(self.X, True, centred=True), weights[:, None] / weights.sum()

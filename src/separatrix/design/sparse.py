@@ -62,6 +62,12 @@ class SparseRows(NamedTuple):
                 for k in range(len(scales)):
                     coef[column, k] += scales[k] * value
 
+    def span(self, row: int) -> tuple[int, int]:
+        return np.intp(self.starts[row]), np.intp(self.starts[row + 1])  # type: ignore[return-value]
+
+    def entry(self, row: int, position: int) -> tuple[int, float]:
+        return self.columns[np.uintp(position)], self.values[np.uintp(position)]
+
     def sum_terms(self, term: Any, row: int, other: Any, other_row: int) -> float:
         """Over the columns that either row uses, in order. Both must be sorted."""
         i, j, one, total = self.starts[row], other.starts[other_row], np.uintp(1), 0.0
@@ -253,9 +259,15 @@ class SparseDesign(Design):
         half = add_up(in_parallel(block_sum, split(len(rows), seconds, self.width**2 * 2e-9)))
         return half + half.T
 
-    def dense_rows(self, rows: Indices, scale: Floats) -> Floats:
+    def dense_rows(self, rows: Indices, scale: Floats, beside: Floats | None = None) -> Floats:
         out = np.zeros((len(rows), self.width))
         _gather(self.storage, rows, scale, out)
+        return out if beside is None else np.hstack([out, beside * scale[:, None]])
+
+    def raw_rows(self, rows: Indices) -> Floats:
+        out = self.dense_rows(rows, np.ones(len(rows)))
+        if self.centre is not None:
+            out[:, :-1] += self.centre  # exact, as its subtraction was
         return out
 
     def take_rows(self, rows: Indices) -> Design:

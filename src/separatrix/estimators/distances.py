@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import DistanceMetric, pairwise_distances
+from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 
 from separatrix.objective.metrics import Cosine, minkowski
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import slices
-from separatrix.solvers.neighbours.search import GivenSearch, MetricSearch, Search
+from separatrix.solvers.neighbours.search import GivenSearch, MetricSearch, Search, SphereSearch
 
 _POWERS = {
     **dict.fromkeys(("manhattan", "cityblock", "l1"), 1.0),
@@ -47,6 +48,10 @@ def make_search(X: Any, metric: Any, parameters: dict[str, Any]) -> Search:
         return MetricSearch(X, minkowski(_POWERS[metric]))
     if metric == "minkowski" and len(parameters) == 2 and parameters["w"] is None:
         return MetricSearch(X, minkowski(parameters["p"]))
+    if metric == "haversine" and not parameters:
+        return SphereSearch(X)
+    if metric == "mahalanobis" and "V" in parameters:
+        parameters = {"VI": np.linalg.inv(parameters["V"])}
     if metric == "precomputed":
         if X.shape[0] != X.shape[1]:
             raise ValueError(f"Precomputed distances must be a square matrix; got shape {X.shape}.")
@@ -73,6 +78,8 @@ def _as_given(X: Any, _: Any) -> Floats:
 def _by_scikit_learn(metric: Any, parameters: dict[str, Any], left: Any, right: Any) -> Floats:
     if isinstance(metric, DistanceMetric):
         return metric.pairwise(left, right)
+    if metric in PAIRWISE_BOOLEAN_FUNCTIONS:
+        left, right = left.astype(bool), right.astype(bool)
     measure = partial(pairwise_distances, metric=metric, **parameters)
     if callable(metric) or not (sparse.issparse(left) or sparse.issparse(right)):
         return measure(left, right)

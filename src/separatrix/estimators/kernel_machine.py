@@ -14,16 +14,18 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _num_samples, check_is_fitted
 
+from separatrix.design.base import read_only
 from separatrix.design.kernel_matrix import ComputedKernel, GivenKernel, KernelMatrix
 from separatrix.design.points import as_points
 from separatrix.design.scores import raw_scores
-from separatrix.estimators.monitor import Monitor, warn_unconverged, worst
+from separatrix.estimators.monitor import Monitor, warn_unconverged
 from separatrix.estimators.validation import (
     COUNT,
     N_JOBS,
     NOT_NEGATIVE,
     POSITIVE,
     as_floats,
+    as_user_sparse,
     check_features,
     check_values,
     checked_design,
@@ -35,7 +37,7 @@ from separatrix.solvers.kernel.convexity import is_indefinite
 from separatrix.solvers.kernel.decomposition import most_steps
 from separatrix.solvers.kernel.dual import Machine
 from separatrix.solvers.kernel.trainers import KernelTrainer, LinearTrainer, Trainer
-from separatrix.solvers.problem import Stopping
+from separatrix.solvers.problem import Stopping, worst
 
 _HARD_MARGIN_C = 1e10  # stands for infinity
 _BLOCK_ENTRIES = 2**21
@@ -82,7 +84,7 @@ class KernelMachine(BaseEstimator):
         check_is_fitted(self)
         if self._coef is None:
             raise AttributeError("coef_ is only available after a fit with a linear kernel")
-        return self._coef
+        return self._coef if sparse.issparse(self._coef) else read_only(self._coef)
 
     def _check_input(self, X: Any, fitting: bool) -> tuple[Any, int]:
         """X and its number of rows. A kernel function gets X as it came: it may be texts."""
@@ -134,7 +136,7 @@ class KernelMachine(BaseEstimator):
         return Sigmoid(gamma, float(self.coef0))
 
     def _bounds(self, weights: Floats) -> Floats:
-        return weights * (_HARD_MARGIN_C if np.inf == self.C else float(self.C))
+        return np.full(len(weights), _HARD_MARGIN_C) if np.inf == self.C else weights * self.C
 
     def _stopping(self, monitor: Monitor) -> Stopping:
         most = sys.maxsize if self.max_iter < 0 else self.max_iter
@@ -159,7 +161,7 @@ class KernelMachine(BaseEstimator):
                     "the kernel is indefinite on these rows (not symmetric and positive "
                     "semi-definite), so the fit is a local optimum at best. Try kernel='rbf'."
                 )
-        if np.inf == self.C and np.abs(dual_coef).max(initial=0) > 1e-3 * _HARD_MARGIN_C:
+        if np.inf == self.C and np.abs(dual_coef).max(initial=0) > 0.99 * _HARD_MARGIN_C:
             cause = "with C=inf every row must meet its margin, and some cannot. Use a finite C."
         support = training.rows[support]
         is_sparse = sparse.issparse(X) and not callable(self.kernel)
@@ -172,7 +174,7 @@ class KernelMachine(BaseEstimator):
             self._points, self._fitted_function = as_points(vectors), self._function(training.gamma)
         self._gamma, self._dual_coef = training.gamma, dual_coef
         self.support_, self.support_vectors_ = support.astype(np.int32), vectors
-        self.dual_coef_ = sparse.csr_array(dual_coef) if is_sparse else dual_coef
+        self.dual_coef_ = as_user_sparse(dual_coef) if is_sparse else dual_coef
         self.intercept_ = np.array([machine.intercept for machine in machines])
         self.shape_fit_ = getattr(X, "shape", None) or (len(X),)
         self.fit_status_ = int(not certificate.converged)
@@ -184,8 +186,8 @@ class KernelMachine(BaseEstimator):
             return f"it stopped at max_iter={self.max_iter}. Raise max_iter, or set it to -1."
         if iterations >= most_steps(0):
             return (
-                f"it was still crawling after {iterations:,} steps, because C is very large and "
-                "the support vectors outnumber what cache_size holds. Lower C or raise cache_size."
+                f"it was still crawling after {iterations:,} steps, because C is very large for "
+                "this kernel. Lower C or, with thousands of support vectors, raise cache_size."
             )
         return (
             "C times the kernel's values is so large that rounding error hides the optimum. "
@@ -204,7 +206,7 @@ class KernelMachine(BaseEstimator):
         width = len(self.intercept_) * 4
         if self._coef is None:
             width += len(self.support_) if len(self.intercept_) > 1 else 0
-            width += X.shape[1] if isinstance(X, np.ndarray) and self._points else 0
+            width += X.shape[1] if self._points and not self._points.keeps_sparse(X) else 0
         height = max(1, _BLOCK_ENTRIES // width)
 
         def score(start: int) -> Floats:
@@ -257,7 +259,7 @@ def _take(X: Any, rows: Indices) -> Any:
 
 def _stack(rows: list[Any], is_sparse: bool) -> Any:
     if is_sparse:
-        return sparse.vstack([sparse.csr_array(row[None]) for row in rows], format="csr")
+        return as_user_sparse(sparse.vstack([sparse.csr_array(row[None]) for row in rows]))
     return np.array(rows)
 
 

@@ -45,6 +45,26 @@ def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> 
     return Labels(classes[present], renumbered[codes], weights * factors[codes], factors[present])
 
 
+def check_known_labels(
+    y: Any, n_rows: int, sample_weight: Any, class_weight: Any, classes: Array
+) -> Labels:
+    """For a part of the rows, which need not show every class."""
+    if isinstance(class_weight, str):
+        raise ValueError(
+            "class_weight 'balanced' is not supported for partial_fit, which sees only some rows. "
+            "Pass a dict, such as compute_class_weight gives."
+        )
+    if len(classes) < 2:
+        raise ValueError(f"classes has only one class, {classes.tolist()}; a classifier needs two.")
+    seen, codes = encode(check_target(y, n_rows), warns=False)
+    position = {label: code for code, label in enumerate(classes.tolist())}
+    if strangers := [label for label in seen.tolist() if label not in position]:
+        raise ValueError(f"y has labels {strangers}, but the classes are {classes.tolist()}.")
+    codes = np.array([position[label] for label in seen.tolist()])[codes]
+    factors = _class_factors(class_weight, classes, classes)
+    return Labels(classes, codes, check_weights(sample_weight, n_rows) * factors[codes], factors)
+
+
 def check_target(y: Any, n_rows: int) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -71,7 +91,17 @@ def check_outputs(y: Any, n_rows: int) -> Array:
     return table
 
 
-def encode(y: Array) -> tuple[Array, Indices]:
+def is_indicator(y: Array) -> bool:
+    """Whether it has a column of zeros and ones for each of several labels."""
+    return (
+        y.ndim == 2
+        and y.shape[1] > 1
+        and y.dtype.kind in "biuf"
+        and np.isin(y, (0, 1)).all().item()
+    )
+
+
+def encode(y: Array, warns: bool = True) -> tuple[Array, Indices]:
     if y.dtype.kind in "iub":
         low, high = int(y.min()), int(y.max())
         if -1000 < low <= high < 1000:  # counting is many times faster than sorting
@@ -97,7 +127,9 @@ def encode(y: Array) -> tuple[Array, Indices]:
             raise ValueError(_NO_LABEL)
         codes = np.searchsorted(classes, y)
     # scikit-learn's warning about mostly unique labels needs them all; its errors need the classes.
-    check_classification_targets(y if 2 * len(classes) > len(y) else np.repeat(classes, 2))
+    check_classification_targets(
+        y if warns and 2 * len(classes) > len(y) else np.repeat(classes, 2)
+    )
     return classes, codes
 
 

@@ -1,7 +1,7 @@
 """What every estimator with `coef_` and `intercept_` shares: its scores, and stating its fit."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix.design import Design
 from separatrix.design.scores import raw_scores
+from separatrix.estimators.labels import Labels
 from separatrix.estimators.monitor import Monitor
 from separatrix.estimators.validation import check_features, refuse_values
 from separatrix.objective.penalty import Penalty
@@ -25,6 +26,19 @@ class LinearModel(BaseEstimator):
 
     def _dense_coef(self) -> Floats:
         return self.coef_.toarray() if sparse.issparse(self.coef_) else np.asarray(self.coef_)
+
+    def _last_coef(self, design: Design, outputs: int) -> Floats | None:
+        """For a warm start."""
+        if not hasattr(self, "coef_"):
+            return None
+        coef = np.atleast_2d(self._dense_coef()).T.astype(np.float64)
+        if coef.shape != (design.n_features, outputs):
+            raise ValueError(
+                f"warm_start needs the last fit's columns and classes or targets: coef_ has shape "
+                f"{coef.T.shape}, and this fit needs {(outputs, design.n_features)}."
+            )
+        intercept = np.broadcast_to(self.intercept_, outputs)
+        return design.from_raw(np.vstack([coef, intercept]) if design.intercept else coef)
 
     def _check_features(self, X: Any) -> Any:
         return check_features(self, X, fitting=False)
@@ -51,6 +65,22 @@ class LinearModel(BaseEstimator):
         return tags
 
 
+class Sparsifiable(LinearModel):
+    """One whose coefficients are learned, and so may be stored in another form."""
+
+    def sparsify(self) -> Self:
+        """Store ``coef_`` as a sparse array, which is smaller if most of it is zero."""
+        check_is_fitted(self, "coef_")
+        self.coef_ = sparse.csr_array(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Undo ``sparsify``."""
+        check_is_fitted(self, "coef_")
+        self.coef_ = self._dense_coef()
+        return self
+
+
 def penalty_for(design: Design, l1: float, l2: float, intercept_scaling: float | None) -> Penalty:
     """The intercept is free, unless a scaling asks for LIBLINEAR's objective."""
     last = 1.0
@@ -63,6 +93,14 @@ def one_vs_rest(codes: Any, n_classes: int) -> list[Floats]:
     """Labels of -1 and +1 for each class, or for the second of two."""
     signs = 2 * np.eye(n_classes) - 1
     return [signs[k].take(codes) for k in (range(n_classes) if n_classes > 2 else [1])]
+
+
+def own_class_weights(labels: Labels, ys: list[Floats]) -> list[Floats]:
+    """As in LIBLINEAR, a class's weight counts only in its own model; the rest count as one."""
+    if len(ys) == 1 or (labels.factors == 1).all():
+        return [labels.weights] * len(ys)
+    plain = labels.weights / labels.factors[labels.codes]
+    return [np.where(y > 0, labels.weights, plain) for y in ys]
 
 
 def solve_each(

@@ -4,20 +4,22 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import StrOptions
 
 from separatrix.design import Design
 from separatrix.estimators.labels import Labels, check_labels, check_numbers, check_weights
-from separatrix.estimators.linear_classifier import FittedLinearClassifier
+from separatrix.estimators.linear_classifier import LinearClassifier
 from separatrix.estimators.linear_model import (
     LinearModel,
+    Sparsifiable,
     one_vs_rest,
+    own_class_weights,
     penalty_for,
     plane,
     solve_each,
 )
-from separatrix.estimators.monitor import Monitor, warn_unconverged, why_short, worst
+from separatrix.estimators.linear_regressor import LinearRegressor
+from separatrix.estimators.monitor import Monitor, warn_unconverged, why_short
 from separatrix.estimators.validation import (
     CLASS_WEIGHT,
     COUNT,
@@ -34,7 +36,7 @@ from separatrix.objective.losses import Loss
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.threads import own_threads
-from separatrix.solvers.problem import Problem
+from separatrix.solvers.problem import Problem, worst
 
 
 class _LinearMachine(LinearModel):
@@ -96,7 +98,7 @@ class _LinearMachine(LinearModel):
         return np.divide(2 * margin, lengths, out=np.full(len(coef), np.inf), where=lengths > 0)
 
 
-class LinearSVC(FittedLinearClassifier, _LinearMachine):
+class LinearSVC(LinearClassifier, Sparsifiable, _LinearMachine):
     """A linear support vector classifier, fitted to its optimum with no scaling needed.
 
     Minimises ``C * sum(weight * loss) + |w|^2 / 2``, or ``+ |w|_1`` with an L1 penalty.
@@ -121,7 +123,8 @@ class LinearSVC(FittedLinearClassifier, _LinearMachine):
     intercept_scaling : float, default=None
         A number selects LIBLINEAR's objective, which penalises ``intercept / intercept_scaling``.
     class_weight : dict or "balanced", default=None
-        A factor for each class's rows. "balanced" gives the classes equal total weight.
+        A factor for each class's rows. "balanced" gives the classes equal total weight. With three
+        or more classes and "ovr", it counts only in that class's own model.
     verbose : int, default=0
         Whether to show a progress bar on stderr.
     max_iter : int, default=5000
@@ -219,15 +222,15 @@ class LinearSVC(FittedLinearClassifier, _LinearMachine):
         strength = 1 / float(self.C) / (2 if is_joint and n_classes == 2 else 1)
         strengths = (strength, 0.0) if self.penalty == "l1" else (0.0, strength)
         penalty = penalty_for(design, *strengths, self.intercept_scaling)
-        loss: Any = Slack.hinge(self._is_squared())
         if is_joint and n_classes > 2:
-            loss, ys = CrammerSinger(n_classes), [with_margins(labels.codes, n_classes)]
-        else:
-            ys = one_vs_rest(labels.codes, n_classes)
-        return [Problem(design, loss, y, labels.weights, penalty) for y in ys]
+            joint, y = cast(Loss, CrammerSinger(n_classes)), with_margins(labels.codes, n_classes)
+            return [Problem(design, joint, y, labels.weights, penalty)]
+        loss, ys = cast(Loss, Slack.hinge(self._is_squared())), one_vs_rest(labels.codes, n_classes)
+        each = zip(ys, own_class_weights(labels, ys), strict=True)
+        return [Problem(design, loss, y, weights, penalty) for y, weights in each]
 
 
-class LinearSVR(RegressorMixin, _LinearMachine):
+class LinearSVR(LinearRegressor, _LinearMachine):
     """Linear support vector regression, fitted to its optimum with no scaling needed.
 
     Minimises ``C * sum(weight * max(0, |y - prediction| - epsilon)) + |w|^2 / 2``.
@@ -316,7 +319,3 @@ class LinearSVR(RegressorMixin, _LinearMachine):
                 self._solve([problem], rows, monitor, attributes)
         self._warn_if_short()
         return self
-
-    def predict(self, X: Any) -> Floats:
-        """``X @ coef_ + intercept_``."""
-        return self._scores(X)[:, 0]

@@ -8,16 +8,22 @@ import numpy as np
 from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 
 from separatrix.design import Design
+from separatrix.estimators.constraints import CONSTRAINTS, constrain
 from separatrix.estimators.labels import Labels, check_labels
-from separatrix.estimators.linear_classifier import FittedLinearClassifier
-from separatrix.estimators.linear_model import one_vs_rest, penalty_for, plane, solve_each
+from separatrix.estimators.linear_classifier import LinearClassifier
+from separatrix.estimators.linear_model import (
+    Sparsifiable,
+    one_vs_rest,
+    penalty_for,
+    plane,
+    solve_each,
+)
 from separatrix.estimators.monitor import (
     Monitor,
     Monitored,
     warn_overridden,
     warn_unconverged,
     why_short,
-    worst,
 )
 from separatrix.estimators.validation import (
     CLASS_WEIGHT,
@@ -36,13 +42,13 @@ from separatrix.objective.probabilities import log_probabilities, probabilities
 from separatrix.objective.softmax import Softmax
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import own_threads
-from separatrix.solvers.problem import Problem, Solution
+from separatrix.solvers.problem import Problem, Solution, worst
 from separatrix.solvers.separation import separating_features
 
 _SOLVERS = {"auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
 
 
-class LogisticRegression(Monitored, FittedLinearClassifier):
+class LogisticRegression(Monitored, LinearClassifier, Sparsifiable):
     """Logistic regression, fitted to its optimum with no solver or scaling to choose.
 
     Minimises ``C * sum(weight * log_loss) + l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2``.
@@ -75,6 +81,13 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
         Whether to start from the last fit's coefficients.
     n_jobs : int, default=None
         The most threads to use. None uses every core that the process may.
+    penalty_weights : array of shape (n_features,) or dict, default=None
+        A factor on each column's penalty; 0 leaves it free. A dict goes by position or name.
+    bounds : array of shape (n_features, 2), pair or dict, default=None
+        The least and greatest value of each coefficient; None is no limit. A dict goes by position
+        or name, as in ``{"debt": (0, None)}``.
+    offset : int or str, default=None
+        A column whose coefficient is fixed at 1, and not penalised.
 
     Attributes
     ----------
@@ -98,7 +111,7 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
     (0.958, True)
     """
 
-    _parameter_constraints: ClassVar = {
+    _parameter_constraints: ClassVar = CONSTRAINTS | {
         "penalty": [
             StrOptions({"auto", "l1", "l2", "elasticnet"}),
             None,
@@ -138,6 +151,9 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
         verbose: int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        penalty_weights: Any = None,
+        bounds: Any = None,
+        offset: int | str | None = None,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -154,6 +170,9 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
         self.verbose = verbose
         self.warm_start = warm_start
         self.n_jobs = n_jobs
+        self.penalty_weights = penalty_weights
+        self.bounds = bounds
+        self.offset = offset
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the optimum, or warn why there is none.
@@ -168,13 +187,9 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
         check_parameters(self)
         strengths = self._strengths()
         with own_threads(self.n_jobs), keeping_last_fit(self):
-            checked = check_features(self, X, fitting=True)
-            labels = check_labels(y, checked.shape[0], sample_weight, self.class_weight)
-            intercept = bool(self.fit_intercept)
-            centred = intercept and (self.intercept_scaling is None or not any(strengths))
-            design, rows = checked_design(self, checked, labels.weights, intercept, centred)
-            problems = self._problems(design, labels.subset(rows), strengths)
-            start = self._last_coef(design, problems) if self.warm_start else None
+            problems, labels = self._state(X, y, sample_weight, strengths)
+            outputs = len(problems) * problems[0].loss.outputs
+            start = self._last_coef(problems[0].design, outputs) if self.warm_start else None
 
             def attributes(coef: Floats) -> dict[str, Any]:
                 return plane(problems[0], coef) | {"classes_": labels.classes}
@@ -213,27 +228,30 @@ class LogisticRegression(Monitored, FittedLinearClassifier):
         ratio, C = float(ratio or 0), float(self.C)
         return ratio / C, (1 - ratio) / C
 
+    def _state(
+        self, X: Any, y: Any, sample_weight: Any, strengths: tuple[float, float]
+    ) -> tuple[list[Problem], Labels]:
+        X = check_features(self, X, fitting=True)
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
+        intercept = bool(self.fit_intercept)
+        centred = intercept and (self.intercept_scaling is None or not any(strengths))
+        design, rows = checked_design(self, X, labels.weights, intercept, centred)
+        return self._problems(design, labels.subset(rows), strengths), labels
+
     def _problems(
         self, design: Design, labels: Labels, strengths: tuple[float, float]
     ) -> list[Problem]:
-        penalty = penalty_for(design, *strengths, self.intercept_scaling)
+        penalty = constrain(self, penalty_for(design, *strengths, self.intercept_scaling))
         n_classes, codes, weights = len(labels.classes), labels.codes, labels.weights
         if n_classes > 2 and self.multi_class != "ovr":
+            if self.offset is not None:
+                raise ValueError(
+                    "offset would add the same to every class's score, and so change nothing. It "
+                    "needs two classes, or multi_class='ovr'."
+                )
             return [Problem(design, Softmax(n_classes), codes.astype(np.float64), weights, penalty)]
         loss = cast(Loss, Logistic())
         return [Problem(design, loss, y, weights, penalty) for y in one_vs_rest(codes, n_classes)]
-
-    def _last_coef(self, design: Design, problems: list[Problem]) -> Floats | None:
-        if not hasattr(self, "coef_"):
-            return None
-        coef = self._dense_coef().T.astype(np.float64)
-        outputs = len(problems) * problems[0].loss.outputs
-        if coef.shape != (design.n_features, outputs):
-            raise ValueError(
-                f"warm_start needs the last fit's columns and classes: coef_ has shape "
-                f"{coef.T.shape}, and this fit needs {(outputs, design.n_features)}."
-            )
-        return design.from_raw(np.vstack([coef, self.intercept_]) if design.intercept else coef)
 
     def _warn_of_shortfalls(self, problems: list[Problem], solutions: list[Solution]) -> None:
         for k, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):

@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -91,18 +90,13 @@ class Monitor(ExitStack):
         return in_parallel(solve_one, range(count), 1 if self._task else most_threads)
 
     def finish(self, certificate: Certificate) -> None:
+        self.end(certificate.iterations, certificate.gap)
+
+    def end(self, iterations: int, gap: float = 0.0) -> None:
         if self._bar:
-            self._bar.finish(certificate.iterations, certificate.gap)
+            self._bar.finish(iterations, gap)
         if self._task is not None:
             self._task.call_on_fit_task_end(**self._about, reconstruction_attributes={})
-
-
-def worst(certificates: list[Certificate]) -> Certificate:
-    if len(certificates) == 1:
-        return certificates[0]
-    found = max(certificates, key=lambda each: (not each.converged, each.gap))
-    iterations = max(each.iterations for each in certificates)
-    return replace(found, proven=all(each.proven for each in certificates), iterations=iterations)
 
 
 def warn_unconverged(estimator: Any, cause: str) -> None:
@@ -110,16 +104,20 @@ def warn_unconverged(estimator: Any, cause: str) -> None:
     warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
+def warn_plainly(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)
+
+
 def warn_overridden(winner: str, losers: str) -> None:
     warnings.warn(f"{winner} overrides {losers}.", UserWarning, stacklevel=4)
 
 
-def why_short(certificate: Certificate, tol: float, max_iter: int) -> str:
+def why_short(certificate: Certificate, tol: float, max_iter: int, remedy: str = "lower C") -> str:
     gap = f"a gap of {certificate.gap:.1e} (tol={tol:g})"
     if certificate.iterations >= max_iter:
         state = gap if certificate.gap > tol else "its coefficients still moving"
-        return f"it stopped at max_iter={max_iter} with {state}. Raise max_iter, or lower C."
+        return f"it stopped at max_iter={max_iter} with {state}. Raise max_iter, or {remedy}."
     return (
         f"it stopped at {gap}, because a callback asked or rounding error left no step that "
-        "helps. Look for nearly identical columns in very large units, or lower C."
+        f"helps. Look for huge weights or nearly identical columns in large units, or {remedy}."
     )

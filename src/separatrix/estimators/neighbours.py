@@ -1,10 +1,10 @@
 """Classification and regression by the nearest training rows."""
 
+from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import DistanceMetric
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -17,13 +17,14 @@ from separatrix.estimators.monitor import warn_overridden
 from separatrix.estimators.validation import (
     N_JOBS,
     as_floats,
+    as_user_sparse,
     check_features,
     check_parameters,
     check_values,
     keeping_last_fit,
 )
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.runtime.threads import own_threads
+from separatrix.runtime.threads import own_threads, slices
 from separatrix.solvers.neighbours.heap import Neighbours
 
 _AT_LEAST_ONE = Interval(Integral, 1, None, closed="left")
@@ -127,7 +128,7 @@ class _KNeighbors(MultiOutputMixin, BaseEstimator):
         distances, rows = self.kneighbors(X, n_neighbors)
         values = distances.ravel() if mode == "distance" else np.ones(rows.size)
         starts = np.arange(0, rows.size + 1, rows.shape[1])
-        return sparse.csr_matrix((values, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
+        return as_user_sparse((values, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
 
     def _targets(self, y: Array) -> dict[str, Any]:
         raise NotImplementedError
@@ -155,6 +156,8 @@ class _KNeighbors(MultiOutputMixin, BaseEstimator):
         distances, rows = self.kneighbors(X)
         if callable(self.weights):
             weights = np.asarray(self.weights(distances), np.float64)
+            is_endless = weights == np.inf  # as 1 / distance is at a training row
+            weights = np.where(is_endless.any(axis=-1, keepdims=True), is_endless, weights)
             if weights.shape != rows.shape or not np.isfinite(weights).all():
                 raise ValueError(
                     "The weights function must return a finite weight for each distance."
@@ -183,6 +186,14 @@ def _without_themselves(found: Neighbours) -> Neighbours:
     is_other = found.rows != np.arange(len(found.rows))[:, None]
     is_other[:, -1] &= ~is_other.all(axis=1)  # earlier duplicates have crowded it out
     return Neighbours(*(each[is_other].reshape(len(each), -1) for each in found))
+
+
+def _shares(codes: Indices, weights: Floats, n_classes: int) -> Floats:
+    cells = codes + n_classes * np.arange(len(codes))[:, None]
+    votes: Array = np.bincount(cells.ravel(), weights.ravel(), len(codes) * n_classes)
+    votes = votes.reshape(len(codes), -1)
+    votes /= weights.sum(axis=1, keepdims=True)
+    return votes
 
 
 class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
@@ -239,26 +250,23 @@ class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the vote; a list of such arrays for several outputs."""
-        shares = self._shares(X)
+        rows, weights = self._weighted_neighbours(X)
+        shares = [_shares(codes[rows], weights, len(classes)) for codes, classes in self._outputs()]
         return shares if self.outputs_2d_ else shares[0]
 
     def predict(self, X: Any) -> Array:
         """The class with the largest share of the vote, or the first of those that tie."""
-        best = [shares.argmax(axis=1) for shares in self._shares(X)]
-        if not self.outputs_2d_:
-            return self.classes_.take(best[0])
-        return np.column_stack([each.take(k) for each, k in zip(self.classes_, best, strict=True)])
+        (rows, weights), columns = self._weighted_neighbours(X), []
+        for codes, classes in self._outputs():
+            best = [
+                _shares(codes[rows[part]], weights[part], len(classes)).argmax(axis=1)
+                for part in slices(len(rows), 2**18 // len(classes))
+            ]
+            columns.append(classes.take(np.concatenate(best)))
+        return np.column_stack(columns) if self.outputs_2d_ else columns[0]
 
-    def _shares(self, X: Any) -> list[Floats]:
-        rows, weights = self._weighted_neighbours(X)
-        totals, shares = weights.sum(axis=1, keepdims=True), []
-        for codes, classes in zip(
-            self._codes, self.classes_ if self.outputs_2d_ else [self.classes_], strict=True
-        ):
-            cells = codes[rows] + len(classes) * np.arange(len(rows))[:, None]
-            votes = np.bincount(cells.ravel(), weights.ravel(), len(rows) * len(classes))
-            shares.append(votes.reshape(len(rows), -1) / totals)
-        return shares
+    def _outputs(self) -> Iterator[tuple[Indices, Array]]:
+        return zip(self._codes, self.classes_ if self.outputs_2d_ else [self.classes_], strict=True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

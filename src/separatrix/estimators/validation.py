@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils._param_validation import Interval, StrOptions, make_constraint
 from sklearn.utils.validation import check_array, validate_data
 
@@ -133,6 +134,12 @@ def check_values(estimator: Any, X: Any) -> None:
     is_plain = float(np.vdot(values, values)) <= LARGEST_VALUE**2
     if not is_plain and not float(np.abs(values).max()) <= LARGEST_VALUE:
         refuse_values(estimator, X)
+
+
+def as_user_sparse(*arguments: Any) -> Any:
+    """A CSR matrix or array, whichever scikit-learn is set to give."""
+    is_array = get_config()["sparse_interface"] == "sparray"
+    return (sparse.csr_array if is_array else sparse.csr_matrix)(*arguments)
 
 
 def name_columns(estimator: Any, columns: list[int]) -> str:

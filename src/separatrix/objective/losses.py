@@ -139,3 +139,38 @@ class Logistic(NamedTuple):
 
     def margins(self, y: Floats, scores: Floats) -> Floats:
         return y[:, None] * scores
+
+
+@scalar_loss
+class Squared(NamedTuple):
+    """(y - score)^2 / 2."""
+
+    outputs: int = 1
+
+    def value(self, y: Any, score: Any) -> Any:
+        return (score - y) * (score - y) / 2
+
+    def slope(self, y: Any, score: Any) -> Any:
+        return score - y
+
+    def curvature(self, y: Any, score: Any) -> Any:
+        return 1.0
+
+    def conjugate(self, y: Floats, slopes: Floats) -> Floats:
+        return slopes[:, 0] * (y + slopes[:, 0] / 2)
+
+    def best_constant(self, y: Floats, weights: Floats) -> Floats:
+        return np.array([weights @ y / weights.sum()])
+
+
+@record
+class Mistake(NamedTuple):
+    """The perceptron's max(0, -y score). A score of zero is a mistake, or it would never start."""
+
+    outputs: int = 1
+
+    def value(self, y: Any, score: Any) -> Any:
+        return np.fmax(-(y * score), 0.0)
+
+    def slope(self, y: Any, score: Any) -> Any:
+        return -y * (y * score <= 0)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from separatrix.objective.losses import Logistic
+from separatrix.objective.losses import Logistic, Mistake, Squared
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
 
@@ -13,8 +13,8 @@ CLASSIFICATION_LOSSES: dict[str, Callable[[Floats, Floats], Floats]] = {
     "hinge": Slack.hinge().value,
     "squared_hinge": Slack.hinge(squared=True).value,
     "modified_huber": Slack.hinge(squared=True)._replace(cap=4.0).value,
-    "perceptron": lambda y, score: np.maximum(0.0, -y * score),
+    "perceptron": Mistake().value,
     "exponential": lambda y, score: np.exp(-y * score),
-    "squared_error": lambda y, score: (y - score) ** 2 / 2,
+    "squared_error": Squared().value,
     "zero_one": lambda y, score: 1.0 * ((score > 0) != (y > 0)),
 }

@@ -1,5 +1,7 @@
 """From raw scores to the probabilities of classes."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import log_expit, log_softmax
 
@@ -27,8 +29,20 @@ def log_probabilities(scores: Floats, one_vs_rest: bool) -> Floats:
     return log_softmax(log_expit(scores) if one_vs_rest else scores, axis=1)
 
 
+def clipped_probabilities(scores: Floats) -> Floats:
+    """The modified Huber loss's: each score, from -1 to 1, is a class's chance against the rest."""
+    scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
+    chances = scores.clip(-1, 1) + 1
+    chances[~chances.any(axis=1)] = 1
+    chances /= chances.sum(axis=1, keepdims=True)
+    best = scores.argmax(axis=1)
+    tied = np.flatnonzero(chances.argmax(axis=1) != best)
+    chances[tied, best[tied]] = _just_above(chances[tied, best[tied]])
+    return chances
+
+
 @helper
-def _just_above(probability: float) -> float:
+def _just_above(probability: Any) -> Any:
     """Breaks a tie that only rounding made."""
     return probability * (1 + 2.3e-16)
 

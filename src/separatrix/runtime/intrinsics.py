@@ -92,6 +92,16 @@ def rounded(_: Any, x: Any) -> Any:
 
 
 @intrinsic
+def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, rounded only once."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return call_llvm(builder, "arithmetic.fence", call_llvm(builder, "fma", *arguments))
+
+    return types.float64(*[types.float64] * 3), generate
+
+
+@intrinsic
 def is_row_major(_: Any, array: Any) -> Any:
     """Known when compiling, so the branch not taken costs nothing."""
     return types.boolean(array), lambda *_: ir.IntType(1)(array.layout == "C")

@@ -23,6 +23,7 @@ from separatrix.runtime.intrinsics import prefetch
 from separatrix.solvers.duality import dual, primal, relative_gap
 from separatrix.solvers.piecewise.as_kernel import step_in_pairs
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
+from separatrix.solvers.sampling import shuffle
 
 _REVISITED_SHARES = (0.2, 0.06, 0.03, 0.015, 0.01)
 _MOST_EXTRA_VISITS = 50
@@ -81,16 +82,6 @@ def _visit(
         state.unrest[row] += weights[row] * abs(gain) / 2
         gained += weights[row] * abs(gain) / 2
     return gained
-
-
-@kernel
-def _shuffle(rows: Indices, seed: int) -> int:
-    """Fisher and Yates on a linear congruential generator, which is quicker than NumPy's."""
-    for i in range(1, len(rows)):
-        seed = seed * 6364136223846793005 + 1442695040888963407
-        j = (((seed >> 33) & 0x7FFFFFFF) * (i + 1)) >> 31
-        rows[i], rows[j] = rows[j], rows[i]
-    return seed
 
 
 class _Ascent:
@@ -161,7 +152,7 @@ class _Ascent:
 
     def _visit(self, rows: Indices) -> float:
         problem, design, order = self._problem, self._design, rows.copy()
-        self._seed = _shuffle(order, self._seed)
+        self._seed = shuffle(order, self._seed)
         fixed = design.storage, problem.loss, problem.y, problem.weights, self._lengths
         scratch = np.empty((6, problem.loss.outputs))
         # In pieces, for Ctrl-C.

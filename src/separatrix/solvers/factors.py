@@ -4,10 +4,10 @@ import math
 from contextlib import suppress
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
 
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.compile import kernel
+from separatrix.runtime.compile import helper, kernel
 
 _SMALLEST_PIVOT = 1e-10  # as a fraction of its diagonal entry
 
@@ -52,3 +52,30 @@ def remove(upper: Floats, position: int) -> None:
             row[j], rest[j] = cosine * row[j] + sine * rest[j], cosine * rest[j] - sine * row[j]
         spare[i] = 0.0
     spare[position] = 1.0
+
+
+@helper
+def substitute(upper: Floats, right: Floats, out: Floats) -> None:
+    """`solve`, for kernels."""
+    for i in range(len(out)):
+        out[i] = right[i]
+    for i in range(len(out)):
+        value = out[i] = out[i] / upper[i, i]
+        row, rest = upper[i, i + 1 :], out[i + 1 :]
+        for j in range(len(rest)):
+            rest[j] -= value * row[j]
+    for i in range(len(out) - 1, -1, -1):
+        row, rest, total = upper[i, i + 1 :], out[i + 1 :], out[i]
+        for j in range(len(rest)):
+            total -= row[j] * rest[j]
+        out[i] = total / upper[i, i]
+
+
+def factorise_with_condition(matrix: Floats) -> tuple[Floats, float]:
+    """The factor, and about the matrix's condition number once its diagonal is all ones."""
+    factor, failed = dpotrf(matrix.T, lower=1, clean=0)
+    if failed:
+        return factor, math.inf
+    scales = np.sqrt(matrix.diagonal())
+    norm = (np.abs(matrix) @ (1 / scales) / scales).max()
+    return factor, 1 / (dpocon(factor / scales[:, None], norm, uplo="L")[0] + 1e-300)

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from separatrix.objective.losses import Squared
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.line_search import ROUNDING, Caution, search
 from separatrix.solvers.problem import Certificate, Point, Problem, Solution, Stopping
@@ -39,10 +40,14 @@ class _Judge:
         self._reach = problem.design.survey.reach[:, None]
         self._estimates: list[float] = []
         self._polishing = 0.0
+        # An exact fit has no objective to measure a gap by.
+        self._least_value = (
+            1e-12 * problem.weights.sum() if isinstance(problem.loss, Squared) else 1e-300
+        )
         self.gap = self.movement = math.inf
 
     def consider(self, point: Point, step: Step) -> None:
-        self.gap = estimate = abs(step.gap) / max(point.value, 1e-300)
+        self.gap = estimate = abs(step.gap) / max(point.value, self._least_value)
         self.movement = float((np.abs(step.direction) * self._reach).max())
         self._estimates.append(estimate)
         if len(self._estimates) > 2 * _RATE_WINDOW and estimate > ROUNDING:
@@ -76,7 +81,7 @@ def newton(
     caution: Caution | None = None,
 ) -> Solution:
     judge, caution = _Judge(problem, stopping.tolerance), caution or Caution(problem)
-    unbounded, iterations = problem.penalty.is_absent, 0
+    unbounded, iterations = problem.penalty.is_absent and hasattr(problem.loss, "margins"), 0
 
     def finish(coef: Floats, converged: bool) -> Solution:
         return Solution(coef, Certificate(converged, judge.gap, False, stepper.name, iterations))

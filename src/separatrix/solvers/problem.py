@@ -64,7 +64,7 @@ class Problem:
         coef = np.zeros((self.design.width, self.loss.outputs))
         if self.has_free_intercept:
             coef[-1] = self.loss.best_constant(self.y, self.weights)
-        return coef
+        return self.penalty.clip(coef)
 
     def on_rows(self, rows: Indices, weights: Floats) -> "Problem":
         return replace(self, design=self.design.take_rows(rows), y=self.y[rows], weights=weights)
@@ -114,6 +114,14 @@ class Certificate:
     proven: bool
     solver: str
     iterations: int
+
+
+def worst(certificates: list[Certificate]) -> Certificate:
+    if len(certificates) == 1:
+        return certificates[0]
+    found = max(certificates, key=lambda each: (not each.converged, each.gap))
+    iterations = max(each.iterations for each in certificates)
+    return replace(found, proven=all(each.proven for each in certificates), iterations=iterations)
 
 
 class Separation(NamedTuple):

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from separatrix.design.columns import Columns, ColumnTracker
+from separatrix.objective.penalty import Box
 from separatrix.objective.softmax import own_curvature
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.solvers.conjugate_gradient import conjugate_gradients, hessian_product
 from separatrix.solvers.hessian import GrowingSample, hessian_among
-from separatrix.solvers.lasso import Lasso, MatrixQuadratic, arrivals
+from separatrix.solvers.lasso import Lasso, MatrixQuadratic
 from separatrix.solvers.newton import Step
 from separatrix.solvers.problem import Point, Problem
 
@@ -50,9 +51,9 @@ class ProductQuadratic:
         return self._columns.tracker(self._point.curvature, self._l2, slopes)
 
     def proposals(
-        self, free: Indices, values: Floats, signs: Floats, right: Floats
+        self, free: Indices, values: Floats, room: Box, right: Floats
     ) -> Iterator[Floats]:
-        """Parts of a rough step, with each value stopped at zero. The shortest is sure to help."""
+        """Parts of a rough step, with each value kept in its room. The shortest is sure to help."""
         whole, scale = np.zeros(len(self.diagonal)), 1 / (self.diagonal[free] + 1e-200)
 
         def multiply(part: Floats) -> Floats:
@@ -63,10 +64,11 @@ class ProductQuadratic:
         step = conjugate_gradients(
             multiply, lambda residual: scale * residual, right, 0.03, self._patience
         )[0]
-        shares = arrivals(values, signs, step)
+        ends = np.where(step > 0, room.high, room.low)
+        shares = np.divide(ends - values, step, out=np.full(len(step), np.inf), where=step != 0)
         first = min(1.0, shares.min())
         for length in [*(length for length in (1.0, 0.3, 0.05) if length > first), first]:
-            yield np.where(shares <= length, 0.0, values + length * step)
+            yield np.where(shares <= length, ends, values + length * step)
 
 
 class ProximalStep:
@@ -79,6 +81,11 @@ class ProximalStep:
         self._problem, self._matrix_price, self._products = problem, matrix_price, 0
         self._sample = GrowingSample(problem, sample_size)
         self._l1 = np.tile(problem.penalty.l1[:, 0], problem.loss.outputs)
+        box = problem.penalty.box or Box.open(problem.design.width)
+        self._box = Box(*(np.tile(each, problem.loss.outputs) for each in box))
+        self._can_shift = (problem.penalty.l2 == 0) & (np.isinf(box.low) & np.isinf(box.high))[
+            :, None
+        ]
 
     @lazy
     def _columns(self) -> Columns:
@@ -99,12 +106,18 @@ class ProximalStep:
             # any median is a best shift. Always taking the lower makes the answer unique.
             target = point.coef + direction
             lower_median = np.sort(target, axis=1)[:, [(problem.loss.outputs - 1) // 2]]
-            direction = target - lower_median * (problem.penalty.l2 == 0) - point.coef
+            direction = target - lower_median * self._can_shift - point.coef
         return Step(direction, gap)
 
     def _by_matrix(self, point: Point, start: Floats, gradient: Floats, among: Indices) -> Step:
         matrix = hessian_among(self._problem, *self._sample.draw(point), among)
-        lasso = Lasso(MatrixQuadratic(matrix), start[among], gradient[among], self._l1[among])
+        lasso = Lasso(
+            MatrixQuadratic(matrix),
+            start[among],
+            gradient[among],
+            self._l1[among],
+            self._box.subset(among),
+        )
         # Far from the optimum, the model is not worth solving well.
         settled = any(
             lasso.improve()
@@ -118,7 +131,7 @@ class ProximalStep:
     def _by_products(self, point: Point, start: Floats, gradient: Floats) -> Step:
         patience = 5 + self._products // 60  # a fit that drags on needs better solves
         quadratic = ProductQuadratic(self._problem, self._columns, point, patience)
-        lasso = Lasso(quadratic, start, gradient, self._l1)
+        lasso = Lasso(quadratic, start, gradient, self._l1, self._box)
         lasso.improve()
         self._products += quadratic.products
         return Step(lasso.target - start, 3 * lasso.decrease)

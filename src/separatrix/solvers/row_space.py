@@ -14,33 +14,40 @@ from separatrix.runtime.arrays import Floats
 from separatrix.solvers.problem import Problem, Solution, Solver, Stopping
 
 
-def in_row_space(problem: Problem, coef: Floats, stopping: Stopping, solve: Solver) -> Solution:
-    """The features must share one L2 strength."""
-    design = problem.design
-    n_rows, n_features = design.n_rows, design.n_features
-    rows = design.dense_rows(design.all_rows, np.ones(n_rows))
-    rows[:, n_features:] = 0
-    mean = np.zeros(design.width)
-    if problem.has_free_intercept:
-        mean = rows.mean(axis=0)
-        rows -= mean
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)) + np.linalg.norm(mean)
-    reflectors, blocks, _ = dgeqrt(min(32, n_rows), rows.T, overwrite_a=1)
-    kept = np.r_[:n_rows, n_features : design.width]
+class RowSpace:
+    def __init__(self, problem: Problem) -> None:
+        """The features must share one L2 strength."""
+        design = problem.design
+        n_rows, n_features = self._n_rows, self._n_features = design.n_rows, design.n_features
+        rows = design.dense_rows(design.all_rows, np.ones(n_rows))
+        rows[:, n_features:] = 0
+        self._mean = np.zeros(design.width)
+        if problem.has_free_intercept:
+            self._mean = rows.mean(axis=0)
+            rows -= self._mean
+        lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)) + np.linalg.norm(self._mean)
+        self._reflectors, self._blocks, _ = dgeqrt(min(32, n_rows), rows.T, overwrite_a=1)
+        self._kept = np.r_[:n_rows, n_features : design.width]
+        rotated = np.ascontiguousarray(np.triu(self._reflectors[:n_rows]).T)
+        # Dependent rows leave rounding noise, which an unpenalised fit would take for a feature.
+        rotated[np.abs(rotated) < 1e-13 * lengths[:, None]] = 0
+        small, penalty = make_design(rotated, design.intercept), problem.penalty.subset(self._kept)
+        self.problem = replace(problem, design=small, penalty=penalty)
 
-    def expand(small: Floats) -> Floats:
-        whole = np.zeros(coef.shape, order="F")
-        whole[:n_rows] = small[:n_rows]
-        whole = dgemqrt(reflectors, blocks, whole)[0]
-        whole[n_features:] = small[n_rows:] - mean @ whole
+    def reduce(self, coef: Floats) -> Floats:
+        small = dgemqrt(self._reflectors, self._blocks, coef, trans="T")[0][self._kept]
+        small[self._n_rows :] += self._mean @ coef
+        return small
+
+    def expand(self, small: Floats) -> Floats:
+        whole = np.zeros((len(self._mean), small.shape[1]), order="F")
+        whole[: self._n_rows] = small[: self._n_rows]
+        whole = dgemqrt(self._reflectors, self._blocks, whole)[0]
+        whole[self._n_features :] = small[self._n_rows :] - self._mean @ whole
         return whole
 
-    start = dgemqrt(reflectors, blocks, coef, trans="T")[0][kept]
-    start[n_rows:] += mean @ coef
-    rotated = np.ascontiguousarray(np.triu(reflectors[:n_rows]).T)
-    # Dependent rows leave rounding noise, which an unpenalised fit would take for a feature.
-    rotated[np.abs(rotated) < 1e-13 * lengths[:, None]] = 0
-    small = replace(
-        problem, design=make_design(rotated, design.intercept), penalty=problem.penalty.subset(kept)
-    )
-    return solve(small, start, stopping.through(expand)).through(expand)
+
+def in_row_space(problem: Problem, coef: Floats, stopping: Stopping, solve: Solver) -> Solution:
+    space = RowSpace(problem)
+    solution = solve(space.problem, space.reduce(coef), stopping.through(space.expand))
+    return solution.through(space.expand)

@@ -33,3 +33,13 @@ def _systematic(importance: Floats, quota: float, credit: float, rows: Indices) 
             taken += 1
             due += quota
     return taken
+
+
+@kernel
+def shuffle(rows: Indices, seed: int) -> int:
+    """Fisher and Yates on a linear congruential generator, which is quicker than NumPy's."""
+    for i in range(1, len(rows)):
+        seed = seed * 6364136223846793005 + 1442695040888963407
+        j = (((seed >> 33) & 0x7FFFFFFF) * (i + 1)) >> 31
+        rows[i], rows[j] = rows[j], rows[i]
+    return seed

@@ -1,9 +1,14 @@
 """Every rule for picking an algorithm. They weigh costs only: any choice finds the same optimum."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from separatrix.objective.penalty import Box, Penalty
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.choose.piecewise import solve_piecewise
 from separatrix.solvers.choose.smooth import in_best_storage, solve_smooth
-from separatrix.solvers.problem import Problem, Solution, Stopping
+from separatrix.solvers.problem import Problem, Separation, Solution, Stopping
 
 
 def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
@@ -11,4 +16,35 @@ def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solutio
     problem = in_best_storage(problem)
     if problem.is_piecewise:
         return solve_piecewise(problem, stopping)
-    return solve_smooth(problem, start, stopping)
+    solution = solve_smooth(problem, start, stopping)
+    if separation := _free_separation(problem):
+        certificate = replace(solution.certificate, converged=False)
+        solution = solution._replace(certificate=certificate, separation=separation)
+    return solution._replace(coef=problem.penalty.clip(solution.coef))
+
+
+def _free_separation(problem: Problem) -> Separation | None:
+    """Among the features that a partial penalty, or bounds on one side, leave free to run off."""
+    penalty, n_features = problem.penalty, problem.design.n_features
+    if penalty.is_absent or not hasattr(problem.loss, "margins"):
+        return None
+    free = np.flatnonzero((penalty.l1[:n_features] == 0) & (penalty.l2[:n_features] == 0))
+    while len(free):
+        part, kept = problem.on_features(free)
+        if not problem.has_free_intercept and part.design.intercept:
+            return None
+        low, high = (each[:, None] for each in part.penalty.box or Box.open(len(kept)))
+        part = replace(part, penalty=Penalty.uniform(0.0, 0.0, len(kept)))
+        found = solve_smooth(part, None, Stopping(1e-6, 200)).separation
+        if found is None:
+            return None
+        push = found.direction * part.design.survey.reach[:, None]
+        is_stopped = np.isfinite(np.where(push > 0, high, low)) & (
+            np.abs(push) > 1e-3 * np.abs(push).max()
+        )
+        if not is_stopped.any():
+            direction = np.zeros((problem.design.width, problem.loss.outputs))
+            direction[kept] = found.direction
+            return found._replace(direction=direction)
+        free = free[~is_stopped.any(axis=1)[: len(free)]]
+    return None

@@ -66,7 +66,10 @@ def _interior_price(problem: Problem) -> float:
     """In products with the Hessian."""
     n_rows, outputs = problem.design.n_rows, problem.loss.outputs
     rows = _band(problem) or n_rows
-    return _INTERIOR_STEPS * (3 + smooth.factor_price(problem, rows, outputs))
+    # On dense X and a kinked loss, iterating is slower than even a larger factor.
+    is_dear = not (isinstance(problem.design, SparseDesign) or problem.piecewise_loss.softness)
+    largest = smooth.LARGEST_FACTOR * (5 / 3 if is_dear and outputs == 1 else 1)
+    return _INTERIOR_STEPS * (3 + smooth.factor_price(problem, rows, outputs, largest))
 
 
 def _by_kernel(problem: Problem, stopping: Stopping) -> Solution | None:
@@ -179,6 +182,9 @@ def _by_multipliers(problem: Problem, last: Solution | None, stopping: Stopping)
     coef, slopes = problem.constant_model(), np.zeros((len(problem.y), problem.loss.outputs))
     # The first stage is well conditioned if it is about as soft as the rows are stiff.
     squares = problem.design.column_sums(problem.weights[:, None], squared=True)
+    squares = np.minimum(
+        squares, 100 * np.quantile(squares, 0.99)
+    )  # a few large columns do no harm
     if problem.penalty.is_smooth:
         stiffness = squares.sum() / (len(slopes) * problem.penalty.l2[0, 0])
     else:

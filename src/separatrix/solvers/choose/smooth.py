@@ -24,7 +24,7 @@ from separatrix.solvers.sampling import draw
 from separatrix.solvers.working_set import working_sets
 
 # One factorisation of this size takes about as long as Ctrl-C may wait.
-_LARGEST_FACTOR = 3000
+LARGEST_FACTOR = 3000
 _LARGEST_BLOCKS_BYTES = 1e9
 _LONGEST_QR_SECONDS = 0.5
 _CHEAP_FACTOR = 15  # in products: about what one solve by conjugate gradients takes
@@ -59,6 +59,7 @@ def solve_cold(problem: Problem, constant: Floats, stopping: Stopping) -> Soluti
 
 
 def better_start(problem: Problem, start: Floats, constant: Floats) -> Floats:
+    start = problem.penalty.clip(start)
     if problem.loss.outputs > 1 and problem.penalty.is_smooth:
         start = start - start.mean(axis=1, keepdims=True)  # steps leave this mean as it is
     return start if problem.evaluate(start).value < problem.evaluate(constant).value else constant
@@ -71,7 +72,7 @@ def solve_from(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
         return working_sets(
             problem, coef, stopping, partial(_newton, caution=Caution(problem)), size
         )
-    if problem.penalty.is_smooth and is_wide(problem):
+    if is_wide(problem) and problem.penalty.is_round(design.n_features):
         return in_row_space(problem, coef, stopping, _newton)
     return _newton(problem, coef, stopping)
 
@@ -106,10 +107,10 @@ def _product_seconds(problem: Problem) -> float:
     return problem.design.pass_seconds(problem.loss.outputs) + _CALL_SECONDS + problem.size * 4e-9
 
 
-def factor_price(problem: Problem, rows: int, outputs: int) -> float:
+def factor_price(problem: Problem, rows: int, outputs: int, largest: float = 0) -> float:
     """What it costs to form and factorise a Hessian, in products with it."""
     size = problem.design.width * outputs
-    if size > _LARGEST_FACTOR:
+    if size > (largest or LARGEST_FACTOR):
         return np.inf
     seconds = problem.design.gram_seconds(rows, outputs) + _factor_seconds(size)
     return seconds / _product_seconds(problem)
@@ -121,7 +122,7 @@ def _factor_seconds(size: int) -> float:
 
 def _lasso_matrix_price(problem: Problem, rows: int, size: int) -> float:
     """The products to spend before writing out the Hessian of `size` coefficients instead."""
-    if size > _LARGEST_FACTOR:
+    if size > LARGEST_FACTOR:
         return np.inf
     forming = outer_seconds(rows, size) + rows * problem.design.width * 2e-9
     forming = min(forming, problem.design.gram_seconds(rows, problem.loss.outputs))
@@ -189,7 +190,9 @@ def has_dual_shape(problem: Problem, design: SparseDesign) -> bool:
 
 def _suits_dual(problem: Problem, design: SparseDesign) -> bool:
     l2 = problem.penalty.l2[0, 0]
-    if not problem.penalty.is_smooth or l2 == 0 or not has_dual_shape(problem, design):
+    if l2 == 0 or not (
+        has_dual_shape(problem, design) and problem.penalty.is_round(design.n_features)
+    ):
         return False
     # Rounds grow in number with the rows' stiffness, where the primal's grow with its root.
     stiffness = problem.weights @ design.squared_lengths / (l2 * design.n_rows)

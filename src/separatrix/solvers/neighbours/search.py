@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 from separatrix.design.points import Points, SparsePoints, as_points
 from separatrix.objective.kernels import Plain
-from separatrix.objective.metrics import Cosine, bounding_norm
+from separatrix.objective.metrics import Cosine, bounding_norm, minkowski
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.lazy import lazy
 from separatrix.runtime.threads import checkpoint, in_parallel, slices, split
@@ -53,6 +53,25 @@ class GivenSearch(Search):
             scan(block, slice(0, n_rows), Listed(), found, part.start)
 
 
+class SphereSearch(Search):
+    """The haversine distance rises with the chord through the sphere, which is Euclidean."""
+
+    def __init__(self, X: Any) -> None:
+        if X.shape[1] != 2:
+            raise ValueError("The haversine metric needs two columns: latitude and longitude.")
+        self.X, self._chords = X, MetricSearch(_on_sphere(X), minkowski(2))
+
+    def _fill(self, X: Any, found: Neighbours) -> None:
+        self._chords._fill(_on_sphere(X), found)
+        found.distances[:] = 2 * np.arcsin(np.minimum(found.distances / 2, 1))
+
+
+def _on_sphere(X: Any) -> Floats:
+    latitude, longitude = (X.toarray() if sparse.issparse(X) else X).T.astype(np.float64)
+    ring = np.cos(latitude)
+    return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
+
+
 class MetricSearch(Search):
     """Trees and sketches are built when a query first needs them, and are not saved."""
 
@@ -88,7 +107,10 @@ class MetricSearch(Search):
 
         # Writing out sparse panels is worth a few hundred queries; reading dense ones, a few.
         overhead = seconds * (20 if isinstance(self._points, SparsePoints) else 4)
-        in_parallel(search_block, split(n_queries, n_queries * seconds, overhead))
+        blocks = split(n_queries, n_queries * seconds, overhead)
+        if not self._points.keeps_sparse(X) and blocks[0].stop * X.shape[1] > _BLOCK_ENTRIES:
+            blocks = slices(n_queries, max(24, _BLOCK_ENTRIES // X.shape[1]))
+        in_parallel(search_block, blocks)
 
     def _choose(self, X: Any, count: int) -> tuple[Callable[[Points, Neighbours], None], float]:
         """A method, and about how long it takes over a query."""
@@ -107,7 +129,7 @@ class MetricSearch(Search):
                 tree.propose(probes.X, count + 1)
                 descending = (time.perf_counter() - started) / len(probes.X)
             if descending <= scanning:
-                return self._tree.search, min(scanning, (1e-6 + count * 2e-7) * n_features)
+                return self._tree.search, 1e-6 + descending
         is_large = min(n_rows, 16 * n_features) >= 1024 and n_queries >= 500 * (1 + 6000 / n_rows)
         if self._projected is None and is_large and self._power == 2:
             self._projected = Sketch(self.X, self._is_unit, self._metric.p, count)

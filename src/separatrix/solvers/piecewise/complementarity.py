@@ -37,12 +37,20 @@ class Terms:
         self._softness, shape = pieces.softness, pieces.heights.shape
         self._tilts = None if pieces.tilts is None else pieces.tilts * np.ones(shape)
         self._own = pieces.heights == 0  # used only with no tilts
-        self.total_weight = float(weights.sum()) * shape[0]
+        self._centring = np.median(weights) / weights  # every term's barrier weighs the same
+        self.total_weight = float(weights @ self._centring) * shape[0]
         self._heights = pieces.heights
         values = self._lift(coef) + pieces.heights
         top = np.maximum(values, 0) if self._softness else values.max(axis=0)
         multipliers = (top + 1) / self._softness if self._softness else np.full(shape, 1 / shape[0])
-        self.state = State(values, multipliers, top + 1 - values)
+        slacks = top + 1 - values
+        # A heavy term starts with a small pull, as no other could balance it.
+        light = np.minimum(self._centring, 1)
+        is_flat = self._own if self._tilts is None else self._tilts == 0
+        if self._softness or is_flat.any():
+            multipliers = np.where(is_flat, 1 - light * (1 - 1 / shape[0]), multipliers * light)
+            slacks = np.where(is_flat, slacks * light, slacks)
+        self.state = State(values, multipliers, slacks)
         self.step = State(*np.zeros((3, *shape)))
         self._gains, self._pushes = np.empty((2, *shape))
 
@@ -75,7 +83,7 @@ class Terms:
         If it `corrects`, it allows for the second-order term of the step last aimed.
         """
         state, step = self.state, self.step
-        _aim(state, step, target, 1.0 * corrects, self._pushes)
+        _aim(state, step, target * self._centring, 1.0 * corrects, self._pushes)
         step.values.fill(0.0)
         _respond(state, step, self._softness, self._gains, self._pushes)
         return self._backward(self.slopes(1.0) * self._weights[:, None])
@@ -130,10 +138,11 @@ def _complementarity(state: State, step: State, length: float, weights: Floats) 
 
 
 @kernel
-def _aim(state: State, step: State, target: float, correction: float, pushes: Floats) -> None:
-    for at in range(pushes.size):
-        goal = target - correction * step.multipliers.flat[at] * step.slacks.flat[at]
-        pushes.flat[at] = goal / (state.multipliers.flat[at] + 1e-300)
+def _aim(state: State, step: State, targets: Floats, correction: float, pushes: Floats) -> None:
+    for p in range(len(pushes)):
+        for i in range(len(targets)):
+            goal = targets[i] - correction * step.multipliers[p, i] * step.slacks[p, i]
+            pushes[p, i] = goal / (state.multipliers[p, i] + 1e-300)
 
 
 @helper

@@ -23,7 +23,7 @@ from separatrix.solvers.problem import Certificate, Point, Problem, Solution, St
 _EXACT = 1e-11  # a gap that shows the guess to be right
 _NEAR = 1e-6  # a gap at which guessing starts
 _SPARE_GUESSES = 3  # once the tolerance is met
-_MOST_STEPS = 300
+_MOST_STEPS = 1000
 
 
 class _Path:
@@ -34,10 +34,10 @@ class _Path:
         self._inverse = _exact_inverse(problem)
         # Each L1 coefficient is one more term, max(w, -w), scaled to weigh as much as a row.
         self._kinked = np.flatnonzero(problem.penalty.l1)
-        self._scale = problem.penalty.l1[self._kinked] / problem.weights.mean()
+        self._scale = problem.penalty.l1[self._kinked] / np.median(problem.weights)
         if count := len(self._kinked):
             pieces = Pieces(np.array([[1.0], [-1.0]]), np.zeros((2, count)), 0.0)
-            weights = np.full(count, problem.weights.mean())
+            weights = np.full(count, np.median(problem.weights))
             self._terms.append(Terms(pieces, weights, self._gather, self._scatter, coef))
 
     def _gather(self, coef: Floats) -> Floats:

@@ -48,7 +48,7 @@ def method_of_multipliers(
             best, upper = coef, value
         if (bound := dual(problem, guess)) > lower:
             best_slopes, lower = guess, bound
-        is_near = relative_gap(upper, lower) < 0.05
+        is_near = problem.penalty.is_smooth or relative_gap(upper, lower) < 0.05
         if is_near and stage.certificate.converged and goal.tolerance <= tolerance / 30:
             # The rounded loss lies below the true one, so its minimum is a bound too: unproven,
             # but unlike the dual's not spoilt by the stage's last digits.

@@ -21,9 +21,7 @@ def past_rounding(problem: Problem, solution: Solution, tolerance: float) -> Sol
         solution.slopes,
     )
     assert slopes is not None
-    reach = design.survey.reach.copy()
-    reach[: design.n_features] += 0.0 if design.centre is None else np.abs(design.centre)
-    noise = 5e-15 * (1 + float((reach @ np.abs(coef)).max()))
+    noise = 5e-15 * (1 + float((design.raw_reach @ np.abs(coef)).max()))
     each = noise**2 / loss.softness if loss.softness else noise
     allowance, tolerance = each * float(problem.weights @ slopes.any(axis=1)), max(tolerance, 1e-11)
     if allowance <= 0.01 * tolerance * problem.penalty.value(coef):

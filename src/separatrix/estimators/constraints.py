@@ -1,0 +1,89 @@
+"""`penalty_weights`, `bounds` and `offset`: from columns by name or position, to a penalty."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from separatrix.objective.penalty import Box, Penalty
+from separatrix.runtime.arrays import Floats
+
+CONSTRAINTS = {
+    "penalty_weights": [None, Mapping, "array-like"],
+    "bounds": [None, Mapping, "array-like"],
+    "offset": [None, str, Integral],
+}
+
+
+def constrain(estimator: Any, penalty: Penalty) -> Penalty:
+    """Apply the estimator's three parameters, and `positive`, to a uniform penalty."""
+    weights, bounds, offset = (getattr(estimator, name, None) for name in CONSTRAINTS)
+    is_positive = getattr(estimator, "positive", False)
+    if weights is None and bounds is None and offset is None and not is_positive:
+        return penalty
+    n_features = estimator.n_features_in_
+    factors, box = np.ones(len(penalty.l1)), Box.open(len(penalty.l1))
+    for column, weight in _by_column(estimator, "penalty_weights", weights, ()).items():
+        if not 0 <= weight < np.inf:
+            raise ValueError(f"penalty_weights must be finite and not negative; got {weight}.")
+        factors[column] = weight
+    for column, (low, high) in _by_column(estimator, "bounds", bounds, (2,)).items():
+        box.low[column], box.high[column] = np.fmax(low, -np.inf), np.fmin(high, np.inf)
+    if is_positive:
+        box.low[:n_features] = box.low[:n_features].clip(0)
+    if offset is not None:
+        column = _position(estimator, "offset", offset)
+        if not box.low[column] <= 1 <= box.high[column]:
+            raise ValueError("bounds exclude 1 for the offset column, whose coefficient is 1.")
+        factors[column], box.low[column], box.high[column] = 0, 1, 1
+    is_empty = (box.low > box.high) | (box.low == np.inf) | (box.high == -np.inf)
+    if is_empty.any():
+        also = ", given positive=True" if is_positive else ""
+        raise ValueError(f"bounds leave no value for column {is_empty.argmax()}{also}.")
+    scaled = penalty.times(factors[:, None], factors[:, None])
+    return Penalty(scaled.l1, scaled.l2, box if np.isfinite(box).any() else None)
+
+
+def _by_column(estimator: Any, name: str, given: Any, shape: tuple[int, ...]) -> dict[int, Any]:
+    """From a mapping, a value for each column, or one value for them all."""
+    n_features = estimator.n_features_in_
+    if given is None:
+        return {}
+    if hasattr(given, "items"):  # a pandas Series goes by its labels too
+        found = {
+            _position(estimator, name, key): _numbers(name, value) for key, value in given.items()
+        }
+        wrong = [value.shape for value in found.values() if value.shape != shape]
+    else:
+        values = _numbers(name, given)
+        wrong = [] if values.shape in (shape, (n_features, *shape)) else [values.shape]
+        found = {} if wrong else dict(enumerate(np.broadcast_to(values, (n_features, *shape))))
+    if wrong:
+        each = "a (low, high) pair" if shape else "a number"
+        raise ValueError(
+            f"{name} needs {each} for each of the {n_features} columns, or a dict from columns to "
+            f"such; got shape {wrong[0]}."
+        )
+    return found
+
+
+def _numbers(name: str, given: Any) -> Floats:
+    try:
+        return np.array(given, np.float64)  # None becomes NaN
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers; got {given!r}.") from error
+
+
+def _position(estimator: Any, name: str, key: Any) -> int:
+    n_features, names = estimator.n_features_in_, list(getattr(estimator, "feature_names_in_", []))
+    if (
+        isinstance(key, Integral)
+        and not isinstance(key, bool)
+        and -n_features <= int(key) < n_features
+    ):
+        return int(key) % n_features
+    if isinstance(key, str) and key in names:
+        return names.index(key)
+    known = f"its columns are {names[:20]}" if names else f"it has {n_features} unnamed columns"
+    raise ValueError(f"{name} names column {key!r}, which X lacks: {known}.")

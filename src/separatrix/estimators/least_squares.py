@@ -1,0 +1,342 @@
+"""Ordinary least squares and ridge, for numbers and for classes."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.linalg import eigvalsh
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from separatrix.design import make_design
+from separatrix.estimators.constraints import CONSTRAINTS
+from separatrix.estimators.labels import (
+    as_numbers,
+    check_labels,
+    check_outputs,
+    check_weights,
+    is_indicator,
+)
+from separatrix.estimators.linear_classifier import LinearClassifier
+from separatrix.estimators.linear_model import one_vs_rest
+from separatrix.estimators.linear_regressor import (
+    MultiTargetRegressor,
+    squares_problem,
+    store_plane,
+)
+from separatrix.estimators.monitor import warn_unconverged, why_short
+from separatrix.estimators.validation import (
+    CLASS_WEIGHT,
+    N_JOBS,
+    NOT_NEGATIVE,
+    check_features,
+    check_parameters,
+    checked_design,
+    keeping_last_fit,
+    refuse_values,
+)
+from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.threads import own_threads
+from separatrix.solvers.choose.squares import least_squares
+from separatrix.solvers.problem import Stopping, worst
+from separatrix.solvers.squares.direct import Fit
+
+_SOLVERS = {"auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"}
+_MAX_ITER = 1000
+_SHARED = {
+    "fit_intercept": ["boolean"],
+    "copy_X": ["boolean"],
+    "tol": [NOT_NEGATIVE],
+    "positive": ["boolean"],
+    "n_jobs": N_JOBS,
+}
+_RIDGE = _SHARED | {
+    "alpha": [NOT_NEGATIVE, "array-like"],
+    "max_iter": [None, Interval(Integral, 1, None, closed="left")],
+    "solver": [StrOptions(_SOLVERS)],
+    "random_state": ["random_state"],
+}
+
+
+def _solve(model: Any, X: Any, y: Floats, weights: Floats, alpha: Any) -> tuple[Fit, Floats | None]:
+    """`y` has a column for each target. Targets with the same `alpha` share their work."""
+    alphas = np.ravel(np.asarray(alpha, np.float64))
+    if len(alphas) not in (1, y.shape[1]) or not 0 <= alphas.min() <= alphas.max() < np.inf:
+        raise ValueError(
+            f"alpha must be finite and not negative: one number, or one for each of the "
+            f"{y.shape[1]} targets; got {alpha!r}."
+        )
+    intercept = bool(model.fit_intercept)
+    if weights.all():
+        design = make_design(X, intercept, intercept)  # the solver's one pass checks the values
+    else:
+        design, rows = checked_design(model, X, weights, intercept, intercept)
+        y, weights = y[rows], weights[rows]
+    level = y[0] * intercept  # spares the sums a large offset
+    stopping = Stopping(float(model.tol), getattr(model, "max_iter", None) or _MAX_ITER)
+    raw, certificates = np.empty((design.width, y.shape[1])), []
+    for value in dict.fromkeys(alphas.tolist()):
+        own = slice(None) if len(alphas) == 1 else alphas == value
+        is_far = np.abs(level[own]).max() > 1e3 * np.abs(y[:64, own] - level[own]).max()
+        shift = level[own] * is_far
+        problem = squares_problem(
+            model, design, y[:, own] - shift if is_far else y[:, own], weights, 0.0, value
+        )
+        try:
+            fit, spread = least_squares(problem, stopping)
+        except FloatingPointError:
+            refuse_values(model, X)
+        raw[:, own] = fit.coef
+        raw[-1, own] += shift
+        certificates.append(fit.certificate)
+    model.certificate_ = worst(certificates)
+    return fit._replace(coef=raw), spread
+
+
+def _fit_numbers(model: Any, X: Any, y: Any, weights: Any, alpha: Any) -> tuple[Fit, Floats | None]:
+    X = check_features(model, X, fitting=True)
+    y, weights = as_numbers(check_outputs(y, X.shape[0])), check_weights(weights, X.shape[0])
+    fit, spread = _solve(model, X, y.reshape(len(y), -1), weights, alpha)
+    store_plane(model, fit.coef, is_flat=y.ndim == 1)
+    return fit, spread
+
+
+def _warn_if_short(model: Any) -> None:
+    if not model.certificate_.converged:
+        most = getattr(model, "max_iter", None) or _MAX_ITER
+        warn_unconverged(model, why_short(model.certificate_, model.tol, most, "raise the penalty"))
+
+
+class LinearRegression(MultiTargetRegressor):
+    """Ordinary least squares, accurate in any units and however collinear the columns.
+
+    Where several fits are equally good, it gives the one whose coefficients have the least norm.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+    copy_X : bool, default=True
+        Checked and accepted. X is never modified.
+    tol : float, default=1e-10
+        The largest relative gap, where X is too large to factorise or `positive` is set.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+    positive : bool, default=False
+        Whether to keep the coefficients at or above zero.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    rank_ : int
+        Of the centred X, judged on scaled columns. Only where X is factorised.
+    singular_ : ndarray of shape (min(n_samples, n_features),)
+        Of the centred X, to about 1e-8 of the largest. Only where X is factorised.
+    certificate_ : Certificate
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from separatrix import LinearRegression
+    >>> model = LinearRegression().fit([[0, 0], [1, 1], [2, 2]], [1, 5, 9])  # two equal columns
+    >>> model.coef_.round(9).tolist(), model.rank_
+    ([2.0, 2.0], 1)
+    """
+
+    _parameter_constraints: ClassVar = _SHARED
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-10,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit. y has shape (n_samples,) or (n_samples, n_targets)."""
+        check_parameters(self)
+        with own_threads(self.n_jobs), keeping_last_fit(self):
+            fit, spread = _fit_numbers(self, X, y, sample_weight, 0.0)
+            for name in ("rank_", "singular_"):
+                self.__dict__.pop(name, None)
+            if spread is not None:
+                self.rank_ = max(0, self.n_features_in_ - fit.redundant)
+                self.singular_ = np.sqrt(eigvalsh(spread, check_finite=False)[::-1].clip(0))
+                self.singular_[self.rank_ :] = 0
+        _warn_if_short(self)
+        return self
+
+
+class Ridge(MultiTargetRegressor):
+    """Least squares with an L2 penalty.
+
+    Minimises ``sum(weight * error^2) + alpha * sum(penalty_weights * coef^2)``.
+
+    Parameters
+    ----------
+    alpha : float or array of shape (n_targets,), default=1.0
+    fit_intercept, copy_X, tol, positive, n_jobs
+        As for `LinearRegression`.
+    max_iter : int, default=None
+        The most steps, where X is too large to factorise or there are bounds. None is 1000.
+    solver, random_state
+        Checked and accepted. They never change the answer.
+    penalty_weights, bounds, offset
+        As for `LogisticRegression`.
+
+    Attributes
+    ----------
+    coef_, intercept_, certificate_, n_features_in_, feature_names_in_
+        As for `LinearRegression`.
+    n_iter_ : ndarray of shape (1,)
+    solver_ : str
+        The algorithm that was chosen.
+
+    Examples
+    --------
+    >>> from separatrix import Ridge
+    >>> Ridge(alpha=2).fit([[-1], [1]], [-1, 1]).coef_.round(9).tolist()
+    [0.5]
+    """
+
+    _parameter_constraints: ClassVar = _RIDGE | CONSTRAINTS
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-10,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+        penalty_weights: Any = None,
+        bounds: Any = None,
+        offset: int | str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+        self.penalty_weights = penalty_weights
+        self.bounds = bounds
+        self.offset = offset
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit. y has shape (n_samples,) or (n_samples, n_targets)."""
+        check_parameters(self)
+        with own_threads(self.n_jobs), keeping_last_fit(self):
+            _fit_numbers(self, X, y, sample_weight, self.alpha)
+        if np.ndim(self.coef_) == 2 and len(self.coef_) == 1:
+            self.coef_ = self.coef_[0]  # as scikit-learn's Ridge has it
+        _note_solver(self)
+        _warn_if_short(self)
+        return self
+
+
+def _note_solver(model: Any) -> None:
+    model.solver_, model.n_iter_ = (
+        model.certificate_.solver,
+        np.array([model.certificate_.iterations]),
+    )
+
+
+class RidgeClassifier(LinearClassifier):
+    """A classifier by ridge regression on targets of -1 and +1, one for each class.
+
+    Parameters
+    ----------
+    class_weight : dict or "balanced", default=None
+        A factor for each class's rows. "balanced" gives the classes equal total weight.
+    alpha, fit_intercept, copy_X, max_iter, tol, solver, positive, random_state, n_jobs
+        As for `Ridge`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_features,) for two classes, else (n_classes, n_features)
+    intercept_, certificate_, n_iter_, solver_, n_features_in_, feature_names_in_
+        As for `Ridge`.
+
+    Examples
+    --------
+    >>> from separatrix import RidgeClassifier
+    >>> RidgeClassifier().fit([[0], [1], [4], [5]], list("aabb")).predict([[2], [3]]).tolist()
+    ['a', 'b']
+    """
+
+    _parameter_constraints: ClassVar = _RIDGE | {"class_weight": CLASS_WEIGHT}
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-10,
+        class_weight: dict[Any, float] | str | None = None,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.class_weight = class_weight
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit. y holds labels, or a column of zeros and ones for each of several labels."""
+        check_parameters(self)
+        with own_threads(self.n_jobs), keeping_last_fit(self):
+            X = check_features(self, X, fitting=True)
+            table = check_outputs(y, X.shape[0])
+            if is_multilabel := is_indicator(table):
+                if self.class_weight is not None:
+                    raise ValueError("class_weight is not supported with several labels a row.")
+                classes, targets = np.arange(table.shape[1]), 2.0 * table - 1
+                weights = check_weights(sample_weight, len(table))
+            else:
+                classes, codes, weights, _ = check_labels(
+                    table, len(table), sample_weight, self.class_weight
+                )
+                targets = np.column_stack(one_vs_rest(codes, len(classes)))
+            store_plane(self, _solve(self, X, targets, weights, self.alpha)[0].coef, is_flat=False)
+        self.classes_, self._is_multilabel = classes, is_multilabel
+        self.coef_ = self.coef_[0] if len(self.coef_) == 1 else self.coef_
+        _note_solver(self)
+        _warn_if_short(self)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The class with the best score; or, with several labels, each that scores above 0."""
+        if getattr(self, "_is_multilabel", False):
+            return (self._scores(X) > 0).astype(np.int64)
+        return super().predict(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

@@ -1,0 +1,261 @@
+"""What the stochastic estimators share: from their parameters to a plan, and running it."""
+
+import math
+from numbers import Integral, Real
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from separatrix.design import Design
+from separatrix.estimators.linear_model import LinearModel
+from separatrix.estimators.monitor import Monitor, warn_plainly
+from separatrix.estimators.validation import N_JOBS, NOT_NEGATIVE, POSITIVE, checked_design
+from separatrix.objective.losses import Logistic, Mistake, Squared
+from separatrix.objective.slack import Slack
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.solvers.stochastic.rules import make_rule
+from separatrix.solvers.stochastic.state import ROWS, State
+from separatrix.solvers.stochastic.steps import Schedule
+from separatrix.solvers.stochastic.training import Outcome, Plan, train
+
+REGRESSION_LOSSES = {
+    "squared_error": lambda epsilon: Squared(),
+    "huber": lambda epsilon: Slack(False, 0.0, 1.0, epsilon),
+    "epsilon_insensitive": Slack.tube,
+    "squared_epsilon_insensitive": lambda epsilon: Slack.tube(epsilon, squared=True),
+}
+LOSSES = REGRESSION_LOSSES | {
+    "hinge": lambda _: Slack.hinge(),
+    "squared_hinge": lambda _: Slack.hinge(squared=True),
+    "modified_huber": lambda _: Slack.hinge(squared=True)._replace(cap=4.0),
+    "log_loss": lambda _: Logistic(),
+    "perceptron": lambda _: Mistake(),
+}
+_AT_LEAST_ONE = Interval(Integral, 1, None, closed="left")
+_SCHEDULES = {"auto", "optimal", "constant", "invscaling", "adaptive", "pa1", "pa2"}
+_REMEDY = (
+    "Standardise X (and a regression's y), lower eta0 with learning_rate='constant', or use an "
+    "exact solver such as LogisticRegression, LinearSVC or Ridge."
+)
+
+
+class Task(NamedTuple):
+    """One model to train."""
+
+    y: Floats
+    weights: Floats
+    state: State
+
+
+class StochasticModel(LinearModel):
+    loss: str
+    penalty: str | None
+    alpha: float
+    l1_ratio: float | None
+    fit_intercept: bool
+    max_iter: int
+    tol: float | None
+    shuffle: bool
+    epsilon: float
+    random_state: Any
+    learning_rate: str
+    eta0: float | str
+    power_t: float
+    early_stopping: bool
+    validation_fraction: float
+    n_iter_no_change: int
+    warm_start: bool
+    average: bool | int
+    optimizer: str
+    batch_size: int | None
+    _plain_schedule: ClassVar[str]
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "penalty": [StrOptions({"l2", "l1", "elasticnet"}), None],
+        "alpha": [NOT_NEGATIVE],
+        "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
+        "fit_intercept": ["boolean"],
+        "max_iter": [_AT_LEAST_ONE],
+        "tol": [NOT_NEGATIVE, None],
+        "shuffle": ["boolean"],
+        "verbose": ["verbose"],
+        "epsilon": [NOT_NEGATIVE],
+        "random_state": ["random_state"],
+        "learning_rate": [StrOptions(_SCHEDULES)],
+        "eta0": [POSITIVE, StrOptions({"auto"})],
+        "power_t": [Interval(Real, None, None, closed="neither")],
+        "early_stopping": ["boolean"],
+        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
+        "n_iter_no_change": [_AT_LEAST_ONE],
+        "warm_start": ["boolean"],
+        "average": [Interval(Integral, 0, None, closed="left"), "boolean"],
+        "optimizer": [StrOptions({"sgd", "adagrad", "rmsprop", "adam"})],
+        "batch_size": [_AT_LEAST_ONE, None],
+        "n_jobs": N_JOBS,
+    }
+
+    def _plan(self, is_partial: bool) -> Plan:
+        if is_partial and self.early_stopping:
+            raise ValueError("early_stopping should be False with partial_fit")
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ValueError("l1_ratio must be set when penalty is 'elasticnet'")
+        loss, alpha = LOSSES[self.loss](float(self.epsilon)), float(self.alpha) * bool(self.penalty)
+        ratio = float({"l1": 1, "elasticnet": self.l1_ratio}.get(str(self.penalty)) or 0)
+        rule = make_rule(
+            self.optimizer, alpha * ratio, alpha * (1 - ratio), bool(self.fit_intercept)
+        )
+        return Plan(
+            loss,
+            rule,
+            self._schedule(loss),
+            int(self.batch_size or 2**62),
+            float(self.average or math.inf),
+            1 if is_partial else self.max_iter,
+            self.tol,
+            self.n_iter_no_change,
+            self._seed() if self.shuffle else None,
+        )
+
+    def _seed(self) -> int:
+        if self.random_state is None or isinstance(self.random_state, Integral):
+            return int(
+                self.random_state or 0
+            )  # seeding NumPy's generator would outlast a small fit
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _schedule(self, loss: Any) -> Schedule:
+        name, is_adagrad = self.learning_rate, self.optimizer == "adagrad"
+        rate = (0.5 if is_adagrad else 0.01) if isinstance(self.eta0, str) else float(self.eta0)
+        if name == "auto" and self.optimizer == "sgd" and self.batch_size == 1:
+            name = self._plain_schedule
+        elif name == "auto":
+            name = "constant" if is_adagrad else "adaptive"
+            rate = 0.1 if self.optimizer == "sgd" and isinstance(self.eta0, str) else rate
+        if name == "optimal":
+            if self.alpha == 0:
+                raise ValueError(
+                    "alpha must be > 0 since learning_rate is 'optimal', which divides by it."
+                )
+            # Bottou's start: a first step that suits weights of the size that the penalty allows.
+            typical = self.alpha**-0.25
+            first = typical / max(1.0, float(loss.slope(1.0, -typical)))
+            return Schedule(1 / self.alpha, 1 / (first * self.alpha) - 1, 1.0)
+        if name in ("pa1", "pa2"):
+            if self.loss not in ("hinge", "epsilon_insensitive") or self.optimizer != "sgd":
+                raise ValueError(
+                    f"learning_rate={name!r} needs optimizer='sgd', and the loss 'hinge' or "
+                    "'epsilon_insensitive'."
+                )
+            return Schedule(rate, aggression=int(name[2]))
+        power = float(self.power_t) if name == "invscaling" else 0.0
+        return Schedule(rate, 0.0, power, slows_when_stuck=name == "adaptive")
+
+    def _starts(self, plan: Plan, count: int, is_partial: bool, *given: Any) -> list[State]:
+        """Copies, so that a run that fails changes nothing. `given` is a coef and an intercept."""
+        kind = plan.average_from < math.inf, plan.rule.l1 > 0, self.optimizer != "sgd"
+        if is_partial and hasattr(self, "_states"):
+            first = self._states[0]
+            has_same_kind = kind == tuple(len(each) > 0 for each in first[1:4])
+            if has_same_kind and np.array_equal(
+                first.result()[0], np.atleast_2d(self._dense_coef())[0]
+            ):
+                return [state.copy() for state in self._states]
+        shapes = {"coef_init": (count, self.n_features_in_), "intercept_init": (count,)}
+        last: tuple[Any, Any] = None, None
+        if (is_partial or self.warm_start) and hasattr(self, "coef_"):
+            last = self._dense_coef(), self.intercept_
+        starts = []
+        for (name, shape), value, before in zip(shapes.items(), given, last, strict=True):
+            value = before if value is None else value
+            value = np.zeros(shape) if value is None else np.asarray(value, np.float64)
+            if value.shape not in (shape, shape[1:] if count == 1 else shape):
+                raise ValueError(f"Provided {name} does not match dataset: it needs shape {shape}.")
+            starts.append(value.reshape(shape))
+        return [
+            State.start(coef, intercept, *kind) for coef, intercept in zip(*starts, strict=True)
+        ]
+
+    def _design(self, X: Any, weights: Floats) -> tuple[Design, Indices]:
+        return checked_design(self, X, weights, intercept=False, centred=False)
+
+    def _train(
+        self, design: Design, plan: Plan, tasks: list[Task], strata: Array | None, monitor: Monitor
+    ) -> list[Outcome]:
+        """Set the fitted attributes too. `strata` are the classes, or None for regression."""
+        rows, held_out = design.all_rows, None
+        if self.early_stopping:
+            kind = ShuffleSplit if strata is None else StratifiedShuffleSplit
+            splitter = kind(1, test_size=self.validation_fraction, random_state=self._seed())
+            rows, held_out = map(np.sort, next(splitter.split(rows, strata)))
+            aside = design.take_rows(held_out)
+
+        def train_one(k: int) -> Outcome:
+            (y, weights, state), watch = tasks[k], monitor.stopping(0, 0, lambda _: {}).watch
+
+            def validate(coef: Floats, intercept: float) -> float:
+                scores = aside.multiply(coef[:, None])[:, 0] + intercept
+                return self._goodness(y[held_out], scores, weights[held_out])
+
+            judge = None if held_out is None else validate
+            return train(
+                design, y, weights, rows, plan, state, judge, lambda gain: watch(y.copy, gain)
+            )
+
+        try:
+            threads = math.inf if design.pass_seconds(1) > 2e-5 else 1
+            outcomes = monitor.each(train_one, len(tasks), threads)
+        except FloatingPointError:
+            raise ValueError(
+                f"{type(self).__name__} diverged: its steps overflowed. {_REMEDY}"
+            ) from None
+        self._states: list[State] = [task.state for task in tasks]
+        coefs, intercepts = zip(*(state.result() for state in self._states), strict=True)
+        self.coef_, self.intercept_ = (
+            coefs[0] if strata is None else np.array(coefs),
+            np.array(intercepts),
+        )
+        self.t_ = 1 + max(float(state.numbers[ROWS]) for state in self._states)
+        self.n_iter_ = max(len(outcome.curve) for outcome in outcomes)
+        return outcomes
+
+    def _goodness(self, y: Floats, scores: Floats, weights: Floats) -> float:
+        """What early stopping watches."""
+        raise NotImplementedError
+
+    def _record(self, outcomes: list[Outcome], is_partial: bool) -> None:
+        curves = [
+            each.curve + each.curve[-1:] * (self.n_iter_ - len(each.curve)) for each in outcomes
+        ]
+        before = getattr(self, "loss_curve_", []) if is_partial else []
+        self.loss_curve_: list[float] = before + [sum(each) for each in zip(*curves, strict=True)]
+
+    def _judge(
+        self, design: Design, plan: Plan, tasks: list[Task], outcomes: list[Outcome]
+    ) -> None:
+        """Warn of a run that failed, or was cut short."""
+        scores = design.multiply(np.atleast_2d(self.coef_).T) + self.intercept_
+        ours = constant = 0.0
+        with np.errstate(over="ignore", invalid="ignore"):
+            for task, own in zip(tasks, scores.T, strict=True):
+                cost = _mistakes if isinstance(plan.loss, Mistake) else plan.loss.value
+                ours += float(task.weights @ cost(task.y, own))
+                constant += self._constant_cost(cost, task.y, task.weights)
+        name, total = type(self).__name__, tasks[0].weights.sum()
+        if not ours <= 1.1 * constant and constant > 0:
+            warn_plainly(
+                f"{name} ended worse than a constant model: its mean loss is {ours / total:.3g}, "
+                f"against {constant / total:.3g}. {_REMEDY}"
+            )
+        elif self.tol is not None and not all(outcome.has_settled for outcome in outcomes):
+            warn_plainly(f"{name} was still improving at max_iter={self.max_iter}. Raise max_iter.")
+
+    def _constant_cost(self, cost: Any, y: Floats, weights: Floats) -> float:
+        """Of about the best model with only an intercept; of zeros if there is none."""
+        raise NotImplementedError
+
+
+def _mistakes(y: Floats, scores: Any) -> Array:
+    return (scores > 0) != (y > 0)

@@ -1,0 +1,133 @@
+"""The route for squared error."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, lsmr
+
+from separatrix.design import Design, SparseDesign
+from separatrix.design.moments import moments
+from separatrix.objective.penalty import Box, Penalty
+from separatrix.runtime.arrays import Floats
+from separatrix.solvers.choose import smooth
+from separatrix.solvers.duality import dual, primal, relative_gap
+from separatrix.solvers.problem import Problem, Solution, Stopping, worst
+from separatrix.solvers.row_space import RowSpace
+from separatrix.solvers.squares.covariance import CovarianceLasso
+from separatrix.solvers.squares.direct import Fit, by_columns, by_rows
+
+_LARGEST_DENSE_FACTOR = 6000  # iterating on dense X is slower than a factor even of this size
+_MOST_DENSE_ENTRIES = 3e7  # for a sparse X to be written out
+
+
+def least_squares(problem: Problem, stopping: Stopping) -> tuple[Fit, Floats | None]:
+    """`problem.y` has a column for each target. X's values need not have been checked.
+
+    Also return, if one was formed, a matrix whose eigenvalues are the centred X's squared singular
+    values. Raise FloatingPointError if X is out of range.
+    """
+    design, penalty = problem.design, problem.penalty
+    is_sparse = isinstance(design, SparseDesign)
+    largest = smooth.LARGEST_FACTOR if is_sparse else _LARGEST_DENSE_FACTOR
+    is_wide = design.n_rows < design.n_features and penalty.is_round(design.n_features)
+    if penalty.is_smooth and not is_wide and design.width <= largest:
+        sums = moments(design, problem.y, problem.weights)
+        if not sums.gram.diagonal().max() < 1e200 and not design.is_in_range():
+            raise FloatingPointError
+        gram, own = sums.gram, slice(design.n_features)
+        spread = (
+            gram[own, own] - np.outer(gram[own, -1], gram[own, -1] / gram[-1, -1])
+            if design.intercept
+            else gram
+        )
+        return by_columns(problem, sums), spread
+    if not design.is_in_range():
+        raise FloatingPointError
+    fits_dense = not is_sparse or design.n_rows * design.width <= _MOST_DENSE_ENTRIES
+    if is_wide and design.n_rows <= largest and fits_dense:
+        if found := by_rows(problem):
+            return found
+        space = RowSpace(problem)
+        fit, spread = least_squares(space.problem, stopping)
+        redundant = fit.redundant + design.n_features - design.n_rows
+        return Fit(design.to_raw(space.expand(fit.coef)), fit.certificate, redundant), spread
+    each = (replace(problem, y=np.ascontiguousarray(y)) for y in problem.y.T)
+    solutions = [next(penalised_path(one, [penalty], None, stopping)) for one in each]
+    coef = np.hstack([solution.coef for solution in solutions])
+    if penalty.is_absent:
+        coef = np.column_stack([_shortened(design, column) for column in coef.T])
+    return Fit(design.to_raw(coef), worst([each.certificate for each in solutions])), None
+
+
+def penalised_path(
+    problem: Problem, penalties: Iterable[Penalty], coef: Floats | None, stopping: Stopping
+) -> Iterator[Solution]:
+    """One target's solution under each penalty in turn, each starting from the last."""
+    design, lasso, is_first = problem.design, None, True
+    for penalty in penalties:
+        problem = replace(problem, penalty=penalty)
+        if is_first:
+            is_narrow = design.width <= min(design.n_rows, 500) or design.width <= 50
+            if is_narrow or not penalty.is_smooth:
+                lasso = CovarianceLasso(problem, takes_all=is_narrow)
+            coef, is_first = problem.constant_model() if coef is None else penalty.clip(coef), False
+        assert coef is not None
+        solution = None if lasso is None else lasso.solve(penalty, coef, stopping)
+        if solution is None:
+            problem, lasso = smooth.in_best_storage(problem), None
+            solution = _iterate(problem, coef, stopping)
+        coef = solution.coef
+        yield solution
+
+
+def _iterate(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
+    """By the solvers of any smooth loss, which expect targets of about one."""
+    level, penalty = (
+        float(problem.constant_model()[-1, 0]) * problem.design.intercept,
+        problem.penalty,
+    )
+    unit = float(np.sqrt(np.average((problem.y - level) ** 2, weights=problem.weights))) or 1.0
+    shift = np.zeros(coef.shape)
+    shift[-1] = level
+    box = penalty.box and Box(penalty.box.low / unit, penalty.box.high / unit)
+    scaled = replace(
+        problem, y=(problem.y - level) / unit, penalty=Penalty(penalty.l1 / unit, penalty.l2, box)
+    )
+    solution = smooth.solve_smooth(scaled, (coef - shift) / unit, stopping)
+    # A duality gap falls only as the root of Newton's estimate, so a proof takes a second run.
+    is_provable = (penalty.l1 + penalty.l2)[: problem.design.n_features].all()
+    for tolerance in (stopping.tolerance**2, None):
+        certificate = solution.certificate
+        if certificate.proven or not (is_provable and certificate.converged):
+            break
+        upper, slopes = primal(scaled, solution.coef)
+        if (gap := relative_gap(upper, dual(scaled, slopes))) <= stopping.tolerance:
+            solution = solution._replace(certificate=replace(certificate, gap=gap, proven=True))
+        elif tolerance is not None:
+            closer = Stopping(max(tolerance, 1e-15), min(30, stopping.max_iterations))
+            again = smooth.solve_from(scaled, solution.coef, closer).after(certificate.iterations)
+            iterations = again.certificate.iterations
+            solution = Solution(again.coef, replace(certificate, iterations=iterations))
+    return solution.through(lambda found: penalty.clip(shift + unit * found))
+
+
+def _shortened(design: Design, coef: Floats) -> Floats:
+    """The least coefficients with the same predictions, if LSMR finds them; else these."""
+
+    def predict(features: Floats) -> Floats:
+        scores = design.multiply(np.r_[features.ravel(), np.zeros(int(design.intercept))][:, None])
+        return scores[:, 0] - scores.mean() * design.intercept
+
+    def pull(scores: Floats) -> Floats:
+        centred = scores.reshape(-1, 1) - scores.mean() * design.intercept
+        return design.column_sums(centred)[: design.n_features, 0]
+
+    operator = LinearOperator((design.n_rows, design.n_features), predict, pull, dtype=np.float64)
+    wanted = predict(coef[: design.n_features])
+    short = lsmr(operator, wanted, atol=1e-13, btol=1e-13, conlim=0, maxiter=3000)[0]
+    if np.linalg.norm(predict(short) - wanted) > 1e-8 * np.linalg.norm(wanted):
+        return coef
+    short = np.r_[short, np.zeros(int(design.intercept))]
+    short[design.n_features :] = design.multiply((coef - short)[:, None]).mean()
+    return short

@@ -1,0 +1,139 @@
+"""The lasso on the Gram matrix of the columns in play, kept from one penalty to the next.
+
+With few columns all are in play, and X is read once. With many, a column comes into play when its
+pull nears what the penalty can hold.
+"""
+
+import numpy as np
+
+from separatrix.design.moments import moments
+from separatrix.objective.penalty import Box, Penalty
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.compile import kernel
+from separatrix.solvers.duality import relative_gap
+from separatrix.solvers.lasso import SWEEPS, Lasso, MatrixQuadratic
+from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
+
+_MOST_COLUMNS = 1500
+_MOST_ENTRIES = 3e7
+_NEAR = 0.9  # a pull, as a share of what the penalty holds, that earns a column its place
+_EXACT = 1e-11
+
+
+class CovarianceLasso:
+    """Any intercept must be free. It is eliminated by centring."""
+
+    def __init__(self, problem: Problem, takes_all: bool) -> None:
+        self._design, self._weights, design = problem.design, problem.weights, problem.design
+        self._shares = problem.weights / problem.weights.sum() * design.intercept
+        self._level, self._roots = float(self._shares @ problem.y), np.sqrt(problem.weights)
+        self._y = self._roots * (problem.y - self._level)
+        self._squares, self._takes_all = float(self._y @ self._y), takes_all
+        self._features: Indices = np.empty(0, np.intp)
+        self._columns = np.empty((0, design.n_rows))  # centred, and scaled by the roots
+        self._gram, self._cross, self._means = np.empty((0, 0)), np.empty(0), np.empty(0)
+        if takes_all:
+            gram, cross = moments(design, (problem.y - self._level)[:, None], problem.weights)
+            own, self._features = slice(design.n_features), np.arange(design.n_features)
+            self._means = gram[own, -1] / problem.weights.sum() * design.intercept
+            self._gram = gram[own, own] - np.outer(self._means, gram[own, -1])
+            self._cross = cross[own, 0].copy()
+
+    def solve(self, penalty: Penalty, coef: Floats, stopping: Stopping) -> Solution | None:
+        """None if too many columns come into play."""
+        values, rounds = coef[self._features, 0], 0
+        newcomers = self._features[:0]
+        if not len(self._features):
+            newcomers = np.flatnonzero(coef[: self._design.n_features])
+        while True:
+            if len(newcomers):
+                if not self._admit(newcomers):
+                    return None
+                values = np.concatenate([values, coef[newcomers, 0]])
+            own = penalty.subset(self._features)
+            values, gap, spent = self._solve_in_play(own, values, stopping.after(rounds))
+            rounds += spent
+            newcomers = self._knocking(penalty, values)
+            if not len(newcomers) or rounds >= stopping.max_iterations:
+                break
+        coef = np.zeros(coef.shape)
+        coef[self._features, 0] = values
+        if self._design.intercept:
+            coef[-1] = self._level - self._means @ values
+        gap = np.inf if len(newcomers) else gap
+        converged, proven = gap <= max(stopping.tolerance, _EXACT), bool((own.l1 + own.l2).all())
+        return Solution(coef, Certificate(converged, gap, proven, "active-set", rounds))
+
+    def _solve_in_play(
+        self, penalty: Penalty, values: Floats, stopping: Stopping
+    ) -> tuple[Floats, float, int]:
+        if not len(values):
+            return values, 0.0, 0
+        l1, l2, box = penalty.l1[:, 0], penalty.l2[:, 0], penalty.box or Box.open(len(values))
+        quadratic = MatrixQuadratic(self._gram + np.diag(l2) if l2.any() else self._gram)
+        rounds, gap, gain, idle = 0, np.inf, np.inf, 0
+        slopes = quadratic.multiply(values) - self._cross
+        while rounds < stopping.max_iterations:
+            lasso = Lasso(quadratic, values, slopes, l1, box)
+            gain = lasso.improve(min(SWEEPS, 1 + 3 * rounds))
+            values, slopes, rounds = lasso.target, lasso.slopes, rounds + 1
+            objective, gap = self._gap(penalty, values, slopes - l2 * values)
+            idle = idle + 1 if gain <= 1e-15 * objective else 0
+            # It ends at the exact optimum, so a small effect beside a dominant one is right too.
+            if idle > 1 or (gap <= _EXACT and _is_settled(values, slopes, l1, box)):
+                break
+        return values, gap, rounds
+
+    def _gap(self, penalty: Penalty, values: Floats, gradient: Floats) -> tuple[float, float]:
+        """The objective and its relative duality gap, from the Gram matrix alone."""
+        explained = self._squares - float(self._cross @ values)  # y . residuals
+        squares = max(explained + float(gradient @ values), 0.0)
+        upper = squares / 2 + penalty.value(values[:, None])
+        share, conjugate = penalty.conjugate(gradient[:, None])
+        lower = share * explained - share**2 * squares / 2 - conjugate
+        blur = 1e-14 * self._squares  # the sums above cancel down to this
+        return upper + blur, relative_gap(max(upper, blur), lower + blur)
+
+    def _knocking(self, penalty: Penalty, values: Floats) -> Indices:
+        """If any column outside pulls too hard, those that pull hardest."""
+        if self._takes_all:
+            return self._features[:0]
+        residuals = self._roots * (values @ self._columns - self._y)
+        pulls = self._design.column_sums(residuals[:, None])
+        violation = penalty.violation(pulls)[: self._design.n_features]
+        violation[self._features] = 0
+        if violation.max() <= 1:
+            return self._features[:0]
+        near, count = np.flatnonzero(violation > _NEAR), max(20, int(np.count_nonzero(values)))
+        if len(near) > count:
+            near = np.sort(near[np.argpartition(-violation[near], count)[:count]])
+        return near
+
+    def _admit(self, features: Indices) -> bool:
+        design, old = self._design, len(self._features)
+        size = old + len(features)
+        if size > _MOST_COLUMNS or size * design.n_rows > _MOST_ENTRIES:
+            return False
+        new = design.take_features(features).dense_rows(design.all_rows, np.ones(design.n_rows))
+        new = new[:, : len(features)].T
+        means = new @ self._shares
+        self._columns = np.vstack([self._columns, (new - means[:, None]) * self._roots])
+        gram, added = np.empty((size, size)), self._columns[old:] @ self._columns.T
+        gram[:old, :old], gram[old:], gram[:old, old:] = self._gram, added, added[:, :old].T
+        self._gram, self._cross = gram, self._columns @ self._y
+        self._features = np.concatenate([self._features, features])
+        self._means = np.concatenate([self._means, means])
+        return True
+
+
+@kernel
+def _is_settled(values: Floats, slopes: Floats, l1: Floats, box: Box) -> bool:
+    """Whether no coefficient at zero or at a bound wants to leave it."""
+    for i in range(len(values)):
+        up = -slopes[i] - (l1[i] if values[i] >= 0 else -l1[i])
+        down = slopes[i] - (l1[i] if values[i] <= 0 else -l1[i])
+        is_held = values[i] == 0 or values[i] == box.low[i] or values[i] == box.high[i]
+        pull = max(up if values[i] < box.high[i] else 0.0, down if values[i] > box.low[i] else 0.0)
+        if is_held and pull > 1e-9 * l1[i]:
+            return False
+    return True

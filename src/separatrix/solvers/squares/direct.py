@@ -1,0 +1,83 @@
+"""Least squares and ridge by factorising, for any number of targets.
+
+Well-conditioned columns need one pass. Otherwise X is orthogonalised by the factor of its Gram
+matrix and factorised again, which also decides its rank, and the answer is refined.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix.design.moments import Moments
+from separatrix.runtime.arrays import Floats
+from separatrix.solvers.factors import factorise_with_condition, solve
+from separatrix.solvers.problem import Certificate, Problem
+from separatrix.solvers.squares.refinement import refine
+from separatrix.solvers.whitening import find_rank, whiten
+
+WELL_CONDITIONED = 1e6  # of the Gram matrix: ten digits are left
+_REFINABLE = 1e11
+_FEW_ENTRIES = 20_000  # refining these costs less than the call
+
+
+class Fit(NamedTuple):
+    coef: Floats  # for X as it came, with a column for each target
+    certificate: Certificate
+    redundant: int = 0  # directions that change no prediction
+
+
+def by_columns(problem: Problem, sums: Moments) -> Fit:
+    """`problem.y` has a column for each target."""
+    design, l2, rank = problem.design, problem.penalty.l2, None
+    factor, condition = factorise_with_condition(sums.gram + np.diag(l2[:, 0]))
+    inverse, name = partial(solve, factor), "cholesky"
+    if condition > _REFINABLE:
+        if problem.penalty.is_absent:
+            basis = (rank := find_rank(problem)).basis
+        else:
+            basis = whiten(problem, problem.weights, whiten(problem, problem.weights, None))
+        inverse, name = partial(lambda right: basis @ (basis.T @ right)), "orthogonal"
+    coef = inverse(sums.cross)
+    if condition <= WELL_CONDITIONED and design.n_rows * coef.size > _FEW_ENTRIES:
+        return Fit(design.to_raw(coef), Certificate(True, (1e-16 * condition) ** 2, False, name, 1))
+    if rank is not None:
+        coef = rank.shortest(coef)
+    columns, gaps, steps = zip(
+        *(
+            refine(design, np.ascontiguousarray(y), problem.weights, l2, coef[:, [k]], inverse)
+            for k, y in enumerate(problem.y.T)
+        ),
+        strict=True,
+    )
+    raw, redundant = np.hstack(columns), 0 if rank is None else rank.redundant.shape[1]
+    if rank is not None and redundant:
+        raw = design.to_raw(rank.shortest(design.from_raw(raw)))
+    return Fit(
+        raw, Certificate(max(gaps) <= 1e-6, max(gaps), False, name, 1 + max(steps)), redundant
+    )
+
+
+def by_rows(problem: Problem) -> tuple[Fit, Floats] | None:
+    """For wide X, from the rows' products, which it returns too. None if ill-conditioned."""
+    design, roots = problem.design, np.sqrt(problem.weights)
+    rows = design.dense_rows(design.all_rows, roots)
+    targets, means = problem.y * roots[:, None], np.zeros(design.width)
+    level = problem.weights @ problem.y / problem.weights.sum() * design.intercept
+    if design.intercept:
+        means = roots @ rows / problem.weights.sum()
+        rows -= roots[:, None] * means
+        targets -= roots[:, None] * level
+    products = rows @ rows.T
+    matrix = products + problem.penalty.l2[0, 0] * np.eye(len(rows))
+    if design.intercept:  # centring left one empty direction, along which the targets are zero too
+        matrix += np.outer(roots, roots * (matrix.diagonal().mean() / problem.weights.sum()))
+    factor, condition = factorise_with_condition(matrix)
+    if condition > WELL_CONDITIONED:
+        return None
+    coef = rows.T @ solve(factor, targets)
+    if design.intercept:
+        coef[-1] = 0
+        coef[-1] = level - means @ coef
+    certificate = Certificate(True, (1e-16 * condition) ** 2, False, "cholesky", 1)
+    return Fit(design.to_raw(coef), certificate, design.width - design.n_rows), products
