@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PEERS := scikit-learn-intelex liblinear-multicore snapml glum skglm celer rehline faiss-cpu
+PEERS := scikit-learn-intelex liblinear-multicore snapml glum skglm celer rehline faiss-cpu statsmodels
 
 .PHONY: demo test lint bench
 

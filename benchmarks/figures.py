@@ -7,7 +7,7 @@ import tempfile
 import time
 from functools import partial
 
-from benchmarks import inputs, kernel_svm, timing
+from benchmarks import inputs, kernel_svm, nist, timing
 from benchmarks.races import MAIN
 
 _FIT_IRIS = """
@@ -26,13 +26,13 @@ _MEMORY = """
 import re
 from pathlib import Path
 from benchmarks import inputs
-from separatrix import LogisticRegression
+from separatrix import {} as Model
 def kilobytes(name):
     return int(re.search(name + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
 X, y = inputs.tall(rows=1_000_000)
 Path("/proc/self/clear_refs").write_text("5")  # resets the peak
 before = kilobytes("VmRSS")
-LogisticRegression().fit(X, y)
+Model().fit(X, y)
 print((kilobytes("VmHWM") - before) * 1024 / X.nbytes)
 """
 _PACKAGES = ("separatrix", "sklearn.linear_model")
@@ -76,8 +76,13 @@ def start_up(folder):
 def memory(folder):
     if sys.platform != "linux":
         return []
-    share = min(float(_python(_MEMORY)[1]) for _ in range(2))  # the first may compile
-    return [("Peak memory added, 1,000,000 x 100", f"{share:.2f} of X", "at most 0.25")]
+    rows = []
+    for name in ("LogisticRegression", "LinearRegression"):
+        share = min(float(_python(_MEMORY.format(name))[1]) for _ in range(2))  # one may compile
+        rows.append(
+            (f"`{name}`: peak memory added, 1,000,000 x 100", f"{share:.2f} of X", "at most 0.25")
+        )
+    return rows
 
 
 def intercept(folder):
@@ -116,4 +121,5 @@ FIGURES = {
     "memory": memory,
     "intercept": intercept,
     "kernel-predict": kernel_predict,
+    "nist": nist.figure,
 }

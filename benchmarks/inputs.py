@@ -33,6 +33,24 @@ def tall(folder=None, rows=500_000, columns=100, heavy=False):
     return X, _labels(random, X @ random.normal(0, 2 / columns**0.5, columns))
 
 
+def tall_regression(folder=None, rows=500_000):
+    X, random = tall(rows=rows)[0], np.random.default_rng(1)
+    return X, X @ random.normal(size=X.shape[1]) + random.normal(size=rows)
+
+
+def wide(name, folder):
+    """Gene expression, with the class as a standardised number."""
+    if folder:
+        X, y = matrix(name, folder)
+        return X, scale(y.astype(float))
+    random = np.random.default_rng(0)
+    X = scale(
+        random.normal(size=(72, 7129))
+        + random.normal(size=(72, 9)) @ random.normal(0, 0.3, (9, 7129))
+    )
+    return X, scale(1.0 * (X[:, :20].sum(axis=1) > 0))
+
+
 def breast_cancer(folder=None):
     X, y = load_breast_cancer(return_X_y=True)
     return _shuffled(scale(X), y)

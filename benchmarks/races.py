@@ -5,7 +5,16 @@ from functools import partial
 from types import ModuleType
 from typing import NamedTuple
 
-from benchmarks import inputs, kernel_svm, linear_svm, logistic, neighbours
+from benchmarks import (
+    inputs,
+    kernel_svm,
+    lasso_path,
+    least_squares,
+    linear_svm,
+    logistic,
+    neighbours,
+    sgd,
+)
 
 
 class Race(NamedTuple):
@@ -120,10 +129,44 @@ _OTHER_MACHINES = {
     "knn-skin": _other(neighbours, "kNN", "skin", {}),
 }
 
-MAIN, OTHERS = _LOGISTIC | _MACHINES, _OTHER_LOGISTIC | _OTHER_MACHINES
+_REGRESSION = {
+    "least-squares": Race("Least squares", inputs.tall_regression, {}, 2, family=least_squares),
+    "path": Race(
+        "Lasso path (leukemia)", partial(inputs.wide, "leukemia"), {}, 3, family=lasso_path
+    ),
+    "sgd": Race("SGD log loss, 10 epochs (newsgroups)", _halves, {}, 2, family=sgd),
+}
+
+
+def _numbers(family, what, name, **settings):
+    load = partial(inputs.matrix, name, regression=True)
+    return Race(f"{what} ({name})", load, settings, needs_folder=True, family=family)
+
+
+_OTHER_REGRESSION = {
+    "ols-flights": _numbers(least_squares, "Least squares", "flights"),
+    "ols-cpu": _numbers(least_squares, "Least squares", "cpu_act"),
+    "ridge-musk2": _numbers(least_squares, "Ridge", "musk2", alpha=1.0),
+    "ridge-srbct": Race(
+        "Ridge (srbct)", partial(inputs.wide, "srbct"), {"alpha": 1.0}, 2, True, least_squares
+    ),
+    "path-colon": Race(
+        "Lasso path (colon)", partial(inputs.wide, "colon"), {}, 2, True, lasso_path
+    ),
+    "path-diamonds": _numbers(lasso_path, "Lasso path", "diamonds"),
+    "path-musk2": _numbers(lasso_path, "Lasso path", "musk2"),
+    "sgd-reviews": _other(sgd, "SGD log loss", "review_polarity", {}),
+    "sgd-phrases": _other(sgd, "SGD log loss", "pros_cons", {}),
+    "sgd-ijcnn1": _other(sgd, "SGD log loss", "ijcnn1_12", {}),
+}
+
+MAIN = _LOGISTIC | _MACHINES | _REGRESSION
+OTHERS = _OTHER_LOGISTIC | _OTHER_MACHINES | _OTHER_REGRESSION
 GROUPS = {
     "logistic": _LOGISTIC,
     "machines": _MACHINES,
+    "regression": _REGRESSION,
     "other-logistic": _OTHER_LOGISTIC,
     "other-machines": _OTHER_MACHINES,
+    "other-regression": _OTHER_REGRESSION,
 }

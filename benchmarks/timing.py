@@ -12,6 +12,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 TOLERANCES = [m * 10.0**-e for e in range(1, 13) for m in (3, 1)]
 _LONGEST_FIT_SECONDS = 120
 
@@ -20,6 +22,9 @@ class Result(NamedTuple):
     seconds: float
     objective: float
 
+    def __str__(self):
+        return f"{self.seconds:.4g} s, objective {np.sum(self.objective):.10g}"
+
 
 class Referee(NamedTuple):
     objective: Callable
@@ -27,7 +32,8 @@ class Referee(NamedTuple):
     best: float = float("inf")
 
     def counts(self, value):
-        return value <= self.best + self.accuracy * abs(self.best)
+        """A path has a value for each of its fits."""
+        return np.all(value <= self.best + self.accuracy * np.abs(self.best))
 
 
 def best_time(action, budget=2.0, least=3):
@@ -55,7 +61,7 @@ def _compete(pipe, contender, X, y, settings, tolerances, referee):
             pipe.send("timing")
             pipe.send(Result(best_time(lambda tol=tol: fit(tol)), value))
             return
-    pipe.send(f"stops {abs(value / referee.best - 1):.0e} above the optimum")
+    pipe.send(f"stops {np.abs(value / referee.best - 1).max():.0e} above the optimum")
 
 
 def run(contender, X, y, settings, tolerances, referee, patience=_LONGEST_FIT_SECONDS):
@@ -98,5 +104,7 @@ def race(entry, X, y, log):
             # A peer several times slower than the fastest cannot change the ratio.
             patience = min(patience, 2 + 3 * result.seconds)
     timed = {name: result for name, result in results.items() if isinstance(result, Result)}
-    referee = referee._replace(best=min([referee.best, *(r.objective for r in timed.values())]))
+    referee = referee._replace(
+        best=np.min([referee.best, *(r.objective for r in timed.values())], axis=0)
+    )
     return {name: r.seconds for name, r in timed.items() if referee.counts(r.objective)}

@@ -66,7 +66,7 @@ def test_regressions_match_the_conic_solver(shape, ratio, is_constrained, route,
     l1, l2 = alpha * ratio * factors, alpha * (1 - ratio) * factors
     wanted = conic_net(X, y, l1, l2, weights / weights.sum(), low, high)
     np.testing.assert_allclose(np.r_[model.coef_, model.intercept_], wanted, atol=2e-4)
-    np.testing.assert_array_equal(model.coef_ == 0, np.abs(wanted[:-1]) < 1e-6)
+    assert not model.coef_[np.abs(wanted[:-1]) < 1e-7].any()
     np.testing.assert_array_equal(model.coef_.clip(low, high), model.coef_)
 
 

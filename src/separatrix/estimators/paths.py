@@ -87,15 +87,22 @@ def enet_path(
         if coef_init is not None:
             start = np.asarray(coef_init, np.float64).reshape(problem.design.width, 1)
         penalties = (problem.penalty.times(alpha, alpha) for alpha in grid)
-        bar, solutions = ProgressBar("path", model.tol) if verbose else None, []
-        for solution in penalised_path(problem, penalties, start, model._stopping()):
-            solutions.append(solution)
-            _report(bar, len(solutions), len(grid), solution)
-        coefs = np.array([solution.coef[:, 0] for solution in solutions]).T
-        gaps = _absolute_gaps(problem, grid, solutions)
-    model._warn_if_short(worst([solution.certificate for solution in solutions]))
-    found = grid, coefs if is_flat else coefs[None], gaps
-    return (*found, [each.certificate.iterations for each in solutions]) if return_n_iter else found
+        bar = ProgressBar("path", model.tol) if verbose else None
+        coefs, gaps, certificates = (
+            np.empty((len(grid), problem.design.width)),
+            np.zeros(len(grid)),
+            [],
+        )
+        for k, solution in enumerate(penalised_path(problem, penalties, start, model._stopping())):
+            certificates.append(solution.certificate)
+            coefs[k] = solution.coef[:, 0]
+            if solution.certificate.gap:
+                here = replace(problem, penalty=problem.penalty.times(grid[k], grid[k]))
+                gaps[k] = absolute_gap(here, solution)
+            _report(bar, k + 1, len(grid), solution)
+    model._warn_if_short(worst(certificates))
+    found = grid, coefs.T if is_flat else coefs.T[None], gaps
+    return (*found, [each.iterations for each in certificates]) if return_n_iter else found
 
 
 def lasso_path(X: Any, y: Any, **settings: Any) -> tuple[Any, ...]:
@@ -228,13 +235,6 @@ def _zeroing_factor(problem: Problem) -> float:
         ).coef
     gradient = problem.evaluate(coef).gradient - penalty.l2 * coef
     return float(penalty.violation(gradient)[is_penalised].max()) * (1 + 1e-12)
-
-
-def _absolute_gaps(problem: Problem, grid: Floats, solutions: list[Solution]) -> Floats:
-    each = zip(grid, solutions, strict=True)
-    return np.array(
-        [absolute_gap(replace(problem, penalty=problem.penalty.times(a, a)), s) for a, s in each]
-    )
 
 
 def _report(bar: ProgressBar | None, done: int, count: int, solution: Solution) -> None:

@@ -214,7 +214,7 @@ class StochasticModel(LinearModel):
         self._states: list[State] = [task.state for task in tasks]
         coefs, intercepts = zip(*(state.result() for state in self._states), strict=True)
         self.coef_, self.intercept_ = (
-            coefs[0] if strata is None else np.array(coefs),
+            coefs[0] if strata is None else coefs[0][None] if len(coefs) == 1 else np.array(coefs),
             np.array(intercepts),
         )
         self.t_ = 1 + max(float(state.numbers[ROWS]) for state in self._states)

@@ -66,6 +66,8 @@ class Penalty:
         """
         if self.is_smooth:
             return 1.0, float(np.einsum("jk,jk,j->", gradient, gradient, self._inverse_l2)) / 2
+        if self.box is None and not self.l2.any():
+            return 1 / float(self.violation(gradient * (self.l1 > 0)).max(initial=1.0)), 0.0
         low, high = (each[:, None] for each in self.box or Box.open(len(self.l1)))
         ends = np.where(gradient < 0, high, low)
         is_endless = np.isinf(ends) & (self.l2 == 0)

@@ -34,11 +34,12 @@ def method_of_multipliers(
     solve: Solver,
 ) -> Solution:
     best, best_slopes, upper, lower, likely_lower = coef, slopes, math.inf, 0.0, 0.0
-    gap, steps, idle, tolerance = 1.0, 0, 0, stopping.tolerance
+    gap, remaining, steps, idle, tolerance = 1.0, 1.0, 0, 0, stopping.tolerance
     for _ in range(_MOST_STAGES):
         smooth, left = soften(problem, slopes, softness), stopping.max_iterations - steps
         goal = Stopping(
-            max(gap / 10 ** (3 + idle), tolerance * 1e-5, 1e-14), min(_STAGE_STEPS, left)
+            max(min(gap, remaining) / 10 ** (3 + idle), tolerance * 1e-5, 1e-14),
+            min(_STAGE_STEPS, left),
         )
         stage = solve(smooth, coef, goal)
         coef, spent = stage.coef, stage.certificate.iterations
@@ -48,12 +49,13 @@ def method_of_multipliers(
             best, upper = coef, value
         if (bound := dual(problem, guess)) > lower:
             best_slopes, lower = guess, bound
+        # The rounded loss lies below the true one, so its minimum is a bound too: unproven, but
+        # unlike the dual's not spoilt by the stage's last digits.
+        rounded -= softness / 2 * float(problem.weights @ np.einsum("ik,ik->i", slopes, slopes))
         is_near = problem.penalty.is_smooth or relative_gap(upper, lower) < 0.05
         if is_near and stage.certificate.converged and goal.tolerance <= tolerance / 30:
-            # The rounded loss lies below the true one, so its minimum is a bound too: unproven,
-            # but unlike the dual's not spoilt by the stage's last digits.
-            shift = softness / 2 * float(problem.weights @ np.einsum("ik,ik->i", slopes, slopes))
-            likely_lower = max(likely_lower, rounded * (1 - 10 * goal.tolerance) - shift)
+            likely_lower = max(likely_lower, rounded * (1 - 10 * goal.tolerance))
+        remaining = relative_gap(value, rounded)
         last_gap, gap = gap, relative_gap(upper, max(lower, likely_lower))
         idle = idle + 1 if 0.9 * last_gap < gap < 0.9 else 0
         if gap <= tolerance or steps >= stopping.max_iterations or idle > _PATIENCE:

@@ -6,10 +6,12 @@ pull nears what the penalty can hold.
 
 import numpy as np
 
+from separatrix.design import DenseDesign
 from separatrix.design.moments import moments
 from separatrix.objective.penalty import Box, Penalty
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
+from separatrix.runtime.lazy import lazy
 from separatrix.solvers.duality import relative_gap
 from separatrix.solvers.lasso import SWEEPS, Lasso, MatrixQuadratic
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
@@ -32,12 +34,21 @@ class CovarianceLasso:
         self._features: Indices = np.empty(0, np.intp)
         self._columns = np.empty((0, design.n_rows))  # centred, and scaled by the roots
         self._gram, self._cross, self._means = np.empty((0, 0)), np.empty(0), np.empty(0)
+        self._passes, self._is_small = (
+            0,
+            design.pass_seconds(1) < 1e-3 and isinstance(design, DenseDesign),
+        )
         if takes_all:
             gram, cross = moments(design, (problem.y - self._level)[:, None], problem.weights)
             own, self._features = slice(design.n_features), np.arange(design.n_features)
             self._means = gram[own, -1] / problem.weights.sum() * design.intercept
             self._gram = gram[own, own] - np.outer(self._means, gram[own, -1])
             self._cross = cross[own, 0].copy()
+
+    @lazy
+    def _whole(self) -> Floats:
+        """While it stays in cache, BLAS passes over a copy faster than the design's tiles do."""
+        return self._design.dense_rows(self._design.all_rows, np.ones(self._design.n_rows))
 
     def solve(self, penalty: Penalty, coef: Floats, stopping: Stopping) -> Solution | None:
         """None if too many columns come into play."""
@@ -99,7 +110,11 @@ class CovarianceLasso:
         if self._takes_all:
             return self._features[:0]
         residuals = self._roots * (values @ self._columns - self._y)
-        pulls = self._design.column_sums(residuals[:, None])
+        self._passes += 1
+        if self._passes > 3 and self._is_small:
+            pulls = (residuals @ self._whole)[:, None]
+        else:
+            pulls = self._design.column_sums(residuals[:, None])
         violation = penalty.violation(pulls)[: self._design.n_features]
         violation[self._features] = 0
         if violation.max() <= 1:

@@ -9,6 +9,7 @@ from separatrix.runtime.compile import helper, record
 from separatrix.solvers.stochastic.state import (
     AVERAGED,
     INTERCEPT,
+    INTERCEPT_PACE,
     L1_DUE,
     MASS,
     SCALE,
@@ -34,7 +35,9 @@ class PlainStep(NamedTuple):
         shrink(state, max(0.0, 1 - rate * self.l2))
         for r in range(len(rows)):
             if slopes[r] != 0:
-                numbers[INTERCEPT] -= rate * slopes[r] * self.has_intercept
+                numbers[INTERCEPT] -= (
+                    rate * slopes[r] * numbers[INTERCEPT_PACE] * self.has_intercept
+                )
                 slopes[r] *= -rate / numbers[SCALE]
                 storage.add_scaled(rows[r], slopes[r : r + 1], state.vector, False)
                 if numbers[AVERAGED]:

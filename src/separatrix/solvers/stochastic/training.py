@@ -8,9 +8,10 @@ import numpy as np
 
 from separatrix.design import Design
 from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.compile import kernel
 from separatrix.runtime.threads import checkpoint
 from separatrix.solvers.sampling import shuffle
-from separatrix.solvers.stochastic.state import PACE, ROWS, SCALE, State
+from separatrix.solvers.stochastic.state import INTERCEPT_PACE, PACE, ROWS, SCALE, State
 from separatrix.solvers.stochastic.steps import Schedule, run
 
 _SLOWEST_RATE = 1e-6
@@ -47,6 +48,10 @@ def train(
     order, curve, slopes = rows.copy(), [], np.empty(min(plan.batch_size, len(rows)))
     seed = (plan.seed or 0) + int(state.numbers[ROWS])
     best, stuck = math.inf, 0
+    if plan.schedule.power == 1 and not state.numbers[ROWS]:
+        # Such a schedule starts with long steps. The intercept is in every row, so where the
+        # columns are in few, it would jitter far more than they do.
+        state.numbers[INTERCEPT_PACE] = min(1.0, max(0.01, 10 * _share_of_non_zeros(design)))
     # In pieces, for Ctrl-C.
     piece = len(slopes) * (1 + int(0.03 * design.n_rows / design.pass_seconds(1)) // len(slopes))
     fixed = design.storage, plan.loss, plan.rule, y, weights
@@ -73,6 +78,22 @@ def train(
             state.numbers[PACE] /= 5
             stuck = 0
     return Outcome(curve, False)
+
+
+def _share_of_non_zeros(design: Design) -> float:
+    """In a few rows, however they are stored."""
+    rows = design.all_rows[:: -(-design.n_rows // 64)].copy()
+    return _count_non_zeros(design.storage, rows) / (len(rows) * design.n_features)
+
+
+@kernel
+def _count_non_zeros(storage: Any, rows: Indices) -> int:
+    count = 0
+    for row in rows:
+        start, stop = storage.span(row)
+        for position in range(start, stop):
+            count += storage.entry(row, position)[1] != 0
+    return count
 
 
 def _penalty(rule: Any, state: State) -> float:
