@@ -11,7 +11,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
+from separatrix.design import Design
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.threads import slices
 from separatrix.solvers.factors import factorise_damped
 from separatrix.solvers.hessian import hessian
 from separatrix.solvers.problem import Problem
@@ -56,7 +58,26 @@ def find_rank(problem: Problem) -> Rank:
     basis = _divide(rough[:, :rank], factor[:rank, :rank]) if rank else 0 * rough[:, :1]
     redundant = rough[:, rank:] - basis[:, :rank] @ factor[rank:, :rank].T
 
-    lengths = np.sqrt(design.column_sums(weights, squared=True))
+    return _rank(design, basis, redundant, np.sqrt(design.column_sums(weights, squared=True)))
+
+
+def plain_rank(problem: Problem, gram: Floats, condition: float) -> Rank | None:
+    """For columns that are exactly redundant, and otherwise within this condition; else None."""
+    lengths = np.sqrt(gram.diagonal())[:, None]
+    scales = np.where(lengths > 0, lengths, 1)
+    values, vectors = np.linalg.eigh(gram / scales / scales.T)
+    is_kept, vectors = values > values[-1] / condition, vectors / scales
+    if not is_kept.any() or is_kept.all() or values[~is_kept].max() > 1e-13 * values[-1]:
+        return None
+    # The Gram matrix cannot tell a small singular value from none, but X itself can.
+    redundant = vectors[:, ~is_kept]
+    for part in slices(redundant.shape[1], 8):
+        if (problem.weights @ problem.design.multiply(redundant[:, part]) ** 2).max() > 1e-23:
+            return None
+    return _rank(problem.design, vectors[:, is_kept] / np.sqrt(values[is_kept]), redundant, lengths)
+
+
+def _rank(design: Design, basis: Floats, redundant: Floats, lengths: Floats) -> Rank:
     lengths[lengths == 0] = 1
     redundant = np.linalg.qr(redundant * lengths)[0]
     # Rounding noise on a column in tiny units would otherwise look like a large coefficient.

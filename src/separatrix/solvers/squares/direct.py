@@ -14,7 +14,7 @@ from separatrix.runtime.arrays import Floats
 from separatrix.solvers.factors import factorise_with_condition, solve
 from separatrix.solvers.problem import Certificate, Problem
 from separatrix.solvers.squares.refinement import refine
-from separatrix.solvers.whitening import find_rank, whiten
+from separatrix.solvers.whitening import find_rank, plain_rank, whiten
 
 WELL_CONDITIONED = 1e6  # of the Gram matrix: ten digits are left
 _REFINABLE = 1e11
@@ -33,16 +33,18 @@ def by_columns(problem: Problem, sums: Moments) -> Fit:
     factor, condition = factorise_with_condition(sums.gram + np.diag(l2[:, 0]))
     inverse, name = partial(solve, factor), "cholesky"
     if condition > _REFINABLE:
-        if problem.penalty.is_absent:
-            basis = (rank := find_rank(problem)).basis
-        else:
+        if not problem.penalty.is_absent:
             basis = whiten(problem, problem.weights, whiten(problem, problem.weights, None))
+        elif rank := plain_rank(problem, sums.gram, WELL_CONDITIONED):
+            basis, condition = rank.basis, WELL_CONDITIONED
+        else:
+            basis = (rank := find_rank(problem)).basis
         inverse, name = partial(lambda right: basis @ (basis.T @ right)), "orthogonal"
-    coef = inverse(sums.cross)
-    if condition <= WELL_CONDITIONED and design.n_rows * coef.size > _FEW_ENTRIES:
-        return Fit(design.to_raw(coef), Certificate(True, (1e-16 * condition) ** 2, False, name, 1))
+    coef, redundant = inverse(sums.cross), 0
     if rank is not None:
-        coef = rank.shortest(coef)
+        coef, redundant = rank.shortest(coef), rank.redundant.shape[1]
+    if condition <= WELL_CONDITIONED and design.n_rows * coef.size > _FEW_ENTRIES:
+        return Fit(design.to_raw(coef), _rounding_only(condition, name), redundant)
     columns, gaps, steps = zip(
         *(
             refine(design, np.ascontiguousarray(y), problem.weights, l2, coef[:, [k]], inverse)
@@ -50,7 +52,7 @@ def by_columns(problem: Problem, sums: Moments) -> Fit:
         ),
         strict=True,
     )
-    raw, redundant = np.hstack(columns), 0 if rank is None else rank.redundant.shape[1]
+    raw = np.hstack(columns)
     if rank is not None and redundant:
         raw = design.to_raw(rank.shortest(design.from_raw(raw)))
     return Fit(
@@ -79,5 +81,9 @@ def by_rows(problem: Problem) -> tuple[Fit, Floats] | None:
     if design.intercept:
         coef[-1] = 0
         coef[-1] = level - means @ coef
-    certificate = Certificate(True, (1e-16 * condition) ** 2, False, "cholesky", 1)
+    certificate = _rounding_only(condition, "cholesky")
     return Fit(design.to_raw(coef), certificate, design.width - design.n_rows), products
+
+
+def _rounding_only(condition: float, solver: str) -> Certificate:
+    return Certificate(True, float(1e-16 * condition) ** 2, False, solver, 1)

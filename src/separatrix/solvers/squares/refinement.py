@@ -41,7 +41,7 @@ def refine(
         raw, last = raw + step, decrease
         if gap <= 1e-10 and (np.abs(step) <= 1e-9 * np.abs(raw)).all():
             break
-    return raw, gap, steps
+    return raw, float(gap), steps
 
 
 def _gradient(design: Design, y: Floats, weights: Floats, raw: Floats) -> tuple[float, Floats]:
