@@ -95,7 +95,7 @@ class ConjugateGradientStep:
         self._since_built += used
         self._on_this_kind += used
         promised = -float(np.vdot(point.gradient, direction)) / 2
-        self._last_gap = promised / point.value
+        self._last_gap = promised / (point.value + 1e-300)
         # The promise is a lower bound on the exact step's, and a weak one if the solve fell short.
         return Step(direction, promised * (3 if used < patience else 1e3))
 

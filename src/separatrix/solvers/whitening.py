@@ -83,4 +83,4 @@ def _rank(design: Design, basis: Floats, redundant: Floats, lengths: Floats) -> 
     # Rounding noise on a column in tiny units would otherwise look like a large coefficient.
     redundant[np.linalg.norm(redundant, axis=1) < 1e-10] = 0
     redundant /= lengths
-    return Rank(basis, redundant, np.linalg.pinv(redundant[: design.n_features]))
+    return Rank(basis, redundant, np.asarray(np.linalg.pinv(redundant[: design.n_features]), float))

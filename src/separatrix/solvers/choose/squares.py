@@ -95,21 +95,32 @@ def _iterate(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
         problem, y=(problem.y - level) / unit, penalty=Penalty(penalty.l1 / unit, penalty.l2, box)
     )
     solution = smooth.solve_smooth(scaled, (coef - shift) / unit, stopping)
-    # A duality gap falls only as the root of Newton's estimate, so a proof takes a second run.
-    is_provable = (penalty.l1 + penalty.l2)[: problem.design.n_features].all()
-    for tolerance in (stopping.tolerance**2, None):
-        certificate = solution.certificate
-        if certificate.proven or not (is_provable and certificate.converged):
-            break
-        upper, slopes = primal(scaled, solution.coef)
-        if (gap := relative_gap(upper, dual(scaled, slopes))) <= stopping.tolerance:
-            solution = solution._replace(certificate=replace(certificate, gap=gap, proven=True))
-        elif tolerance is not None:
-            closer = Stopping(max(tolerance, 1e-15), min(30, stopping.max_iterations))
-            again = smooth.solve_from(scaled, solution.coef, closer).after(certificate.iterations)
-            iterations = again.certificate.iterations
-            solution = Solution(again.coef, replace(certificate, iterations=iterations))
+    if (penalty.l1 + penalty.l2)[: problem.design.n_features].all():
+        solution = _prove(scaled, solution, stopping)
     return solution.through(lambda found: penalty.clip(shift + unit * found))
+
+
+def _prove(problem: Problem, solution: Solution, stopping: Stopping) -> Solution:
+    """A duality gap falls only as the root of Newton's estimate, so a proof takes further runs.
+
+    The estimate stands if a run gains nothing to speak of.
+    """
+    last, tolerance = np.inf, stopping.tolerance
+    while (certificate := solution.certificate).converged and not certificate.proven:
+        upper, slopes = primal(problem, solution.coef)
+        gap, left = (
+            relative_gap(upper, dual(problem, slopes)),
+            stopping.after(certificate.iterations),
+        )
+        if gap > tolerance and last - upper <= tolerance / 30 * upper:
+            break
+        if gap <= tolerance or left.max_iterations <= 0:
+            proof = replace(certificate, converged=gap <= tolerance, gap=gap, proven=True)
+            return Solution(solution.coef, proof)
+        closer = Stopping(max(tolerance**2, 1e-15), min(30, left.max_iterations))
+        again, last = smooth.solve_from(problem, solution.coef, closer), upper
+        solution = Solution(again.coef, certificate).after(again.certificate.iterations)
+    return solution
 
 
 def _shortened(design: Design, coef: Floats) -> Floats:

@@ -20,6 +20,7 @@ _MOST_COLUMNS = 1500
 _MOST_ENTRIES = 3e7
 _NEAR = 0.9  # a pull, as a share of what the penalty holds, that earns a column its place
 _EXACT = 1e-11
+_BLUR = 1e-14  # an objective from the Gram matrix cancels down to this share of y's squares
 
 
 class CovarianceLasso:
@@ -29,8 +30,11 @@ class CovarianceLasso:
         self._design, self._weights, design = problem.design, problem.weights, problem.design
         self._shares = problem.weights / problem.weights.sum() * design.intercept
         self._level, self._roots = float(self._shares @ problem.y), np.sqrt(problem.weights)
-        self._y = self._roots * (problem.y - self._level)
+        centred = problem.y - self._level
+        centred -= self._shares @ centred  # what the level's rounding left
+        self._y = self._roots * centred
         self._squares, self._takes_all = float(self._y @ self._y), takes_all
+        self._is_proven, self._fits_exactly = True, False
         self._features: Indices = np.empty(0, np.intp)
         self._columns = np.empty((0, design.n_rows))  # centred, and scaled by the roots
         self._gram, self._cross, self._means = np.empty((0, 0)), np.empty(0), np.empty(0)
@@ -39,11 +43,11 @@ class CovarianceLasso:
             design.pass_seconds(1) < 1e-3 and isinstance(design, DenseDesign),
         )
         if takes_all:
-            gram, cross = moments(design, (problem.y - self._level)[:, None], problem.weights)
+            gram, cross = moments(design, centred[:, None], problem.weights)
             own, self._features = slice(design.n_features), np.arange(design.n_features)
             self._means = gram[own, -1] / problem.weights.sum() * design.intercept
             self._gram = gram[own, own] - np.outer(self._means, gram[own, -1])
-            self._cross = cross[own, 0].copy()
+            self._cross = cross[own, 0] - self._means * cross[-1, 0]
 
     @lazy
     def _whole(self) -> Floats:
@@ -72,8 +76,8 @@ class CovarianceLasso:
         if self._design.intercept:
             coef[-1] = self._level - self._means @ values
         gap = np.inf if len(newcomers) else gap
-        converged, proven = gap <= max(stopping.tolerance, _EXACT), bool((own.l1 + own.l2).all())
-        return Solution(coef, Certificate(converged, gap, proven, "active-set", rounds))
+        converged = gap <= max(stopping.tolerance, _EXACT)
+        return Solution(coef, Certificate(converged, gap, self._is_proven, "active-set", rounds))
 
     def _solve_in_play(
         self, penalty: Penalty, values: Floats, stopping: Stopping
@@ -89,10 +93,18 @@ class CovarianceLasso:
             gain = lasso.improve(min(SWEEPS, 1 + 3 * rounds))
             values, slopes, rounds = lasso.target, lasso.slopes, rounds + 1
             objective, gap = self._gap(penalty, values, slopes - l2 * values)
-            idle = idle + 1 if gain <= 1e-15 * objective else 0
+            self._fits_exactly = objective <= 2 * _BLUR * self._squares
+            idle = idle + 1 if gain <= 1e-15 * objective or self._fits_exactly else 0
             # It ends at the exact optimum, so a small effect beside a dominant one is right too.
             if idle > 1 or (gap <= _EXACT and _is_settled(values, slopes, l1, box)):
                 break
+        self._is_proven = bool((l1 + l2).all())
+        if gap > stopping.tolerance and idle > 1:
+            # A penalty may be smaller than the gradient's rounding error, which spoils the bound.
+            noise = 4e-15 * (np.abs(self._gram) @ np.abs(values) + np.abs(self._cross))
+            gradient, balanced = slopes - l2 * values, -l2 * values - l1 * np.sign(values)
+            gradient += (balanced - gradient).clip(-noise, noise)
+            gap, self._is_proven = self._gap(penalty, values, gradient)[1], False
         return values, gap, rounds
 
     def _gap(self, penalty: Penalty, values: Floats, gradient: Floats) -> tuple[float, float]:
@@ -102,12 +114,12 @@ class CovarianceLasso:
         upper = squares / 2 + penalty.value(values[:, None])
         share, conjugate = penalty.conjugate(gradient[:, None])
         lower = share * explained - share**2 * squares / 2 - conjugate
-        blur = 1e-14 * self._squares  # the sums above cancel down to this
-        return upper + blur, relative_gap(max(upper, blur), lower + blur)
+        blur = _BLUR * self._squares
+        return upper + blur, relative_gap(upper, max(lower, 0.0) + blur)
 
     def _knocking(self, penalty: Penalty, values: Floats) -> Indices:
         """If any column outside pulls too hard, those that pull hardest."""
-        if self._takes_all:
+        if self._takes_all or self._fits_exactly:
             return self._features[:0]
         residuals = self._roots * (values @ self._columns - self._y)
         self._passes += 1
