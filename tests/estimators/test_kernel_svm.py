@@ -227,7 +227,7 @@ def test_an_indefinite_kernel_is_named():
 
 def test_kernels_too_large_for_float64_are_named():
     X, y = dense_data()
-    with pytest.warns(ConvergenceWarning, match="rounding"):
+    with pytest.warns(ConvergenceWarning, match="Centre and scale X"):
         SVC(kernel="poly").fit(X + 1e4, y)
     with pytest.raises(ValueError, match="kernel has values beyond"):
         SVC(kernel="poly", degree=400, gamma=10.0).fit(X, y)

@@ -200,3 +200,18 @@ def test_several_targets_are_fitted_apart():
     X, y = regression(50, 6)
     both, first = (Lasso(0.1).fit(X, targets) for targets in (np.c_[y, -y], y))
     np.testing.assert_allclose(both.predict(X), np.outer(first.predict(X), [1, -1]))
+
+
+def test_a_bad_start_is_not_used():
+    X, y = regression(50, 6)
+    wanted = lasso_path(X, y, alphas=3)[1]
+    np.testing.assert_allclose(lasso_path(X, y, alphas=3, coef_init=[1e200] * 6)[1], wanted)
+    with pytest.raises(ValueError, match="coef_init contains NaN"):
+        lasso_path(X, y, coef_init=[np.nan] * 6)
+
+
+@pytest.mark.parametrize("alpha", [1e-6, 1e-10])
+def test_a_penalty_below_the_gradients_rounding_gives_least_squares(alpha):
+    X, y = regression(200, 6)
+    X, y = X * np.geomspace(1, 1e6, 6), y + 1e6
+    np.testing.assert_allclose(Lasso(alpha).fit(X, y).coef_, Ridge(0).fit(X, y).coef_, rtol=1e-3)

@@ -181,3 +181,61 @@ def test_probabilities_are_valid_and_agree_with_predict(loss, classes):
     model, far = SGDClassifier(loss).fit(X, y), np.r_[X, 1e4 * X]
     np.testing.assert_allclose(model.predict_proba(far).sum(axis=1), 1)
     np.testing.assert_array_equal(model.predict_proba(far).argmax(axis=1), model.predict(far))
+
+
+@any_outcome
+@pytest.mark.parametrize(
+    "settings",
+    [{"alpha": 1}, {"learning_rate": "pa1", "loss": "epsilon_insensitive", "alpha": 0.1}],
+)
+def test_zero_weights_and_repeated_entries_are_treated_as_in_scikit_learn(settings):
+    X, y = regression()
+    S, weights = sparse.csr_array(X / 2), np.arange(200) % 2 * 1.0
+    S = sparse.csr_array((np.repeat(S.data, 2), np.repeat(S.indices, 2), 2 * S.indptr), X.shape)
+    ours = SGDRegressor(**IN_ORDER, **settings).fit(S, y, sample_weight=weights)
+    theirs = linear_model.SGDRegressor(**IN_ORDER, **settings).fit(X, y, sample_weight=weights)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_)
+
+
+def test_a_settled_model_can_still_follow_a_stream():
+    X, y = regression()
+    model = SGDRegressor(optimizer="adam").fit(X, y)
+    for _ in range(20):
+        model.partial_fit(X, -y)
+    assert model.score(X, -y) > 0.9
+
+
+def test_partial_fit_takes_up_edits_and_keeps_its_clock():
+    X, y = dense_data(classes=3)
+    model = SGDClassifier(alpha=1).partial_fit(X, y, [0, 1, 2])
+    model.intercept_[2], model.coef_[1] = 100, 50
+    model.partial_fit(X[:1], y[:1])
+    assert (model.intercept_[2] > 99, model.coef_[1].min() > 49, model.t_) == (True, True, 202)
+
+
+def test_one_odd_first_batch_does_not_set_the_pace_for_good():
+    X, y = dense_data()
+    X[0], y[0] = 0, 0
+    ours, theirs = (
+        home.SGDClassifier(alpha=0.01, shuffle=False) for home in (separatrix, linear_model)
+    )
+    for rows in [slice(0, 1), *[slice(1, None)] * 20]:
+        for model in (ours, theirs):
+            model.partial_fit(X[rows], 1 * (X[rows, 0] > 1), [0, 1])
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, rtol=0.05)
+
+
+def test_a_batch_may_have_no_weight():
+    X = dense_data()[0]
+    model = SGDClassifier(class_weight={0: 0, 1: 1}).partial_fit(X[:1], [0], [0, 1])
+    assert not model.coef_.any()
+
+
+def test_default_batches_are_stable_on_many_columns():
+    X = dense_data(1500, 700)[0]
+    assert SGDRegressor(batch_size=32).fit(X, X[:, 0]).score(X, X[:, 0]) > 0.99
+
+
+def test_a_run_that_misses_a_constant_target_says_so():
+    with pytest.warns(ConvergenceWarning, match="worse than a constant"):
+        SGDRegressor().fit(100 * dense_data()[0], np.ones(200))

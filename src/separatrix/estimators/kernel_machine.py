@@ -187,7 +187,7 @@ class KernelMachine(BaseEstimator):
         if iterations >= most_steps(0):
             return (
                 f"it was still crawling after {iterations:,} steps, because C is very large for "
-                "this kernel. Lower C or, with thousands of support vectors, raise cache_size."
+                "this kernel. Centre and scale X, or lower C; a larger cache_size may help too."
             )
         return (
             "C times the kernel's values is so large that rounding error hides the optimum. "

@@ -18,11 +18,22 @@ class Labels(NamedTuple):
     codes: Indices  # each row's position in `classes`
     weights: Floats  # sample weight times class weight
     factors: Floats  # each class's weight
+    sample_weights: Floats  # zero for a class that was dropped
+
+    def against_the_rest(self, signs: Floats) -> Floats:
+        """The weights of one class's model. As in LIBLINEAR, the rest have no class weights."""
+        if len(self.classes) == 2 or (self.factors == 1).all():
+            return self.weights
+        return np.where(signs > 0, self.weights, self.sample_weights)
 
     def subset(self, rows: Indices) -> "Labels":
         if len(rows) == len(self.codes):
             return self
-        return self._replace(codes=self.codes[rows], weights=self.weights[rows])
+        return self._replace(
+            codes=self.codes[rows],
+            weights=self.weights[rows],
+            sample_weights=self.sample_weights[rows],
+        )
 
 
 def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> Labels:
@@ -32,7 +43,7 @@ def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> 
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two.")
     if sample_weight is None and class_weight is None:
-        return Labels(classes, codes, weights, np.ones(len(classes)))
+        return Labels(classes, codes, weights, np.ones(len(classes)), weights)
     totals = np.bincount(codes, weights)
     factors = _class_factors(class_weight, classes, totals)
     present = totals * factors > 0
@@ -42,7 +53,13 @@ def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> 
             f"above zero {classes[present].tolist()}; a classifier needs two."
         )
     renumbered = np.maximum(np.cumsum(present) - 1, 0)
-    return Labels(classes[present], renumbered[codes], weights * factors[codes], factors[present])
+    return Labels(
+        classes[present],
+        renumbered[codes],
+        weights * factors[codes],
+        factors[present],
+        weights * present[codes],
+    )
 
 
 def check_known_labels(
@@ -62,7 +79,8 @@ def check_known_labels(
         raise ValueError(f"y has labels {strangers}, but the classes are {classes.tolist()}.")
     codes = np.array([position[label] for label in seen.tolist()])[codes]
     factors = _class_factors(class_weight, classes, classes)
-    return Labels(classes, codes, check_weights(sample_weight, n_rows) * factors[codes], factors)
+    weights = check_weights(sample_weight, n_rows)
+    return Labels(classes, codes, weights * factors[codes], factors, weights)
 
 
 def check_target(y: Any, n_rows: int) -> Array:

@@ -319,7 +319,7 @@ class RidgeClassifier(LinearClassifier):
                 classes, targets = np.arange(table.shape[1]), 2.0 * table - 1
                 weights = check_weights(sample_weight, len(table))
             else:
-                classes, codes, weights, _ = check_labels(
+                classes, codes, weights, *_ = check_labels(
                     table, len(table), sample_weight, self.class_weight
                 )
                 targets = np.column_stack(one_vs_rest(codes, len(classes)))

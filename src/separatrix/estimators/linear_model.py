@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix.design import Design
 from separatrix.design.scores import raw_scores
-from separatrix.estimators.labels import Labels
 from separatrix.estimators.monitor import Monitor
 from separatrix.estimators.validation import check_features, refuse_values
 from separatrix.objective.penalty import Penalty
@@ -93,14 +92,6 @@ def one_vs_rest(codes: Any, n_classes: int) -> list[Floats]:
     """Labels of -1 and +1 for each class, or for the second of two."""
     signs = 2 * np.eye(n_classes) - 1
     return [signs[k].take(codes) for k in (range(n_classes) if n_classes > 2 else [1])]
-
-
-def own_class_weights(labels: Labels, ys: list[Floats]) -> list[Floats]:
-    """As in LIBLINEAR, a class's weight counts only in its own model; the rest count as one."""
-    if len(ys) == 1 or (labels.factors == 1).all():
-        return [labels.weights] * len(ys)
-    plain = labels.weights / labels.factors[labels.codes]
-    return [np.where(y > 0, labels.weights, plain) for y in ys]
 
 
 def solve_each(

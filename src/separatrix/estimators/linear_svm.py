@@ -13,7 +13,6 @@ from separatrix.estimators.linear_model import (
     LinearModel,
     Sparsifiable,
     one_vs_rest,
-    own_class_weights,
     penalty_for,
     plane,
     solve_each,
@@ -226,8 +225,7 @@ class LinearSVC(LinearClassifier, Sparsifiable, _LinearMachine):
             joint, y = cast(Loss, CrammerSinger(n_classes)), with_margins(labels.codes, n_classes)
             return [Problem(design, joint, y, labels.weights, penalty)]
         loss, ys = cast(Loss, Slack.hinge(self._is_squared())), one_vs_rest(labels.codes, n_classes)
-        each = zip(ys, own_class_weights(labels, ys), strict=True)
-        return [Problem(design, loss, y, weights, penalty) for y, weights in each]
+        return [Problem(design, loss, y, labels.against_the_rest(y), penalty) for y in ys]
 
 
 class LinearSVR(LinearRegressor, _LinearMachine):

@@ -18,7 +18,7 @@ from separatrix.solvers.choose import solve
 from separatrix.solvers.choose.squares import penalised_path
 from separatrix.solvers.problem import Problem, Solution, Stopping, worst
 
-_OWN_PARAMETERS = ("alpha", "fit_intercept", "warm_start")
+_OWN_PARAMETERS = ("alpha", "fit_intercept", "warm_start", "X_offset", "X_scale")
 
 
 def enet_path(
@@ -86,6 +86,8 @@ def enet_path(
         start = None
         if coef_init is not None:
             start = np.asarray(coef_init, np.float64).reshape(problem.design.width, 1)
+            if not np.isfinite(start).all():
+                raise ValueError("coef_init contains NaN or infinity.")
         penalties = (problem.penalty.times(alpha, alpha) for alpha in grid)
         bar = ProgressBar("path", model.tol) if verbose else None
         coefs, gaps, certificates = (
@@ -131,7 +133,7 @@ def logistic_path(
     *,
     Cs: Any = 100,
     eps: float = 1e-3,
-    l1_ratio: float = 1.0,
+    l1_ratio: float | None = None,
     sample_weight: Any = None,
     verbose: bool | int = False,
     **settings: Any,
@@ -148,7 +150,7 @@ def logistic_path(
     verbose : bool, default=False
         Whether to show a progress bar on stderr.
     l1_ratio, **settings
-        For `LogisticRegression`.
+        For `LogisticRegression`. The default is a pure L1 penalty.
 
     Returns
     -------
@@ -169,6 +171,8 @@ def logistic_path(
     """
     if refused := [name for name in ("C", "warm_start") if name in settings]:
         raise TypeError(f"A path has no parameter {refused[0]!r}.")
+    if l1_ratio is None and "penalty" not in settings:
+        l1_ratio = 1.0
     model = LogisticRegression(l1_ratio=l1_ratio, **settings)
     check_parameters(model)
     with own_threads(model.n_jobs):
@@ -186,14 +190,16 @@ def logistic_path(
             Stopping(model.tol, model.max_iter),
         )
         starts: list[Any] = [None] * len(problems)
-        coefs, intercepts, gaps = [], [], []
+        coefs, intercepts, gaps, is_right = [], [], [], True
         for strength in strengths:
             here = [
                 replace(each, penalty=each.penalty.times(strength, strength)) for each in problems
             ]
             solutions = [solve(*each, stopping) for each in zip(here, starts, strict=True)]
             starts, model.classes_ = [solution.coef for solution in solutions], labels.classes
-            model._warn_of_shortfalls(here, solutions)
+            if is_right:  # one warning is enough
+                model._warn_of_shortfalls(here, solutions)
+                is_right = all(solution.certificate.converged for solution in solutions)
             found = plane(here[0], np.hstack(starts))
             coefs.append(found["coef_"])
             intercepts.append(found["intercept_"])

@@ -8,9 +8,7 @@ from sklearn.utils.metaestimators import available_if
 
 from separatrix.estimators.labels import Labels, check_known_labels, check_labels
 from separatrix.estimators.linear_classifier import LinearClassifier
-from separatrix.estimators.linear_model import Sparsifiable, one_vs_rest, own_class_weights
-from separatrix.estimators.monitor import Monitor
-from separatrix.estimators.stochastic import LOSSES, StochasticModel, Task
+from separatrix.estimators.stochastic import LOSSES, StochasticModel
 from separatrix.estimators.validation import (
     CLASS_WEIGHT,
     check_features,
@@ -26,7 +24,7 @@ from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import own_threads
 
 
-class _StochasticClassifier(LinearClassifier, Sparsifiable, StochasticModel):
+class _StochasticClassifier(LinearClassifier, StochasticModel):
     class_weight: Any
     _plain_schedule = "optimal"
 
@@ -43,7 +41,7 @@ class _StochasticClassifier(LinearClassifier, Sparsifiable, StochasticModel):
         with own_threads(self.n_jobs), keeping_last_fit(self):
             X = check_features(self, X, fitting=True)
             labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
-            self._run(X, labels, False, coef_init, intercept_init)
+            self._train_on(X, labels, False, coef_init, intercept_init)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -59,25 +57,29 @@ class _StochasticClassifier(LinearClassifier, Sparsifiable, StochasticModel):
         ):
             raise ValueError(f"classes={classes!r} is not the same as on the last call: {known!r}.")
         with own_threads(self.n_jobs), keeping_last_fit(self):
-            X = check_features(self, X, fitting=known is None)
+            X = check_features(self, X, fitting=not hasattr(self, "n_features_in_"))
             known = np.unique(classes) if known is None else known
             labels = check_known_labels(y, X.shape[0], sample_weight, self.class_weight, known)
-            self._run(X, labels, True, None, None)
+            self._train_on(X, labels, True, None, None)
         return self
 
-    def _run(self, X: Any, labels: Labels, is_partial: bool, *start: Any) -> None:
-        plan, (design, rows) = self._plan(is_partial), self._design(X, labels.weights)
-        classes, codes, *_ = labels = labels.subset(rows)
-        ys = one_vs_rest(codes, len(classes))
-        each_weights = own_class_weights(labels, ys)
-        tasks = list(map(Task, ys, each_weights, self._starts(plan, len(ys), is_partial, *start)))
-        with Monitor(self, self.tol or 0.0, X, None, None) as monitor:
-            outcomes = self._train(design, plan, tasks, codes, monitor)
-            monitor.end(self.n_iter_)
-        self.classes_ = classes
-        self._record(outcomes, is_partial)
+    def _train_on(self, X: Any, labels: Labels, is_partial: bool, *start: Any) -> None:
+        count = len(labels.classes) if len(labels.classes) > 2 else 1
+
+        def targets(k: int) -> tuple[Floats, Floats]:
+            y = np.where(labels.codes == (k if count > 1 else 1), 1.0, -1.0)
+            return y, labels.against_the_rest(y)
+
+        design, outcomes = self._run(X, targets, count, labels.codes, is_partial, *start)
+        self.classes_ = labels.classes
         if not is_partial:
-            self._judge(design, plan, tasks, outcomes)
+            self._judge(design, targets, outcomes)
+
+    def _yardstick(self) -> tuple[Any, str]:
+        if self.loss == "log_loss":
+            return super()._yardstick()
+        # The others promise only the side of the boundary, and long steps inflate them.
+        return lambda y, scores: (scores > 0) != (y > 0), "error rate"
 
     def _goodness(self, y: Floats, scores: Floats, weights: Floats) -> float:
         return float(np.average((scores > 0) == (y > 0), weights=weights))
@@ -128,8 +130,8 @@ class SGDClassifier(_StochasticClassifier):
         and "pa2" are passive-aggressive steps. "auto" is "optimal" for plain steps on single rows,
         "constant" for AdaGrad, and otherwise "adaptive".
     eta0 : float or "auto", default="auto"
-        The first rate. "auto" is 0.5 for AdaGrad, 0.1 for plain steps on batches under the "auto"
-        schedule, and otherwise 0.01.
+        The first rate. "auto" is 0.5 for AdaGrad, up to 0.1 for plain steps on batches under the
+        "auto" schedule, and otherwise 0.01.
     power_t : float, default=0.5
     early_stopping : bool, default=False
         Whether gains are those of the score on a `validation_fraction` of the rows, set aside.

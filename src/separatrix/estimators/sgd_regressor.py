@@ -6,16 +6,14 @@ import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from separatrix.estimators.labels import check_numbers, check_weights
-from separatrix.estimators.linear_model import Sparsifiable
 from separatrix.estimators.linear_regressor import LinearRegressor
-from separatrix.estimators.monitor import Monitor
-from separatrix.estimators.stochastic import REGRESSION_LOSSES, StochasticModel, Task
+from separatrix.estimators.stochastic import REGRESSION_LOSSES, StochasticModel
 from separatrix.estimators.validation import check_features, check_parameters, keeping_last_fit
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import own_threads
 
 
-class SGDRegressor(LinearRegressor, Sparsifiable, StochasticModel):
+class SGDRegressor(LinearRegressor, StochasticModel):
     """Linear regression trained by stochastic gradient steps. It needs standardised columns.
 
     Parameters
@@ -110,25 +108,22 @@ class SGDRegressor(LinearRegressor, Sparsifiable, StochasticModel):
         sample_weight: Any = None,
     ) -> Self:
         """Train afresh, or from `coef_init` and `intercept_init`."""
-        return self._run(X, y, sample_weight, False, coef_init, intercept_init)
+        return self._train_on(X, y, sample_weight, False, coef_init, intercept_init)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one epoch more, on these rows."""
-        return self._run(X, y, sample_weight, True, None, None)
+        return self._train_on(X, y, sample_weight, True, None, None)
 
-    def _run(self, X: Any, y: Any, weights: Any, is_partial: bool, *start: Any) -> Self:
+    def _train_on(self, X: Any, y: Any, weights: Any, is_partial: bool, *start: Any) -> Self:
         check_parameters(self)
         with own_threads(self.n_jobs), keeping_last_fit(self):
-            X = check_features(self, X, fitting=not (is_partial and hasattr(self, "coef_")))
+            X = check_features(
+                self, X, fitting=not (is_partial and hasattr(self, "n_features_in_"))
+            )
             y, weights = check_numbers(y, X.shape[0]), check_weights(weights, X.shape[0])
-            plan, (design, rows) = self._plan(is_partial), self._design(X, weights)
-            tasks = [Task(y[rows], weights[rows], *self._starts(plan, 1, is_partial, *start))]
-            with Monitor(self, self.tol or 0.0, X, y, None) as monitor:
-                outcomes = self._train(design, plan, tasks, None, monitor)
-                monitor.end(self.n_iter_)
-            self._record(outcomes, is_partial)
+            design, outcomes = self._run(X, lambda _: (y, weights), 1, None, is_partial, *start)
             if not is_partial:
-                self._judge(design, plan, tasks, outcomes)
+                self._judge(design, lambda _: (y, weights), outcomes)
         return self
 
     def _goodness(self, y: Floats, scores: Floats, weights: Floats) -> float:

@@ -1,33 +1,35 @@
 """What the stochastic estimators share: from their parameters to a plan, and running it."""
 
 import math
+from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from separatrix.design import Design
-from separatrix.estimators.linear_model import LinearModel
+from separatrix.estimators.linear_model import Sparsifiable
 from separatrix.estimators.monitor import Monitor, warn_plainly
 from separatrix.estimators.validation import N_JOBS, NOT_NEGATIVE, POSITIVE, checked_design
 from separatrix.objective.losses import Logistic, Mistake, Squared
 from separatrix.objective.slack import Slack
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.arrays import Array, Floats
 from separatrix.solvers.stochastic.rules import make_rule
-from separatrix.solvers.stochastic.state import ROWS, State
+from separatrix.solvers.stochastic.state import ROWS, STEPS, State
 from separatrix.solvers.stochastic.steps import Schedule
 from separatrix.solvers.stochastic.training import Outcome, Plan, train
 
-REGRESSION_LOSSES = {
+REGRESSION_LOSSES: dict[str, Callable[[float], Any]] = {
     "squared_error": lambda epsilon: Squared(),
     "huber": lambda epsilon: Slack(False, 0.0, 1.0, epsilon),
     "epsilon_insensitive": Slack.tube,
     "squared_epsilon_insensitive": lambda epsilon: Slack.tube(epsilon, squared=True),
 }
-LOSSES = REGRESSION_LOSSES | {
+LOSSES: dict[str, Callable[[float], Any]] = REGRESSION_LOSSES | {
     "hinge": lambda _: Slack.hinge(),
     "squared_hinge": lambda _: Slack.hinge(squared=True),
     "modified_huber": lambda _: Slack.hinge(squared=True)._replace(cap=4.0),
@@ -37,20 +39,16 @@ LOSSES = REGRESSION_LOSSES | {
 _AT_LEAST_ONE = Interval(Integral, 1, None, closed="left")
 _SCHEDULES = {"auto", "optimal", "constant", "invscaling", "adaptive", "pa1", "pa2"}
 _REMEDY = (
-    "Standardise X (and a regression's y), lower eta0 with learning_rate='constant', or use an "
-    "exact solver such as LogisticRegression, LinearSVC or Ridge."
+    "Standardise X (and a regression's y); calm the steps with average=True, a higher alpha, or "
+    "learning_rate='constant' and a lower eta0; or use an exact solver, such as "
+    "LogisticRegression, LinearSVC or Ridge."
 )
 
-
-class Task(NamedTuple):
-    """One model to train."""
-
-    y: Floats
-    weights: Floats
-    state: State
+# The labels and weights of the k-th model. They are made when needed, as there may be very many.
+Targets = Callable[[int], tuple[Floats, Floats]]
 
 
-class StochasticModel(LinearModel):
+class StochasticModel(Sparsifiable):
     loss: str
     penalty: str | None
     alpha: float
@@ -131,9 +129,10 @@ class StochasticModel(LinearModel):
         rate = (0.5 if is_adagrad else 0.01) if isinstance(self.eta0, str) else float(self.eta0)
         if name == "auto" and self.optimizer == "sgd" and self.batch_size == 1:
             name = self._plain_schedule
+        elif name == "auto" and self.optimizer == "sgd" and isinstance(self.eta0, str):
+            return Schedule(0.1, slows_when_stuck=True, suits_rows=True)
         elif name == "auto":
             name = "constant" if is_adagrad else "adaptive"
-            rate = 0.1 if self.optimizer == "sgd" and isinstance(self.eta0, str) else rate
         if name == "optimal":
             if self.alpha == 0:
                 raise ValueError(
@@ -156,13 +155,6 @@ class StochasticModel(LinearModel):
     def _starts(self, plan: Plan, count: int, is_partial: bool, *given: Any) -> list[State]:
         """Copies, so that a run that fails changes nothing. `given` is a coef and an intercept."""
         kind = plan.average_from < math.inf, plan.rule.l1 > 0, self.optimizer != "sgd"
-        if is_partial and hasattr(self, "_states"):
-            first = self._states[0]
-            has_same_kind = kind == tuple(len(each) > 0 for each in first[1:4])
-            if has_same_kind and np.array_equal(
-                first.result()[0], np.atleast_2d(self._dense_coef())[0]
-            ):
-                return [state.copy() for state in self._states]
         shapes = {"coef_init": (count, self.n_features_in_), "intercept_init": (count,)}
         last: tuple[Any, Any] = None, None
         if (is_partial or self.warm_start) and hasattr(self, "coef_"):
@@ -173,18 +165,62 @@ class StochasticModel(LinearModel):
             value = np.zeros(shape) if value is None else np.asarray(value, np.float64)
             if value.shape not in (shape, shape[1:] if count == 1 else shape):
                 raise ValueError(f"Provided {name} does not match dataset: it needs shape {shape}.")
+            if not np.isfinite(value).all():
+                raise ValueError(f"{name} contains NaN or infinity.")
             starts.append(value.reshape(shape))
-        return [
-            State.start(coef, intercept, *kind) for coef, intercept in zip(*starts, strict=True)
-        ]
+        states = [State.start(coef, level, *kind) for coef, level in zip(*starts, strict=True)]
+        if not is_partial:
+            return states
+        kept = getattr(self, "_states", [])
+        for k, state in enumerate(states):
+            state.numbers[ROWS] = seen = getattr(self, "t_", 1.0) - 1
+            state.numbers[STEPS] = (
+                kept[0].numbers[STEPS] if kept else seen // (self.batch_size or 1)
+            )
+            # The last run goes on, unless its parameters or its coefficients have been changed.
+            if k < len(kept) and kind == tuple(len(each) > 0 for each in kept[k][1:4]):
+                coef, level = kept[k].result()
+                if level == starts[1][k] and np.array_equal(coef, starts[0][k]):
+                    states[k] = kept[k].copy()
+        return states
 
-    def _design(self, X: Any, weights: Floats) -> tuple[Design, Indices]:
-        return checked_design(self, X, weights, intercept=False, centred=False)
+    def sparsify(self) -> Self:
+        """Store ``coef_`` as a sparse array, and forget the optimiser's dense state."""
+        self.__dict__.pop("_states", None)
+        return super().sparsify()
+
+    def _run(
+        self,
+        X: Any,
+        targets: Targets,
+        count: int,
+        strata: Array | None,
+        is_partial: bool,
+        *start: Any,
+    ) -> tuple[Design, list[Outcome]]:
+        """Train `count` models. `strata` are the rows' classes, or None for regression."""
+        plan = self._plan(is_partial)
+        if plan.schedule.aggression and sparse.issparse(X) and not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()  # for the rows' lengths
+        design = checked_design(self, X, np.ones(1), intercept=False, centred=False)[0]
+        states = self._starts(plan, count, is_partial, *start)
+        with Monitor(self, self.tol or 0.0, X, None, None) as monitor:
+            outcomes = self._train(design, plan, targets, states, strata, monitor)
+            monitor.end(self.n_iter_)
+        self._record(outcomes, is_partial)
+        return design, outcomes
 
     def _train(
-        self, design: Design, plan: Plan, tasks: list[Task], strata: Array | None, monitor: Monitor
+        self,
+        design: Design,
+        plan: Plan,
+        targets: Targets,
+        states: list[State],
+        strata: Array | None,
+        monitor: Monitor,
     ) -> list[Outcome]:
-        """Set the fitted attributes too. `strata` are the classes, or None for regression."""
+        """Set the fitted attributes too."""
         rows, held_out = design.all_rows, None
         if self.early_stopping:
             kind = ShuffleSplit if strata is None else StratifiedShuffleSplit
@@ -193,7 +229,11 @@ class StochasticModel(LinearModel):
             aside = design.take_rows(held_out)
 
         def train_one(k: int) -> Outcome:
-            (y, weights, state), watch = tasks[k], monitor.stopping(0, 0, lambda _: {}).watch
+            (y, weights), state, watch = (
+                targets(k),
+                states[k],
+                monitor.stopping(0, 0, lambda _: {}).watch,
+            )
 
             def validate(coef: Floats, intercept: float) -> float:
                 scores = aside.multiply(coef[:, None])[:, 0] + intercept
@@ -206,12 +246,12 @@ class StochasticModel(LinearModel):
 
         try:
             threads = math.inf if design.pass_seconds(1) > 2e-5 else 1
-            outcomes = monitor.each(train_one, len(tasks), threads)
+            outcomes = monitor.each(train_one, len(states), threads)
         except FloatingPointError:
             raise ValueError(
                 f"{type(self).__name__} diverged: its steps overflowed. {_REMEDY}"
             ) from None
-        self._states: list[State] = [task.state for task in tasks]
+        self._states: list[State] = states
         coefs, intercepts = zip(*(state.result() for state in self._states), strict=True)
         self.coef_, self.intercept_ = (
             coefs[0] if strata is None else coefs[0][None] if len(coefs) == 1 else np.array(coefs),
@@ -232,30 +272,30 @@ class StochasticModel(LinearModel):
         before = getattr(self, "loss_curve_", []) if is_partial else []
         self.loss_curve_: list[float] = before + [sum(each) for each in zip(*curves, strict=True)]
 
-    def _judge(
-        self, design: Design, plan: Plan, tasks: list[Task], outcomes: list[Outcome]
-    ) -> None:
+    def _judge(self, design: Design, targets: Targets, outcomes: list[Outcome]) -> None:
         """Warn of a run that failed, or was cut short."""
-        scores = design.multiply(np.atleast_2d(self.coef_).T) + self.intercept_
-        ours = constant = 0.0
+        (cost, what), ours, constant, allowance = self._yardstick(), 0.0, 0.0, 0.0
         with np.errstate(over="ignore", invalid="ignore"):
-            for task, own in zip(tasks, scores.T, strict=True):
-                cost = _mistakes if isinstance(plan.loss, Mistake) else plan.loss.value
-                ours += float(task.weights @ cost(task.y, own))
-                constant += self._constant_cost(cost, task.y, task.weights)
-        name, total = type(self).__name__, tasks[0].weights.sum()
-        if not ours <= 1.1 * constant and constant > 0:
+            for k, coef in enumerate(np.atleast_2d(self.coef_)):
+                (y, weights), scores = targets(k), design.multiply(coef[:, None])[:, 0]
+                shares = weights / weights.sum()
+                ours += float(shares @ cost(y, scores + self.intercept_[k]))
+                constant += self._constant_cost(cost, y, shares)
+            if constant <= 1e-20 * np.vdot(y, y):  # a constant is perfect, and no run will match it
+                allowance = float(shares @ cost(y, 0.0)) + 1e-3
+        name = type(self).__name__
+        if not ours <= 1.1 * constant + allowance:
             warn_plainly(
-                f"{name} ended worse than a constant model: its mean loss is {ours / total:.3g}, "
-                f"against {constant / total:.3g}. {_REMEDY}"
+                f"{name} ended worse than a constant model: its {what} is {ours:.3g}, against "
+                f"{constant:.3g}. {_REMEDY} If loss_curve_ is still falling smoothly, raise eta0."
             )
         elif self.tol is not None and not all(outcome.has_settled for outcome in outcomes):
             warn_plainly(f"{name} was still improving at max_iter={self.max_iter}. Raise max_iter.")
 
+    def _yardstick(self) -> tuple[Any, str]:
+        """Each row's cost, for comparing with a constant model, and its name."""
+        return LOSSES[self.loss](float(self.epsilon)).value, "mean loss"
+
     def _constant_cost(self, cost: Any, y: Floats, weights: Floats) -> float:
         """Of about the best model with only an intercept; of zeros if there is none."""
         raise NotImplementedError
-
-
-def _mistakes(y: Floats, scores: Any) -> Array:
-    return (scores > 0) != (y > 0)

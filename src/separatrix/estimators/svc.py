@@ -168,8 +168,7 @@ class SVC(ClassifierMixin, KernelMachine):
         with own_threads(self.n_jobs), keeping_last_fit(self):
             checked, n_rows = self._check_input(X, fitting=True)
             labels = check_labels(y, n_rows, sample_weight, self.class_weight)
-            weights = labels.weights / labels.factors[labels.codes]
-            training = self._prepare(checked, weights, is_regression=False)
+            training = self._prepare(checked, labels.sample_weights, is_regression=False)
             labels = labels.subset(training.rows)
             with Monitor(self, self.tol, X, y, sample_weight) as monitor:
                 pairs = self._solve(training.trainer, labels, monitor)

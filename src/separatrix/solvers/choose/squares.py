@@ -71,7 +71,9 @@ def penalised_path(
             is_narrow = design.width <= min(design.n_rows, 500) or design.width <= 50
             if is_narrow or not penalty.is_smooth:
                 lasso = CovarianceLasso(problem, takes_all=is_narrow)
-            coef, is_first = problem.constant_model() if coef is None else penalty.clip(coef), False
+            constant, is_first = problem.constant_model(), False
+            with np.errstate(over="ignore", invalid="ignore"):
+                coef = constant if coef is None else smooth.better_start(problem, coef, constant)
         assert coef is not None
         solution = None if lasso is None else lasso.solve(penalty, coef, stopping)
         if solution is None:

@@ -11,9 +11,9 @@ import numpy as np
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import helper
 
-SCALE, MASS, INTERCEPT, INTERCEPT_SUM, AVERAGED, STEPS, ROWS, L1_DUE, PACE, INTERCEPT_PACE = range(
-    10
-)
+# The places in `numbers`. FILLED over SAMPLED is the share of non-zeros in the rows so far.
+SCALE, MASS, INTERCEPT, INTERCEPT_SUM, AVERAGED, STEPS, ROWS, L1_DUE = range(8)
+PACE, INTERCEPT_PACE, FILLED, SAMPLED = range(8, 12)
 _SMALLEST_SCALE = 1e-6
 
 
@@ -28,8 +28,8 @@ class State(NamedTuple):
     def start(
         cls, coef: Floats, intercept: float, averages: bool, has_l1: bool, is_adaptive: bool
     ) -> "State":
-        numbers, size = np.zeros(10), len(coef)
-        numbers[[SCALE, PACE, INTERCEPT_PACE, INTERCEPT]] = 1, 1, 1, intercept
+        numbers, size = np.zeros(12), len(coef)
+        numbers[[SCALE, INTERCEPT]] = 1, intercept
         moments = np.zeros(((size + 1) * is_adaptive, 6))
         return cls(
             coef[:, None].copy(),

@@ -29,6 +29,7 @@ class Schedule(NamedTuple):
     # 1 or 2: the passive-aggressive step, which just undoes the row's loss, with `rate` as its C.
     aggression: int = 0
     slows_when_stuck: bool = False
+    suits_rows: bool = False  # whether to lower the rate for long rows
 
 
 @kernel
@@ -58,12 +59,12 @@ def run(
             value, slope = loss.value(y[row], score), loss.slope(y[row], score)
             total += weights[row] * value
             if schedule.aggression:
-                slope *= _aggressive_rate(storage, row, value, schedule)
+                slope *= _aggressive_rate(storage, row, value, schedule) / schedule.rate
             slopes[r] = weights[row] * min(max(slope, -_STEEPEST), _STEEPEST) / len(rows)
         age, rate = schedule.delay + numbers[STEPS] + 1, schedule.rate * numbers[PACE]
         if schedule.power:
             rate /= age if schedule.power == 1 else age**schedule.power
-        rule.take_step(storage, rows, slopes, 1.0 if schedule.aggression else rate, state)
+        rule.take_step(storage, rows, slopes, rate, state)
         numbers[STEPS] += 1
         numbers[ROWS] += len(rows)
         if numbers[ROWS] >= average_from:

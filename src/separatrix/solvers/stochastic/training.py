@@ -11,7 +11,15 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.threads import checkpoint
 from separatrix.solvers.sampling import shuffle
-from separatrix.solvers.stochastic.state import INTERCEPT_PACE, PACE, ROWS, SCALE, State
+from separatrix.solvers.stochastic.state import (
+    FILLED,
+    INTERCEPT_PACE,
+    PACE,
+    ROWS,
+    SAMPLED,
+    SCALE,
+    State,
+)
 from separatrix.solvers.stochastic.steps import Schedule, run
 
 _SLOWEST_RATE = 1e-6
@@ -48,10 +56,8 @@ def train(
     order, curve, slopes = rows.copy(), [], np.empty(min(plan.batch_size, len(rows)))
     seed = (plan.seed or 0) + int(state.numbers[ROWS])
     best, stuck = math.inf, 0
-    if plan.schedule.power == 1 and not state.numbers[ROWS]:
-        # Such a schedule starts with long steps. The intercept is in every row, so where the
-        # columns are in few, it would jitter far more than they do.
-        state.numbers[INTERCEPT_PACE] = min(1.0, max(0.01, 10 * _share_of_non_zeros(design)))
+    _set_paces(design, plan, len(slopes), state.numbers)
+    mean_weight = float(weights.mean()) or 1.0
     # In pieces, for Ctrl-C.
     piece = len(slopes) * (1 + int(0.03 * design.n_rows / design.pass_seconds(1)) // len(slopes))
     fixed = design.storage, plan.loss, plan.rule, y, weights
@@ -67,7 +73,7 @@ def train(
         curve.append(total / len(order) + _penalty(plan.rule, state))
         if not math.isfinite(curve[-1] + state.numbers.sum()):
             raise FloatingPointError
-        cost = curve[-1] if validate is None else -validate(*state.latest())
+        cost = curve[-1] / mean_weight if validate is None else -validate(*state.latest())
         watch(abs(best - cost))
         stuck = stuck + 1 if plan.tolerance is not None and cost > best - plan.tolerance else 0
         best = min(best, cost)
@@ -80,20 +86,28 @@ def train(
     return Outcome(curve, False)
 
 
-def _share_of_non_zeros(design: Design) -> float:
-    """In a few rows, however they are stored."""
-    rows = design.all_rows[:: -(-design.n_rows // 64)].copy()
-    return _count_non_zeros(design.storage, rows) / (len(rows) * design.n_features)
+def _set_paces(design: Design, plan: Plan, batch_size: int, numbers: Floats) -> None:
+    sample = design.all_rows[:: -(-design.n_rows // 64)].copy()
+    filled, length = (each / len(sample) for each in _measure(design.storage, sample))
+    numbers[PACE] = 1 / (1 + length / (5 * batch_size)) if plan.schedule.suits_rows else 1.0
+    # The "optimal" schedule starts with long steps. The intercept is in every row, so where the
+    # columns are in few, it would jitter far more than they do.
+    numbers[FILLED] += design.n_rows * filled / design.n_features
+    numbers[SAMPLED] += design.n_rows
+    share = numbers[FILLED] / numbers[SAMPLED] if plan.schedule.power == 1 else 1.0
+    numbers[INTERCEPT_PACE] = min(1.0, max(0.01, 10 * share))
 
 
 @kernel
-def _count_non_zeros(storage: Any, rows: Indices) -> int:
-    count = 0
+def _measure(storage: Any, rows: Indices) -> tuple[int, float]:
+    """These rows' non-zeros and squared lengths, however they are stored."""
+    count, squares = 0, 0.0
     for row in rows:
         start, stop = storage.span(row)
         for position in range(start, stop):
-            count += storage.entry(row, position)[1] != 0
-    return count
+            value = storage.entry(row, position)[1]
+            count, squares = count + (value != 0), squares + value * value
+    return count, squares
 
 
 def _penalty(rule: Any, state: State) -> float:
