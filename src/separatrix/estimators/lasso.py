@@ -1,7 +1,7 @@
 """Least squares with an L1 or elastic-net penalty."""
 
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from separatrix.estimators.linear_regressor import (
 )
 from separatrix.estimators.monitor import warn_unconverged, why_short
 from separatrix.estimators.validation import (
+    AT_LEAST_ONE,
     N_JOBS,
     NOT_NEGATIVE,
     as_user_sparse,
@@ -79,7 +80,7 @@ class ElasticNet(MultiTargetRegressor):
         "l1_ratio": [Interval(Real, 0, 1, closed="both")],
         "fit_intercept": ["boolean"],
         "precompute": ["boolean", "array-like"],
-        "max_iter": [Interval(Integral, 1, None, closed="left"), None],
+        "max_iter": [AT_LEAST_ONE, None],
         "copy_X": ["boolean"],
         "tol": [NOT_NEGATIVE],
         "warm_start": ["boolean"],

@@ -1,11 +1,10 @@
 """Ordinary least squares and ridge, for numbers and for classes."""
 
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.linalg import eigvalsh
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from separatrix.design import make_design
 from separatrix.estimators.constraints import CONSTRAINTS
@@ -25,6 +24,7 @@ from separatrix.estimators.linear_regressor import (
 )
 from separatrix.estimators.monitor import warn_unconverged, why_short
 from separatrix.estimators.validation import (
+    AT_LEAST_ONE,
     CLASS_WEIGHT,
     N_JOBS,
     NOT_NEGATIVE,
@@ -51,7 +51,7 @@ _SHARED = {
 }
 _RIDGE = _SHARED | {
     "alpha": [NOT_NEGATIVE, "array-like"],
-    "max_iter": [None, Interval(Integral, 1, None, closed="left")],
+    "max_iter": [None, AT_LEAST_ONE],
     "solver": [StrOptions(_SOLVERS)],
     "random_state": ["random_state"],
 }

@@ -15,6 +15,7 @@ from separatrix.estimators.distances import METRICS, effective_metric, make_sear
 from separatrix.estimators.labels import as_numbers, check_outputs, check_target, encode
 from separatrix.estimators.monitor import warn_overridden
 from separatrix.estimators.validation import (
+    AT_LEAST_ONE,
     N_JOBS,
     as_floats,
     as_user_sparse,
@@ -27,15 +28,13 @@ from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.threads import own_threads, slices
 from separatrix.solvers.neighbours.heap import Neighbours
 
-_AT_LEAST_ONE = Interval(Integral, 1, None, closed="left")
-
 
 class _KNeighbors(MultiOutputMixin, BaseEstimator):
     _parameter_constraints: ClassVar = {
-        "n_neighbors": [_AT_LEAST_ONE, None],
+        "n_neighbors": [AT_LEAST_ONE, None],
         "weights": [StrOptions({"uniform", "distance"}), callable, None],
         "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
-        "leaf_size": [_AT_LEAST_ONE],
+        "leaf_size": [AT_LEAST_ONE],
         "p": [Interval(Real, 0, None, closed="right"), None],
         "metric": [StrOptions(METRICS), callable, DistanceMetric],
         "metric_params": [dict, None],

@@ -14,7 +14,13 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from separatrix.design import Design
 from separatrix.estimators.linear_model import Sparsifiable
 from separatrix.estimators.monitor import Monitor, warn_plainly
-from separatrix.estimators.validation import N_JOBS, NOT_NEGATIVE, POSITIVE, checked_design
+from separatrix.estimators.validation import (
+    AT_LEAST_ONE,
+    N_JOBS,
+    NOT_NEGATIVE,
+    POSITIVE,
+    checked_design,
+)
 from separatrix.objective.losses import Logistic, Mistake, Squared
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Array, Floats
@@ -32,11 +38,10 @@ REGRESSION_LOSSES: dict[str, Callable[[float], Any]] = {
 LOSSES: dict[str, Callable[[float], Any]] = REGRESSION_LOSSES | {
     "hinge": lambda _: Slack.hinge(),
     "squared_hinge": lambda _: Slack.hinge(squared=True),
-    "modified_huber": lambda _: Slack.hinge(squared=True)._replace(cap=4.0),
+    "modified_huber": lambda _: Slack.modified_huber(),
     "log_loss": lambda _: Logistic(),
     "perceptron": lambda _: Mistake(),
 }
-_AT_LEAST_ONE = Interval(Integral, 1, None, closed="left")
 _SCHEDULES = {"auto", "optimal", "constant", "invscaling", "adaptive", "pa1", "pa2"}
 _REMEDY = (
     "Standardise X (and a regression's y); calm the steps with average=True, a higher alpha, or "
@@ -76,7 +81,7 @@ class StochasticModel(Sparsifiable):
         "alpha": [NOT_NEGATIVE],
         "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
         "fit_intercept": ["boolean"],
-        "max_iter": [_AT_LEAST_ONE],
+        "max_iter": [AT_LEAST_ONE],
         "tol": [NOT_NEGATIVE, None],
         "shuffle": ["boolean"],
         "verbose": ["verbose"],
@@ -87,11 +92,11 @@ class StochasticModel(Sparsifiable):
         "power_t": [Interval(Real, None, None, closed="neither")],
         "early_stopping": ["boolean"],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
-        "n_iter_no_change": [_AT_LEAST_ONE],
+        "n_iter_no_change": [AT_LEAST_ONE],
         "warm_start": ["boolean"],
         "average": [Interval(Integral, 0, None, closed="left"), "boolean"],
         "optimizer": [StrOptions({"sgd", "adagrad", "rmsprop", "adam"})],
-        "batch_size": [_AT_LEAST_ONE, None],
+        "batch_size": [AT_LEAST_ONE, None],
         "n_jobs": N_JOBS,
     }
 

@@ -23,10 +23,11 @@ _MOST_NAMES = 8
 POSITIVE = Interval(Real, 0, None, closed="neither")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 COUNT = Interval(Integral, 0, None, closed="left")
+AT_LEAST_ONE = Interval(Integral, 1, None, closed="left")
 CLASS_WEIGHT = [None, dict, StrOptions({"balanced"})]
 N_JOBS = [
     None,
-    Interval(Integral, 1, None, closed="left"),
+    AT_LEAST_ONE,
     Interval(Integral, None, -1, closed="right"),
 ]
 

@@ -12,7 +12,7 @@ CLASSIFICATION_LOSSES: dict[str, Callable[[Floats, Floats], Floats]] = {
     "log_loss": Logistic().value,
     "hinge": Slack.hinge().value,
     "squared_hinge": Slack.hinge(squared=True).value,
-    "modified_huber": Slack.hinge(squared=True)._replace(cap=4.0).value,
+    "modified_huber": Slack.modified_huber().value,
     "perceptron": Mistake().value,
     "exponential": lambda y, score: np.exp(-y * score),
     "squared_error": Squared().value,

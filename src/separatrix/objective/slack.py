@@ -54,6 +54,10 @@ class Slack(NamedTuple):
         return cls(True, 0.0, 0.5, math.inf) if squared else cls(True, 0.0, 0.0, 1.0)
 
     @classmethod
+    def modified_huber(cls) -> "Slack":
+        return cls.hinge(squared=True)._replace(cap=4.0)
+
+    @classmethod
     def tube(cls, epsilon: float, squared: bool = False) -> "Slack":
         return cls.hinge(squared)._replace(one_sided=False, epsilon=float(epsilon))
 
