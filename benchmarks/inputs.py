@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import expit
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.preprocessing import scale
 
@@ -38,17 +38,22 @@ def tall_regression(folder=None, rows=500_000):
     return X, X @ random.normal(size=X.shape[1]) + random.normal(size=rows)
 
 
-def wide(name, folder):
-    """Gene expression, with the class as a standardised number."""
+def wide(name, folder, classes=False):
+    """Gene expression. Unless `classes`, the class is a standardised number."""
     if folder:
         X, y = matrix(name, folder)
-        return X, scale(y.astype(float))
+        return X, y if classes else scale(y.astype(float))
     random = np.random.default_rng(0)
     X = scale(
         random.normal(size=(72, 7129))
         + random.normal(size=(72, 9)) @ random.normal(0, 0.3, (9, 7129))
     )
-    return X, scale(1.0 * (X[:, :20].sum(axis=1) > 0))
+    y = X[:, :20].sum(axis=1) > 0
+    return X, y if classes else scale(1.0 * y)
+
+
+def digits(folder=None):
+    return load_digits(return_X_y=True)
 
 
 def breast_cancer(folder=None):

@@ -5,6 +5,8 @@ from functools import partial
 from types import ModuleType
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmarks import (
     inputs,
     kernel_svm,
@@ -13,6 +15,7 @@ from benchmarks import (
     linear_svm,
     logistic,
     neighbours,
+    search,
     sgd,
 )
 
@@ -160,12 +163,89 @@ _OTHER_REGRESSION = {
     "sgd-ijcnn1": _other(sgd, "SGD log loss", "ijcnn1_12", {}),
 }
 
-MAIN = _LOGISTIC | _MACHINES | _REGRESSION
-OTHERS = _OTHER_LOGISTIC | _OTHER_MACHINES | _OTHER_REGRESSION
+_TUNED = {
+    "LogisticRegressionCV": {"scoring": "neg_log_loss", "use_legacy_attributes": False},
+    "LassoCV": {},
+    "ElasticNetCV": {},
+    "RidgeCV": {"alphas": np.logspace(-3, 3, 13)},
+}
+
+
+def _tuned(kind, for_classes, for_numbers, needs_folder=False):
+    """A race for each estimator that tunes itself. Each input is a title and a loader."""
+    races = {}
+    for name, settings in _TUNED.items():
+        title, load = for_classes if name.startswith("Logistic") else for_numbers
+        race = Race(f"{name}, {title}", load, settings | {"name": name}, 3, needs_folder, search)
+        races[f"{name.lower()}-{kind}"] = race
+    return races
+
+
+def _grid(title, load, target, name, needs_folder=False, **grid):
+    return Race(title, load, {"name": name, "grid": grid}, target, needs_folder, search)
+
+
+_SVC_GRID = {"C": [1, 10, 100], "gamma": np.logspace(-5, -1, 5)}
+_SEVEN_C = np.logspace(-3, 3, 7)
+_SEARCH = {
+    "search-svc": _grid("SVC, 3 C x 5 gamma (digits, raw)", inputs.digits, 10, "SVC", **_SVC_GRID),
+    "search-logistic": _grid(
+        "Logistic, 7 C (musk2)",
+        partial(inputs.curved, "musk2", (6598, 166)),
+        5,
+        "LogisticRegression",
+        C=_SEVEN_C,
+    ),
+    **_tuned(
+        "tall",
+        ("tall", partial(inputs.tall, rows=100_000)),
+        ("tall", partial(inputs.tall_regression, rows=100_000)),
+    ),
+    **_tuned(
+        "wide",
+        ("wide (leukemia)", partial(inputs.wide, "leukemia", classes=True)),
+        ("wide (leukemia)", partial(inputs.wide, "leukemia")),
+    ),
+}
+_OTHER_SEARCH = {
+    "search-pendigits": _grid(
+        "SVC, 3 C x 5 gamma (pendigits)",
+        partial(inputs.matrix, "pendigits", rows=3000),
+        10,
+        "SVC",
+        True,
+        **_SVC_GRID,
+    ),
+    "search-covtype": _grid(
+        "Logistic, 7 C (covtype)",
+        partial(inputs.matrix, "covtype_15k", rows=5000),
+        5,
+        "LogisticRegression",
+        True,
+        C=_SEVEN_C,
+    ),
+    **_tuned(
+        "narrow",
+        ("ijcnn1", partial(inputs.matrix, "ijcnn1_12")),
+        ("house_16h", partial(inputs.matrix, "house_16h", regression=True)),
+        needs_folder=True,
+    ),
+    **_tuned(
+        "flags",
+        ("hiva", partial(inputs.matrix, "hiva", rows=600, raw=True)),
+        ("hiva", partial(inputs.matrix, "hiva", rows=600, raw=True, regression=True)),
+        needs_folder=True,
+    ),
+}
+
+MAIN = _LOGISTIC | _MACHINES | _REGRESSION | _SEARCH
+OTHERS = _OTHER_LOGISTIC | _OTHER_MACHINES | _OTHER_REGRESSION | _OTHER_SEARCH
 GROUPS = {
     "logistic": _LOGISTIC,
     "machines": _MACHINES,
     "regression": _REGRESSION,
+    "search": _SEARCH,
+    "other-search": _OTHER_SEARCH,
     "other-logistic": _OTHER_LOGISTIC,
     "other-machines": _OTHER_MACHINES,
     "other-regression": _OTHER_REGRESSION,

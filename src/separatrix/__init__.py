@@ -23,6 +23,12 @@ if TYPE_CHECKING:
     from separatrix.estimators.sgd_regressor import SGDRegressor as SGDRegressor
     from separatrix.estimators.svc import SVC as SVC
     from separatrix.estimators.svr import SVR as SVR
+    from separatrix.selection.grid import GridSearchCV as GridSearchCV
+    from separatrix.selection.grid import validation_curve as validation_curve
+    from separatrix.selection.lasso_cv import ElasticNetCV as ElasticNetCV
+    from separatrix.selection.lasso_cv import LassoCV as LassoCV
+    from separatrix.selection.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
+    from separatrix.selection.ridge_cv import RidgeCV as RidgeCV
 
 __version__ = "0.1.0"
 
@@ -47,6 +53,12 @@ _HOMES = {
     "enet_path": "estimators.paths",
     "lasso_path": "estimators.paths",
     "logistic_path": "estimators.paths",
+    "GridSearchCV": "selection.grid",
+    "validation_curve": "selection.grid",
+    "LogisticRegressionCV": "selection.logistic_cv",
+    "LassoCV": "selection.lasso_cv",
+    "ElasticNetCV": "selection.lasso_cv",
+    "RidgeCV": "selection.ridge_cv",
 }
 __all__ = list(_HOMES)
 

@@ -25,6 +25,12 @@ class KernelMatrix(ABC):
     def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
         """`block @ weights`, in bounded memory."""
 
+    def _room(self, rows: Indices, columns: Indices, room: Floats | None) -> Floats:
+        shape = len(rows), whole_vectors(len(columns))
+        out = np.empty(shape) if room is None else room[: shape[0] * shape[1]].reshape(shape)
+        out[:, len(columns) :] = 0
+        return out
+
 
 class ComputedKernel(KernelMatrix):
     def __init__(self, function: Any, left: Points, right: Points) -> None:
@@ -51,9 +57,7 @@ class GivenKernel(KernelMatrix):
         return cls(lambda rows, columns: matrix[rows[:, None], columns])
 
     def block(self, rows: Indices, columns: Indices, room: Floats | None = None) -> Floats:
-        shape = len(rows), whole_vectors(len(columns))
-        out = np.empty(shape) if room is None else room[: shape[0] * shape[1]].reshape(shape)
-        out[:, len(columns) :] = 0
+        out = self._room(rows, columns, room)
         for part in _pieces(rows, columns):
             out[part, : len(columns)] = self._entries(rows[part], columns)
         return out

@@ -1,12 +1,16 @@
-"""Everything that least squares needs of the rows, in one pass."""
+"""Everything that least squares needs of the rows, in one pass; or of the columns."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from separatrix.design.base import Design
-from separatrix.design.outer import outer_seconds, outer_sum
+from separatrix.design.outer import add_up, outer_seconds, outer_sum
+from separatrix.design.points import as_points
+from separatrix.design.sparse import SparseDesign
+from separatrix.objective.kernels import Plain
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.threads import in_parallel, slices, split
 
 
 class Moments(NamedTuple):
@@ -28,3 +32,33 @@ def moments(design: Design, targets: Floats, weights: Floats) -> Moments:
             width + count,
         )
     return Moments(both[:width, :width].copy(), both[:width, width:])
+
+
+def check_in_range(design: Design, products: Floats) -> None:
+    """Sums of squares that are finite and not huge spare a pass over X."""
+    if not products.diagonal().max() < 1e200 and not design.is_in_range():
+        raise FloatingPointError
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def row_products(design: Design, weights: Floats) -> Floats:
+    """Of every pair of rows, each less the mean row if there is an intercept, times their roots."""
+    if isinstance(design, SparseDesign):
+        points = as_points(design.X)
+        products = points.block(Plain(), points.all, points, points.all)[:, : design.n_rows]
+    else:
+        X, centre = design.storage
+
+        @np.errstate(over="ignore", invalid="ignore")
+        def block_sum(columns: slice) -> Floats:
+            tiles = slices(columns.stop - columns.start, max(256, 2**16 // len(X)))
+            shifted = (X[:, columns][:, part] - centre[columns][part] for part in tiles)
+            return add_up(tile @ tile.T for tile in shifted)
+
+        seconds = outer_seconds(design.n_features, len(X))
+        products = add_up(in_parallel(block_sum, split(X.shape[1], seconds, len(X) ** 2 * 4e-9)))
+    if design.intercept:
+        means = products @ (shares := weights / weights.sum())
+        products = products - means - means[:, None] + shares @ means
+    roots = np.sqrt(weights)
+    return products * roots * roots[:, None]

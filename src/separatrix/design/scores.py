@@ -7,7 +7,7 @@ import numpy as np
 
 from separatrix.design import DenseDesign, SparseDesign
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.threads import own_threads
+from separatrix.runtime.threads import own_threads, slices
 
 _FEW_ENTRIES = 20_000
 
@@ -36,3 +36,16 @@ def raw_scores(X: Any, coef: Floats, intercept: Floats, n_jobs: int | None) -> F
 def _finish(scores: Floats, intercept: Floats | float) -> Floats | None:
     scores += intercept
     return scores if np.isfinite(scores).all() else None
+
+
+def squared_errors(X: Any, y: Floats, weights: Floats, coefs: Floats) -> Floats:
+    """The weighted mean for each column of `coefs`, which ends with any intercept."""
+    n_features, totals = X.shape[1], np.zeros(coefs.shape[1])
+    for rows in slices(len(y), max(256, 2**16 // coefs.shape[1])):
+        errors = X[rows] @ coefs[:n_features]
+        errors += coefs[n_features:].sum(axis=0) - y[rows, None]
+        errors *= errors
+        totals += weights[rows] @ errors
+    if not weights.any():
+        raise ValueError("A fold's held-out rows all have a weight of zero, so it has no score.")
+    return totals / weights.sum()

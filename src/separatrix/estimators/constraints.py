@@ -45,6 +45,18 @@ def constrain(estimator: Any, penalty: Penalty) -> Penalty:
     return Penalty(scaled.l1, scaled.l2, box if np.isfinite(box).any() else None)
 
 
+def by_position(estimator: Any) -> dict[str, Any]:
+    """Those of the three parameters that may name columns, with numbers for the names."""
+    found: dict[str, Any] = {}
+    for name in ("penalty_weights", "bounds"):
+        given: Any = getattr(estimator, name, None)
+        if hasattr(given, "items"):
+            found[name] = {_position(estimator, name, key): value for key, value in given.items()}
+    if getattr(estimator, "offset", None) is not None:
+        found["offset"] = _position(estimator, "offset", estimator.offset)
+    return found
+
+
 def _by_column(estimator: Any, name: str, given: Any, shape: tuple[int, ...]) -> dict[int, Any]:
     """From a mapping, a value for each column, or one value for them all."""
     n_features = estimator.n_features_in_

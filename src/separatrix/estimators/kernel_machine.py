@@ -16,8 +16,10 @@ from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from separatrix.design.base import read_only
 from separatrix.design.kernel_matrix import ComputedKernel, GivenKernel, KernelMatrix
-from separatrix.design.points import as_points
+from separatrix.design.points import Points, as_points
 from separatrix.design.scores import raw_scores
+from separatrix.design.stored import StoredKernel
+from separatrix.estimators.kernel_sharing import MultiplierPath, held_out_kernel, stored_kernel
 from separatrix.estimators.monitor import Monitor, warn_unconverged
 from separatrix.estimators.validation import (
     COUNT,
@@ -32,12 +34,12 @@ from separatrix.estimators.validation import (
 )
 from separatrix.objective.kernels import Gaussian, Polynomial, Sigmoid
 from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.memory import notes
 from separatrix.runtime.threads import in_parallel, own_threads
 from separatrix.solvers.kernel.convexity import is_indefinite
 from separatrix.solvers.kernel.decomposition import most_steps
-from separatrix.solvers.kernel.dual import Machine
 from separatrix.solvers.kernel.trainers import KernelTrainer, LinearTrainer, Trainer
-from separatrix.solvers.problem import Stopping, worst
+from separatrix.solvers.problem import Certificate, Stopping
 
 _HARD_MARGIN_C = 1e10  # stands for infinity
 _BLOCK_ENTRIES = 2**21
@@ -48,6 +50,7 @@ class Training(NamedTuple):
     rows: Indices  # those rows' numbers in X
     gamma: float
     is_surely_convex: bool
+    stored: StoredKernel | None = None
 
 
 class KernelMachine(BaseEstimator):
@@ -99,24 +102,41 @@ class KernelMachine(BaseEstimator):
         X = check_features(self, X, fitting=fitting)
         return X, X.shape[0]
 
-    def _prepare(self, X: Any, weights: Floats, is_regression: bool) -> Training:
-        """`weights` are the sample weights, or zero for rows that take no part."""
+    def _prepare(self, X: Any, weights: Floats, codes: Indices | None) -> Training:
+        """`weights` are the sample weights, or zero for rows that take no part.
+
+        `codes` are the rows' classes, or None for regression.
+        """
         rows, cache_bytes = np.flatnonzero(weights), self.cache_size * 2**20
         if callable(self.kernel) or self.kernel == "precomputed":
             matrix = self._given_matrix(X, rows, cache_bytes / 2)
             return Training(KernelTrainer(matrix, cache_bytes / 2), rows, 0.0, False)
         if self.kernel == "linear":
             design, rows = checked_design(self, X, weights, intercept=True, centred=True)
-            return Training(LinearTrainer(design, is_regression), rows, 0.0, True)
-        check_values(self, X)
-        points = as_points(X if len(rows) == len(weights) else X[rows])
+            return Training(LinearTrainer(design, codes is None), rows, 0.0, True)
+        kept = notes(Points, X, weights, codes)
+        if not kept:
+            check_values(self, X)
+            kept["points"] = as_points(X if len(rows) == len(weights) else X[rows])
+        points = kept["points"]
         gamma = 1 / X.shape[1] if isinstance(self.gamma, str) else float(self.gamma)
         if self.gamma == "scale":
             variance = points.variance(weights[rows])
             gamma = gamma / variance if variance > 1e-300 else 1.0
-        matrix = ComputedKernel(self._function(gamma), points, points)
         is_convex = self.kernel == "rbf" or (self.kernel == "poly" and self.coef0 >= 0)
-        return Training(KernelTrainer(matrix, cache_bytes), rows, gamma, is_convex)
+        function, codes = self._function(gamma), None if codes is None else codes[rows]
+        if stored := stored_kernel(function, points, codes, cache_bytes):
+            trainer = KernelTrainer(
+                stored, max(0.2 * cache_bytes, cache_bytes - 2.5 * stored.values.nbytes)
+            )
+        else:
+            trainer = KernelTrainer(ComputedKernel(function, points, points), cache_bytes)
+        return Training(trainer, rows, gamma, is_convex, stored)
+
+    def _path(self, training: Training, y: Any, bounds: Floats) -> MultiplierPath:
+        if not training.is_surely_convex or self.max_iter >= 0:
+            return MultiplierPath(self.C, bounds)  # the answer would depend on the start
+        return MultiplierPath(self.C, bounds, y, training.gamma, self.degree, self.coef0)
 
     def _given_matrix(self, X: Any, rows: Indices, room_bytes: float) -> KernelMatrix:
         if self.kernel == "precomputed":
@@ -148,10 +168,12 @@ class KernelMachine(BaseEstimator):
         training: Training,
         support: Indices,
         dual_coef: Floats,
-        machines: list[Machine],
+        intercepts: Floats,
+        coefs: list[Any],
+        certificate: Certificate,
     ) -> str | None:
         """Set the fitted attributes. Return why the fit fell short, if it did."""
-        certificate = worst([machine.certificate for machine in machines])
+        notes(StoredKernel, self).update(stored=training.stored, support=support)
         cause = None if certificate.converged else self._why_short(certificate.iterations)
         if not training.is_surely_convex:
             certificate = replace(certificate, proven=False)
@@ -168,14 +190,14 @@ class KernelMachine(BaseEstimator):
         vectors = np.empty((0, 0)) if self.kernel == "precomputed" else _take(X, support)
         self._points = self._coef = None
         if self.kernel == "linear":
-            self._coef = _stack([machine.coef for machine in machines], is_sparse)
+            self._coef = _stack(coefs, is_sparse)
         elif self.kernel in ("rbf", "poly", "sigmoid"):
             vectors = vectors.astype(np.float64, copy=False)
             self._points, self._fitted_function = as_points(vectors), self._function(training.gamma)
         self._gamma, self._dual_coef = training.gamma, dual_coef
         self.support_, self.support_vectors_ = support.astype(np.int32), vectors
         self.dual_coef_ = as_user_sparse(dual_coef) if is_sparse else dual_coef
-        self.intercept_ = np.array([machine.intercept for machine in machines])
+        self.intercept_ = intercepts
         self.shape_fit_ = getattr(X, "shape", None) or (len(X),)
         self.fit_status_ = int(not certificate.converged)
         self.certificate_ = replace(certificate, converged=cause is None)
@@ -210,8 +232,13 @@ class KernelMachine(BaseEstimator):
         height = max(1, _BLOCK_ENTRIES // width)
 
         def score(start: int) -> Floats:
-            part = X if n_rows <= height else _safe_indexing(X, slice(start, start + height))
-            raw = self._raw_scores(part)
+            raw: Floats | None
+            if stored is not None:
+                rows = np.arange(start, min(start + height, n_rows))
+                raw = self._sum_over_support(stored, rows, fit["support"]) + self.intercept_
+            else:
+                part = X if n_rows <= height else _safe_indexing(X, slice(start, start + height))
+                raw = self._raw_scores(part)
             if raw is None or not np.isfinite(raw).all():
                 raise ValueError("The kernel overflows on X, whose values are far too large.")
             return finish(raw)
@@ -219,6 +246,10 @@ class KernelMachine(BaseEstimator):
         with own_threads(self.n_jobs):
             if not callable(self.kernel) and self.kernel != "precomputed":
                 check_values(self, X)
+            fit = notes(StoredKernel, self)
+            stored = fit.get("stored") and held_out_kernel(
+                X, fit["stored"], self.cache_size * 2**20
+            )
             threads = 1 if callable(self.kernel) or n_rows < 4 * height else np.inf
             return np.concatenate(in_parallel(score, range(0, n_rows, height), threads))
 

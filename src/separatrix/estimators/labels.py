@@ -48,9 +48,10 @@ def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> 
     factors = _class_factors(class_weight, classes, totals)
     present = totals * factors > 0
     if present.sum() < 2:
+        left = "only one class" if present.any() else "no class"
         raise ValueError(
-            f"The weights leave {'only one class' if present.any() else 'no class'} with a weight "
-            f"above zero {classes[present].tolist()}; a classifier needs two."
+            f"sample_weight and class_weight leave {left} with a weight above zero "
+            f"{classes[present].tolist()}; a classifier needs two."
         )
     renumbered = np.maximum(np.cumsum(present) - 1, 0)
     return Labels(
@@ -154,6 +155,11 @@ def encode(y: Array, warns: bool = True) -> tuple[Array, Indices]:
 def check_numbers(y: Any, n_rows: int) -> Floats:
     """A regression's target."""
     return as_numbers(check_target(y, n_rows))
+
+
+def check_regression(y: Any, sample_weight: Any, n_rows: int) -> tuple[Floats, Floats]:
+    """One target or several, and the weights."""
+    return as_numbers(check_outputs(y, n_rows)), check_weights(sample_weight, n_rows)
 
 
 def as_numbers(y: Array) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from separatrix.estimators.constraints import CONSTRAINTS
-from separatrix.estimators.labels import as_numbers, check_outputs, check_weights
+from separatrix.estimators.labels import check_regression
 from separatrix.estimators.linear_regressor import (
     MultiTargetRegressor,
     squares_problem,
@@ -26,10 +26,18 @@ from separatrix.estimators.validation import (
     keeping_last_fit,
 )
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import notes, recall
 from separatrix.runtime.threads import own_threads
-from separatrix.solvers.choose.squares import least_squares, penalised_path
+from separatrix.solvers.choose.squares import SquaresPath, least_squares
 from separatrix.solvers.duality import primal
-from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping, worst
+from separatrix.solvers.problem import (
+    AMPLE_ITERATIONS,
+    Certificate,
+    Problem,
+    Solution,
+    Stopping,
+    worst,
+)
 
 
 class ElasticNet(MultiTargetRegressor):
@@ -142,7 +150,7 @@ class ElasticNet(MultiTargetRegressor):
         with own_threads(self.n_jobs), keeping_last_fit(self):
             problems, is_flat = self._problems(X, y, sample_weight, float(self.alpha))
             starts, design = self._starts(problems), problems[0].design
-            solutions = [self._solve(*each) for each in zip(problems, starts, strict=True)]
+            solutions = [self._solve(k, each, starts[k]) for k, each in enumerate(problems)]
             gaps = [absolute_gap(*each) for each in zip(problems, solutions, strict=True)]
             store_plane(self, design.to_raw(np.hstack([each.coef for each in solutions])), is_flat)
         rounds = [each.certificate.iterations for each in solutions]
@@ -158,7 +166,7 @@ class ElasticNet(MultiTargetRegressor):
     def _problems(self, X: Any, y: Any, weights: Any, alpha: float) -> tuple[list[Problem], bool]:
         """One for each target, and whether y was flat."""
         X = check_features(self, X, fitting=True)
-        y, weights = as_numbers(check_outputs(y, X.shape[0])), check_weights(weights, X.shape[0])
+        y, weights = recall(check_regression, y, weights, X.shape[0])
         design, rows = checked_design(self, X, weights, *[bool(self.fit_intercept)] * 2)
         ratio, targets = float(self.l1_ratio), y.reshape(len(y), -1)[rows]
         shares = weights[rows] / weights.sum()
@@ -172,9 +180,12 @@ class ElasticNet(MultiTargetRegressor):
         last = self._last_coef(problems[0].design, len(problems)) if self.warm_start else None
         return [None if last is None else last[:, [k]] for k in range(len(problems))]
 
-    def _solve(self, problem: Problem, start: Floats | None) -> Solution:
+    def _solve(self, target: int, problem: Problem, start: Floats | None) -> Solution:
         if not problem.penalty.is_smooth:
-            return next(penalised_path(problem, [problem.penalty], start, self._stopping()))
+            paths, stopping = notes(SquaresPath, problem.design), self._stopping()
+            if target not in paths or stopping.max_iterations < AMPLE_ITERATIONS:
+                paths[target] = SquaresPath(problem, start)
+            return paths[target].solve(problem.penalty, stopping)
         fit = least_squares(replace(problem, y=problem.y[:, None]), self._stopping())[0]
         return Solution(problem.design.from_raw(fit.coef), fit.certificate)
 

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.linalg import eigvalsh
 from sklearn.utils._param_validation import StrOptions
 
-from separatrix.design import make_design
+from separatrix.design import Design, make_design
 from separatrix.estimators.constraints import CONSTRAINTS
 from separatrix.estimators.labels import (
-    as_numbers,
     check_labels,
     check_outputs,
+    check_regression,
     check_weights,
     is_indicator,
 )
@@ -35,6 +35,7 @@ from separatrix.estimators.validation import (
     refuse_values,
 )
 from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.memory import notes, recall
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.choose.squares import least_squares
 from separatrix.solvers.problem import Stopping, worst
@@ -58,44 +59,66 @@ _RIDGE = _SHARED | {
 
 
 def _solve(model: Any, X: Any, y: Floats, weights: Floats, alpha: Any) -> tuple[Fit, Floats | None]:
-    """`y` has a column for each target. Targets with the same `alpha` share their work."""
+    """`y` is flat, or has a column for each target. Those with the same `alpha` share work."""
+    design, y, weights, level = prepare_squares(model, X, y, weights)
     alphas = np.ravel(np.asarray(alpha, np.float64))
     if len(alphas) not in (1, y.shape[1]) or not 0 <= alphas.min() <= alphas.max() < np.inf:
         raise ValueError(
             f"alpha must be finite and not negative: one number, or one for each of the "
             f"{y.shape[1]} targets; got {alpha!r}."
         )
-    intercept = bool(model.fit_intercept)
-    if weights.all():
-        design = make_design(X, intercept, intercept)  # the solver's one pass checks the values
-    else:
-        design, rows = checked_design(model, X, weights, intercept, intercept)
-        y, weights = y[rows], weights[rows]
-    level = y[0] * intercept  # spares the sums a large offset
     stopping = Stopping(float(model.tol), getattr(model, "max_iter", None) or _MAX_ITER)
     raw, certificates = np.empty((design.width, y.shape[1])), []
     for value in dict.fromkeys(alphas.tolist()):
         own = slice(None) if len(alphas) == 1 else alphas == value
-        is_far = np.abs(level[own]).max() > 1e3 * np.abs(y[:64, own] - level[own]).max()
-        shift = level[own] * is_far
-        problem = squares_problem(
-            model, design, y[:, own] - shift if is_far else y[:, own], weights, 0.0, value
-        )
+        targets = y if len(alphas) == 1 else y[:, own]
         try:
-            fit, spread = least_squares(problem, stopping)
+            fit, spread = least_squares(
+                squares_problem(model, design, targets, weights, 0.0, value), stopping
+            )
         except FloatingPointError:
             refuse_values(model, X)
         raw[:, own] = fit.coef
-        raw[-1, own] += shift
         certificates.append(fit.certificate)
+    raw[-1] += level
     model.certificate_ = worst(certificates)
     return fit._replace(coef=raw), spread
 
 
+def prepare_squares(
+    model: Any, X: Any, y: Floats, weights: Floats
+) -> tuple[Design, Floats, Floats, Floats]:
+    """Of the rows that have weight: the design, targets less a level, weights, and that level."""
+    intercept = bool(model.fit_intercept)
+    kept = notes(prepare_squares, X, y, weights, intercept)
+    if not kept:
+        y = y.reshape(len(y), -1)
+        if weights.all():
+            design = make_design(X, intercept, intercept)  # the solver's pass checks the values
+        else:
+            design, rows = checked_design(model, X, weights, intercept, intercept)
+            y, weights = y[rows], weights[rows]
+        level = y[0] * intercept  # spares the sums a large offset
+        level *= np.abs(level) > 1e3 * np.abs(y[:64] - level).max(axis=0)
+        kept["parts"] = design, y - level if level.any() else y, weights, level
+    return kept["parts"]
+
+
+def _class_targets(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> tuple[Any, ...]:
+    """The classes, a column of -1 and +1 for each, the weights, and whether y was multilabel."""
+    table = check_outputs(y, n_rows)
+    if not is_indicator(table):
+        classes, codes, weights, *_ = check_labels(table, n_rows, sample_weight, class_weight)
+        return classes, np.column_stack(one_vs_rest(codes, len(classes))), weights, False
+    if class_weight is not None:
+        raise ValueError("class_weight is not supported with several labels a row.")
+    return np.arange(table.shape[1]), 2.0 * table - 1, check_weights(sample_weight, n_rows), True
+
+
 def _fit_numbers(model: Any, X: Any, y: Any, weights: Any, alpha: Any) -> tuple[Fit, Floats | None]:
     X = check_features(model, X, fitting=True)
-    y, weights = as_numbers(check_outputs(y, X.shape[0])), check_weights(weights, X.shape[0])
-    fit, spread = _solve(model, X, y.reshape(len(y), -1), weights, alpha)
+    y, weights = recall(check_regression, y, weights, X.shape[0])
+    fit, spread = _solve(model, X, y, weights, alpha)
     store_plane(model, fit.coef, is_flat=y.ndim == 1)
     return fit, spread
 
@@ -312,17 +335,9 @@ class RidgeClassifier(LinearClassifier):
         check_parameters(self)
         with own_threads(self.n_jobs), keeping_last_fit(self):
             X = check_features(self, X, fitting=True)
-            table = check_outputs(y, X.shape[0])
-            if is_multilabel := is_indicator(table):
-                if self.class_weight is not None:
-                    raise ValueError("class_weight is not supported with several labels a row.")
-                classes, targets = np.arange(table.shape[1]), 2.0 * table - 1
-                weights = check_weights(sample_weight, len(table))
-            else:
-                classes, codes, weights, *_ = check_labels(
-                    table, len(table), sample_weight, self.class_weight
-                )
-                targets = np.column_stack(one_vs_rest(codes, len(classes)))
+            classes, targets, weights, is_multilabel = recall(
+                _class_targets, y, X.shape[0], sample_weight, self.class_weight
+            )
             store_plane(self, _solve(self, X, targets, weights, self.alpha)[0].coef, is_flat=False)
         self.classes_, self._is_multilabel = classes, is_multilabel
         self.coef_ = self.coef_[0] if len(self.coef_) == 1 else self.coef_

@@ -14,8 +14,9 @@ from separatrix.estimators.monitor import Monitor
 from separatrix.estimators.validation import check_features, refuse_values
 from separatrix.objective.penalty import Penalty
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import notes
 from separatrix.solvers.choose import solve
-from separatrix.solvers.problem import Problem, Solution
+from separatrix.solvers.problem import AMPLE_ITERATIONS, Problem, Solution
 
 
 class LinearModel(BaseEstimator):
@@ -105,6 +106,9 @@ def solve_each(
     """Solve problems on one design, and set `attributes` of their coefficients side by side."""
     design, outputs = problems[0].design, problems[0].loss.outputs
     current = np.zeros((design.width, outputs * len(problems)))
+    path = notes(solve_each, design)
+    if start is None and estimator.max_iter >= AMPLE_ITERATIONS:
+        start = None if problems[0].penalty.is_absent else _ahead(path.get("coefs", []))
 
     def solve_one(k: int) -> Solution:
         own = slice(k * outputs, (k + 1) * outputs)
@@ -120,8 +124,16 @@ def solve_each(
     is_large = design.pass_seconds(outputs) > 3e-4 and len(problems) > 3
     solutions = monitor.each(solve_one, len(problems), np.inf if is_large else 1)
     coef = np.concatenate([solution.coef for solution in solutions], axis=1)
+    path["coefs"] = [*path.get("coefs", [])[-1:], coef]
     vars(estimator).update(attributes(coef))
     return solutions
+
+
+def _ahead(coefs: list[Floats]) -> Floats | None:
+    """A guess at a path's next coefficients from its last two."""
+    if len(coefs) < 2:
+        return coefs[0] if coefs else None
+    return 2 * coefs[1] - coefs[0]
 
 
 def plane(problem: Problem, coef: Floats) -> dict[str, Any]:

@@ -34,6 +34,7 @@ from separatrix.objective.crammer_singer import CrammerSinger, with_margins
 from separatrix.objective.losses import Loss
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.memory import recall
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.problem import Problem, worst
 
@@ -203,7 +204,7 @@ class LinearSVC(LinearClassifier, Sparsifiable, _LinearMachine):
             raise ValueError("penalty='l1' is not supported with multi_class='crammer_singer'.")
         with own_threads(self.n_jobs), keeping_last_fit(self):
             checked = check_features(self, X, fitting=True)
-            labels = check_labels(y, checked.shape[0], sample_weight, self.class_weight)
+            labels = recall(check_labels, y, checked.shape[0], sample_weight, self.class_weight)
             design, rows = self._design(checked, labels.weights)
             problems = self._problems(design, labels.subset(rows))
 
@@ -303,7 +304,7 @@ class LinearSVR(LinearRegressor, _LinearMachine):
         with own_threads(self.n_jobs), keeping_last_fit(self):
             checked = check_features(self, X, fitting=True)
             targets = check_numbers(y, checked.shape[0])
-            weights = check_weights(sample_weight, len(targets))
+            weights = recall(check_weights, sample_weight, len(targets))
             design, rows = self._design(checked, weights)
             loss = Slack.tube(self.epsilon, self._is_squared())
             penalty = penalty_for(design, 0.0, 1 / float(self.C), self.intercept_scaling)

@@ -41,6 +41,7 @@ from separatrix.objective.losses import Logistic, Loss
 from separatrix.objective.probabilities import log_probabilities, probabilities
 from separatrix.objective.softmax import Softmax
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import recall
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.problem import Problem, Solution, worst
 from separatrix.solvers.separation import separating_features
@@ -48,7 +49,21 @@ from separatrix.solvers.separation import separating_features
 _SOLVERS = {"auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
 
 
-class LogisticRegression(Monitored, LinearClassifier, Sparsifiable):
+class LogisticScores(LinearClassifier, Sparsifiable):
+    """A classifier whose scores are log-odds."""
+
+    multi_class: str
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, in the order of ``classes_``."""
+        return probabilities(self._scores(X), self.multi_class == "ovr")
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of ``predict_proba``, exact even where that rounds to 0 or 1."""
+        return log_probabilities(self._scores(X), self.multi_class == "ovr")
+
+
+class LogisticRegression(Monitored, LogisticScores):
     """Logistic regression, fitted to its optimum with no solver or scaling to choose.
 
     Minimises ``C * sum(weight * log_loss) + l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2``.
@@ -203,14 +218,6 @@ class LogisticRegression(Monitored, LinearClassifier, Sparsifiable):
         self._warn_of_shortfalls(problems, solutions)
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, in the order of ``classes_``."""
-        return probabilities(self._scores(X), self.multi_class == "ovr")
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of ``predict_proba``, exact even where that rounds to 0 or 1."""
-        return log_probabilities(self._scores(X), self.multi_class == "ovr")
-
     def _strengths(self) -> tuple[float, float]:
         """Of the L1 and L2 penalties, beside a loss of weight 1."""
         ratio = self.l1_ratio
@@ -232,7 +239,7 @@ class LogisticRegression(Monitored, LinearClassifier, Sparsifiable):
         self, X: Any, y: Any, sample_weight: Any, strengths: tuple[float, float]
     ) -> tuple[list[Problem], Labels]:
         X = check_features(self, X, fitting=True)
-        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
+        labels = recall(check_labels, y, X.shape[0], sample_weight, self.class_weight)
         intercept = bool(self.fit_intercept)
         centred = intercept and (self.intercept_scaling is None or not any(strengths))
         design, rows = checked_design(self, X, labels.weights, intercept, centred)

@@ -11,12 +11,12 @@ from separatrix.estimators.linear_model import plane
 from separatrix.estimators.logistic import LogisticRegression
 from separatrix.estimators.validation import check_parameters
 from separatrix.objective.penalty import Box
-from separatrix.runtime.arrays import Floats
-from separatrix.runtime.progress import ProgressBar
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.progress import Tally
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.choose import solve
-from separatrix.solvers.choose.squares import penalised_path
-from separatrix.solvers.problem import Problem, Solution, Stopping, worst
+from separatrix.solvers.choose.squares import SquaresPath
+from separatrix.solvers.problem import Certificate, Problem, Stopping, worst
 
 _OWN_PARAMETERS = ("alpha", "fit_intercept", "warm_start", "X_offset", "X_scale")
 
@@ -82,29 +82,52 @@ def enet_path(
         (problem, *others), is_flat = model._problems(X, y, sample_weight, 1.0)
         if others:
             raise ValueError("y has several columns, but a path is for one target at a time.")
-        grid = _grid(problem, n_alphas if alphas is None else alphas, eps, "alphas")
+        grid = factor_grid(problem, n_alphas if alphas is None else alphas, eps, "alphas")
         start = None
         if coef_init is not None:
             start = np.asarray(coef_init, np.float64).reshape(problem.design.width, 1)
             if not np.isfinite(start).all():
                 raise ValueError("coef_init contains NaN or infinity.")
-        penalties = (problem.penalty.times(alpha, alpha) for alpha in grid)
-        bar = ProgressBar("path", model.tol) if verbose else None
-        coefs, gaps, certificates = (
-            np.empty((len(grid), problem.design.width)),
-            np.zeros(len(grid)),
-            [],
+        walked = walk_squares(
+            problem, grid, start, model._stopping(), Tally("path", len(grid), verbose)
         )
-        for k, solution in enumerate(penalised_path(problem, penalties, start, model._stopping())):
+    model._warn_if_short(walked.certificate)
+    found = grid, walked.coefs if is_flat else walked.coefs[None], walked.gaps
+    return (*found, walked.rounds.tolist()) if return_n_iter else found
+
+
+class Walked(NamedTuple):
+    coefs: Floats  # for X as it came, with any intercept last, and a column for each factor
+    gaps: Floats  # in the objective's units
+    rounds: Indices
+    certificate: Certificate  # the worst
+
+
+def walk_squares(
+    problem: Problem, factors: Floats, start: Floats | None, stopping: Stopping, tally: Tally
+) -> Walked:
+    """Under each of these multiples of the problem's penalty."""
+    path, certificates = SquaresPath(problem, start), []
+    coefs, gaps = np.empty((len(factors), problem.design.width)), np.zeros(len(factors))
+    rounds, k = np.zeros(len(factors), np.intp), 0
+    while k < len(factors):
+        if steps := path.follow(problem.penalty, factors[k:], stopping):
+            own = slice(k, k + len(steps.gaps))
+            coefs[own], gaps[own], rounds[own] = (
+                steps.values,
+                steps.gaps * abs(steps.objectives),
+                steps.rounds,
+            )
+            certificates.append(Certificate(True, float(steps.gaps.max()), True, "active-set", 1))
+        else:
+            own, penalty = slice(k, k + 1), problem.penalty.times(factors[k], factors[k])
+            solution = path.solve(penalty, stopping)
             certificates.append(solution.certificate)
-            coefs[k] = solution.coef[:, 0]
-            if solution.certificate.gap:
-                here = replace(problem, penalty=problem.penalty.times(grid[k], grid[k]))
-                gaps[k] = absolute_gap(here, solution)
-            _report(bar, k + 1, len(grid), solution)
-    model._warn_if_short(worst(certificates))
-    found = grid, coefs.T if is_flat else coefs.T[None], gaps
-    return (*found, [each.iterations for each in certificates]) if return_n_iter else found
+            coefs[k], rounds[k] = solution.coef[:, 0], solution.certificate.iterations
+            gaps[k] = absolute_gap(replace(problem, penalty=penalty), solution)
+        tally.advance(own.stop - k)
+        k = own.stop
+    return Walked(problem.design.to_raw(coefs.T), gaps, rounds, worst(certificates))
 
 
 def lasso_path(X: Any, y: Any, **settings: Any) -> tuple[Any, ...]:
@@ -181,12 +204,12 @@ def logistic_path(
             Cs = np.geomspace(1e-4, 1e4, int(Cs))
         with np.errstate(divide="ignore"):
             asked = Cs if isinstance(Cs, Integral) else 1 / np.asarray(Cs, np.float64)
-            strengths = max((_grid(each, asked, eps, "Cs") for each in problems), key=np.max)
+            strengths = max((factor_grid(each, asked, eps, "Cs") for each in problems), key=np.max)
             grid = (
                 1 / strengths if isinstance(Cs, Integral) else np.sort(np.ravel(Cs).astype(float))
             )
-        bar, stopping = (
-            ProgressBar("path", model.tol) if verbose else None,
+        tally, stopping = (
+            Tally("path", len(grid), verbose),
             Stopping(model.tol, model.max_iter),
         )
         starts: list[Any] = [None] * len(problems)
@@ -204,14 +227,14 @@ def logistic_path(
             coefs.append(found["coef_"])
             intercepts.append(found["intercept_"])
             gaps.append(worst([solution.certificate for solution in solutions]).gap)
-            _report(bar, len(gaps), len(grid), solutions[0])
+            tally.advance()
     own = 0 if len(labels.classes) == 2 else slice(None)
     return LogisticPath(
         grid, np.stack(coefs, -1)[own], np.stack(intercepts, -1)[own], np.array(gaps)
     )
 
 
-def _grid(problem: Problem, asked: Any, eps: float, name: str) -> Floats:
+def factor_grid(problem: Problem, asked: Any, eps: float, name: str) -> Floats:
     """Factors on the problem's penalty, in falling order."""
     if not isinstance(asked, Integral):
         factors = np.sort(np.ravel(asked).astype(np.float64))[::-1].copy()
@@ -241,9 +264,3 @@ def _zeroing_factor(problem: Problem) -> float:
         ).coef
     gradient = problem.evaluate(coef).gradient - penalty.l2 * coef
     return float(penalty.violation(gradient)[is_penalised].max()) * (1 + 1e-12)
-
-
-def _report(bar: ProgressBar | None, done: int, count: int, solution: Solution) -> None:
-    if bar is not None:
-        bar.parts, bar.parts_done = count, done - 1
-        (bar.finish if done == count else bar.update)(done, solution.certificate.gap)

@@ -10,24 +10,30 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import NotFittedError
 
 from separatrix.design.kernel_matrix import KernelMatrix
-from separatrix.estimators.kernel_machine import KernelMachine
+from separatrix.design.stored import StoredKernel
+from separatrix.estimators.kernel_machine import KernelMachine, Training
 from separatrix.estimators.labels import Labels, check_labels
 from separatrix.estimators.monitor import Monitor
 from separatrix.estimators.validation import CLASS_WEIGHT, check_parameters, keeping_last_fit
 from separatrix.objective.one_vs_one import class_pairs, coupled_log_probabilities, votes
 from separatrix.objective.probabilities import log_probabilities, probabilities
 from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.memory import recall
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.calibration import held_out_folds, log_odds_line
 from separatrix.solvers.kernel.dual import Dual, Machine
+from separatrix.solvers.kernel.small_pairs import Outcomes, has_small_pairs, solve_small_pairs
 from separatrix.solvers.kernel.trainers import Trainer
-from separatrix.solvers.problem import Stopping
+from separatrix.solvers.problem import Certificate, Stopping, worst
 
 
-class _Pair(NamedTuple):
-    support: Indices
-    machine: Machine  # with the support vectors' multipliers only
-    line: tuple[float, float] | None  # from scores to log-odds
+class _Machines(NamedTuple):
+    table: Floats  # each row's multiplier against each other class
+    intercepts: Floats
+    steps: Indices
+    coefs: list[Any]  # of a linear kernel
+    lines: list[Any]  # from scores to log-odds
+    certificate: Certificate
 
 
 def _has_probability(model: "SVC") -> bool:
@@ -167,15 +173,16 @@ class SVC(ClassifierMixin, KernelMachine):
         check_parameters(self)
         with own_threads(self.n_jobs), keeping_last_fit(self):
             checked, n_rows = self._check_input(X, fitting=True)
-            labels = check_labels(y, n_rows, sample_weight, self.class_weight)
-            training = self._prepare(checked, labels.sample_weights, is_regression=False)
+            labels = recall(check_labels, y, n_rows, sample_weight, self.class_weight)
+            training = self._prepare(checked, labels.sample_weights, labels.codes)
             labels = labels.subset(training.rows)
             with Monitor(self, self.tol, X, y, sample_weight) as monitor:
-                pairs = self._solve(training.trainer, labels, monitor)
-                support, dual_coef = _lay_out(pairs, labels)
-                machines = [pair.machine for pair in pairs]
-                cause = self._store(checked, training, support, dual_coef, machines)
-                self._store_classes(pairs, labels, support)
+                machines = self._solve(training, labels, y, monitor)
+                support = np.flatnonzero(machines.table.any(axis=0))
+                support = support[np.argsort(labels.codes[support], kind="stable")]
+                found = machines.intercepts, machines.coefs, machines.certificate
+                cause = self._store(checked, training, support, machines.table[:, support], *found)
+                self._store_classes(machines, labels, support)
                 monitor.finish(self.certificate_)
         self._warn(cause)
         return self
@@ -211,46 +218,79 @@ class SVC(ClassifierMixin, KernelMachine):
     def _is_calibrating(self) -> bool:
         return bool(self.probability) and not isinstance(self.probability, str)
 
-    def _solve(self, trainer: Trainer, labels: Labels, monitor: Monitor) -> list[_Pair]:
+    def _solve(self, training: Training, labels: Labels, y: Any, monitor: Monitor) -> _Machines:
         n_classes, bounds = len(labels.classes), self._bounds(labels.weights)
-        members = [np.flatnonzero(labels.codes == k) for k in range(n_classes)]
+        trainer, sizes, path = (
+            training.trainer,
+            np.bincount(labels.codes),
+            self._path(training, y, bounds),
+        )
+        table = path.start()
+        table = np.zeros((n_classes - 1, len(bounds))) if table is None else table
         (first, second), stopping = class_pairs(n_classes), self._stopping(monitor)
-        seed = 0
+        quick = Outcomes.none(len(first))
+        is_free = self.max_iter < 0 and not monitor.is_watched
+        if is_free and training.stored and has_small_pairs(sizes):
+            quick = solve_small_pairs(training.stored, sizes, bounds, table, stopping.tolerance)
+        is_left = (quick.gaps == np.inf) | self._is_calibrating()
+        left, seed = np.flatnonzero(is_left), 0
+        members = [np.flatnonzero(labels.codes == k) for k in range(n_classes * is_left.any())]
         if self._is_calibrating() and self.random_state is not None:
             seed = check_random_state(self.random_state).randint(2**31 - 1)
 
-        def solve(k: int) -> _Pair:
+        def solve(position: int) -> tuple[Certificate, Any, Any]:
+            k = left[position]
             rows = np.sort(np.concatenate([members[first[k]], members[second[k]]]))
-            is_positive = labels.codes[rows] == (first[k] if n_classes > 2 else 1)
-            high = bounds[rows] * is_positive
+            is_first = labels.codes[rows] == first[k]
+            is_positive = is_first == (n_classes > 2)
+            high, place = (
+                bounds[rows] * is_positive,
+                (np.where(is_first, second[k] - 1, first[k]), rows),
+            )
             dual = Dual(2.0 * is_positive - 1, high - bounds[rows], high, 0.0)
-            machine, line = trainer.train(rows, dual, stopping), None
+            start = table[place]
+            machine, line = (
+                trainer.train(rows, dual, stopping, start if start.any() else None),
+                None,
+            )
+            table[place], quick.intercepts[k] = machine.multipliers, machine.intercept
+            quick.steps[k] += machine.certificate.iterations
             if self._is_calibrating():
                 scores = _held_out_scores(trainer, rows, dual, machine, stopping, seed)
                 line = log_odds_line(scores, dual.targets, labels.weights[rows])
-            used = np.flatnonzero(machine.multipliers)
-            return _Pair(rows[used], machine._replace(multipliers=machine.multipliers[used]), line)
+            return machine.certificate, machine.coef, line
 
-        sizes = sorted(map(len, members))
-        return monitor.each(solve, len(first), trainer.most_threads(sizes[-1] + sizes[-2]))
+        solved = monitor.each(solve, len(left), trainer.most_threads(np.sort(sizes)[-2:].sum()))
+        certificates, coefs, lines = ([each[i] for each in solved] for i in range(3))
+        if not is_left.all():
+            gap = float(quick.gaps[~is_left].max())
+            certificates.append(Certificate(True, gap, True, "smo", int(quick.steps.max())))
+        path.leave(table)
+        lines = lines * self._is_calibrating()
+        return _Machines(table, quick.intercepts, quick.steps, coefs, lines, worst(certificates))
 
-    def _store_classes(self, pairs: list[_Pair], labels: Labels, support: Indices) -> None:
+    def _store_classes(self, machines: _Machines, labels: Labels, support: Indices) -> None:
         self.classes_, self.class_weight_ = labels.classes, labels.factors
         counts = np.bincount(labels.codes[support], minlength=len(labels.classes))
-        self.n_support_ = counts.astype(np.int32)
-        self.n_iter_ = np.array([pair.machine.certificate.iterations for pair in pairs])
-        slopes, offsets = np.array([pair.line for pair in pairs if pair.line]).reshape(-1, 2).T
+        self.n_support_, self.n_iter_ = counts.astype(np.int32), machines.steps
+        slopes, offsets = np.array(machines.lines).reshape(-1, 2).T
         # LIBSVM's odds are against the first class, from a score that favours it.
-        self.probA_, self.probB_ = -slopes, -offsets if len(pairs) > 1 else offsets
+        self.probA_, self.probB_ = -slopes, -offsets if len(counts) > 2 else offsets
 
     def _sum_over_support(self, matrix: KernelMatrix, rows: Indices, columns: Array) -> Floats:
         n_classes = len(self.classes_)
         if n_classes == 2:
             return super()._sum_over_support(matrix, rows, columns)
-        block, stops = matrix.block(rows, columns), np.cumsum(self.n_support_).tolist()
+        stops, weights = np.cumsum(self.n_support_), self._dual_coef
+        if isinstance(matrix, StoredKernel):  # reading each class whole beats picking from it
+            block, places = matrix.values[rows[0] : rows[-1] + 1], matrix.places[columns]
+            weights = np.zeros((n_classes - 1, len(matrix.order)))
+            weights[:, places], stops = self._dual_coef, np.r_[-1, places][stops] + 1
+        else:
+            block = matrix.block(rows, columns)
         sums = np.empty((n_classes, n_classes - 1, len(rows)))
-        for k, own in enumerate(map(slice, [0, *stops], stops)):
-            np.matmul(self._dual_coef[:, own], block[:, own].T, out=sums[k])
+        for k, own in enumerate(map(slice, [0, *stops.tolist()], stops.tolist())):
+            np.matmul(weights[:, own], block[:, own].T, out=sums[k])
         first, second = class_pairs(n_classes)
         return (sums[first, second - 1] + sums[second, first]).T
 
@@ -286,18 +326,3 @@ def _held_out_scores(
         machine = trainer.train(rows[kept], dual.subset(kept), stopping, start)
         scores[is_out] = trainer.score(machine, rows[kept], rows[is_out])
     return scores
-
-
-def _lay_out(pairs: list[_Pair], labels: Labels) -> tuple[Indices, Floats]:
-    """The support vectors class by class, and a row of multipliers for each of their rivals."""
-    codes, n_classes = labels.codes, len(labels.classes)
-    is_used = np.zeros(len(codes), bool)
-    is_used[np.concatenate([pair.support for pair in pairs])] = True
-    support = np.flatnonzero(is_used)
-    support = support[np.argsort(codes[support], kind="stable")]
-    place, dual_coef = np.empty(len(codes), np.intp), np.zeros((n_classes - 1, len(support)))
-    place[support] = np.arange(len(support))
-    for pair, first, second in zip(pairs, *class_pairs(n_classes), strict=True):
-        rivals = np.where(codes[pair.support] == first, second - 1, first)
-        dual_coef[rivals, place[pair.support]] = pair.machine.multipliers
-    return support, dual_coef

@@ -10,6 +10,7 @@ from separatrix.estimators.labels import check_numbers, check_weights
 from separatrix.estimators.monitor import Monitor
 from separatrix.estimators.validation import NOT_NEGATIVE, check_parameters, keeping_last_fit
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import recall
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.kernel.dual import Dual
 
@@ -88,18 +89,22 @@ class SVR(RegressorMixin, KernelMachine):
         check_parameters(self)
         with own_threads(self.n_jobs), keeping_last_fit(self):
             checked, n_rows = self._check_input(X, fitting=True)
-            targets, weights = check_numbers(y, n_rows), check_weights(sample_weight, n_rows)
-            training = self._prepare(checked, weights, is_regression=True)
+            targets, weights = (
+                check_numbers(y, n_rows),
+                recall(check_weights, sample_weight, n_rows),
+            )
+            training = self._prepare(checked, weights, None)
             targets, bounds = targets[training.rows], self._bounds(weights[training.rows])
             centre = np.median(targets)
             dual = Dual(targets - centre, -bounds, bounds, float(self.epsilon))
             with Monitor(self, self.tol, X, y, sample_weight) as monitor:
-                rows = np.arange(len(targets))
-                machine = training.trainer.train(rows, dual, self._stopping(monitor))
+                rows, path = np.arange(len(targets)), self._path(training, y, bounds)
+                machine = training.trainer.train(rows, dual, self._stopping(monitor), path.start())
+                path.leave(machine.multipliers)
                 support = np.flatnonzero(machine.multipliers)
-                machine = machine._replace(intercept=machine.intercept + centre)
+                found = np.array([machine.intercept + centre]), [machine.coef], machine.certificate
                 dual_coef = machine.multipliers[None, support]
-                cause = self._store(checked, training, support, dual_coef, [machine])
+                cause = self._store(checked, training, support, dual_coef, *found)
                 self.n_support_ = np.array([len(support)], np.int32)
                 self.n_iter_ = machine.certificate.iterations
                 monitor.finish(self.certificate_)

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_array, validate_data
 from separatrix.design import Design, make_design
 from separatrix.design.base import LARGEST_VALUE
 from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.memory import recall
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _MOST_NAMES = 8
@@ -72,7 +73,7 @@ def check_features(estimator: Any, X: Any, *, fitting: bool) -> Any:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
-    checked = as_floats(X)
+    checked = recall(as_floats, X, slot=fitting)
     validate_data(
         estimator, X if hasattr(X, "columns") else checked, reset=fitting, skip_check_array=True
     )
@@ -119,9 +120,15 @@ def checked_design(
     estimator: Any, X: Any, weights: Floats, intercept: bool, centred: bool
 ) -> tuple[Design, Indices]:
     """Check X's values. Return the design of the rows that have weight, and those rows."""
+    return recall(_weighted_design, X, weights, intercept, centred) or refuse_values(estimator, X)
+
+
+def _weighted_design(
+    X: Any, weights: Floats, intercept: bool, centred: bool
+) -> tuple[Design, Indices] | None:
     design = make_design(X, intercept, centred)
     if not design.is_in_range():
-        refuse_values(estimator, X)
+        return None
     if weights.all():
         return design, design.all_rows
     # Rows of no weight often hold fill values, which must not set a column's centre or scale.

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import threading
 import time
 from functools import cache
 
@@ -37,7 +38,29 @@ class ProgressBar:
         self._drawn = time.monotonic()
         share = min(1.0, -math.log10(min(max(gap, 1e-300), 1.0)) / self._digits)
         share = share if end else min(1.0, (self.parts_done + share) / self.parts)
-        bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
-        status = f"iteration {iteration}, gap {gap:.0e}, {self._drawn - self._started:.1f} s"
-        line = f"\r{self._title} [{bar}] {share:4.0%} {status}"
-        print(line, end=end, file=sys.stderr, flush=True)
+        _draw(self._title, share, f"iteration {iteration}, gap {gap:.0e}", self._started, end)
+
+
+class Tally:
+    """Counts fits as they finish, on any thread. Silent unless `verbose`."""
+
+    def __init__(self, title: str, total: int, verbose: bool | int) -> None:
+        self._title, self._total, self._is_shown = title, total, bool(verbose)
+        self._done, self._lock = 0, threading.Lock()
+        self._started, self._drawn = time.monotonic(), -math.inf
+
+    def advance(self, count: int = 1) -> None:
+        if not self._is_shown:
+            return
+        with self._lock:
+            self._done += count
+            end = "\n" * (self._done == self._total)
+            if end or time.monotonic() - self._drawn >= _REDRAW_SECONDS:
+                self._drawn, status = time.monotonic(), f"{self._done} of {self._total} fits"
+                _draw(self._title, self._done / self._total, status, self._started, end)
+
+
+def _draw(title: str, share: float, status: str, started: float, end: str) -> None:
+    bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
+    line = f"\r{title} [{bar}] {share:4.0%} {status}, {time.monotonic() - started:.1f} s"
+    print(line, end=end, file=sys.stderr, flush=True)

@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -109,11 +109,11 @@ def in_parallel(
 
 
 @contextmanager
-def own_threads(n_jobs: int | None) -> Iterator[None]:
-    """Apply `n_jobs`, and keep BLAS from starting threads of its own."""
-    token = _n_jobs.set(n_jobs)
+def own_threads(n_jobs: int | None, holds_blas: bool = True) -> Iterator[None]:
+    """Apply `n_jobs`, or else the caller's, and keep BLAS from starting threads of its own."""
+    token = _n_jobs.set(n_jobs or _n_jobs.get())
     try:
-        with single_threaded_blas():
+        with single_threaded_blas() if holds_blas else nullcontext():
             yield
     finally:
         _n_jobs.reset(token)

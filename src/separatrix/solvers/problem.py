@@ -13,6 +13,9 @@ from separatrix.objective.penalty import Penalty
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
 
+# Under a lower limit a fit may stop short, and would then depend on where it started.
+AMPLE_ITERATIONS = 100
+
 
 class Point(NamedTuple):
     """The objective at some coefficients. The gradient leaves out the penalty's L1 part."""

@@ -9,20 +9,19 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg.lapack import dgemqrt, dgeqrt
 
-from separatrix.design import make_design
+from separatrix.design import Design, make_design
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import recall
 from separatrix.solvers.problem import Problem, Solution, Solver, Stopping
 
 
 class RowSpace:
-    def __init__(self, problem: Problem) -> None:
-        """The features must share one L2 strength."""
-        design = problem.design
+    def __init__(self, design: Design, has_free_intercept: bool) -> None:
         n_rows, n_features = self._n_rows, self._n_features = design.n_rows, design.n_features
         rows = design.dense_rows(design.all_rows, np.ones(n_rows))
         rows[:, n_features:] = 0
         self._mean = np.zeros(design.width)
-        if problem.has_free_intercept:
+        if has_free_intercept:
             self._mean = rows.mean(axis=0)
             rows -= self._mean
         lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)) + np.linalg.norm(self._mean)
@@ -31,8 +30,14 @@ class RowSpace:
         rotated = np.ascontiguousarray(np.triu(self._reflectors[:n_rows]).T)
         # Dependent rows leave rounding noise, which an unpenalised fit would take for a feature.
         rotated[np.abs(rotated) < 1e-13 * lengths[:, None]] = 0
-        small, penalty = make_design(rotated, design.intercept), problem.penalty.subset(self._kept)
-        self.problem = replace(problem, design=small, penalty=penalty)
+        self._design = make_design(rotated, design.intercept)
+
+    @classmethod
+    def of(cls, problem: Problem) -> tuple["RowSpace", Problem]:
+        """The space, and the problem in it. The features must share one L2 strength."""
+        space = recall(cls, problem.design, problem.has_free_intercept)
+        penalty = problem.penalty.subset(space._kept)
+        return space, replace(problem, design=space._design, penalty=penalty)
 
     def reduce(self, coef: Floats) -> Floats:
         small = dgemqrt(self._reflectors, self._blocks, coef, trans="T")[0][self._kept]
@@ -48,6 +53,6 @@ class RowSpace:
 
 
 def in_row_space(problem: Problem, coef: Floats, stopping: Stopping, solve: Solver) -> Solution:
-    space = RowSpace(problem)
-    solution = solve(space.problem, space.reduce(coef), stopping.through(space.expand))
+    space, small = RowSpace.of(problem)
+    solution = solve(small, space.reduce(coef), stopping.through(space.expand))
     return solution.through(space.expand)

@@ -12,10 +12,10 @@ from separatrix.solvers.problem import Problem, Separation, Solution, Stopping
 
 
 def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
-    """Minimise. A smooth loss begins at `start`, if that is better than the constant model."""
+    """Minimise. A loss with no kink begins at `start`, unless the constant model is better."""
     problem = in_best_storage(problem)
     if problem.is_piecewise:
-        return solve_piecewise(problem, stopping)
+        return solve_piecewise(problem, start, stopping)
     solution = solve_smooth(problem, start, stopping)
     if separation := _free_separation(problem):
         certificate = replace(solution.certificate, converged=False)

@@ -1,6 +1,7 @@
 """The route for a support vector machine: cheap methods first, each handing over if it stalls."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -27,29 +28,32 @@ _NEWTON_STEPS = 40  # beyond these it is finding the kinks one by one
 _LARGEST_BAND_ENTRIES = 3e7
 
 
-def solve_piecewise(problem: Problem, stopping: Stopping) -> Solution:
+def solve_piecewise(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
     """The solution has its slopes."""
     loss = problem.piecewise_loss
     if not isinstance(loss, Slack) or loss.one_sided:
-        return _solve(problem, stopping)
+        return _solve(problem, stopping, start if loss.softness else None)
     return solve_in_units(problem, loss, stopping, _solve)
 
 
-def _solve(problem: Problem, stopping: Stopping) -> Solution:
-    solution = _route(problem, stopping)
+def _solve(problem: Problem, stopping: Stopping, start: Floats | None = None) -> Solution:
+    solution = _route(problem, start, stopping)
     if solution.certificate.solver in ("dual-ascent", "smo"):  # neither comes that close
         return solution
     return past_rounding(problem, solution, stopping.tolerance)
 
 
-def _route(problem: Problem, stopping: Stopping) -> Solution:
+def _route(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
     if solution := _by_kernel(problem, stopping):
         return solution
     coef = problem.constant_model()
     if problem.penalty.is_smooth and smooth.is_wide(problem):
-        return in_row_space(problem, coef, stopping, lambda small, _, goal: _route(small, goal))
+        return in_row_space(
+            problem, coef, stopping, lambda small, _, goal: _route(small, None, goal)
+        )
     last: Solution | None = None
-    for method in (_by_dual_ascent, _by_newton, _by_interior_point, _by_multipliers):
+    methods = _by_dual_ascent, partial(_by_newton, start=start), _by_interior_point, _by_multipliers
+    for method in methods:
         spent = last.certificate.iterations if last else 0
         if solution := method(problem, last, stopping.after(spent)):
             is_better = not last or solution.certificate.gap <= last.certificate.gap
@@ -103,18 +107,18 @@ def _by_dual_ascent(problem: Problem, last: Solution | None, stopping: Stopping)
     return dual_ascent(replace(problem, design=design), design, stopping, patience)
 
 
-def _by_newton(problem: Problem, last: Solution | None, stopping: Stopping) -> Solution | None:
+def _by_newton(
+    problem: Problem, last: Solution | None, stopping: Stopping, start: Floats | None
+) -> Solution | None:
     """Its own estimate can miss a row that is about to leave the margin, so a proof is sought."""
     if not problem.piecewise_loss.softness:
         return None
     can_factorise = _interior_price(problem) < np.inf
     if can_factorise or problem.penalty.is_smooth:
         stopping = stopping._replace(max_iterations=min(stopping.max_iterations, _NEWTON_STEPS))
-    coef = problem.constant_model()
-    if last is not None:
-        solution = smooth.solve_from(
-            problem, smooth.better_start(problem, last.coef, coef), stopping
-        )
+    coef, start = problem.constant_model(), start if last is None else last.coef
+    if start is not None:
+        solution = smooth.solve_from(problem, smooth.better_start(problem, start, coef), stopping)
     else:
         solution = smooth.solve_cold(problem, coef, stopping)
     solution, estimate = _with_proof(problem, solution, stopping), solution.certificate

@@ -10,6 +10,7 @@ from separatrix.design.outer import SECONDS_PER_FLOP, outer_seconds
 from separatrix.design.sparse import SparseDesign
 from separatrix.objective.losses import differentiate_rows
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import recall
 from separatrix.solvers import preconditioners
 from separatrix.solvers.cholesky import CholeskyStep, InverseHessian
 from separatrix.solvers.conjugate_gradient import ConjugateGradientStep, Preconditioner
@@ -180,7 +181,7 @@ def in_best_storage(problem: Problem) -> Problem:
     if isinstance(design, SparseDesign) or design.n_rows * design.width < 200_000:
         return problem
     is_worth_it = not _has_cheap_factor(problem) and density(design) < 0.12
-    return replace(problem, design=compress(design)) if is_worth_it else problem
+    return replace(problem, design=recall(compress, design)) if is_worth_it else problem
 
 
 def has_dual_shape(problem: Problem, design: SparseDesign) -> bool:

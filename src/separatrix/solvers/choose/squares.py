@@ -1,19 +1,20 @@
 """The route for squared error."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from separatrix.design import Design, SparseDesign
-from separatrix.design.moments import moments
+from separatrix.design.moments import check_in_range, moments, row_products
 from separatrix.objective.penalty import Box, Penalty
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import recall
 from separatrix.solvers.choose import smooth
 from separatrix.solvers.duality import dual, primal, relative_gap
-from separatrix.solvers.problem import Problem, Solution, Stopping, worst
+from separatrix.solvers.problem import AMPLE_ITERATIONS, Problem, Solution, Stopping, worst
 from separatrix.solvers.row_space import RowSpace
+from separatrix.solvers.squares.continuation import Steps
 from separatrix.solvers.squares.covariance import CovarianceLasso
 from separatrix.solvers.squares.direct import Fit, by_columns, by_rows
 
@@ -32,9 +33,8 @@ def least_squares(problem: Problem, stopping: Stopping) -> tuple[Fit, Floats | N
     largest = smooth.LARGEST_FACTOR if is_sparse else _LARGEST_DENSE_FACTOR
     is_wide = design.n_rows < design.n_features and penalty.is_round(design.n_features)
     if penalty.is_smooth and not is_wide and design.width <= largest:
-        sums = moments(design, problem.y, problem.weights)
-        if not sums.gram.diagonal().max() < 1e200 and not design.is_in_range():
-            raise FloatingPointError
+        sums = recall(moments, design, problem.y, problem.weights)
+        check_in_range(design, sums.gram)
         gram, own = sums.gram, slice(design.n_features)
         spread = (
             gram[own, own] - np.outer(gram[own, -1], gram[own, -1] / gram[-1, -1])
@@ -42,45 +42,60 @@ def least_squares(problem: Problem, stopping: Stopping) -> tuple[Fit, Floats | N
             else gram
         )
         return by_columns(problem, sums), spread
-    if not design.is_in_range():
-        raise FloatingPointError
     fits_dense = not is_sparse or design.n_rows * design.width <= _MOST_DENSE_ENTRIES
     if is_wide and design.n_rows <= largest and fits_dense:
-        if found := by_rows(problem):
-            return found
-        space = RowSpace(problem)
-        fit, spread = least_squares(space.problem, stopping)
+        products = recall(row_products, design, problem.weights)
+        check_in_range(design, products)
+        if found := by_rows(problem, products):
+            return found, products
+        space, small = RowSpace.of(problem)
+        fit, spread = least_squares(small, stopping)
         redundant = fit.redundant + design.n_features - design.n_rows
         return Fit(design.to_raw(space.expand(fit.coef)), fit.certificate, redundant), spread
+    if not design.is_in_range():
+        raise FloatingPointError
     each = (replace(problem, y=np.ascontiguousarray(y)) for y in problem.y.T)
-    solutions = [next(penalised_path(one, [penalty], None, stopping)) for one in each]
+    solutions = [SquaresPath(one).solve(penalty, stopping) for one in each]
     coef = np.hstack([solution.coef for solution in solutions])
     if penalty.is_absent:
         coef = np.column_stack([_shortened(design, column) for column in coef.T])
     return Fit(design.to_raw(coef), worst([each.certificate for each in solutions])), None
 
 
-def penalised_path(
-    problem: Problem, penalties: Iterable[Penalty], coef: Floats | None, stopping: Stopping
-) -> Iterator[Solution]:
-    """One target's solution under each penalty in turn, each starting from the last."""
-    design, lasso, is_first = problem.design, None, True
-    for penalty in penalties:
-        problem = replace(problem, penalty=penalty)
-        if is_first:
-            is_narrow = design.width <= min(design.n_rows, 500) or design.width <= 50
-            if is_narrow or not penalty.is_smooth:
-                lasso = CovarianceLasso(problem, takes_all=is_narrow)
-            constant, is_first = problem.constant_model(), False
+class SquaresPath:
+    """One target's solutions under penalties of one shape, each starting from the last."""
+
+    def __init__(self, problem: Problem, start: Floats | None = None) -> None:
+        design, self._lasso = problem.design, None
+        is_narrow = design.width <= min(design.n_rows, 500) or design.width <= 50
+        if is_narrow or not problem.penalty.is_smooth:
+            self._lasso = CovarianceLasso(problem, takes_all=is_narrow)
+        self._problem, self._coef = problem, problem.constant_model()
+        if start is not None:
             with np.errstate(over="ignore", invalid="ignore"):
-                coef = constant if coef is None else smooth.better_start(problem, coef, constant)
-        assert coef is not None
-        solution = None if lasso is None else lasso.solve(penalty, coef, stopping)
+                self._coef = smooth.better_start(problem, start, self._coef)
+
+    def solve(self, penalty: Penalty, stopping: Stopping) -> Solution:
+        solution = self._lasso.solve(penalty, self._coef, stopping) if self._lasso else None
         if solution is None:
-            problem, lasso = smooth.in_best_storage(problem), None
-            solution = _iterate(problem, coef, stopping)
-        coef = solution.coef
-        yield solution
+            self._problem = smooth.in_best_storage(replace(self._problem, penalty=penalty))
+            self._lasso, solution = None, _iterate(self._problem, self._coef, stopping)
+        self._coef = solution.coef
+        return solution
+
+    def follow(self, penalty: Penalty, factors: Floats, stopping: Stopping) -> Steps | None:
+        """The first few of these multiples of the penalty at once, if that comes easily."""
+        if self._lasso is None or stopping.max_iterations < AMPLE_ITERATIONS:
+            return None
+        steps = self._lasso.follow(penalty, factors, self._coef)
+        if (
+            steps is None
+            or not len(steps.gaps)
+            or steps.gaps.max() > max(stopping.tolerance, 1e-11)
+        ):
+            return None
+        self._coef = steps.values[-1, :, None]
+        return steps
 
 
 def _iterate(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:

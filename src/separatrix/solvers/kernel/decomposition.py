@@ -15,12 +15,11 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.simd import aligned_empty
 from separatrix.runtime.threads import checkpoint
 from separatrix.runtime.wide import WIDTH, whole_vectors
-from separatrix.solvers.kernel.dual import Dual, Machine, Standing, assess
+from separatrix.solvers.kernel.dual import Dual, Machine, Standing, assess, judge, next_goal, noise
 from separatrix.solvers.kernel.face import factor_seconds, free_rows, step_on_face
 from separatrix.solvers.kernel.smo import smo
 from separatrix.solvers.problem import Certificate, Stopping
 
-GAP_PER_VIOLATION = 0.01  # the default violation of 1e-3 goes with a gap of 1e-5
 _SMALLEST_TILE = 256
 _LARGEST_TILE = 4096
 _LARGEST_FACE = 3000
@@ -69,7 +68,6 @@ class _Decomposition:
         self._steps = self._idle_rounds = 0
         self._largest_entry = 0.0
         self._best_value, self._least_violation = -math.inf, math.inf
-        self._gap_goal = max(stopping.tolerance * GAP_PER_VIOLATION, 1e-13)
         self._must_stop, self._credit = stopping.max_iterations == 0, 0.0
 
     def solve(self, start: Floats | None) -> Machine:
@@ -77,45 +75,23 @@ class _Decomposition:
         if start is not None:
             multipliers, used = start.copy(), np.flatnonzero(start)
             residuals -= self._matrix.product(self._rows, self._rows[used], start[used])
-        gains, losses = np.empty((2, len(residuals)))
+        (gains, losses), tolerance = np.empty((2, len(residuals))), self._stopping.tolerance
         while True:
             standing = assess(self._dual, multipliers, residuals, gains, losses)
             if not math.isfinite(standing.value):
                 raise ValueError(_OVERFLOW)
-            certificate = self._certify(standing)
-            if certificate.converged or self._is_over(standing):
+            converged, gap, is_proven = judge(standing, self._largest_entry, tolerance)
+            if converged or self._is_over(standing):
+                certificate = Certificate(converged, gap, is_proven, "smo", self._steps)
                 return Machine(multipliers, standing.intercept, certificate)
-            self._advance(self._rows, self._dual, multipliers, residuals, self._goal(standing))
-
-    def _noise(self, standing: Standing) -> float:
-        """About the rounding error of a residual."""
-        return 1e-15 * (standing.level + self._largest_entry * standing.length)
-
-    def _certify(self, standing: Standing) -> Certificate:
-        violation, noise, value = standing.violation, self._noise(standing), abs(standing.value)
-        gap = standing.gap / (value + 1e-300)
-        # Under a huge C, rounding alone keeps the bound open. The multipliers' own size is then
-        # the better measure of what a violation costs.
-        estimate = max(violation, noise) * standing.mass / (value + 1e-300)
-        is_proven = noise * standing.mass <= max(self._gap_goal, 1e-9) * value
-        if gap > self._gap_goal or not is_proven:
-            is_proven = False
-            if violation <= max(noise, 1e-6 * self._stopping.tolerance * standing.level):
-                gap = estimate
-        goal = self._gap_goal if violation > noise else max(self._gap_goal, 1e-9)
-        converged = gap <= goal and violation <= max(self._stopping.tolerance, noise)
-        return Certificate(converged, gap, is_proven, "smo", self._steps)
-
-    def _goal(self, standing: Standing) -> float:
-        """A violation at which the gap, which falls in step with it, should be met too."""
-        goal = min(self._stopping.tolerance, 0.7 * standing.violation)
-        if standing.violation <= 30 * goal and standing.gap > self._gap_goal * standing.value:
-            share = self._gap_goal * standing.value / standing.gap
-            goal = min(goal, standing.violation * max(0.7 * share, 1e-4))
-        return goal
+            goal = next_goal(standing, tolerance)
+            self._advance(self._rows, self._dual, multipliers, residuals, goal)
 
     def _is_over(self, standing: Standing) -> bool:
-        is_spent = not standing.violation > self._noise(standing) or self._idle_rounds > _PATIENCE
+        is_spent = (
+            not standing.violation > noise(standing, self._largest_entry)
+            or self._idle_rounds > _PATIENCE
+        )
         return self._must_stop or is_spent
 
     def _advance(
@@ -182,7 +158,10 @@ class _Decomposition:
             if not self._largest_entry <= LARGEST_VALUE:
                 raise ValueError(_OVERFLOW)
         tile, before, first = self._tile, multipliers.copy(), residuals.copy()
-        step_seconds, goal = 5e-8 + 4e-10 * len(rows), max(goal, self._noise(standing))
+        step_seconds, goal = (
+            5e-8 + 4e-10 * len(rows),
+            max(goal, noise(standing, self._largest_entry)),
+        )
         spent, slice_seconds = 0.0, 2 * factor_seconds(len(rows) // 2)
         while spent < _LONGEST_ROUND_SECONDS:
             checkpoint()

@@ -15,6 +15,7 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import helper, kernel
 from separatrix.solvers.problem import Certificate
 
+GAP_PER_VIOLATION = 0.01  # the default violation of 1e-3 goes with a gap of 1e-5
 BLOCKED = 1e150  # the offset of a move that a bound forbids; its square is finite
 
 
@@ -84,3 +85,37 @@ def assess(
         squares += m * m
     violation = max(best - least, 0.0)
     return Standing(violation, intercept, value, max(gap, 0.0), mass, squares**0.5, level)
+
+
+@helper
+def noise(standing: Standing, largest_entry: float) -> float:
+    """About the rounding error of a residual."""
+    return 1e-15 * (standing.level + largest_entry * standing.length)
+
+
+@helper
+def _gap_goal(tolerance: float) -> float:
+    return max(tolerance * GAP_PER_VIOLATION, 1e-13)
+
+
+@helper
+def judge(standing: Standing, largest_entry: float, tolerance: float) -> tuple[bool, float, bool]:
+    """Whether it has converged, its relative gap, and whether that gap is proven."""
+    violation, blur, value = standing.violation, noise(standing, largest_entry), abs(standing.value)
+    gap, goal = standing.gap / (value + 1e-300), _gap_goal(tolerance)
+    is_proven = gap <= goal and blur * standing.mass <= max(goal, 1e-9) * value
+    if not is_proven and violation <= max(blur, 1e-6 * tolerance * standing.level):
+        # Under a huge C, rounding alone keeps the bound open. The multipliers' own size is then
+        # the better measure of what a violation costs.
+        gap = max(violation, blur) * standing.mass / (value + 1e-300)
+    goal = goal if violation > blur else max(goal, 1e-9)
+    return gap <= goal and violation <= max(tolerance, blur), gap, is_proven
+
+
+@helper
+def next_goal(standing: Standing, tolerance: float) -> float:
+    """A violation at which the gap, which falls in step with it, should be met too."""
+    goal, allowed = min(tolerance, 0.7 * standing.violation), _gap_goal(tolerance) * standing.value
+    if standing.violation <= 30 * goal and standing.gap > allowed:
+        goal = min(goal, standing.violation * max(0.7 * allowed / standing.gap, 1e-4))
+    return goal

@@ -28,8 +28,8 @@ def smo(
     dual: Dual, tile: Floats, multipliers: Floats, residuals: Floats, tolerance: float, most: int
 ) -> int:
     """Improve `multipliers` and `residuals` in place. Return the steps: `most` if unfinished."""
-    state = aligned_zeros(5, tile.shape[1])
-    return _smo(dual, tile, multipliers, residuals, tolerance, most, state)
+    state = aligned_zeros(1, 5 * tile.shape[1])[0]
+    return smo_steps(dual, tile.reshape(-1), multipliers, residuals, tolerance, most, state)
 
 
 @helper
@@ -42,7 +42,7 @@ def _winner(values: Any, starts: Any, scratch: Floats) -> tuple[float, int]:
 
 
 @kernel
-def _smo(
+def smo_steps(
     dual: Dual,
     tile: Floats,
     multipliers: Floats,
@@ -51,13 +51,15 @@ def _smo(
     most: int,
     state: Floats,
 ) -> int:
-    size, stride = tile.shape
-    residuals, rises, falls, diagonal, scratch = state[0], state[1], state[2], state[3], state[4]
+    """`tile` is flat, and `state` has the room of five of its rows."""
+    size, stride = len(given), len(state) // 5
+    residuals, rises, falls = state[:stride], state[stride:], state[2 * stride :]
+    diagonal, scratch = state[3 * stride :], state[4 * stride :]
     flattest = 1e-290
     for row in range(stride):
-        rises[row], falls[row] = -BLOCKED, BLOCKED
+        residuals[row], rises[row], falls[row], diagonal[row] = 0.0, -BLOCKED, BLOCKED, 0.0
     for row in range(size):
-        residuals[row], diagonal[row] = given[row], tile[row, row]
+        residuals[row], diagonal[row] = given[row], tile[row * stride + row]
         rises[row] = rise_offset(dual, row, multipliers[row])
         falls[row] = fall_offset(dual, row, multipliers[row])
         flattest = max(flattest, 1e-15 * abs(diagonal[row]))
@@ -84,15 +86,16 @@ def _smo(
         gain, j = _winner(tops, starts, scratch)
         if not (max_of(widest) > tolerance and gain > 0):
             break
-        bend = max(diagonal[i] + diagonal[j] - 2 * tile[i, j], flattest)
+        bend = max(diagonal[i] + diagonal[j] - 2 * tile[i * stride + j], flattest)
         # A multiplier stops at zero, where the objective has a kink.
         ceiling = dual.high[i] if multipliers[i] >= 0 else 0.0
         floor = dual.low[j] if multipliers[j] <= 0 else 0.0
         up, down = ceiling - multipliers[i], multipliers[j] - floor
         amount = min((best - residuals[j] - falls[j]) / bend, up, down)
         # Rounding must not leave one just short of its bound, where it would pass for free.
-        multipliers[i] = ceiling if amount >= up * (1 - 1e-14) else multipliers[i] + amount
-        multipliers[j] = floor if amount >= down * (1 - 1e-14) else multipliers[j] - amount
+        reach = amount + 1e-12 * max(amount, abs(multipliers[i]), abs(multipliers[j]))
+        multipliers[i] = ceiling if reach >= up else multipliers[i] + amount
+        multipliers[j] = floor if reach >= down else multipliers[j] - amount
         for row in (i, j):
             rises[row] = rise_offset(dual, row, multipliers[row])
             falls[row] = fall_offset(dual, row, multipliers[row])

@@ -6,14 +6,14 @@ from typing import Protocol, cast
 import numpy as np
 
 from separatrix.design import Design
-from separatrix.design.kernel_matrix import ComputedKernel, KernelMatrix
+from separatrix.design.kernel_matrix import GivenKernel, KernelMatrix
 from separatrix.objective.losses import Loss
 from separatrix.objective.penalty import Penalty
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.solvers.choose import solve
-from separatrix.solvers.kernel.decomposition import GAP_PER_VIOLATION, decompose, tile_side
-from separatrix.solvers.kernel.dual import Dual, Machine
+from separatrix.solvers.kernel.decomposition import decompose, tile_side
+from separatrix.solvers.kernel.dual import GAP_PER_VIOLATION, Dual, Machine
 from separatrix.solvers.problem import Problem, Stopping
 
 _MOST_LINEAR_ITERATIONS = 5000
@@ -46,10 +46,7 @@ class KernelTrainer:
         return sums + machine.intercept
 
     def most_threads(self, n_rows: int) -> float:
-        if (
-            not isinstance(self.matrix, ComputedKernel)
-            or n_rows**2 * self.matrix.entry_seconds < 1e-4
-        ):
+        if isinstance(self.matrix, GivenKernel) or n_rows**2 * self.matrix.entry_seconds < 1e-4:
             return 1  # a user's function may not be safe in threads, and Python's share rules
         return self.cache_bytes / (16 * min(n_rows, tile_side(self.cache_bytes)) ** 2)
 

@@ -15,10 +15,12 @@ from separatrix.runtime.lazy import lazy
 from separatrix.solvers.duality import relative_gap
 from separatrix.solvers.lasso import SWEEPS, Lasso, MatrixQuadratic
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
+from separatrix.solvers.squares.continuation import Steps, follow
 
 _MOST_COLUMNS = 1500
 _MOST_ENTRIES = 3e7
 _NEAR = 0.9  # a pull, as a share of what the penalty holds, that earns a column its place
+_STRIDE = 10  # penalties between checks on the columns that are not in play
 _EXACT = 1e-11
 _BLUR = 1e-14  # an objective from the Gram matrix cancels down to this share of y's squares
 
@@ -79,6 +81,35 @@ class CovarianceLasso:
         converged = gap <= max(stopping.tolerance, _EXACT)
         return Solution(coef, Certificate(converged, gap, self._is_proven, "active-set", rounds))
 
+    def follow(self, penalty: Penalty, factors: Floats, coef: Floats) -> Steps | None:
+        """Whole coefficients and objectives, for the first few of these factors on the penalty."""
+        n_features, factors = self._design.n_features, factors[factors > 0]
+        if penalty.box or not penalty.l1[:n_features].all() or not len(self._features):
+            return None
+        factors = factors[: _STRIDE * (100 if self._takes_all else 1)]
+        for _ in range(3):
+            own, start = penalty.subset(self._features), coef[self._features, 0]
+            strengths = own.l1[:, 0].copy(), own.l2[:, 0].copy()
+            steps = follow(self._gram, self._cross, *strengths, factors, start)
+            if self._takes_all or not len(steps.values):
+                break
+            strains = np.abs(self._pulls(steps.values)[:, :n_features])
+            strains /= penalty.l1[:n_features, 0]
+            strains /= factors[: len(strains), None]
+            strains[:, self._features] = 0
+            is_wrong = strains.max(axis=1) > 1
+            if not is_wrong.any():
+                break
+            steps = steps.first(int(is_wrong.argmax()))
+            if not self._admit(_hardest(strains.max(axis=0), start)):
+                break
+        coefs = np.zeros((len(steps.values), len(coef)))
+        size = steps.values.shape[1]
+        coefs[:, self._features[:size]] = steps.values
+        if self._design.intercept:
+            coefs[:, -1] = self._level - steps.values @ self._means[:size]
+        return steps._replace(values=coefs, objectives=steps.objectives + self._squares / 2)
+
     def _solve_in_play(
         self, penalty: Penalty, values: Floats, stopping: Stopping
     ) -> tuple[Floats, float, int]:
@@ -121,20 +152,17 @@ class CovarianceLasso:
         """If any column outside pulls too hard, those that pull hardest."""
         if self._takes_all or self._fits_exactly:
             return self._features[:0]
-        residuals = self._roots * (values @ self._columns - self._y)
-        self._passes += 1
-        if self._passes > 3 and self._is_small:
-            pulls = (residuals @ self._whole)[:, None]
-        else:
-            pulls = self._design.column_sums(residuals[:, None])
-        violation = penalty.violation(pulls)[: self._design.n_features]
+        violation = penalty.violation(self._pulls(values[None]).T)[: self._design.n_features]
         violation[self._features] = 0
-        if violation.max() <= 1:
-            return self._features[:0]
-        near, count = np.flatnonzero(violation > _NEAR), max(20, int(np.count_nonzero(values)))
-        if len(near) > count:
-            near = np.sort(near[np.argpartition(-violation[near], count)[:count]])
-        return near
+        return self._features[:0] if violation.max() <= 1 else _hardest(violation, values)
+
+    def _pulls(self, values: Floats) -> Floats:
+        """On every column, with a row for each row of values."""
+        residuals = self._roots * (values @ self._columns - self._y)
+        self._passes += len(values)
+        if self._passes > 3 and self._is_small:
+            return residuals @ self._whole
+        return self._design.column_sums(residuals.T).T
 
     def _admit(self, features: Indices) -> bool:
         design, old = self._design, len(self._features)
@@ -151,6 +179,13 @@ class CovarianceLasso:
         self._features = np.concatenate([self._features, features])
         self._means = np.concatenate([self._means, means])
         return True
+
+
+def _hardest(violation: Floats, values: Floats) -> Indices:
+    near, count = np.flatnonzero(violation > _NEAR), max(20, int(np.count_nonzero(values)))
+    if len(near) > count:
+        near = np.sort(near[np.argpartition(-violation[near], count)[:count]])
+    return near
 
 
 @kernel

@@ -60,29 +60,30 @@ def by_columns(problem: Problem, sums: Moments) -> Fit:
     )
 
 
-def by_rows(problem: Problem) -> tuple[Fit, Floats] | None:
-    """For wide X, from the rows' products, which it returns too. None if ill-conditioned."""
+def by_rows(problem: Problem, products: Floats) -> Fit | None:
+    """For wide X, from the rows' products. None if ill-conditioned."""
     design, roots = problem.design, np.sqrt(problem.weights)
-    rows = design.dense_rows(design.all_rows, roots)
-    targets, means = problem.y * roots[:, None], np.zeros(design.width)
-    level = problem.weights @ problem.y / problem.weights.sum() * design.intercept
-    if design.intercept:
-        means = roots @ rows / problem.weights.sum()
-        rows -= roots[:, None] * means
-        targets -= roots[:, None] * level
-    products = rows @ rows.T
-    matrix = products + problem.penalty.l2[0, 0] * np.eye(len(rows))
+    level, targets = weighted_spread(problem)
+    matrix = products + problem.penalty.l2[0, 0] * np.eye(len(roots))
     if design.intercept:  # centring left one empty direction, along which the targets are zero too
         matrix += np.outer(roots, roots * (matrix.diagonal().mean() / problem.weights.sum()))
     factor, condition = factorise_with_condition(matrix)
     if condition > WELL_CONDITIONED:
         return None
-    coef = rows.T @ solve(factor, targets)
+    duals, shares = solve(factor, targets) * roots[:, None], problem.weights / problem.weights.sum()
+    duals -= shares[:, None] * duals.sum(axis=0) * design.intercept
+    sums = design.column_sums(np.column_stack([duals, shares]))
+    coef, means = sums[:, :-1].copy(), sums[:, -1]
     if design.intercept:
-        coef[-1] = 0
-        coef[-1] = level - means @ coef
+        coef[-1] = level - means[:-1] @ coef[:-1]
     certificate = _rounding_only(condition, "cholesky")
-    return Fit(design.to_raw(coef), certificate, design.width - design.n_rows), products
+    return Fit(design.to_raw(coef), certificate, design.width - design.n_rows)
+
+
+def weighted_spread(problem: Problem) -> tuple[Floats, Floats]:
+    """The targets' means, if there is an intercept; and what is left, times the weights' roots."""
+    level = problem.weights @ problem.y / problem.weights.sum() * problem.design.intercept
+    return level, (problem.y - level) * np.sqrt(problem.weights)[:, None]
 
 
 def _rounding_only(condition: float, solver: str) -> Certificate:

@@ -1,0 +1,1 @@
+"""Choosing among models by cross-validation, with each fold's work shared along the grid."""

@@ -1,0 +1,77 @@
+"""The one mechanism: folds spread over the cores, and within each a walk along the grid."""
+
+import copy
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from numbers import Real
+from typing import Any, TypeVar
+
+from sklearn import config_context, get_config
+
+from separatrix.runtime.threads import in_parallel, own_threads, thread_count
+
+Result = TypeVar("Result")
+
+# Fits that differ only in these share a memory. They are visited in this order, the last changing
+# fastest: from the strongest penalty to the weakest, and from the most neighbours to the fewest.
+WALKED = {"degree": 1, "coef0": 1, "gamma": 1, "epsilon": -1, "C": 1, "alpha": -1}
+WALKED |= {"n_neighbors": -1, "weights": 1}
+
+_SHORTEST_SHARED_FIT_SECONDS = 8e-4  # shorter ones would only queue for the interpreter
+
+
+def place_on_path(model: Any) -> list[float]:
+    values = ((getattr(model, name, 0), sign) for name, sign in WALKED.items())
+    return [sign * float(value) if isinstance(value, Real) else 0.0 for value, sign in values]
+
+
+def fresh(model: Any, **parameters: Any) -> Any:
+    """What `clone` gives for one of our unfitted estimators, at a fraction of its cost."""
+    model = copy.copy(model)
+    if hasattr(getattr(model, "random_state", None), "seed"):
+        model.random_state = copy.deepcopy(model.random_state)
+    vars(model).update(parameters)
+    return model
+
+
+def over_folds(
+    tasks: Iterable[Callable[[], Result]], fits_each: float, n_jobs: int | None
+) -> list[Result]:
+    """Run the tasks, a few side by side. `tasks` is drawn on this thread, and only as needed.
+
+    The first runs alone, and shows whether they are long enough to gain from threads.
+    """
+    config, waiting = get_config(), iter(tasks)
+    with own_threads(n_jobs):
+        threads = thread_count()
+
+    def run(wave: list[Callable[[], Result]]) -> list[Result]:
+        def run_one(task: Callable[[], Result]) -> Result:
+            with config_context(**config), own_threads(threads // len(wave)):
+                return task()
+
+        with own_threads(threads):
+            if len(wave) == 1:
+                return [wave[0]()]
+            # scikit-learn's checks swap the warning filters, which threads can leave swapped.
+            with warnings.catch_warnings():
+                return in_parallel(run_one, wave)
+
+    results: list[Result] = []
+    width = 1
+    while wave := list(islice(waiting, width)):
+        started = time.perf_counter()
+        results += run(wave)
+        del wave
+        is_long = time.perf_counter() - started > fits_each * _SHORTEST_SHARED_FIT_SECONDS
+        width = threads if is_long else 1
+    return results
+
+
+def taking(rows: Any, *arrays: Any) -> Iterator[Any]:
+    """These rows of each checked array, any of which may be None."""
+    for array in arrays:
+        is_by_row = hasattr(array, "take") and array.flags.c_contiguous
+        yield None if array is None else array.take(rows, axis=0) if is_by_row else array[rows]
