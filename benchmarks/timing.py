@@ -6,9 +6,12 @@ whatever `objective` takes.
 """
 
 import multiprocessing
+import os
+import signal
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -47,6 +50,7 @@ def best_time(action, budget=2.0, least=3):
 
 def _compete(pipe, contender, X, y, settings, tolerances, referee):
     """Send None after every fit, as a sign of life, and at last a Result or an excuse."""
+    os.setpgrp()  # so that any workers of its own end with it
     warnings.simplefilter("ignore")
     try:
         fit = contender(X, y, **settings)
@@ -84,6 +88,8 @@ def run(contender, X, y, settings, tolerances, referee, patience=_LONGEST_FIT_SE
     except EOFError:
         return "failed"
     finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.kill()
         process.join()
 

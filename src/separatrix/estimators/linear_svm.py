@@ -225,7 +225,10 @@ class LinearSVC(LinearClassifier, Sparsifiable, _LinearMachine):
         if is_joint and n_classes > 2:
             joint, y = cast(Loss, CrammerSinger(n_classes)), with_margins(labels.codes, n_classes)
             return [Problem(design, joint, y, labels.weights, penalty)]
-        loss, ys = cast(Loss, Slack.hinge(self._is_squared())), one_vs_rest(labels.codes, n_classes)
+        loss, ys = (
+            cast(Loss, Slack.hinge(self._is_squared())),
+            recall(one_vs_rest, labels.codes, n_classes),
+        )
         return [Problem(design, loss, y, labels.against_the_rest(y), penalty) for y in ys]
 
 

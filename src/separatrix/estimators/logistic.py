@@ -256,9 +256,20 @@ class LogisticRegression(Monitored, LogisticScores):
                     "offset would add the same to every class's score, and so change nothing. It "
                     "needs two classes, or multi_class='ovr'."
                 )
-            return [Problem(design, Softmax(n_classes), codes.astype(np.float64), weights, penalty)]
+            return [
+                Problem(
+                    design,
+                    Softmax(n_classes),
+                    recall(np.asarray, codes, np.float64),
+                    weights,
+                    penalty,
+                )
+            ]
         loss = cast(Loss, Logistic())
-        return [Problem(design, loss, y, weights, penalty) for y in one_vs_rest(codes, n_classes)]
+        return [
+            Problem(design, loss, y, weights, penalty)
+            for y in recall(one_vs_rest, codes, n_classes)
+        ]
 
     def _warn_of_shortfalls(self, problems: list[Problem], solutions: list[Solution]) -> None:
         for k, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):

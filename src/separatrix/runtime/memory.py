@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
-_BY_VALUE = (bool, int, float, str, dict)  # the only dict is a class_weight
+_BY_VALUE = (bool, int, float, str, dict, tuple)  # a class_weight, and a loss or a kernel's term
 _memory: ContextVar[dict[Hashable, Any] | None] = ContextVar("memory", default=None)
 
 

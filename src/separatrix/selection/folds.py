@@ -4,12 +4,15 @@ import copy
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from numbers import Real
 from typing import Any, TypeVar
 
+import numpy as np
 from sklearn import config_context, get_config
 
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.threads import in_parallel, own_threads, thread_count
 
 Result = TypeVar("Result")
@@ -70,8 +73,26 @@ def over_folds(
     return results
 
 
-def taking(rows: Any, *arrays: Any) -> Iterator[Any]:
-    """These rows of each checked array, any of which may be None."""
-    for array in arrays:
-        is_by_row = hasattr(array, "take") and array.flags.c_contiguous
-        yield None if array is None else array.take(rows, axis=0) if is_by_row else array[rows]
+class FoldRows:
+    """Cuts checked arrays into folds. A copy of X reuses the last: fresh memory costs far more."""
+
+    def __init__(self, X: Any, y: Array, weights: Floats | None) -> None:
+        self.X, self._y, self._weights = X, y, weights
+        self._spare: list[Array] = []
+
+    def take(self, rows: Indices, room: Array | None = None) -> tuple[Any, Array, Any]:
+        X = self.X[rows] if room is None else self.X.take(rows, 0, room[: len(rows)], "clip")
+        return X, self._y[rows], None if self._weights is None else self._weights[rows]
+
+    @contextmanager
+    def borrow(self, rows: Indices) -> Iterator[tuple[Any, Array, Any]]:
+        is_by_row = isinstance(self.X, np.ndarray) and self.X.flags.c_contiguous
+        if not is_by_row or len(rows) > len(self._y):
+            yield self.take(rows)
+            return
+        try:
+            room = self._spare.pop()
+        except IndexError:
+            room = np.empty_like(self.X)
+        yield self.take(rows, room)
+        self._spare.append(room)

@@ -23,7 +23,7 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.memory import remembering
 from separatrix.runtime.progress import Tally
 from separatrix.runtime.threads import own_threads
-from separatrix.selection.folds import fresh, over_folds, taking
+from separatrix.selection.folds import FoldRows, fresh, over_folds
 from separatrix.selection.tuned import Tuned, as_grid, best_of
 from separatrix.solvers.problem import Certificate, worst
 
@@ -95,7 +95,7 @@ class _PenaltyCV(Tuned, LinearRegressor):
             wholes = [model._problems(checked, y, weights, 1.0)[0][0] for model in models]
             grids = np.array([factor_grid(each, asked, self.eps, "alphas") for each in wholes])
             tally = Tally(type(self).__name__, grids.size * len(splits), self.verbose)
-            walk = partial(_walk_fold, models, grids, (checked, y, weights), tally)
+            walk = partial(_walk_fold, models, grids, FoldRows(checked, y, weights), tally)
             folds = over_folds((partial(walk, *split) for split in splits), 2, self.n_jobs)
             errors = np.stack([each[0] for each in folds], axis=-1)
             scores = -errors.mean(axis=-1)
@@ -114,15 +114,15 @@ class _PenaltyCV(Tuned, LinearRegressor):
 def _walk_fold(
     models: list[ElasticNet],
     grids: Floats,
-    data: tuple[Any, Floats, Floats],
+    rows: FoldRows,
     tally: Tally,
     train: Indices,
     test: Indices,
 ) -> tuple[Floats, Certificate]:
     """The held-out errors for each model and alpha, and the worst certificate."""
-    (X, y, weights), (X_test, y_test, test_weights) = taking(train, *data), taking(test, *data)
+    X_test, y_test, test_weights = rows.take(test)
     errors, certificates = np.empty(grids.shape), []
-    with remembering():
+    with rows.borrow(train) as (X, y, weights), remembering():
         for k, model in enumerate(map(fresh, models)):
             problem = model._problems(X, y, weights, 1.0)[0][0]
             walked = walk_squares(problem, grids[k], None, model._stopping(), tally)

@@ -26,7 +26,7 @@ from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.memory import remembering
 from separatrix.runtime.progress import Tally
 from separatrix.runtime.threads import own_threads
-from separatrix.selection.folds import fresh, over_folds, taking
+from separatrix.selection.folds import FoldRows, fresh, over_folds
 from separatrix.selection.scores import HeldOut, reads_only_predictions
 from separatrix.selection.tuned import Tuned, as_grid, best_of
 from separatrix.solvers.problem import Certificate, worst
@@ -168,7 +168,7 @@ random_state, multi_class, penalty_weights, bounds, offset
             base = self._plain(LogisticRegression, penalty="auto", verbose=0)
             tally = Tally(type(self).__name__, len(Cs) * len(ratios) * len(splits), self.verbose)
             walk = partial(
-                self._walk, base, (X, y, weights), classes, ratios, Cs, for_scorer, tally
+                self._walk, base, FoldRows(X, y, weights), classes, ratios, Cs, for_scorer, tally
             )
             fits = len(Cs) * len(ratios) if reads_only_predictions(self._scorer()) else np.inf
             folds = over_folds((partial(walk, *split) for split in splits), fits, self.n_jobs)
@@ -215,7 +215,7 @@ random_state, multi_class, penalty_weights, bounds, offset
     def _walk(
         self,
         base: LogisticRegression,
-        data: tuple[Any, Array, Floats | None],
+        rows: FoldRows,
         classes: Array,
         ratios: Floats,
         Cs: Floats,
@@ -224,12 +224,8 @@ random_state, multi_class, penalty_weights, bounds, offset
         train: Indices,
         test: Indices,
     ) -> _Walked:
-        training, (X, y), scorer = (
-            tuple(taking(train, *data)),
-            taking(test, *data[:2]),
-            self._scorer(),
-        )
-        held_out = HeldOut(X, y, metadata and _check_method_params(data[0], metadata, test))
+        (X, y, _), scorer = rows.take(test), self._scorer()
+        held_out = HeldOut(X, y, metadata and _check_method_params(rows.X, metadata, test))
         takes_labels = "labels" in inspect.signature(getattr(scorer, "_score_func", id)).parameters
         if takes_labels and len(set(y.tolist())) < len(classes):
             scorer = copy.copy(scorer)
@@ -238,7 +234,7 @@ random_state, multi_class, penalty_weights, bounds, offset
         coefs = np.empty((*shape, len(classes) if len(classes) > 2 else 1, X.shape[1] + 1))
         scores, iterations = np.empty(shape), np.empty(shape, np.int32)
         for k, ratio in enumerate(ratios):
-            with remembering():
+            with rows.borrow(train) as training, remembering():
                 for place in np.argsort(Cs):
                     model = fresh(base, C=Cs[place], l1_ratio=ratio).fit(*training)
                     coefs[k, place] = _for_every_class(model, classes)

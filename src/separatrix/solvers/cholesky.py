@@ -8,8 +8,15 @@ import numpy as np
 
 from separatrix.objective.softmax import own_curvature, total_curvature
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import is_remembering
 from separatrix.solvers.factors import factorise, factorise_damped, solve
-from separatrix.solvers.hessian import GrowingSample, as_blocks, hessian, penalty_block
+from separatrix.solvers.hessian import (
+    GrowingSample,
+    add_penalty,
+    as_blocks,
+    loss_hessian,
+    penalty_block,
+)
 from separatrix.solvers.newton import Step
 from separatrix.solvers.problem import Point, Problem
 from separatrix.solvers.whitening import Rank, find_rank, whiten
@@ -26,6 +33,13 @@ class InverseHessian:
         self._problem, self._sample = problem, sample
         self._basis: Floats | None = None
         self.rank: Rank | None = None
+        self._bare: tuple[Floats, Floats] | None = None  # the loss's part, and its curvature
+        self._is_inherited = False
+
+    def inherit(self, other: "InverseHessian") -> None:
+        """Let the next `update` take the loss's part from a fit under another penalty."""
+        self._bare, self._is_inherited = other._bare, other._bare is not None
+        self._sample.drawn = other._sample.drawn
 
     def update(self, point: Point) -> None:
         problem, whitened = self._problem, False
@@ -45,14 +59,21 @@ class InverseHessian:
 
     def _matrix(self, point: Point) -> Floats:
         problem, outputs = self._problem, self._problem.loss.outputs
-        rows, curvature = self._sample.draw(point)
-        matrix = hessian(problem, rows, curvature, self._basis)
+        if self._is_inherited and self._bare is not None:
+            (matrix, curvature), self._is_inherited = self._bare, False
+        else:
+            rows, curvature = self._sample.draw(point)
+            matrix = loss_hessian(problem, rows, curvature, self._basis)
+        self._bare = (
+            (matrix.copy(), curvature) if self._basis is None and is_remembering() else None
+        )
+        add_penalty(problem, matrix, self._basis)
         if self.rank is not None:
             # Along a separating direction only rounding noise is left, which must not be followed.
             matrix.flat[:: len(matrix) + 1] += 1e-13 * matrix.diagonal().mean()
         if outputs == 1:
             return matrix
-        reference = (np.ones(len(rows)) @ own_curvature(curvature)).argmax()
+        reference = (np.ones(len(curvature)) @ own_curvature(curvature)).argmax()
         self._others = np.flatnonzero(np.arange(outputs) != reference)
         blocks = as_blocks(matrix, outputs).take(self._others, 0).take(self._others, 2)
         blocks -= penalty_block(problem, self._basis)[:, None, :] / outputs
@@ -79,6 +100,9 @@ class CholeskyStep:
         self._sample = GrowingSample(problem, sample_size)
         self._inverse = InverseHessian(problem, self._sample)
         self._reusable_near: Floats | None = None
+
+    def inherit(self, other: "CholeskyStep") -> None:
+        self._inverse.inherit(other._inverse)
 
     def __call__(self, point: Point) -> Step:
         # A factor serves a second time if little has moved; a sample's is rough anyway.

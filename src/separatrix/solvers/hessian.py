@@ -36,13 +36,29 @@ def hessian(
     problem: Problem, rows: Indices, curvature: Floats, basis: Floats | None = None
 ) -> Floats:
     """Of these rows' loss and the L2 penalty, for coefficients written as `basis @ t`."""
+    matrix = loss_hessian(problem, rows, curvature, basis)
+    add_penalty(problem, matrix, basis)
+    return matrix
+
+
+def add_penalty(problem: Problem, matrix: Floats, basis: Floats | None) -> None:
+    if basis is None:
+        l2 = problem.penalty.l2[:, 0]
+        matrix.flat[:: len(matrix) + 1] += (
+            l2 if len(l2) == len(matrix) else np.resize(l2, len(matrix))
+        )
+        return
+    block = penalty_block(problem, basis)
+    for at in range(0, len(matrix), len(block)):
+        matrix[at : at + len(block), at : at + len(block)] += block
+
+
+def loss_hessian(
+    problem: Problem, rows: Indices, curvature: Floats, basis: Floats | None
+) -> Floats:
     design, outputs = problem.design, curvature.shape[1]
     if outputs == 1:
-        matrix = design.gram(curvature[:, 0], rows, basis)
-        if basis is None:
-            matrix.flat[:: len(matrix) + 1] += problem.penalty.l2[:, 0]
-            return matrix
-        return matrix + penalty_block(problem, basis)
+        return design.gram(curvature[:, 0], rows, basis)
     factors = _coupling_factors(curvature)
 
     def spread(part: slice) -> Floats:
@@ -52,11 +68,11 @@ def hessian(
 
     matrix = outer_sum(spread, len(rows), problem.size)
     matrix *= -1
-    blocks, penalty = as_blocks(matrix, outputs), penalty_block(problem, basis)
+    blocks = as_blocks(matrix, outputs)
     for k in range(outputs):
         # Each row of diag(p) - p p' sums to zero, which gives its diagonal with no cancellation.
         blocks[k, :, k] = 0
-        blocks[k, :, k] = penalty - blocks[k].sum(axis=1)
+        blocks[k, :, k] = -blocks[k].sum(axis=1)
     return matrix
 
 
@@ -111,13 +127,13 @@ class GrowingSample:
     """Draws the rows for each Hessian of a fit, and more of them when convergence is slow."""
 
     def __init__(self, problem: Problem, size: int) -> None:
-        self._problem, self._size, self._drawn = problem, size, size
+        self._problem, self._size, self.drawn = problem, size, size
         self._draws, self._last_gap = 0, np.inf
 
     @property
     def is_whole(self) -> bool:
         """Whether the last draw took every row."""
-        return self._drawn >= self._problem.design.n_rows
+        return self.drawn >= self._problem.design.n_rows
 
     def draw(self, point: Point) -> tuple[Indices, Floats]:
         self._draws += 1
@@ -126,7 +142,7 @@ class GrowingSample:
             size = min(size, max(size // 3, 8 * self._problem.size, 1500))
         rows, curvature = sample_curvature(self._problem, point.curvature, size, self._draws)
         is_exact = self._problem.is_piecewise and (curvature == point.curvature[rows]).all()
-        self._drawn = len(point.curvature) if is_exact else size
+        self.drawn = len(point.curvature) if is_exact else size
         return rows, curvature
 
     def grow(self) -> None:
@@ -143,7 +159,7 @@ class GrowingSample:
 
         A row that stands for many can overstate the curvature, and understate the gap, by as much.
         """
-        caution = max(1.0, self._problem.design.n_rows / self._drawn)
+        caution = max(1.0, self._problem.design.n_rows / self.drawn)
         if 0.1 * self._last_gap < promised < 1e-3 * point.value:
             self.grow()
         self._last_gap = promised

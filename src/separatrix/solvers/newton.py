@@ -7,12 +7,13 @@ rare flag can be far from its optimum and add almost nothing to the gap.
 """
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from separatrix.objective.losses import Squared
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import notes
 from separatrix.solvers.line_search import ROUNDING, Caution, search
 from separatrix.solvers.problem import Certificate, Point, Problem, Solution, Stopping
 from separatrix.solvers.separation import complete_separation, quasi_separation, spent_separation
@@ -73,6 +74,12 @@ class _Judge:
         return scores - scores.mean(axis=1, keepdims=True) if coef.shape[1] > 1 else scores
 
 
+def last_run(problem: Problem) -> dict[str, Any]:
+    """In a search, the last point and the stepper of this loss's fit under the last penalty."""
+    runs = notes(last_run, problem.design, problem.weights, problem.loss)
+    return runs.setdefault(id(problem.y), {"y": problem.y})  # which keeps the id from being reused
+
+
 def newton(
     problem: Problem,
     stepper: Stepper,
@@ -84,6 +91,8 @@ def newton(
     unbounded, iterations = problem.penalty.is_absent and hasattr(problem.loss, "margins"), 0
 
     def finish(coef: Floats, converged: bool) -> Solution:
+        if converged:
+            last_run(problem).update(point=point, stepper=stepper)
         return Solution(coef, Certificate(converged, judge.gap, False, stepper.name, iterations))
 
     while True:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class Point(NamedTuple):
     value: float
     gradient: Floats
     curvature: Floats
+    loss: Any  # those three with no penalty
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,12 @@ class Problem:
         return cast(Slack | CrammerSinger, self.loss)
 
     def evaluate(self, coef: Floats) -> Point:
-        value, gradient, curvature = self.design.differentiate(
-            self.loss, self.y, self.weights, coef
-        )
-        pull = self.penalty.l2 * coef
-        gradient += pull
+        return self.penalise(coef, self.design.differentiate(self.loss, self.y, self.weights, coef))
+
+    def penalise(self, coef: Floats, loss: tuple[float, Floats, Floats]) -> Point:
+        (value, gradient, curvature), pull = loss, self.penalty.l2 * coef
         value += float(np.vdot(pull, coef)) / 2 + self.penalty.kinked_value(coef)
-        return Point(coef, value, gradient, curvature)
+        return Point(coef, value, gradient + pull, curvature, loss)
 
     def constant_model(self) -> Floats:
         coef = np.zeros((self.design.width, self.loss.outputs))

@@ -117,7 +117,9 @@ def _by_newton(
     if can_factorise or problem.penalty.is_smooth:
         stopping = stopping._replace(max_iterations=min(stopping.max_iterations, _NEWTON_STEPS))
     coef, start = problem.constant_model(), start if last is None else last.coef
-    if start is not None:
+    if last is None and start is not None and (resumed := smooth.resume(problem, stopping)):
+        solution = resumed
+    elif start is not None:
         solution = smooth.solve_from(problem, smooth.better_start(problem, start, coef), stopping)
     else:
         solution = smooth.solve_cold(problem, coef, stopping)

@@ -17,7 +17,7 @@ from separatrix.solvers.conjugate_gradient import ConjugateGradientStep, Precond
 from separatrix.solvers.dual_ascent import dual_ascent
 from separatrix.solvers.hessian import GrowingSample
 from separatrix.solvers.line_search import Caution
-from separatrix.solvers.newton import Stepper, newton
+from separatrix.solvers.newton import Stepper, last_run, newton
 from separatrix.solvers.problem import Problem, Solution, Stopping
 from separatrix.solvers.proximal import ProximalStep
 from separatrix.solvers.row_space import in_row_space
@@ -35,6 +35,8 @@ DUAL_PATIENCE = 80  # rounds: about what starting over with Newton's method cost
 
 
 def solve_smooth(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
+    if start is not None and (solution := resume(problem, stopping)):
+        return solution
     coef = problem.constant_model()
     if start is not None and (start := better_start(problem, start, coef)) is not coef:
         return solve_from(problem, start, stopping)
@@ -46,6 +48,17 @@ def solve_smooth(problem: Problem, start: Floats | None, stopping: Stopping) -> 
         coef = better_start(problem, solution.coef, coef)
         return solve_from(problem, coef, stopping.after(spent)).after(spent)
     return solve_cold(problem, coef, stopping)
+
+
+def resume(problem: Problem, stopping: Stopping) -> Solution | None:
+    """Go on from the fit under the last penalty. The first step needs no pass over the rows."""
+    last = last_run(problem)
+    if "point" not in last:
+        return None
+    point, before, stepper = last.pop("point"), last.pop("stepper"), _stepper(problem)
+    if isinstance(stepper, CholeskyStep) and isinstance(before, CholeskyStep):
+        stepper.inherit(before)
+    return newton(problem, stepper, problem.penalise(point.coef, point.loss), stopping)
 
 
 def is_final(solution: Solution, stopping: Stopping) -> bool:

@@ -12,6 +12,7 @@ from separatrix.design.stored import StoredKernel
 from separatrix.objective.one_vs_one import class_pairs
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
+from separatrix.runtime.intrinsics import prefetch
 from separatrix.runtime.simd import aligned_empty, aligned_zeros
 from separatrix.runtime.threads import in_parallel, split
 from separatrix.runtime.wide import WIDTH, whole_vectors
@@ -95,7 +96,10 @@ def _solve_each(
             dual.low[i] = dual.high[i] - classes.bounds[row]
             multipliers[i] = table[b - 1 if i < middle else a, row]
         for i in range(size):
-            source = values[starts[a] + i if i < middle else starts[b] + i - middle]
+            row = starts[a] + i if i < middle else starts[b] + i - middle
+            source, ahead = values[row], (row + 3) * values.shape[1]
+            for j in range(0, size, 8):
+                prefetch(values, ahead + (starts[a] + j if j < middle else starts[b] + j - middle))
             line, multiplier = room[i * stride : (i + 1) * stride], multipliers[i]
             own, rivals, rest = source[starts[a] :], source[starts[b] :], line[middle:]
             for j in range(middle):

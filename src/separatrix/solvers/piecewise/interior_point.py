@@ -61,7 +61,7 @@ class _Path:
             l2 = problem.penalty.l2 + self._scatter(others[0] * self._scale)
             problem = replace(problem, penalty=Penalty(0 * l2, l2))
             self._inverse = _exact_inverse(problem)
-        self._inverse.update(Point(self.coef, 0.0, self.coef, curvature))
+        self._inverse.update(Point(self.coef, 0.0, self.coef, curvature, None))
         return min(1.0, self._aim(self._terms, self.coef, 0.0, False)[1])
 
     def correct(self, reach: float) -> None:
