@@ -29,6 +29,12 @@ if TYPE_CHECKING:
     from separatrix.selection.lasso_cv import LassoCV as LassoCV
     from separatrix.selection.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
     from separatrix.selection.ridge_cv import RidgeCV as RidgeCV
+    from separatrix.store.model_file import load as load
+    from separatrix.store.model_file import save as save
+    from separatrix.store.onnx_export import to_onnx as to_onnx
+    from separatrix.store.sql import to_sql as to_sql
+    from separatrix.tables.model import TableModel as TableModel
+    from separatrix.tables.reading.to_frame import read_table as read_table
 
 __version__ = "0.1.0"
 
@@ -59,6 +65,12 @@ _HOMES = {
     "LassoCV": "selection.lasso_cv",
     "ElasticNetCV": "selection.lasso_cv",
     "RidgeCV": "selection.ridge_cv",
+    "read_table": "tables.reading.to_frame",
+    "TableModel": "tables.model",
+    "save": "store.model_file",
+    "load": "store.model_file",
+    "to_onnx": "store.onnx_export",
+    "to_sql": "store.sql",
 }
 __all__ = list(_HOMES)
 

@@ -1,36 +1,134 @@
 """separatrix fit"""
 
-from enum import StrEnum
-from typing import Annotated
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
+from separatrix.cli import options
+from separatrix.cli.errors import check_not_an_input, plain_errors, say
 
-class DecimalMark(StrEnum):
-    POINT = "."
-    COMMA = ","
+
+def _option(panel: str, help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, **settings)
+
+
+_MODEL, _COLUMNS, _TEST = "The model", "Columns (each may be repeated)", "The test"
+_MODELS = "auto, logistic, logistic-l1, linear-svm, ridge, lasso, rbf-svm, knn, sgd, ols or logit."
+_METRICS = "log_loss, accuracy, balanced_accuracy, f1, precision, recall, roc_auc; rmse, mae, r2."
+_SAME_METRIC = {"mse": "rmse", "squared_error": "rmse", "auc": "roc_auc", "logloss": "log_loss"}
 
 
 def fit(
-    file: Annotated[str, typer.Argument(help="A CSV file with a header, or demo:breast-cancer.")],
+    file: options.File,
     target: Annotated[str | None, typer.Option(help="The column to predict.")] = None,
-    drop: Annotated[
-        list[str] | None, typer.Option(help="A column to leave out. May be repeated.")
+    out: Annotated[
+        Path | None,
+        typer.Option(help="Where to save the model.", show_default="FILE's name, with .model"),
     ] = None,
-    decimal: Annotated[
-        DecimalMark | None, typer.Option(help="The decimal mark, if the file leaves it in doubt.")
+    force: options.Force = False,
+    as_json: options.Json = False,
+    model: Annotated[str, _option(_MODEL, _MODELS)] = "auto",
+    task: Annotated[
+        Literal["classification", "regression"] | None,
+        _option(_MODEL, "Overrides the inferred task.", case_sensitive=False),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Picks the test rows.")] = 0,
+    metric: Annotated[str | None, _option(_MODEL, f"What to tune by: {_METRICS}")] = None,
+    settings: Annotated[
+        list[str] | None, _option(_MODEL, "Fix a parameter, as in C=10. May be repeated.", "--set")
+    ] = None,
+    class_weight: Annotated[str | None, _option(_MODEL, "balanced, or as in Yes=5,No=1.")] = None,
+    positive: Annotated[str | None, _option(_MODEL, "Of two classes, the one to detect.")] = None,
+    cost: Annotated[
+        float | None, _option(_MODEL, "Of a miss, in false alarms. Sets the threshold.")
+    ] = None,
+    weights: options.Weights = None,
+    drop: Annotated[list[str] | None, _option(_COLUMNS, "Leave this column out.")] = None,
+    number: Annotated[list[str] | None, _option(_COLUMNS, "Read it as numbers.")] = None,
+    category: Annotated[list[str] | None, _option(_COLUMNS, "Read it as categories.")] = None,
+    date: Annotated[list[str] | None, _option(_COLUMNS, "Read it as dates.")] = None,
+    text: Annotated[list[str] | None, _option(_COLUMNS, "Read it as free text.")] = None,
+    test: Annotated[
+        str | None, _option(_TEST, "A file to test on, in place of a fifth of FILE.")
+    ] = None,
+    group: Annotated[str | None, _option(_TEST, "A column whose groups are never split.")] = None,
+    time: Annotated[
+        str | None, _option(_TEST, "A column of times: test on the latest rows.")
+    ] = None,
+    seed: Annotated[
+        int, _option(_TEST, "Draws the test rows and the folds.", min=0, max=2**31)
+    ] = 0,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
 ) -> None:
-    """Fit a logistic regression, and score it on rows held out from the fit."""
-    from separatrix.cli.printing import fail, print_outcome
-    from separatrix.tables.sources import open_source
-    from separatrix.tables.table import TableError
-    from separatrix.tables.training import train
+    """Choose a model by cross-validation, test it on held-out rows, and save it.
 
-    try:
-        table, target = open_source(file, target)
-        outcome = train(table, target, drop or [], decimal, seed)
-    except TableError as error:
-        fail(str(error))
-    print_outcome(outcome)
+    Try: separatrix fit demo:breast-cancer
+    """
+    with plain_errors():
+        from separatrix.cli.printing import print_account, print_json
+        from separatrix.store.files import check_writable
+        from separatrix.store.model_file import MARK, save
+        from separatrix.tables.account import account
+        from separatrix.tables.model import TableModel
+        from separatrix.tables.reading.layout import Hints
+        from separatrix.tables.study import Roles, study
+        from separatrix.tables.table import Style
+
+        out = out or _usual_name(file)
+        check_not_an_input(out, file, test)
+        check_writable(out, MARK, force)
+        typed = {"number": number, "category": category, "date": date, "text": text}
+        metric, is_watched = metric and metric.lower().replace("-", "_"), sys.stderr.isatty()
+        chosen = TableModel(
+            model.lower().replace("_", "-"),
+            task=task,
+            metric=_SAME_METRIC.get(metric or "", metric),
+            settings=_pairs("--set", settings or []),
+            drop=drop or [],
+            types={name: kind for kind, names in typed.items() for name in names or []},
+            class_weight=_class_weight(class_weight),
+            positive=positive,
+            cost=cost,
+            random_state=seed,
+            verbose=is_watched,
+        )
+        reading = Hints(header=header, sheet=sheet), Style.given(decimal, date_order)
+        announce = (lambda stage: say(f"{stage}...")) if is_watched else lambda stage: None
+        study(chosen, file, Roles(target, weights, group, time), *reading, test, announce)
+        save(chosen, out, overwrite=force)
+        (print_json if as_json else print_account)(account(chosen) | {"saved": str(out)})
+
+
+def _usual_name(file: str) -> Path:
+    name = Path(file.removeprefix("demo:").removesuffix(".gz")).stem
+    return Path(f"{name if name not in ('-', '') else 'stdin'}.model")
+
+
+def _pairs(option: str, texts: list[str]) -> dict[str, Any]:
+    found = {}
+    for text in texts:
+        name, _, value = map(str.strip, text.rpartition("="))
+        if not name:
+            raise ValueError(f"{option} takes NAME=VALUE; got {text!r}.")
+        found[name] = _value(value)
+    return found
+
+
+def _value(text: str) -> Any:
+    for read in (int, float, lambda word: json.loads(word.lower().replace("none", "null"))):
+        try:
+            return read(text)
+        except ValueError:
+            continue
+    return text
+
+
+def _class_weight(text: str | None) -> Any:
+    if text is None or text.lower() == "balanced":
+        return text and "balanced"
+    return _pairs("--class-weight", text.split(","))

@@ -5,10 +5,15 @@ from typing import Annotated
 import typer
 
 from separatrix import __version__
+from separatrix.cli.evaluate import evaluate
+from separatrix.cli.export import export
 from separatrix.cli.fit import fit
+from separatrix.cli.predict import predict
+from separatrix.cli.show import show
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(fit)
+for command in (fit, predict, evaluate, show, export):
+    app.command()(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -23,4 +28,4 @@ def main(
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Linear models, from a file to an honest test score."""
+    """Linear models, from a raw file to a tested model and its predictions."""

@@ -1,81 +1,186 @@
-"""Results and errors in the terminal. Markup is off throughout, so users' text stays text."""
+"""An account of a model in the terminal. Markup is off throughout, so users' text stays text."""
 
 import io
+import json
 import sys
 from collections import defaultdict
-from typing import NoReturn
+from collections.abc import Iterator
+from typing import Any
 
-import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from separatrix.tables.features import Category, LeftOut, Number
-from separatrix.tables.training import Outcome
+from separatrix.tables.metrics import METRICS
+from separatrix.tables.spelling import listed, visible
 
-_SCORE_NAMES = {"accuracy": "accuracy", "roc_auc": "ROC AUC", "log_loss": "log loss"}
-_SHOWN = 10
+_MOST_LISTED_COLUMNS = 30
+_MOST_CONFUSED_CLASSES = 12
 
-
-def fail(message: str) -> NoReturn:
-    typer.echo(f"Error: {message}", err=True)
-    raise typer.Exit(1)
+Account = dict[str, Any]
 
 
-def print_outcome(outcome: Outcome) -> None:
+def print_json(account: Account) -> None:
+    print(json.dumps(account, indent=2, default=str))
+
+
+def print_account(account: Account) -> None:
+    """Whichever parts it has."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    console = Console(markup=False, emoji=False, highlight=False)
-    for line in _overview(outcome):
-        console.print(line)
-    for table in (_scores(outcome), _coefficients(outcome)):
-        console.print()
-        console.print(table)
-    console.print()
-    console.print("A number's coefficient is per standard deviation.")
+    console = Console(
+        markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120
+    )
+    sections = _overview, _columns, _comparison, _scores, _confusion, _coefficients, _closing
+    for position, parts in enumerate(filter(None, (list(each(account)) for each in sections))):
+        if position:
+            console.print()
+        for part in parts:
+            console.print(visible(part) if isinstance(part, str) else part)
 
 
-def _overview(outcome: Outcome) -> list[str]:
-    target, certificate = outcome.target, outcome.model.certificate_
-    kinds = [type(column) for column in outcome.columns]
-    left_out = defaultdict(list)
-    for column in outcome.columns:
-        if isinstance(column, LeftOut):
-            left_out[column.reason].append(column.name)
-    split = f"{outcome.training_rows:,} to fit, {outcome.test_rows:,} to test"
-    verdict = "reached" if certificate.converged else "did not reach"
-    return [
-        f"Rows: {outcome.rows:,} read, {split}",
-        f"Target: {target.name} ({_some(target.levels)})",
-        f"Columns: {kinds.count(Number)} numeric, {kinds.count(Category)} categorical",
-        *(f"Left out ({reason}): {_some(names)}" for reason, names in left_out.items()),
-        *outcome.notes,
-        f"Model: logistic regression, which {verdict} its optimum ({certificate.solver})",
-    ]
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
-    return ", ".join(names[:_SHOWN]) + more
-
-
-def _table(first: str, *others: str) -> Table:
+def _table(headings: list[str], rows: list[list[str]], texts: int = 1) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    table.add_column(first, overflow="fold")
-    for heading in others:
-        table.add_column(heading, justify="right", overflow="fold")
+    for position, heading in enumerate(headings):
+        table.add_column(
+            visible(heading), justify="left" if position < texts else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(visible(cell)[:200] for cell in row))
     return table
 
 
-def _scores(outcome: Outcome) -> Table:
-    table = _table("Test score", "model", "constant guess")
-    for key, score in outcome.scores.items():
-        table.add_row(_SCORE_NAMES[key], f"{score:.3f}", f"{outcome.baseline_scores[key]:.3f}")
-    return table
+def _figure(value: float | None, digits: int = 3) -> str:
+    if value is None:
+        return "-"
+    return (
+        f"{value:,.0f}"
+        if 1000 <= abs(value) < 1e12
+        else f"{value:.{digits}f}"
+        if 0.01 <= abs(value) < 1000 or not value
+        else f"{value:.{digits}g}"
+    )
 
 
-def _coefficients(outcome: Outcome) -> Table:
-    table = _table("Largest coefficients", "value", "class")
-    for feature, level, value in outcome.largest_coefficients(_SHOWN):
-        table.add_row(feature, f"{value:+.3f}", level)
-    return table
+def _settings(settings: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{name}={value:g}" if type(value) is float else f"{name}={value}"
+        for name, value in settings.items()
+    )
+
+
+def _overview(account: Account) -> Iterator[str]:
+    if "training_rows" in account:
+        split = f"{account['training_rows']:,} to choose and fit, {account['test_rows']:,} to test"
+        yield f"Rows: {account['rows']:,} read; {split}"
+    elif "rows" in account:
+        yield f"Rows: {account['rows']:,} read; {account['test_rows']:,} scored"
+    if "target" in account:
+        classes = f" into {listed(account['classes'])}" if "classes" in account else ""
+        positive = f"; {account['positive']} is positive" if "positive" in account else ""
+        yield f"Target: {account['target']}, by {account['task']}{classes}{positive}"
+    if "model" in account:
+        settings = _settings(account["settings"])
+        yield f"Model: {account['model']}" + f" ({settings})" * bool(settings)
+    if account.get("threshold") is not None:
+        yield f"Threshold: {account['positive']} from a probability of {account['threshold']:.3f} up"
+    yield from (f"Note: {note}" for note in account.get("notes", []))
+
+
+def _columns(account: Account) -> Iterator[Any]:
+    columns = account.get("columns", [])
+    rows = [[each["name"], each["kind"], each["detail"]] for each in columns]
+    if len(columns) > _MOST_LISTED_COLUMNS or not any(each["detail"] for each in columns):
+        names = defaultdict(list)
+        for each in columns:
+            detail = "" if each["kind"] == "category" else each["detail"]
+            names[each["kind"], detail].append(each["name"])
+        for (kind, detail), own in sorted(names.items()):
+            yield f"{kind.capitalize()}{f' ({detail})' * bool(detail)}: {listed(own, 100)}"
+    elif rows:
+        yield _table(["Column", "read as", ""], rows, texts=3)
+
+
+def _comparison(account: Account) -> Iterator[Any]:
+    if not account.get("comparison"):
+        return
+    metric, best, counts = METRICS[account["metric"]], dict[str, Any](), defaultdict[str, int](int)
+    sign = 1 if metric.is_share or account["metric"] == "r2" else -1
+    for each in sorted(account["comparison"], key=lambda each: -sign * (each["score"] or 0)):
+        best.setdefault(each["model"], each)
+        counts[each["model"]] += 1
+    rows = [
+        [
+            name + " (chosen)" * (name == account["model"]),
+            _settings(each["settings"]),
+            str(counts[name]),
+            _figure(each["score"], 4),
+            _figure(each["error"], 2 if (each["error"] or 0) < 0.01 else 3),
+        ]
+        for name, each in best.items()
+    ]
+    yield _table(["Cross-validation", "best settings", "of", metric.title, "error"], rows, texts=2)
+
+
+def _scores(account: Account) -> Iterator[Any]:
+    if "test" in account:
+        rows = [
+            [
+                METRICS[name].title,
+                _figure(score),
+                " to ".join(map(_figure, account["intervals"][name] or [])),
+                _figure(account["baseline"][name]),
+            ]
+            for name, score in account["test"].items()
+        ]
+        yield _table(["Test score", "model", "95% interval", "constant guess"], rows)
+
+
+def _confusion(account: Account) -> Iterator[Any]:
+    if "confusion" not in account:
+        return
+    classes, counts = account["classes"], account["confusion"]
+    if len(classes) <= _MOST_CONFUSED_CLASSES:
+        rows = [
+            [name, *(f"{count:,}" for count in row)]
+            for name, row in zip(classes, counts, strict=True)
+        ]
+        yield _table(["True class, by predicted", *classes], rows)
+        return
+    cells = [(-n, a, b) for a, row in enumerate(counts) for b, n in enumerate(row) if n and a != b]
+    rows = [[classes[a], classes[b], f"{-count:,}"] for count, a, b in sorted(cells)[:10]]
+    yield _table(["Commonest mistakes: true class", "predicted", "rows"], rows, texts=2)
+
+
+def _coefficients(account: Account) -> Iterator[Any]:
+    terms = account.get("coefficients")
+    if not terms:
+        return
+    has_many = len(account.get("classes", [])) > 2
+    headings = ["Main coefficients", *["class"] * has_many, "per unit", "per std. dev."]
+    rows = [
+        [
+            each["term"],
+            *[each.get("class")] * has_many,
+            *(_figure(each.get(name)) for name in ("coefficient", "standardised")),
+        ]
+        for each in terms
+    ]
+    yield _table(headings, rows, texts=1 + has_many)
+    if "target" in account:
+        what = (
+            f"the log-odds of {account.get('positive', 'that class')}"
+            if "classes" in account
+            else account["target"]
+        )
+        yield f"Each is the change in {what}, all else equal."
+
+
+def _closing(account: Account) -> Iterator[str]:
+    for name in account.get("giveaways", []):
+        yield (
+            f"Warning: {name!r} gives the target away almost by itself. If it is not known before "
+            "the target is, leave it out with --drop: the scores above are too good."
+        )
+    if "saved" in account:
+        yield f"Saved {account['saved']}, fitted on all {account['saved_rows']:,} rows."

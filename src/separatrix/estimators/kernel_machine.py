@@ -43,6 +43,7 @@ from separatrix.solvers.problem import Certificate, Stopping
 
 _HARD_MARGIN_C = 1e10  # stands for infinity
 _BLOCK_ENTRIES = 2**21
+_FORMULAS = ("rbf", "poly", "sigmoid")
 
 
 class Training(NamedTuple):
@@ -188,20 +189,23 @@ class KernelMachine(BaseEstimator):
         support = training.rows[support]
         is_sparse = sparse.issparse(X) and not callable(self.kernel)
         vectors = np.empty((0, 0)) if self.kernel == "precomputed" else _take(X, support)
-        self._points = self._coef = None
-        if self.kernel == "linear":
-            self._coef = _stack(coefs, is_sparse)
-        elif self.kernel in ("rbf", "poly", "sigmoid"):
+        if self.kernel in _FORMULAS:
             vectors = vectors.astype(np.float64, copy=False)
-            self._points, self._fitted_function = as_points(vectors), self._function(training.gamma)
-        self._gamma, self._dual_coef = training.gamma, dual_coef
         self.support_, self.support_vectors_ = support.astype(np.int32), vectors
+        coef = _stack(coefs, is_sparse) if self.kernel == "linear" else None
+        self._prepare_to_predict(training.gamma, dual_coef, coef)
         self.dual_coef_ = as_user_sparse(dual_coef) if is_sparse else dual_coef
         self.intercept_ = intercepts
         self.shape_fit_ = getattr(X, "shape", None) or (len(X),)
         self.fit_status_ = int(not certificate.converged)
         self.certificate_ = replace(certificate, converged=cause is None)
         return cause
+
+    def _prepare_to_predict(self, gamma: float, dual_coef: Floats, coef: Any) -> None:
+        self._gamma, self._dual_coef, self._coef, self._points = gamma, dual_coef, coef, None
+        if self.kernel in _FORMULAS:
+            self._points = as_points(self.support_vectors_)
+            self._fitted_function = self._function(gamma)
 
     def _why_short(self, iterations: int) -> str:
         if 0 <= self.max_iter <= iterations:

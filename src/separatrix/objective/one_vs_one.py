@@ -11,7 +11,7 @@ from scipy.special import expit
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
 
-_LEAST_ODDS = 1e-7  # keeps the coupling's linear system well conditioned
+LEAST_ODDS = 1e-7  # keeps the coupling's linear system well conditioned
 
 
 @cache
@@ -48,7 +48,7 @@ def coupled_log_probabilities(log_odds: Floats, n_classes: int) -> Floats:
     """
     (first, second), diagonal = class_pairs(n_classes), np.arange(n_classes)
     r = np.zeros((len(log_odds), n_classes, n_classes))
-    r[:, first, second] = expit(log_odds).clip(_LEAST_ODDS, 1 - _LEAST_ODDS)
+    r[:, first, second] = expit(log_odds).clip(LEAST_ODDS, 1 - LEAST_ODDS)
     r[:, second, first] = 1 - r[:, first, second]
     # Adding one to every entry makes the matrix definite, and only rescales the answer.
     matrix = 1 - r * r.transpose(0, 2, 1)

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from separatrix.design import make_design
 from separatrix.objective.losses import Logistic, Loss
 from separatrix.objective.penalty import Penalty
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.solvers.choose import solve
 from separatrix.solvers.problem import Problem, Stopping
 
@@ -41,3 +43,26 @@ def log_odds_line(scores: Floats, signs: Floats, weights: Floats) -> tuple[float
     if slope < _FLATTEST:
         slope, offset = _FLATTEST, problem.constant_model()[-1, 0]
     return slope / scale, offset - slope * centre / scale
+
+
+def softmax_line(scores: Floats, codes: Indices, weights: Floats) -> tuple[float, Floats]:
+    """For three or more classes: one positive slope, and an offset for each class."""
+    n_rows, n_classes = scores.shape
+    doubt = 1 / (np.bincount(codes, minlength=n_classes) + 2)[codes]
+    wanted = np.tile((doubt / n_classes)[:, None], n_classes)
+    wanted[np.arange(n_rows), codes] += 1 - doubt
+    scores = scores - scores.max(axis=1, keepdims=True)
+    # A class that a fold lacked has a score far below the rest, which must not set the slope.
+    scale = float(np.median(scores.std(axis=1))) + _NOISE
+    scores, shares = (scores / scale).clip(-20), weights / weights.sum()
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(line[0] * scores + line[1:], axis=1)
+        slopes = (np.exp(logs) - wanted) * shares[:, None]
+        value = -shares @ np.einsum("ik,ik->i", wanted, logs)
+        return value, np.r_[np.vdot(slopes, scores), slopes.sum(axis=0)]
+
+    bounds = [(_FLATTEST, None)] + [(None, None)] * n_classes
+    start = np.r_[1.0, np.zeros(n_classes)]
+    line = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return float(line[0] / scale), line[1:]

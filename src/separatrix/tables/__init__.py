@@ -1,1 +1,1 @@
-"""From a file to a model: reading, typing and encoding columns, and an honest test."""
+"""From files and data frames to models: reading, typing and encoding columns, and tuning."""

@@ -1,76 +1,166 @@
-"""A table of text cells, each column stored as its distinct values and a code for each row."""
+"""Columns of cells as they came, from a file or a data frame, and where each row stood."""
 
 import difflib
-import re
-import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from separatrix.runtime.arrays import Indices
+from separatrix.runtime.lazy import lazy
+from separatrix.tables.spelling import level_key, listed, name_key
 
-_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
+TEXT = pa.large_string()
+MOST_COLUMNS = 20_000
+ORDERS = ("dmy", "mdy", "ymd")
 
 
 class TableError(ValueError):
     """Something in the user's file or request, with a message that is meant for them."""
 
 
-def tidy(text: str) -> str:
-    """Without the differences that no reader sees: spacing, control codes, Unicode forms."""
-    if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
-    return " ".join(text.split())
+class Coded(NamedTuple):
+    values: Any  # an Arrow array of distinct texts
+    codes: Indices  # each row's place among them
 
 
-def name_key(name: str) -> str:
-    return re.sub(r"[ _-]", "", tidy(name).casefold())
+class Levels(NamedTuple):
+    keys: list[str]
+    codes: Indices  # each row's place among the keys
+    spellings: list[list[str]]  # of each key, the commonest first
 
 
-class Column(NamedTuple):
-    name: str
-    values: list[str]
-    codes: Indices
+class Column:
+    def __init__(self, name: str, cells: Any) -> None:
+        """`cells` is an Arrow array. Text is trimmed, and never null."""
+        self.name, self.cells = name, cells
+        self.readings: dict[str, Any] = {}  # as numbers, dates and so on, once asked for
+
+    @property
+    def is_text(self) -> bool:
+        return self.cells.type == TEXT
+
+    @lazy
+    def distinct(self) -> Coded:
+        cells = self.cells
+        if pa.types.is_floating(cells.type):
+            cells = pc.if_else(pc.is_nan(cells), None, cells)
+        coded = cells.dictionary_encode(null_encoding="encode")
+        return Coded(coded.dictionary.cast(TEXT).fill_null(""), coded.indices.to_numpy())
+
+    @lazy
+    def levels(self) -> Levels:
+        """In the order of their keys, numbers first and by size."""
+        (values, codes), spellings = self.distinct, dict[str, list[str]]()
+        texts, counts = values.to_pylist(), np.bincount(codes).tolist()
+        keys = [level_key(text) for text in texts]
+        for code in sorted(range(len(texts)), key=lambda code: (-counts[code], texts[code])):
+            spellings.setdefault(keys[code], []).append(texts[code])
+        places = {key: place for place, key in enumerate(sorted(spellings, key=_by_size))}
+        renamed = np.array([places[key] for key in keys], np.intp)
+        return Levels(list(places), renamed[codes], [spellings[key] for key in places])
+
+    def text_at(self, row: int) -> str:
+        return self.cells[int(row)].cast(TEXT).as_py() or ""
+
+
+def _by_size(key: str) -> tuple[float, str]:
+    is_number = key.removeprefix("-").replace(".", "", 1).isdecimal()
+    return float(key) if is_number else np.inf, key
+
+
+@dataclass
+class Style:
+    """How a file writes its values. Its batches share this, and fill it in as they show it."""
+
+    separator: str | None = None  # None where numbers are stored as numbers
+    decimal: str | None = None
+    date_order: str | None = None
+    is_decimal_given: bool = False
+    is_order_given: bool = False
+    # Of the file that the model was trained on, for values that leave it in doubt.
+    usual: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, name: str, cells: Iterable[str]) -> "Column":
-        seen: dict[str, int] = {}
-        codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.intp)
-        return cls(name, [tidy(cell) for cell in seen], codes)
-
-    def take(self, rows: Indices) -> "Column":
-        used, codes = np.unique(self.codes[rows], return_inverse=True)
-        return Column(self.name, [self.values[code] for code in used], codes)
+    def given(cls, decimal: str | None, date_order: str | None, usual: Any = ()) -> "Style":
+        if decimal not in (None, ".", ",") or date_order not in (None, *ORDERS):
+            raise ValueError(f"decimal must be '.' or ',', and date_order one of {ORDERS}.")
+        return cls(None, decimal, date_order, bool(decimal), bool(date_order), dict(usual))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
     columns: list[Column]
-    lines: Indices  # where each row starts in the file, for messages
-    notes: Sequence[str] = ()
-    separator: str = ","
+    numbers: Indices  # of the rows, counting data rows from 1
+    lines: Indices | None = None  # where each row starts in its file
+    style: Style = field(default_factory=Style)
+    notes: list[str] = field(default_factory=list)
+    has_header: bool = True
+    matrix: Any = None  # a libsvm file's features, each in the column of its number
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @lazy
+    def _by_name(self) -> tuple[dict[str, list[Column]], dict[str, list[Column]]]:
+        exact, loose = dict[str, list[Column]](), dict[str, list[Column]]()
+        for column in self.columns:
+            exact.setdefault(column.name, []).append(column)
+            loose.setdefault(name_key(column.name), []).append(column)
+        return exact, loose
+
+    def get(self, name: str) -> Column | None:
+        """By its exact name or, failing that, whatever its letter case and spacing."""
+        matches = self._by_name[0].get(name) or self._by_name[1].get(name_key(name), [])
+        if len(matches) > 1:
+            raise TableError(f"{len(matches)} columns are named {name!r}. Rename all but one.")
+        return matches[0] if matches else None
 
     def find(self, name: str) -> Column:
-        """By its exact name or, failing that, whatever its letter case and spacing."""
-        matches = [column for column in self.columns if column.name == tidy(name)]
-        matches = matches or [c for c in self.columns if name_key(c.name) == name_key(name)]
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            raise TableError(f"{len(matches)} columns are named {name!r}. Rename all but one.")
-        names = {name_key(column.name): column.name for column in self.columns}
-        close = difflib.get_close_matches(name_key(name), names, n=1)
-        listed = ", ".join(map(repr, list(names.values())[:40]))
-        hint = f"Did you mean {names[close[0]]!r}?" if close else f"The header names {listed}."
-        raise TableError(f"There is no column {name!r}. {hint}")
+        column = self.get(name)
+        if column is None:
+            raise TableError(f"There is no column {name!r}. {self.hint(name)}")
+        return column
+
+    def hint(self, name: str, besides: tuple[Column, ...] = ()) -> str:
+        if not self.has_header:
+            return f"The file seems to have no header, so its columns are 1 to {len(self.columns)}."
+        names = {name_key(c.name): c.name for c in self.columns if c not in besides}
+        if close := difflib.get_close_matches(name_key(name), names, n=1):
+            return f"Did you mean {names[close[0]]!r}?"
+        return f"The columns are {listed([repr(each.name[:60]) for each in self.columns], 40)}."
+
+    def with_columns(self, columns: list[Column]) -> "Table":
+        return replace(self, columns=columns)
 
     def take(self, rows: Indices) -> "Table":
-        columns = [column.take(rows) for column in self.columns]
-        return Table(columns, self.lines[rows], self.notes, self.separator)
+        return replace(
+            self,
+            columns=[Column(each.name, each.cells.take(rows)) for each in self.columns],
+            numbers=self.numbers[rows],
+            lines=None if self.lines is None else self.lines[rows],
+            matrix=None if self.matrix is None else self.matrix[rows],
+        )
 
-    def cite(self, column: Column, code: int) -> str:
-        """Where a value first stands."""
-        line = self.lines[np.argmax(column.codes == code)]
-        return f"Line {line}, column {column.name!r}, has {column.values[code][:60]!r}"
+    def place(self, row: int) -> str:
+        line = "" if self.lines is None else f" (line {self.lines[row]})"
+        return f"row {self.numbers[row]}{line}"
+
+    def cite(self, column: Column, row: Any) -> str:
+        return f"Column {column.name!r} has {column.text_at(row)[:60]!r} in {self.place(int(row))}"
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+def check_width(count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise TableError(f"There are {count:,} columns; the limit is {MOST_COLUMNS:,}.")
+
+
+def as_mask(array: Any) -> Any:
+    """An Arrow array of booleans, with null as False."""
+    return array.fill_null(False).to_numpy(zero_copy_only=False)

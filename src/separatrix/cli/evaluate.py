@@ -1,0 +1,44 @@
+"""separatrix evaluate"""
+
+from typing import Annotated
+
+import typer
+
+from separatrix.cli import options
+from separatrix.cli.errors import plain_errors
+
+
+def evaluate(
+    model: options.ModelFile,
+    file: options.File,
+    target: Annotated[
+        str | None, typer.Option(help="The column of true values.", show_default="as in training")
+    ] = None,
+    weights: options.Weights = None,
+    threshold: options.Threshold = None,
+    as_json: options.Json = False,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+) -> None:
+    """Score a saved model on a file that holds the true values."""
+    with plain_errors():
+        from separatrix.cli.printing import print_account, print_json
+        from separatrix.store.model_file import load
+        from separatrix.tables.predictor import Predictor
+        from separatrix.tables.reading.layout import Hints
+        from separatrix.tables.reading.sources import read_whole
+        from separatrix.tables.table import Style
+
+        predictor = Predictor(load(model), threshold)
+        hints = predictor.hints(Hints((target,) if target else (), header, sheet))
+        table = read_whole(file, hints, Style.given(decimal, date_order, predictor.source))
+        found = predictor.evaluate(table, target, weights)
+        about = {
+            "rows": len(table),
+            "task": "classification" if "classes" in found else "regression",
+        }
+        (print_json if as_json else print_account)(
+            about | found | {"notes": table.notes + predictor.notes()}
+        )

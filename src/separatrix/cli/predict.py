@@ -1,0 +1,47 @@
+"""separatrix predict"""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from separatrix.cli import options
+from separatrix.cli.errors import check_not_an_input, plain_errors, say
+
+
+def predict(
+    model: options.ModelFile,
+    file: options.File,
+    out: Annotated[
+        Path | None, typer.Option(help="A CSV file to write.", show_default="stdout")
+    ] = None,
+    force: options.Force = False,
+    keep: options.Keep = None,
+    threshold: options.Threshold = None,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+) -> None:
+    """Write a prediction, with its probabilities, for each row of a file."""
+    with plain_errors():
+        from separatrix.store.files import replacing
+        from separatrix.store.model_file import load
+        from separatrix.tables.predictor import Predictor
+        from separatrix.tables.reading.layout import Hints
+        from separatrix.tables.reading.sources import read_batches
+        from separatrix.tables.table import Style
+        from separatrix.tables.writing import MARK, write_predictions
+
+        predictor = Predictor(load(model), threshold)
+        hints = predictor.hints(Hints(tuple(keep or ()), header, sheet))
+        batches = read_batches(file, hints, Style.given(decimal, date_order, predictor.source))
+        if out is not None:
+            check_not_an_input(out, model, file)
+        target: Any = nullcontext(sys.stdout.buffer) if out is None else replacing(out, MARK, force)
+        with target as output:
+            notes = write_predictions(predictor, batches, keep or [], output)
+        for note in notes:
+            say(note)

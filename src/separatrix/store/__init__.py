@@ -1,0 +1,1 @@
+"""Models outside Python: the model file, ONNX and SQL."""

@@ -1,0 +1,47 @@
+"""Writing a file whole or not at all, and never over somebody else's."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+_MARKED_BYTES = 4096
+
+
+def check_writable(path: Path, mark: bytes, overwrite: bool) -> None:
+    """`mark` is a pattern that is found near the start of a file of the kind being written."""
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name a file in it.")
+    if not path.resolve().parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if path.exists() and not path.is_file():
+        raise FileExistsError(f"{path} is not an ordinary file.")
+    if not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
+        raise PermissionError(f"Cannot write {path}: permission denied.")
+    if path.exists() and not overwrite:
+        with path.open("rb") as file:
+            start = file.read(_MARKED_BYTES)
+        if start and not re.search(mark, start):
+            raise FileExistsError(
+                f"{path} exists, and is another kind of file. Choose another name, or replace it "
+                "with --force (overwrite=True)."
+            )
+
+
+@contextmanager
+def replacing(path: Path, mark: bytes, overwrite: bool) -> Iterator[IO[bytes]]:
+    check_writable(path, mark, overwrite)
+    path = path.resolve()  # a link stays a link
+    with tempfile.TemporaryDirectory(prefix=".separatrix-", dir=path.parent) as folder:
+        draft = Path(folder, "draft")
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)

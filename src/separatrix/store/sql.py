@@ -1,0 +1,223 @@
+"""A linear table model as one SELECT."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from separatrix.runtime.arrays import Floats
+from separatrix.tables import effects
+from separatrix.tables.dates import calendar_names
+from separatrix.tables.encoders import Category, Number, Numbered, Text, width_of
+from separatrix.tables.model import TableModel
+from separatrix.tables.spelling import MISSING, NO, YES, level_key, loose_key, match_levels
+from separatrix.tables.targets import class_names
+
+MARK = rb"\A-- Made by separatrix"
+_STANDARD = {
+    "days": "EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP)) / 86400e0",
+    "month": "EXTRACT(MONTH FROM CAST({} AS TIMESTAMP)) - 1",
+    "weekday": "EXTRACT(ISODOW FROM CAST({} AS TIMESTAMP)) - 1",
+    "hour": "EXTRACT(HOUR FROM CAST({} AS TIMESTAMP))",
+}
+DIALECTS = {
+    "postgresql": _STANDARD,
+    "duckdb": _STANDARD,
+    "sqlite": {
+        "days": "STRFTIME('%s', {}) / 86400e0",
+        "month": "STRFTIME('%m', {}) - 1",
+        "weekday": "(STRFTIME('%w', {}) + 6) % 7",
+        "hour": "STRFTIME('%H', {}) + 0",
+    },
+}
+
+
+def to_sql(
+    model: Any, table: str = "data", *, dialect: str = "postgresql", keep: Sequence[str] = ()
+) -> str:
+    """One SELECT that gives a linear `TableModel`'s predictions for every row of a table.
+
+    Parameters
+    ----------
+    model : TableModel
+        With no column of free text.
+    table : str, default="data"
+        A table or view with the model's columns. A dot sets off its schema.
+    dialect : {"postgresql", "duckdb", "sqlite"}, default="postgresql"
+        They differ only for dates.
+    keep : list of str, default=()
+        Columns to pass through, such as an id.
+
+    Returns
+    -------
+    str
+        Its columns are those kept, ``prediction``, and for each class ``probability_CLASS``.
+
+    Examples
+    --------
+    >>> import sqlite3
+    >>> from separatrix import TableModel, to_sql
+    >>> model = TableModel("ols").fit({"x": [1, 2, 3, 4, 5]}, [3.5, 5.5, 7.5, 9.5, 11.5])
+    >>> database = sqlite3.connect(":memory:")
+    >>> _ = database.execute("CREATE TABLE data AS SELECT 10 AS x")
+    >>> round(database.execute(to_sql(model)).fetchone()[0], 9)
+    21.5
+    >>> database.close()
+    """
+    if not isinstance(model, TableModel):
+        raise TypeError(
+            f"Cannot export {type(model).__name__} to SQL: that takes a linear TableModel."
+        )
+    if not effects.is_linear(model):
+        raise ValueError(f"Cannot export model {model.model_!r} to SQL: it is not linear.")
+    if dialect not in DIALECTS:
+        raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
+    keep, (coef, intercept) = [keep] if isinstance(keep, str) else keep, effects.plane(model)
+    inner = [f"t.{_name(column)} AS k{k}" for k, column in enumerate(keep)]
+    for k, (row, level) in enumerate(zip(coef, intercept, strict=True)):
+        terms = [
+            f"CAST({_number(level)} AS DOUBLE PRECISION)",
+            *_terms(model, row, DIALECTS[dialect]),
+        ]
+        inner.append(f"{_sum(terms)} AS s{k}")
+    source = _select(inner, f"{'.'.join(map(_name, table.split('.')))} AS t")
+    outer = [f"k{k} AS {_name(column)}" for k, column in enumerate(keep)]
+    outer += _classes(model) if model.n_classes_ else ["s0 AS prediction"]
+    # A limit keeps the planner from working out each score again at every mention.
+    source += "\nLIMIT 9223372036854775807 OFFSET 0" * bool(model.n_classes_)
+    return f"-- Made by separatrix\n{_select(outer, f'({source}) AS scores')}\n"
+
+
+def _select(columns: list[str], source: str) -> str:
+    return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
+
+
+def _name(name: str) -> str:
+    return _quoted(name, '"')
+
+
+def _text(text: str) -> str:
+    return _quoted(text, "'")
+
+
+def _quoted(text: str, mark: str) -> str:
+    if "\0" in text:
+        raise ValueError(f"Cannot export {text!r} to SQL, which has no way to write a NUL.")
+    return mark + text.replace(mark, 2 * mark) + mark
+
+
+def _number(value: float) -> str:
+    """An exponent makes it a float, where DuckDB would take a decimal."""
+    text = repr(float(value))
+    text = text if "e" in text else f"{text}e0"
+    return f"({text})" if text.startswith("-") else text
+
+
+def _sum(terms: list[str]) -> str:
+    """In brackets of fifty, since SQLite limits an expression's depth."""
+    if len(terms) > 50:
+        return _sum([f"({_sum(terms[k : k + 50])})" for k in range(0, len(terms), 50)])
+    return "\n    + ".join(terms)
+
+
+def _any_of(cell: str, texts: Iterable[str]) -> str:
+    return f"{cell} IN ({', '.join(map(_text, sorted(texts)))})"
+
+
+def _terms(model: TableModel, coef: Floats, dates: dict[str, str]) -> Iterable[str]:
+    start = 0
+    for encoder in model.encoders_:
+        own, start = coef[start : start + width_of(encoder)], start + width_of(encoder)
+        if isinstance(encoder, Text):
+            raise ValueError(f"Cannot export column {encoder.column!r} to SQL: it is free text.")
+        if isinstance(encoder, Numbered):
+            for name, value in zip(encoder.terms(), own * encoder.slopes, strict=True):
+                yield from [f"{_number(value)} * COALESCE(t.{_name(name)}, 0)"] * bool(value)
+        elif own.any():
+            cell = f"t.{_name(encoder.column)}"
+            yield (_of_number if isinstance(encoder, Number) else _of_level)(
+                encoder, own, cell, dates
+            )
+
+
+def _trimmed(cell: str) -> str:
+    return f"TRIM(COALESCE(CAST({cell} AS TEXT), ''))"
+
+
+def _unless_missing(cell: str, instead: str, value: str) -> str:
+    is_missing = _any_of(f"LOWER({_trimmed(cell)})", MISSING)
+    return f"CASE WHEN {is_missing} THEN {instead} ELSE {value} END"
+
+
+def _of_number(encoder: Any, coef: Floats, cell: str, dates: dict[str, str]) -> str:
+    slope = coef[0] * encoder.slope
+    value = f"CAST({dates['days'].format(cell) if encoder.is_date else cell} AS DOUBLE PRECISION)"
+    instead = slope * (encoder.median - encoder.mean) + coef[1:].sum()
+    return _unless_missing(
+        cell, _number(instead), f"{_number(slope)} * ({value} - {_number(encoder.mean)})"
+    )
+
+
+def _of_level(encoder: Any, coef: Floats, cell: str, dates: dict[str, str]) -> str:
+    values = np.append(coef, 0.0)[encoder.features]
+    if encoder.part:
+        places = match_levels(calendar_names(encoder.part), encoder.keys)
+        cases = " ".join(
+            f"WHEN {k} THEN {_number(values[place])}" for k, place in enumerate(places)
+        )
+        return _unless_missing(cell, "0", f"CASE {dates[encoder.part].format(cell)} {cases} END")
+    cases = " ".join(
+        f"WHEN {_any_of(f'LOWER({_trimmed(cell)})', spellings)} THEN {_number(value)}"
+        for spellings, value in zip(_spellings(encoder), values, strict=False)
+        if value != values[-1]
+    )
+    return f"CASE {cases} ELSE {_number(values[-1])} END" if cases else _number(values[-1])
+
+
+def _spellings(encoder: Category) -> list[set[str]]:
+    """For each level, what a database may make of it. SQLite lowers ASCII letters alone."""
+    candidates = MISSING | YES | NO
+    for key, seen in zip(encoder.keys, encoder.spellings, strict=True):
+        forms = {key, key.upper(), key.capitalize(), loose_key(key), *seen}
+        forms |= {f"{form}.0" for form in forms if form.lstrip("-").isdecimal()} | {f"{key}."}
+        candidates |= {form.lower() for form in forms}
+        candidates |= {"".join(c.lower() if c.isascii() else c for c in form) for form in forms}
+    found: list[set[str]] = [set() for _ in encoder.keys]
+    texts = sorted(candidates)
+    for text, place in zip(
+        texts, match_levels([*map(level_key, texts)], encoder.keys), strict=True
+    ):
+        if place >= 0:
+            found[place].add(text)
+    return found
+
+
+def _exp(power: str) -> str:
+    """PostgreSQL makes an error of overflow and underflow."""
+    return f"EXP(CASE WHEN {power} > 600 THEN 600 WHEN {power} < -600 THEN -600 ELSE {power} END)"
+
+
+def _classes(model: TableModel) -> list[str]:
+    names, kind = class_names(model.classes_), model.classes_.dtype.kind
+    spell: Callable[[str], str] = str.upper if kind in "biuf" else _text
+    labels, scores = [*map(spell, names)], [f"s{k}" for k in range(len(names))]
+    scores = ["0", "s0"] if len(names) == 2 else scores
+    chances = [
+        f"1 / ({_sum(['1', *(_exp(f'{other} - {own}') for other in scores if other != own)])})"
+        for own in scores
+    ]
+    if model.threshold_ is None:
+        wins = [
+            " AND ".join(f"{own} >= {other}" for other in scores[k + 1 :])
+            for k, own in enumerate(scores[:-1])
+        ]
+    else:
+        wins = [
+            f"{chances[model.positive_]} {'>=' if model.positive_ == 0 else '<'} {_number(model.threshold_)}"
+        ]
+    cases = " ".join(f"WHEN {win} THEN {label}" for win, label in zip(wins, labels, strict=False))
+    columns = [
+        f"{chance} AS {_name(f'probability_{name}')}"
+        for chance, name in zip(chances, names, strict=True)
+    ]
+    return [f"CASE {cases} ELSE {labels[-1]} END AS prediction", *columns]

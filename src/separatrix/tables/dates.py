@@ -1,0 +1,152 @@
+"""Dates as people write them, read as days since 1970 in UTC."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from separatrix.runtime.arrays import Array, Floats
+from separatrix.tables.numerals import Reading, is_missing, sample_of
+from separatrix.tables.table import ORDERS, Column, Table, TableError, as_mask
+
+MONTHS = "January February March April May June July August September October November December"
+WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+
+_SHORT_MONTHS = [month[:3] for month in MONTHS.lower().split()]
+_PART = rf"\d{{1,4}}|{'|'.join(_SHORT_MONTHS)}"
+_END = r"(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember|st|nd|rd|th)?"
+_DATE = (
+    rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? )?(?P<a>{_PART}){_END}(?P<mark>[-/. ]|[.,] )"
+    rf"(?P<b>{_PART}){_END}(?:(?:[-/. ]|[.,] )(?P<c>\d{{1,4}}))?"
+    r"(?:(?:t|,? +)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<sign>[+-])(?P<ahead>\d\d):?(?P<extra>\d\d)?)?)?$"
+)
+
+
+def _parse(texts: Any, orders: tuple[str, ...] = ORDERS) -> dict[str, Reading]:
+    """Under each order. It matters only where no month's name or four-digit year settles it."""
+    compact = r"^((?:19|20)\d\d)(\d\d)(\d\d)$"
+    found = pc.extract_regex(
+        pc.replace_substring_regex(pc.utf8_lower(texts), compact, r"\1-\2-\3"), _DATE
+    )
+
+    def number(name: str) -> Array:
+        part = pc.struct_field(found, name)
+        digits = pc.if_else(pc.ascii_is_decimal(part), part, None).cast(pa.int64())
+        return digits.fill_null(0).to_numpy()
+
+    parts = [pc.struct_field(found, name).fill_null("") for name in "abc"]
+    months = [
+        pc.index_in(part, pa.array(_SHORT_MONTHS, texts.type)).fill_null(-1) for part in parts
+    ]
+    a, b, c = (number(name) + months[k].to_numpy() + 1 for k, name in enumerate("abc"))
+    is_name_a, is_name_b = (each.to_numpy() >= 0 for each in months[:2])
+    long_a, long_b, long_c = (pc.binary_length(part).to_numpy() for part in parts)
+    mark, half, sign = (pc.struct_field(found, name) for name in ("mark", "half", "sign"))
+    is_dotted, has_day = as_mask(pc.equal(mark, ".")), long_c > 0
+    hour = np.where(as_mask(pc.not_equal(half, "")), number("hour") % 12, number("hour"))
+    ahead = (60 * number("ahead") + number("extra")) * (1 - 2 * as_mask(pc.equal(sign, "-")))
+    minutes = 60 * (hour + 12 * as_mask(pc.equal(half, "pm"))) + number("minute") - ahead
+    time = (60 * minutes + number("second")) / 86400
+    is_known, readings = ~is_missing(texts), {}
+    for order in orders:
+        year_first = (long_a == 4) | ((order == "ymd") & (long_c == 2) & ~is_name_a & ~is_name_b)
+        month_first = is_name_a | (~is_name_b & (order == "mdy")) | ~has_day
+        year = np.where(year_first, a, np.where(has_day, c, b))
+        digits = np.where(year_first, long_a, np.where(has_day, long_c, long_b))
+        month = np.where(year_first | ~month_first, b, a)
+        day = np.where(has_day, np.where(year_first, c, np.where(month_first, b, a)), 1)
+        year = year + (digits == 2) * np.where(year < 69, 2000, 1900)
+        start, end = (_first_day(12 * (year - 1970) + month - k) for k in (1, 0))
+        is_date = ((digits == 4) | (digits == 2)) & (month >= 1) & (month <= 12) & (hour <= 24)
+        is_date &= (day >= 1) & (day <= end - start) & (has_day | ~is_dotted)
+        is_date &= has_day | is_name_a | ((digits == 4) & (abs(year - 2000) < 200))
+        readings[order] = Reading(
+            np.where(is_date, start + day - 1 + time, np.nan), ~is_date & is_known
+        )
+    return readings
+
+
+def _first_day(months: Array) -> Array:
+    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+
+def looks_like_dates(column: Column) -> bool:
+    if not column.is_text:
+        return pa.types.is_timestamp(column.cells.type) or pa.types.is_date(column.cells.type)
+    return any(each.share > 0.8 for each in _parse(sample_of(column)).values())
+
+
+def _by_order(column: Column) -> dict[str, Reading]:
+    """Under each order that reads the most of its distinct values."""
+    if "by order" not in column.readings:
+        readings = _parse(column.distinct.values)
+        fewest = min(each.is_stray.sum() for each in readings.values())
+        readings = {
+            order: each for order, each in readings.items() if each.is_stray.sum() == fewest
+        }
+        column.readings["by order"] = readings
+    return column.readings["by order"]
+
+
+def _in_doubt(options: dict[str, Reading]) -> Array:
+    first, *others = (np.nan_to_num(each.values) for each in options.values())
+    return np.any([first != each for each in others] or [first != first], axis=0)
+
+
+def read_dates(table: Table, column: Column) -> Reading:
+    if not column.is_text and looks_like_dates(column):
+        seconds = column.cells.cast(pa.timestamp("s")).cast(pa.int64())
+        days = seconds.to_numpy(zero_copy_only=False) / 86400
+        return Reading(days, np.zeros(len(days), bool))
+    style, (values, codes) = table.style, column.distinct
+    if style.is_order_given and style.date_order:
+        return _parse(values, (style.date_order,))[style.date_order].take(codes)
+    options = _by_order(column)
+    if not _in_doubt(options).any():
+        style.date_order = next(iter(options)) if len(options) == 1 else style.date_order
+        return next(iter(options.values())).take(codes)
+    others = (_by_order(each) for each in table.columns if each.is_text and looks_like_dates(each))
+    shown = set(options).intersection(*others)
+    if len(shown) == 1 or style.date_order in options:
+        return options[shown.pop() if len(shown) == 1 else str(style.date_order)].take(codes)
+    row = _in_doubt(options)[codes].argmax()
+    # Dots are used only with the day first, and a short year comes first only if told.
+    if "dmy" in options and ("mdy" not in options or column.text_at(row).count(".") == 2):
+        return options["dmy"].take(codes)
+    if (usual := style.usual.get("date_order")) in options:
+        table.note(f"Dates were taken to be in the order {usual}, as in training.")
+        return options[usual].take(codes)
+    raise TableError(
+        f"{table.cite(column, row)}, which could be read in more than one order. Say which with "
+        f"--date-order {' or '.join(options)}."
+    )
+
+
+def only_dates(table: Table, column: Column, remedy: str = "") -> Floats:
+    """NaN where missing. Anything else is an error that names its row."""
+    if "dates" not in column.readings:
+        days, is_stray = read_dates(table, column)
+        if is_stray.any():
+            raise TableError(
+                f"{table.cite(column, is_stray.argmax())}, where a date belongs. Correct or empty "
+                f"it{remedy}."
+            )
+        column.readings["dates"] = days
+    return column.readings["dates"]
+
+
+def calendar_names(part: str) -> list[str]:
+    hours = [f"{hour:02}:00" for hour in range(24)]
+    return {"month": MONTHS.split(), "weekday": WEEKDAYS.split(), "hour": hours}[part]
+
+
+def calendar_part(days: Floats, part: str) -> Array:
+    """Each row's place among the months, weekdays or hours; -1 if it is missing."""
+    seconds = np.round(np.nan_to_num(days) * 86400).astype(np.int64)
+    if part == "month":
+        codes = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12
+    else:
+        codes = (seconds // 86400 + 3) % 7 if part == "weekday" else seconds // 3600 % 24
+    return np.where(np.isnan(days), -1, codes)

@@ -1,0 +1,87 @@
+"""From data frames and arrays to tables."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from separatrix.tables.table import TEXT, Column, Table, TableError, check_width
+
+
+def as_table(frame: Any) -> Table:
+    """From pandas, Polars or Arrow; a dict of columns; or rows, whose columns are 1, 2, 3..."""
+    if isinstance(frame, Table):
+        return frame
+    if sparse.issparse(frame):
+        raise TypeError("A TableModel takes a data frame. Give a sparse matrix to an estimator.")
+    if hasattr(frame, "items"):
+        pairs = list(frame.items()) if getattr(frame, "ndim", 2) == 2 else []
+    elif hasattr(frame, "__arrow_c_stream__"):
+        frame = pa.table(frame)
+        pairs = list(zip(frame.column_names, frame.columns, strict=True))
+    elif isinstance(frame, list) and frame and isinstance(frame[0], dict):
+        names = dict.fromkeys(name for row in frame for name in row)
+        pairs = [(name, [row.get(name) for row in frame]) for name in names]
+    else:
+        rows = np.asarray(frame, None if isinstance(frame, np.ndarray) else object)
+        pairs = list(enumerate(rows.T, 1)) if rows.ndim == 2 else []
+    if not pairs:
+        raise TableError(f"X must be a data frame with columns; got {type(frame).__name__}.")
+    check_width(len(pairs))
+    columns = [as_column(str(name), cells) for name, cells in pairs]
+    if len({len(column.cells) for column in columns}) > 1:
+        raise TableError("The columns of X differ in length.")
+    return Table(columns, np.arange(1, len(columns[0].cells) + 1))
+
+
+def as_column(name: str, cells: Any) -> Column:
+    if isinstance(cells, str) or not hasattr(cells, "__len__"):
+        raise TableError(f"{name!r} must hold one value for each row; got {cells!r}.")
+    if hasattr(cells, "to_arrow"):
+        cells = cells.to_arrow()
+    if hasattr(cells, "sparse"):
+        cells = cells.sparse.to_dense()
+    if not isinstance(cells, pa.Array | pa.ChunkedArray):
+        try:
+            cells = pa.array(cells, from_pandas=True)
+        except (pa.ArrowException, OverflowError):  # of mixed types
+            cells = pa.array(map(as_text, cells), TEXT)
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(pa.dictionary(pa.int64(), _plain_type(cells.type.value_type)))
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
+        cells = pa.array(map(as_text, cells.to_pylist()), TEXT)
+    try:
+        cells = cells.cast(_plain_type(cells.type), safe=False)
+    except pa.ArrowException as error:
+        raise TableError(f"Column {name!r} holds {cells.type}, which cannot be read.") from error
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    return Column(
+        name, pc.utf8_trim_whitespace(cells.fill_null("")) if cells.type == TEXT else cells
+    )
+
+
+def _plain_type(kind: Any) -> Any:
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("s")
+    if pa.types.is_duration(kind):
+        return pa.duration("s")
+    if pa.types.is_decimal(kind) or pa.types.is_float16(kind):
+        return pa.float64()
+    is_kept = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_date
+    return kind if any(test(kind) for test in is_kept) else TEXT
+
+
+def as_text(value: Any) -> str:
+    """A cell of a workbook, of JSON, or of a column of mixed types."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    text = str(value)
+    return "" if text in ("None", "nan", "<NA>", "NaT") else text

@@ -1,0 +1,118 @@
+"""What each column is: a number, a date, a category, free text, or something to leave out."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.tables.dates import looks_like_dates, only_dates
+from separatrix.tables.numerals import looks_numeric, only_numbers, read_numbers
+from separatrix.tables.spelling import folded, visible
+from separatrix.tables.table import Column, Table, TableError
+
+KINDS = ("number", "category", "date", "text")
+LEFT_OUT = "left out"
+FEW_VALUES = 12
+
+_MOSTLY = 0.9  # of cells that are numbers, in a column that is meant to be numeric
+_CODE_NAME = re.compile(
+    r"(?<!pa|.b|ac|gr|qu|lu|ip|um|al|ol)(?<!\ba)id$|^id\b|(zip|post(al)?) ?(code)?$"
+)
+_COUNTER_NAME = re.compile(
+    r"^(|column 1|unnamed: 0|#|index|row|order)$|\b(no|nr|num|number|key)\.?$"
+)
+_MEASURE_NAME = re.compile(r"\b(x|t|age|year|month|week|day|hour|time|period)s?\b")
+
+
+class Kind(NamedTuple):
+    name: str  # of the column
+    kind: str
+    reason: str = ""  # for leaving it out
+
+
+def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> Kind:
+    """How its cells are written is judged on the whole table, and all else on these rows."""
+    name = column.name
+    remedy = f", or use --category or --drop on {name!r}"
+    if asked is not None:
+        if asked not in KINDS:
+            raise TableError(f"A column's type is one of {', '.join(KINDS)}; got {asked!r}.")
+        if asked in ("number", "date"):
+            (only_numbers if asked == "number" else only_dates)(table, column)
+        return Kind(name, asked)
+    words = re.sub(r"[_-]", " ", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+    is_code, stray = bool(_CODE_NAME.search(words)), None
+    if looks_numeric(column) and not (is_code and column.is_text):
+        reading = read_numbers(table, column)
+        is_meant = (
+            reading.share >= _MOSTLY and len(column.distinct.values) > FEW_VALUES
+            if reading.is_stray.any()
+            else reading.share > 0
+        )
+        if is_meant and not is_code:
+            return _of_numbers(name, words, only_numbers(table, column, remedy)[rows])
+        stray = reading.is_stray.argmax() if reading.is_stray.any() else None
+    if looks_like_dates(column) and not is_code:
+        return Kind(name, *_if_constant(only_dates(table, column, remedy)[rows]) or ["date"])
+    kind = _of_texts(column, rows)
+    if stray is not None and kind.kind == "category":
+        table.note(f"{table.cite(column, stray)}, so its numbers were read as categories.")
+    return kind
+
+
+def _if_constant(values: Floats) -> tuple[str, str] | None:
+    is_missing = np.isnan(values)
+    if is_missing.all():
+        return LEFT_OUT, "empty"
+    return (LEFT_OUT, "constant") if not is_missing.any() and np.ptp(values) == 0 else None
+
+
+def _of_numbers(name: str, words: str, values: Floats) -> Kind:
+    """A row number predicts perfectly in a file that is sorted by its target."""
+    if verdict := _if_constant(values):
+        return Kind(name, *verdict)
+    if (
+        len(values) > 2 * FEW_VALUES
+        and (values == np.floor(values)).all()
+        and not _MEASURE_NAME.search(words)
+    ):
+        is_named = bool(_COUNTER_NAME.search(words))
+        if is_named or np.ptp(values) < 1.6 * len(values):
+            if len(np.unique(values)) >= (0.9 if is_named else 0.98) * len(values):
+                return Kind(name, LEFT_OUT, "an identifier")
+    return Kind(name, "number")
+
+
+def _of_texts(column: Column, rows: Indices) -> Kind:
+    name, (values, codes) = column.name, column.distinct
+    counts = np.bincount(codes[rows], minlength=len(values))
+    counts[pc.binary_length(values).to_numpy() == 0] = 0
+    used, filled = np.flatnonzero(counts), counts.sum()
+    if not filled:
+        return Kind(name, LEFT_OUT, "empty")
+    if len(used) <= FEW_VALUES and np.ptp(column.levels.codes[rows]) == 0:
+        return Kind(name, LEFT_OUT, "constant")
+    if filled < 0.01 * len(rows) and len(used) > filled / 2:
+        return Kind(name, LEFT_OUT, "nearly empty")
+    is_varied, words = (
+        len(used) > filled / 2,
+        _mean_words(values.take(used[:: 1 + len(used) // 300])),
+    )
+    is_prose = words >= 3 and (len(used) > max(50, filled / 20) or words >= 8)
+    if (len(used) > FEW_VALUES and (is_prose or (is_varied and words >= 1.8))) or (
+        is_varied and words >= 3 and len(used) > 3
+    ):
+        return Kind(name, "text")
+    if len(used) > FEW_VALUES and np.count_nonzero(counts == 1) > len(rows) / 2:
+        return Kind(name, LEFT_OUT, "an identifier")
+    return Kind(name, "category")
+
+
+def _mean_words(texts: Any) -> float:
+    """Chinese and Japanese put no spaces between words."""
+    word = r"(?<!\S)[\"'(]?[^\W\d_]{2,}[^\s\d@]*(?!\S)|[\u3040-\u30ff\u3400-\u9fff]{2}"
+    return float(
+        np.mean([len(re.findall(word, visible(text[:2000]))) for text in texts.to_pylist()])
+    )

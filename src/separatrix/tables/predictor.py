@@ -1,0 +1,164 @@
+"""Any saved model, facing a table: a `TableModel` by its own reading, another on plain numbers."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.tables.encoders import Category, Number
+from separatrix.tables.examples import read_weights
+from separatrix.tables.kinds import LEFT_OUT
+from separatrix.tables.links import decide
+from separatrix.tables.metrics import Guesses, assess
+from separatrix.tables.model import TableModel
+from separatrix.tables.numerals import only_numbers
+from separatrix.tables.reading.layout import Hints
+from separatrix.tables.splitting import copies, units_of
+from separatrix.tables.table import Column, Table, TableError
+from separatrix.tables.targets import class_names, read_known_target, unlabelled
+
+
+def labelled_rows(table: Table, target: str) -> Table:
+    column = table.find(target)
+    is_blank = unlabelled(table, column)
+    if is_blank.all():
+        raise TableError(f"Column {column.name!r} is empty.")
+    if not is_blank.any():
+        return table
+    first = table.place(is_blank.argmax())
+    table.note(
+        f"Rows with no {column.name!r} were left out: {is_blank.sum():,}, the first in {first}."
+    )
+    return table.take(np.flatnonzero(~is_blank))
+
+
+class Predictor:
+    def __init__(self, model: Any, threshold: float | None = None) -> None:
+        self._model, self._is_table = model, isinstance(model, TableModel)
+        self.classes: Any = model.classes_ if is_classifier(model) else None
+        self.has_chances = self.classes is not None and hasattr(model, "predict_proba")
+        self.positive, self.source = getattr(model, "positive_", 1), getattr(model, "source_", {})
+        self.threshold = getattr(model, "threshold_", None) if threshold is None else threshold
+        if isinstance(self.classes, list):
+            raise TableError("This model predicts several targets. Load it in Python instead.")
+        if threshold is not None and not (self.has_chances and len(self.classes) == 2):
+            raise TableError("--threshold needs a model that gives probabilities of two classes.")
+        self._novelties: Counter[tuple[str, str]] = Counter()
+
+    @property
+    def names(self) -> list[str]:
+        """Of the columns that it needs."""
+        if self._is_table:
+            return [
+                each.name
+                for each in self._model.columns_
+                if each.kind not in (LEFT_OUT, "numbered")
+            ]
+        numbered = map(str, range(1, self._model.n_features_in_ + 1))
+        return list(getattr(self._model, "feature_names_in_", numbered))
+
+    def hints(self, given: Hints) -> Hints:
+        width = self.source.get("width", 0) * (not self.source.get("header", True))
+        widths = (width, width - 1) if width else (1,) * (len(self.names) == 1)
+        return given._replace(names=(*self.names, *given.names), widths=widths)
+
+    def _aligned(self, table: Table) -> Table:
+        """Columns with no names go by position, and the target's may have been taken out."""
+        if table.has_header or self.source.get("header", True):
+            return table
+        width, names = self.source["width"], [str(k) for k in range(1, self.source["width"] + 1)]
+        if len(table.columns) == width - 1:
+            names.remove(self._model.target_)
+        elif len(table.columns) != width:
+            raise TableError(
+                f"The file has {len(table.columns)} columns and no header. The model needs the {width} "
+                "that it was trained on, in order, with or without the target."
+            )
+        return table.with_columns(
+            [Column(name, each.cells) for name, each in zip(names, table.columns, strict=True)]
+        )
+
+    def outputs(self, table: Table, rows: Indices | None = None) -> tuple[Array, Floats | None]:
+        """Numbers, or places among the classes; and any probabilities."""
+        model, table = self._model, self._aligned(table)
+        X = table if self._is_table else self._plain_numbers(table)
+        if self.has_chances:
+            chances = model.predict_proba(X)[slice(None) if rows is None else rows]
+            predicted = decide(chances, self.positive, self.threshold)
+        else:
+            predicted, chances = model.predict(X)[slice(None) if rows is None else rows], None
+            if predicted.size > len(predicted):
+                raise TableError("This model predicts several targets. Load it in Python instead.")
+            if self.classes is not None:
+                predicted = (predicted[:, None] == self.classes).argmax(axis=1)
+        for encoder in getattr(model, "encoders_", ()):
+            if isinstance(encoder, Number | Category) and (count := encoder.novelties(table).sum()):
+                self._novelties[type(encoder).__name__, encoder.column] += int(count)
+        return predicted.ravel(), chances
+
+    def notes(self) -> list[str]:
+        """Of the cells so far that training had nothing like."""
+        what = {"Number": "Missing values, given the median", "Category": "Rare or unseen levels"}
+        return [
+            f"{what[kind]}: {count:,} in {name!r}."
+            for (kind, name), count in self._novelties.items()
+        ]
+
+    def _plain_numbers(self, table: Table) -> Any:
+        import pandas as pd
+
+        names, is_named = self.names, hasattr(self._model, "feature_names_in_")
+        if table.matrix is not None and not is_named:
+            matrix = table.matrix[:, 1:]
+            matrix.resize(len(table), len(names))
+            return matrix
+        if not is_named and len(table.columns) != len(names):
+            raise TableError(
+                f"The model has no names for its {len(names)} columns, so the file must have just "
+                f"those, in order; it has {len(table.columns)}."
+            )
+        columns = [table.find(name) for name in names] if is_named else table.columns
+        cells = np.column_stack([only_numbers(table, column) for column in columns])
+        for row, position in np.argwhere(np.isnan(cells))[:1]:
+            raise TableError(f"{table.cite(columns[position], row)}. This model needs every value.")
+        return pd.DataFrame(cells, columns=names) if is_named else cells
+
+    def guesses(
+        self, table: Table, truth: Array, weights: Floats, rows: Indices | None = None
+    ) -> Guesses:
+        predicted, chances = self.outputs(table, rows)
+        count = 0 if self.classes is None else len(self.classes)
+        return Guesses(truth, predicted, weights, chances, count, self.positive)
+
+    def constant(self, guesses: Guesses) -> Guesses:
+        """The training rows' mean or shares. A model that did not keep them is given these rows'."""
+        truth, weights, count = guesses.truth, guesses.weights, guesses.n_classes
+        own = np.bincount(truth, weights, count) if count else np.array([weights @ truth])
+        level = getattr(self._model, "constant_", own / weights.sum())
+        if not count:
+            return guesses._replace(predicted=np.full(len(truth), level[0]))
+        chances = np.broadcast_to(level, (len(truth), count))
+        return guesses._replace(predicted=np.full(len(truth), level.argmax()), chances=chances)
+
+    def evaluate(self, whole: Table, target: str | None, weights: str | None) -> dict[str, Any]:
+        target = target or getattr(self._model, "target_", None)
+        if target is None:
+            raise TableError("Name the column that holds the true values with --target.")
+        table = labelled_rows(self._aligned(whole), target)
+        truth = read_known_target(table, table.find(target), self.classes)
+        given = np.ones(len(table)) if weights is None else read_weights(table, table.find(weights))
+        if not self._is_table:
+            table = table.with_columns(
+                [
+                    c
+                    for c in table.columns
+                    if c not in (table.find(target), table.get(weights or ""))
+                ]
+            )
+        guesses, units = self.guesses(table, truth, given), np.arange(len(table))
+        if self._is_table:
+            units = units_of(table, copies(table, self._model.columns_), None)
+        found = assess(guesses, self.constant(guesses), units)
+        return found if self.classes is None else found | {"classes": class_names(self.classes)}

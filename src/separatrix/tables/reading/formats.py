@@ -1,0 +1,172 @@
+"""Workbooks, Parquet, JSON Lines and libsvm files."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from separatrix.tables.frames import as_column, as_text
+from separatrix.tables.reading.layout import BATCH_CELLS, Hints, tables_of
+from separatrix.tables.spelling import listed, name_key
+from separatrix.tables.table import TEXT, Column, Style, Table, TableError, check_width
+
+LIBSVM_TARGET = "label"
+_BATCH_LINES = 20_000
+_MOST_UNPACKED_BYTES = 2**31
+_MOST_FEATURES = 10**8
+_LIBSVM_LINE = re.compile(r"\s*([^\s:,;]+\s+)?(qid:\S+\s+)?(\d+:[-+.\deE]+(\s+|$))+(#.*\s*)?")
+
+
+def read_workbook(file: IO[bytes], hints: Hints, style: Style, notes: list[str]) -> Iterator[Table]:
+    import zipfile
+
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        if zipfile.is_zipfile(file):
+            if (
+                sum(each.file_size for each in zipfile.ZipFile(file).infolist())
+                > _MOST_UNPACKED_BYTES
+            ):
+                raise TableError("The workbook unpacks to over 2 GiB, the limit. Save it as CSV.")
+        file.seek(0)
+        book = CalamineWorkbook.from_filelike(file)
+        name = _sheet_name(book, hints)
+        sheet = book.get_sheet_by_name(name)
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise TableError(f"The file is not a workbook that can be read ({error}).") from error
+    if len(book.sheet_names) > 1 and hints.sheet is None:
+        notes.append(f"Read sheet {name!r} of {len(book.sheet_names)}; --sheet picks another.")
+    rows = (
+        ([as_text(cell) for cell in row] for row in sheet.iter_rows()) if sheet.height else iter([])
+    )
+    yield from tables_of(rows, hints, style, notes)
+
+
+def _sheet_name(book: Any, hints: Hints) -> str:
+    """The one asked for; else the first that has the known names; else the first with a table."""
+    names = book.sheet_names
+    if hints.sheet is not None:
+        by_key = {str(k): name for k, name in enumerate(names, 1)} | {name_key(n): n for n in names}
+        if found := hints.sheet if hints.sheet in names else by_key.get(name_key(hints.sheet)):
+            return found
+        raise TableError(
+            f"There is no sheet {hints.sheet!r}. There are {listed([*map(repr, names)])}."
+        )
+    tables = []
+    for name in names:
+        head = book.get_sheet_by_name(name).to_python(nrows=50)
+        if len(head) > 1:
+            tables.append(name)
+            if not hints.names or any(hints.matches([*map(as_text, row)]) for row in head):
+                return name
+    return (tables or names)[0]
+
+
+def read_parquet(file: IO[bytes], style: Style, notes: list[str]) -> Iterator[Table]:
+    from pyarrow import parquet
+
+    done = 0
+    try:
+        source = parquet.ParquetFile(file)
+        names = [
+            name for name in source.schema_arrow.names if not name.startswith("__index_level_")
+        ]
+        check_width(len(names))
+        for batch in source.iter_batches(
+            max(500, 4 * BATCH_CELLS // max(1, len(names))), columns=names
+        ):
+            columns = [
+                as_column(*each) for each in zip(batch.schema.names, batch.columns, strict=True)
+            ]
+            yield Table(columns, done + np.arange(1, len(batch) + 1), None, style, notes)
+            done += len(batch)
+    except pa.ArrowException as error:
+        raise TableError(f"The file is not Parquet that can be read ({error}).") from error
+    if not done:
+        raise TableError("The file has no rows.")
+
+
+def _numbered_batches(lines: Iterator[str]) -> Iterator[tuple[Any, Any, list[str]]]:
+    """Of the lines that are not blank or comments: their row numbers, line numbers and texts."""
+    filled = ((k, line) for k, line in enumerate(lines, 1) if line.strip()[:1] not in "#")
+    done = 0
+    while batch := list(islice(filled, _BATCH_LINES)):
+        numbers, texts = zip(*batch, strict=True)
+        yield done + np.arange(1, len(batch) + 1), np.array(numbers), list(texts)
+        done += len(batch)
+
+
+def is_json_lines(head: str) -> bool:
+    return bool(re.match(r'\s*(\[\s*)?\{\s*["}]', head))
+
+
+def read_json_lines(lines: Iterator[str], style: Style, notes: list[str]) -> Iterator[Table]:
+    """A key that a line lacks is a missing value. Nested objects become columns like `a.b`."""
+    names: dict[str, None] = {}
+    for numbers, places, texts in _numbered_batches(lines):
+        records = [_record(*each) for each in zip(places.tolist(), texts, strict=True)]
+        names.update((name, None) for record in records for name in record)
+        check_width(len(names))
+        columns = [as_column(name, [as_text(row.get(name)) for row in records]) for name in names]
+        yield Table(columns, numbers, places, style, notes)
+
+
+def _record(line: int, text: str) -> dict[str, Any]:
+    try:
+        record = json.loads(text)
+        if isinstance(record, dict):
+            json.dumps(record, ensure_ascii=False).encode() if "\\ud" in text.lower() else None
+            return dict(_flattened(record, ""))
+    except (ValueError, RecursionError):
+        pass
+    raise TableError(f"Line {line} is not one JSON object. JSON Lines has one row on each line.")
+
+
+def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def is_libsvm(head: str) -> bool:
+    lines = [line for line in head.split("\n", 50)[:50] if line.strip()[:1] not in "#"]
+    lines = [line if len(line) < 2000 else line[:2000].rpartition(" ")[0] for line in lines]
+    with_features = [line for line in lines if len(line.split()) > 1 or ":" in line]
+    return bool(with_features) and all(map(_LIBSVM_LINE.fullmatch, with_features[:3]))
+
+
+def read_libsvm(lines: Iterator[str], style: Style, notes: list[str]) -> Iterator[Table]:
+    for numbers, places, texts in _numbered_batches(lines):
+        firsts = [text.split(None, 1)[0] for text in texts]
+        labels = ["" if ":" in first else first for first in firsts]
+        rests = [
+            f"0 {text.strip()[len(label) :]}\n" for text, label in zip(texts, labels, strict=True)
+        ]
+        try:
+            matrix = _features(rests)
+        except (ValueError, OverflowError):
+            for place, rest in zip(places, rests, strict=True):
+                try:
+                    _features([rest])
+                except (ValueError, OverflowError) as error:
+                    raise TableError(f"Line {place} is not in libsvm's format: {error}") from error
+            raise
+        columns = [Column(LIBSVM_TARGET, pa.array(labels, TEXT))]
+        yield Table(columns, numbers, places, style, notes, matrix=matrix)
+
+
+def _features(lines: list[str]) -> Any:
+    from sklearn.datasets import load_svmlight_file
+
+    matrix = load_svmlight_file(io.BytesIO("".join(lines).encode()), zero_based=True)[0]
+    if matrix.shape[1] > _MOST_FEATURES or not (np.abs(matrix.data) <= 1e100).all():
+        raise ValueError(f"an index is over {_MOST_FEATURES:,}, or a value is not finite.")
+    return matrix

@@ -1,0 +1,124 @@
+"""What may stand for FILE, and which reader it needs. That goes by its contents, not its name."""
+
+import gzip
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from separatrix.tables.frames import as_table
+from separatrix.tables.reading import formats
+from separatrix.tables.reading.delimited import Opener, encoding_of, open_lines, read_delimited
+from separatrix.tables.reading.layout import Hints
+from separatrix.tables.table import TEXT, Column, Style, Table, TableError
+
+MOST_BYTES = 2**32  # of cells, for a table that is read whole
+DEMO, DEMO_TARGET = "demo:breast-cancer", "diagnosis"
+_HEAD_CHARACTERS = 2**20
+
+
+@contextmanager
+def _opener(source: Any) -> Iterator[Opener]:
+    """A file is read more than once, so a stream is first copied to a temporary one."""
+    with ExitStack() as stack:
+        stream = sys.stdin.buffer if source == "-" else source
+        if not hasattr(stream, "read") and not Path(source).is_file():
+            stream = stack.enter_context(open(source, "rb"))  # a pipe, or else an error
+        if hasattr(stream, "read"):
+            source = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")
+            is_text = isinstance(stream.read(0), str)
+            with open(
+                source, "w" if is_text else "wb", encoding="utf-8" if is_text else None
+            ) as copy:
+                shutil.copyfileobj(stream, copy)
+        with open(source, "rb") as file:
+            is_packed = file.read(2) == b"\x1f\x8b"
+        yield partial(gzip.open if is_packed else open, source, "rb")
+
+
+def read_batches(source: Any, hints: Hints, style: Style) -> Iterator[Table]:
+    """At least one, none of them empty. They share their notes, which are whole at the end."""
+    if str(source).startswith("demo:"):
+        yield _demo(source)
+        return
+    try:
+        with _opener(source) as open_bytes:
+            yield from _read(open_bytes, hints, style, [])
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise TableError(f"Cannot read {source}: {cause}.") from error
+
+
+def _read(open_bytes: Opener, hints: Hints, style: Style, notes: list[str]) -> Iterator[Table]:
+    with open_bytes() as file:
+        start = file.read(8)
+        if start[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            yield from formats.read_workbook(file, hints, style, notes)
+            return
+        if hints.sheet is not None:
+            raise TableError("--sheet is for workbooks, and this file is not one.")
+        if start[:5] == b"PAR1\x15":
+            yield from formats.read_parquet(file, style, notes)
+            return
+    encoding, head = encoding_of(open_bytes), ""
+    with open_lines(open_bytes, encoding) as lines:
+        for count, line in enumerate(lines):
+            head += line
+            if len(head) > _HEAD_CHARACTERS or count > 2000:
+                break
+    if formats.is_json_lines(head) or formats.is_libsvm(head):
+        read = formats.read_json_lines if formats.is_json_lines(head) else formats.read_libsvm
+        with open_lines(open_bytes, encoding) as lines:
+            yield from read(lines, style, notes)
+    else:
+        yield from read_delimited(open_bytes, encoding, head, hints, style, notes)
+
+
+def _demo(name: str) -> Table:
+    from sklearn.datasets import load_breast_cancer
+
+    if name != DEMO:
+        raise TableError(f"There is no {name}. The demo is {DEMO}.")
+    data = load_breast_cancer()
+    columns = dict(zip(data.feature_names, data.data.T, strict=True))
+    return as_table(columns | {DEMO_TARGET: data.target_names[data.target]})
+
+
+def read_whole(source: Any, hints: Hints, style: Style) -> Table:
+    batches, size = [], 0
+    for batch in read_batches(source, hints, style):
+        batches.append(batch)
+        size += sum(column.cells.nbytes for column in batch.columns)
+        size += 0 if batch.matrix is None else 12 * batch.matrix.nnz
+        if size > MOST_BYTES:
+            raise TableError(
+                f"The table takes over {MOST_BYTES // 2**30} GiB of memory, the limit."
+            )
+    last, columns = batches[-1], []
+    for k, named in enumerate(last.columns):  # later lines of JSON may bring new columns
+        parts = [
+            b.columns[k].cells if k < len(b.columns) else pa.repeat("", len(b)).cast(TEXT)
+            for b in batches
+        ]
+        column = Column(named.name, pa.concat_arrays(parts))
+        is_unnamed = named.name == f"column {k + 1}" and column.is_text
+        if not is_unnamed or column.cells.total_values_length:
+            columns.append(column)
+    whole = replace(last, columns=columns, numbers=np.concatenate([b.numbers for b in batches]))
+    if last.lines is not None:
+        whole.lines = np.concatenate([np.asarray(batch.lines) for batch in batches])
+    if last.matrix is not None:
+        for batch in batches:
+            batch.matrix.resize(len(batch), max(each.matrix.shape[1] for each in batches))
+        whole.matrix = sparse.csr_array(sparse.vstack([batch.matrix for batch in batches]))
+    return whole

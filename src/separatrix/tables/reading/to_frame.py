@@ -1,0 +1,85 @@
+"""`read_table`."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from separatrix.tables.dates import looks_like_dates, read_dates
+from separatrix.tables.numerals import looks_numeric, read_numbers, sample_of
+from separatrix.tables.reading.layout import Hints
+from separatrix.tables.reading.sources import read_whole
+from separatrix.tables.table import Column, Style, Table, check_width
+
+
+def read_table(
+    source: Any,
+    *,
+    sheet: str | int | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+) -> Any:
+    """Read a file, however it was saved, into a pandas data frame.
+
+    Parameters
+    ----------
+    source : path, open file, or "-" for standard input
+        CSV, TSV, a workbook, Parquet, JSON Lines or libsvm; any of them gzipped.
+    sheet : str or int, default=None
+        A workbook's sheet, by name or counting from 1. None is the first that holds a table.
+    header : bool, default=None
+        Whether the first row names the columns. None decides by its contents. Without a header
+        the columns are "1", "2", "3" and so on.
+    decimal : {".", ","}, default=None
+    date_order : {"dmy", "mdy", "ymd"}, default=None
+        Needed only where the file leaves these in doubt, which is an error.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A column is numeric, or dates, if all its values are that or missing. Any other is text, in
+        which only an empty cell is missing. ``attrs["notes"]`` says what was skipped.
+
+    Examples
+    --------
+    >>> import io
+    >>> from separatrix import read_table
+    >>> text = "Prices, 2024\\n\\nitem;price\\ntea;1,50\\nNA;?\\n"
+    >>> read_table(io.StringIO(text)).to_dict("list")
+    {'item': ['tea', 'NA'], 'price': [1.5, nan]}
+    """
+    import pandas as pd
+
+    hints = Hints(header=header, sheet=None if sheet is None else str(sheet))
+    table = read_whole(source, hints, Style.given(decimal, date_order))
+    names, values = (
+        [each.name for each in table.columns],
+        [_typed(table, each) for each in table.columns],
+    )
+    if table.matrix is not None:
+        first = int(0 not in table.matrix.indices)
+        check_width(table.matrix.shape[1] - first)
+        names += map(str, range(first, table.matrix.shape[1]))
+        values += list(table.matrix.T.toarray()[first:])
+    frame = pd.DataFrame(dict(enumerate(values))).set_axis(names, axis=1)
+    frame.attrs["notes"] = table.notes
+    return frame
+
+
+def _typed(table: Table, column: Column) -> Any:
+    if not column.is_text:
+        return column.cells.to_pandas()
+    sample = sample_of(column)
+    # A leading zero, or more digits than a float holds, marks a code.
+    if (
+        looks_numeric(column)
+        and not pc.any(pc.match_substring_regex(column.cells, r"^(0\d+|\d{16,})$")).as_py()
+    ):
+        reading = read_numbers(table, column)
+        if reading.share == 1 or not len(sample):
+            is_whole = (np.abs(reading.values) < 2**53).all() and not (reading.values % 1).any()
+            return reading.values.astype(np.int64) if is_whole else reading.values
+    elif looks_like_dates(column) and (reading := read_dates(table, column)).share == 1:
+        return np.round(reading.values * 86400).astype("datetime64[s]")
+    return pc.if_else(pc.equal(column.cells, ""), None, column.cells).to_pandas()

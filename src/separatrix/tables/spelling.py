@@ -1,0 +1,63 @@
+"""Which differences between two spellings matter."""
+
+import re
+import unicodedata
+
+_INVISIBLE = re.compile(
+    r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]"
+)
+_PLAIN_NUMBER = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0*|(\.[0-9]*[1-9])0*)?")
+_PADDED_NUMBER = re.compile(r"\+?(-?)0*([0-9]+(?:[.,][0-9]+)?)")
+
+# Among numbers and dates these mean "not known". Among categories they are levels like any other.
+MISSING = {"", "?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "\\n", "na", "n/a", "n.a.", "nan"}
+MISSING |= {"<na>", "nat", "null", "(null)", "none", "nil", "missing", "unknown", "#n/a", "#div/0!"}
+MISSING |= {"#value!", "#ref!", "#name?", "#num!", "#null!"}
+YES, NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
+
+
+def visible(text: str) -> str:
+    """On one line, and without the codes that would steer a terminal."""
+    return " ".join((text if text.isprintable() else _INVISIBLE.sub("", text)).split())
+
+
+def folded(text: str) -> str:
+    """Without the differences that a reader passes over: spacing, case, Unicode forms."""
+    return visible(text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
+
+
+def name_key(name: str) -> str:
+    return re.sub(r"[ _-]", "", folded(name)) or name
+
+
+def level_key(value: str) -> str:
+    """Equal for spellings of one level: "Yes" and "yes.", or "+1" and "1.0"; but not "01"."""
+    value = folded(value)
+    if number := _PLAIN_NUMBER.fullmatch(value):
+        return number[1] + (number[2] or "")
+    return value.removesuffix(".") or value
+
+
+def loose_key(key: str) -> str:
+    """Equal for what one program may write for another's level: TRUE for yes, or 20 for 020."""
+    if number := _PADDED_NUMBER.fullmatch(key):
+        key = level_key(number[1] + number[2].replace(",", "."))
+    return "" if key in MISSING else "1" if key in YES else "0" if key in NO else key
+
+
+def match_levels(keys: list[str], known: list[str]) -> list[int]:
+    """Each key's place among the known, or -1. A loose match counts if there is only one."""
+    exact = {key: place for place, key in enumerate(known)}
+    places = [exact.get(key, -1) for key in keys]
+    if -1 not in places:
+        return places
+    loose: dict[str, int] = {}
+    for place, key in enumerate(map(loose_key, known)):
+        loose[key] = -1 if key in loose else place
+    pairs = zip(keys, places, strict=True)
+    return [place if place >= 0 else loose.get(loose_key(key), -1) for key, place in pairs]
+
+
+def listed(names: list[str], most: int = 10) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,125 @@
+"""The column to predict: classes, however each is spelled, or numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.tables.dates import looks_like_dates
+from separatrix.tables.frames import as_column
+from separatrix.tables.kinds import FEW_VALUES
+from separatrix.tables.numerals import looks_numeric, only_numbers, read_numbers
+from separatrix.tables.spelling import MISSING, level_key, listed, loose_key, match_levels, visible
+from separatrix.tables.table import Column, Table, TableError
+
+TASKS = ("classification", "regression")
+MOST_CLASSES = 1000
+_NEVER_A_CLASS = {"", "?", "nan", "null", "n/a", "#n/a", "<na>", "\\n"}
+
+
+class Target(NamedTuple):
+    name: str
+    values: Array  # numbers, or each row's place among the classes
+    classes: Array | None  # as the user spelled them
+
+
+def _is_numeric(table: Table, column: Column) -> bool:
+    return looks_numeric(column) and read_numbers(table, column).share >= 0.9
+
+
+def unlabelled(table: Table, column: Column) -> Array:
+    """Words like "NA" and "none" are classes, except beside numbers or beside yes and no."""
+    if _is_numeric(table, column):
+        values, is_stray = read_numbers(table, column)
+        return np.isnan(values) & ~is_stray
+    keys, codes, _ = column.levels
+    is_flag = {loose_key(key) for key in keys} == {"", "0", "1"}
+    absent = MISSING - {"unknown"} if is_flag else _NEVER_A_CLASS
+    return np.array([key in absent for key in keys])[codes]
+
+
+def _check_labelled(table: Table, column: Column) -> None:
+    if (is_blank := unlabelled(table, column)).any():
+        raise TableError(
+            f"The target is missing in {table.place(is_blank.argmax())}. Leave such rows out."
+        )
+
+
+def read_target(table: Table, column: Column, task: str | None) -> Target:
+    """With no `task`, words and a few whole numbers are classes."""
+    _check_labelled(table, column)
+    if task is None and _is_numeric(table, column):
+        values = read_numbers(table, column).values
+        few = np.unique(values[:2000])
+        few = np.unique(values[values == values]) if len(few) <= FEW_VALUES else few
+        is_codes = len(few) <= min(FEW_VALUES, len(values) / 3) and not (few % 1).any()
+        task = "classification" if len(few) <= 2 or is_codes else "regression"
+    elif task is None and looks_like_dates(column):
+        raise TableError(f"Column {column.name!r} holds dates. Predict a number of days instead.")
+    if task == "regression":
+        values = only_numbers(table, column)
+        if np.ptp(values) == 0:
+            raise TableError(f"Column {column.name!r} is {values[0]:g} in every row.")
+        return Target(column.name, values, None)
+    return _as_classes(table, column)
+
+
+def _as_classes(table: Table, column: Column) -> Target:
+    keys, codes, spellings = column.levels
+    counts, names = np.bincount(codes), [each[0] for each in spellings]
+    if len(keys) == 1:
+        raise TableError(f"Column {column.name!r} has only one class, {names[0]!r}.")
+    if len(keys) > MOST_CLASSES or np.count_nonzero(counts == 1) > max(2, len(codes) / 2):
+        raise TableError(
+            f"Column {column.name!r} has {len(keys):,} different values in {len(codes):,} rows, such "
+            f"as {names[0][:40]!r}. They are not numbers to predict, and too many to be classes "
+            f"(at most {MOST_CLASSES:,}, most with several rows)."
+        )
+    for each in [each for each in spellings if len(each) > 1][:10]:
+        table.note(f"These were read as one class: {listed([repr(name) for name in each])}.")
+    for code in np.flatnonzero(counts == 1)[:3]:
+        table.note(
+            f"{table.cite(column, np.argmax(codes == code))}, a class that no other row has."
+        )
+    if column.is_text:
+        return Target(column.name, codes, np.array(names, object))
+    firsts = np.unique(codes, return_index=True)[1]
+    return Target(column.name, codes, column.cells.take(firsts).to_numpy(zero_copy_only=False))
+
+
+def class_names(classes: Array) -> list[str]:
+    column = as_column("", pa.array(classes.tolist()))
+    return [column.text_at(k) for k in range(len(classes))]
+
+
+def find_class(label: object, classes: Array) -> int:
+    names = class_names(classes)
+    asked = level_key(class_names(np.array([label], object))[0])
+    (place,) = match_levels([asked], list(map(level_key, names)))
+    if place < 0:
+        raise TableError(f"There is no class {label!r}. There are {listed([*map(repr, names)])}.")
+    return place
+
+
+def usual_positive(classes: Array, codes: Indices) -> int:
+    """Of two classes: yes, true or 1; else the rarer."""
+    keys = [loose_key(level_key(name)) for name in class_names(classes)]
+    if keys.count("1") == 1 and {"0", "-1"} & set(keys):
+        return keys.index("1")
+    return int(np.count_nonzero(codes) <= len(codes) / 2)
+
+
+def read_known_target(table: Table, column: Column, classes: Array | None) -> Floats | Indices:
+    """For testing a model with these classes."""
+    _check_labelled(table, column)
+    if classes is None:
+        return only_numbers(table, column)
+    names, (keys, codes, _) = class_names(classes), column.levels
+    places = np.array(match_levels(keys, list(map(level_key, names))))[codes]
+    if places.min() < 0:
+        raise TableError(
+            f"{table.cite(column, places.argmin())}, but the model's classes are "
+            f"{listed([repr(visible(name)) for name in names])}."
+        )
+    return places

@@ -1,0 +1,57 @@
+"""Predictions as a CSV file that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from separatrix.tables.predictor import Predictor
+from separatrix.tables.table import TEXT, Table
+from separatrix.tables.targets import class_names
+
+# The header of earlier predictions. A file that has gained other columns since is somebody's work.
+MARK = rb'\A([^\n]*,)?prediction(,"?probability_[^,\n]*)*\n'
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_FORMULA = re.compile(r"\s*[-+=@\uff0b\uff0d\uff1d\uff20]")
+_HARMLESS = re.compile(r"[-+]?[\d.,]*([eE][-+]?\d+)?")
+
+
+def as_cell(text: str) -> str:
+    """What a spreadsheet would take for a formula gets an apostrophe, which marks text."""
+    text = _CONTROL.sub("", text)
+    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
+
+
+def _spelled(texts: list[str], codes: Any) -> list[str]:
+    return np.array([as_cell(text) for text in texts], object)[codes].tolist()
+
+
+def _numerals(values: Any) -> list[str]:
+    return pa.array(np.ascontiguousarray(values)).cast(TEXT).to_pylist()
+
+
+def write_predictions(
+    predictor: Predictor, batches: Iterator[Table], keep: list[str], file: IO[bytes]
+) -> list[str]:
+    """A row for each row, a batch at a time. Return the notes."""
+    notes = None
+    names = [] if predictor.classes is None else class_names(predictor.classes)
+    for table in batches:
+        kept = [table.find(name) for name in keep]
+        predicted, chances = predictor.outputs(table)
+        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+        if notes is None:
+            own = ["prediction"] + [f"probability_{name}" for name in names] * predictor.has_chances
+            theirs = [f"input_{each.name}" if each.name in own else each.name for each in kept]
+            writer.writerow(map(as_cell, theirs + own))
+        notes = table.notes
+        columns = [_spelled(each.distinct.values.to_pylist(), each.distinct.codes) for each in kept]
+        columns.append(_spelled(names, predicted) if names else _numerals(predicted))
+        columns += [] if chances is None else map(_numerals, chances.T)
+        writer.writerows(zip(*columns, strict=True))
+        file.write(text.getvalue().encode())
+    return (notes or []) + predictor.notes()
