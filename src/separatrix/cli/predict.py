@@ -1,7 +1,7 @@
 """separatrix predict"""
 
 import sys
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,7 +41,7 @@ def predict(
         if out is not None:
             check_not_an_input(out, model, file)
         target: Any = nullcontext(sys.stdout.buffer) if out is None else replacing(out, MARK, force)
-        with target as output:
+        with closing(batches), target as output:
             notes = write_predictions(predictor, batches, keep or [], output)
         for note in notes:
             say(note)

@@ -83,7 +83,7 @@ def _overview(account: Account) -> Iterator[str]:
         settings = _settings(account["settings"])
         yield f"Model: {account['model']}" + f" ({settings})" * bool(settings)
     if account.get("threshold") is not None:
-        yield f"Threshold: {account['positive']} from a probability of {account['threshold']:.3f} up"
+        yield f"Threshold: {account['positive']} from probability {account['threshold']:.3f} up"
     yield from (f"Note: {note}" for note in account.get("notes", []))
 
 

@@ -140,7 +140,9 @@ class Encoder:
         if isinstance(value, Certificate) or (
             hasattr(value, "_asdict") and type(value) is _record_class(kind)
         ):
-            fields = value._asdict() if isinstance(value, tuple) else dataclasses.asdict(value)
+            fields = (
+                dataclasses.asdict(value) if isinstance(value, Certificate) else value._asdict()
+            )
             return {"record": [kind, {name: inner(each) for name, each in fields.items()}]}
         if isinstance(value, list | tuple | range):
             items = [inner(each) for each in value]
@@ -164,8 +166,9 @@ class Encoder:
         if not is_needed:
             return {"unsaved": _name_of(value)}
         raise TypeError(
-            f"Cannot save {_name_of(value)}{f' ({where})' if where else ''}. A model file holds only "
-            "data and separatrix's own estimators, never code. For a whole pipeline, try TableModel."
+            f"Cannot save {_name_of(value)}{f' ({where})' if where else ''}. A model file holds "
+            "only data and separatrix's own estimators, never code. TableModel can stand for a "
+            "whole pipeline."
         )
 
     def _array(self, array: Array, inner: Callable[[Any], Any]) -> Any:
@@ -231,8 +234,8 @@ def decode(data: Any, tensors: dict[str, Array]) -> Any:
             return dict(inner(pairs))
         case {"random": state}:
             random = np.random.RandomState()
-            state = inner(state)
-            random.set_state((*state[:2], min(624, max(0, state[2])), *state[3:]))
+            name, key, position, has_spare, spare = inner(state)
+            random.set_state((name, key, min(624, max(0, position)), has_spare, spare))
             return random
         case {"splitter": [name, parameters]} if name in _SPLITTERS:
             return getattr(model_selection, name)(**named(parameters))

@@ -68,7 +68,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 raise ValueError("its format is not named")
             if int(about["version"]) > VERSION:
                 raise ModelFileError(
-                    f"{path} is in format version {int(about['version'])}, from a newer separatrix. "
+                    f"{path} has format version {int(about['version'])}, from a newer separatrix. "
                     f"This one, {__version__}, reads up to version {VERSION}: upgrade it."
                 )
             names = file.keys()
@@ -97,5 +97,5 @@ def _digest(tensors: dict[str, Array]) -> str:
     digest = hashlib.sha256()
     for name, array in sorted(tensors.items()):
         digest.update(f"{name} {array.dtype.name} {list(array.shape)}\n".encode())
-        digest.update(array.astype(array.dtype.newbyteorder("<"), copy=False).reshape(-1))
+        digest.update(array.astype(array.dtype.newbyteorder("<"), copy=False).reshape(-1).data)
     return digest.hexdigest()

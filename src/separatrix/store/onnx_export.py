@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.kernel_machine import KernelMachine
@@ -62,6 +63,11 @@ def to_onnx(
             "Exporting to ONNX needs: pip install 'separatrix[onnx]'"
         ) from error
     model = getattr(model, "best_estimator_", model)
+    if isinstance(model, Pipeline):
+        for name, step in model.steps[:-1]:
+            if step not in (None, "passthrough"):
+                raise TypeError(f"Cannot export {type(step).__name__} (step {name!r}) to ONNX.")
+        model = model[-1]
     inner = getattr(model, "estimator_", model) if isinstance(model, TableModel) else model
     if not isinstance(inner, LinearModel | KernelMachine | TableModel):
         raise TypeError(
@@ -228,7 +234,7 @@ def _chances(graph: "Graph", model: Any, scores: str) -> str:
     count, loss = len(model.classes_), getattr(model, "loss", None)
     if loss == "modified_huber":
         both = graph("MatMul", scores, [[-1.0, 1.0]]) if count == 2 else scores
-        return _normalised(graph, graph("Add", graph("Add", graph.clip(both, -1, 1), 1.0), 1e-300))
+        return _normalised(graph, graph("Max", graph("Add", graph.clip(both, -1, 1), 1.0), 1e-30))
     if count > 2 and (loss == "log_loss" or getattr(model, "multi_class", None) == "ovr"):
         tail = graph("Log", graph("Add", graph("Exp", graph("Neg", graph("Abs", scores))), 1.0))
         scores = graph("Sub", graph("Min", scores, 0.0), tail)

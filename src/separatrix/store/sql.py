@@ -212,9 +212,8 @@ def _classes(model: TableModel) -> list[str]:
             for k, own in enumerate(scores[:-1])
         ]
     else:
-        wins = [
-            f"{chances[model.positive_]} {'>=' if model.positive_ == 0 else '<'} {_number(model.threshold_)}"
-        ]
+        test = ">=" if model.positive_ == 0 else "<"
+        wins = [f"{chances[model.positive_]} {test} {_number(model.threshold_)}"]
     cases = " ".join(f"WHEN {win} THEN {label}" for win, label in zip(wins, labels, strict=False))
     columns = [
         f"{chance} AS {_name(f'probability_{name}')}"

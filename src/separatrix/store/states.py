@@ -19,7 +19,7 @@ from separatrix.estimators.validation import check_parameters
 from separatrix.selection.grid import GridSearchCV
 from separatrix.solvers.stochastic.state import State
 
-_FITTED = re.compile(r"[A-Za-z]\w*[A-Za-z0-9]_")
+_FITTED = re.compile(r"[A-Za-z](\w*[A-Za-z0-9])?_")
 _NEIGHBOURS = KNeighborsClassifier, KNeighborsRegressor
 
 

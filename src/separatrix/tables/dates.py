@@ -61,6 +61,7 @@ def _parse(texts: Any, orders: tuple[str, ...] = ORDERS) -> dict[str, Reading]:
         start, end = (_first_day(12 * (year - 1970) + month - k) for k in (1, 0))
         is_date = ((digits == 4) | (digits == 2)) & (month >= 1) & (month <= 12) & (hour <= 24)
         is_date &= (day >= 1) & (day <= end - start) & (has_day | ~is_dotted)
+        is_date &= year_first | is_name_a | is_name_b | ~has_day | (order != "ymd")
         is_date &= has_day | is_name_a | ((digits == 4) & (abs(year - 2000) < 200))
         readings[order] = Reading(
             np.where(is_date, start + day - 1 + time, np.nan), ~is_date & is_known
@@ -112,8 +113,9 @@ def read_dates(table: Table, column: Column) -> Reading:
     if len(shown) == 1 or style.date_order in options:
         return options[shown.pop() if len(shown) == 1 else str(style.date_order)].take(codes)
     row = _in_doubt(options)[codes].argmax()
-    # Dots are used only with the day first, and a short year comes first only if told.
-    if "dmy" in options and ("mdy" not in options or column.text_at(row).count(".") == 2):
+    # Dots are used only with the day first, and a short year comes first only with dashes.
+    text = column.text_at(row)
+    if "dmy" in options and (text.count(".") == 2 or ("mdy" not in options and "-" not in text)):
         return options["dmy"].take(codes)
     if (usual := style.usual.get("date_order")) in options:
         table.note(f"Dates were taken to be in the order {usual}, as in training.")

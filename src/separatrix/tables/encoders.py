@@ -5,6 +5,7 @@ Reading cells, as numbers or as counts of words, learns nothing, so it is done o
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ _CALENDAR = {"month": 1.9 * YEAR, "weekday": 14, "hour": 2}
 
 
 class Slot(NamedTuple):
-    """One entry in every row: its feature and its value, either of which may be the same for all."""
+    """One entry in every row: its feature and its value, either of which all may share."""
 
     features: Any
     values: Any
@@ -165,7 +166,7 @@ class Text(NamedTuple):
 
 def _words_and_pairs(text: str) -> list[str]:
     words = _WORD.findall(folded(text))
-    return words + list(map(" ".join, zip(words, words[1:], strict=False)))
+    return words + list(map(" ".join, pairwise(words)))
 
 
 def _counted(column: Column) -> tuple[Any, Any]:
@@ -271,7 +272,7 @@ def encode(encoders: list[Encoder], table: Table, rows: Indices) -> Any:
         [np.broadcast_to(slot.features, len(rows)) for slot in slots], dtype=np.int32
     ).T
     starts = np.arange(
-        0, values.size + 1, len(slots), np.int32 if values.size < 2**31 else np.int64
+        0, values.size + 1, len(slots), dtype=np.int32 if values.size < 2**31 else np.int64
     )
     matrix = sparse.csr_array((values.ravel(), features.ravel(), starts), (len(rows), width))
     if not blocks and width <= 3 * len(slots):

@@ -85,10 +85,10 @@ def examples_of(
 
 def read_weights(table: Table, column: Column) -> Floats:
     weights = only_numbers(table, column)
-    if (is_wrong := ~(weights >= 0)).any() or not weights.any():
-        raise TableError(
-            f"{table.cite(column, is_wrong.argmax())}. Weights must be zero or more, and not all zero."
-        )
+    if not weights.any():
+        raise TableError(f"Every weight in {column.name!r} is zero.")
+    if (is_wrong := ~(weights >= 0)).any():
+        raise TableError(f"{table.cite(column, is_wrong.argmax())}. A weight must be zero or more.")
     return weights
 
 

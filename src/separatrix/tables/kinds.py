@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.tables.dates import looks_like_dates, only_dates
-from separatrix.tables.numerals import looks_numeric, only_numbers, read_numbers
+from separatrix.tables.numerals import Reading, looks_numeric, only_numbers, read_numbers
 from separatrix.tables.spelling import folded, visible
 from separatrix.tables.table import Column, Table, TableError
 
@@ -17,11 +17,9 @@ LEFT_OUT = "left out"
 FEW_VALUES = 12
 
 _MOSTLY = 0.9  # of cells that are numbers, in a column that is meant to be numeric
-_CODE_NAME = re.compile(
-    r"(?<!pa|.b|ac|gr|qu|lu|ip|um|al|ol)(?<!\ba)id$|^id\b|(zip|post(al)?) ?(code)?$"
-)
+_CODE_NAME = re.compile(r"\bid$|^id\b|(zip|post(al)?) ?code$|\bzip$")
 _COUNTER_NAME = re.compile(
-    r"^(|column 1|unnamed: 0|#|index|row|order)$|\b(no|nr|num|number|key)\.?$"
+    r"^(|column 1|unnamed: 0|#|index|row|order)$|(?<!pa|.b)id$|\b(no|nr|key)\.?$"
 )
 _MEASURE_NAME = re.compile(r"\b(x|t|age|year|month|week|day|hour|time|period)s?\b")
 
@@ -43,23 +41,28 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
             (only_numbers if asked == "number" else only_dates)(table, column)
         return Kind(name, asked)
     words = re.sub(r"[_-]", " ", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
-    is_code, stray = bool(_CODE_NAME.search(words)), None
-    if looks_numeric(column) and not (is_code and column.is_text):
-        reading = read_numbers(table, column)
-        is_meant = (
-            reading.share >= _MOSTLY and len(column.distinct.values) > FEW_VALUES
-            if reading.is_stray.any()
-            else reading.share > 0
-        )
-        if is_meant and not is_code:
-            return _of_numbers(name, words, only_numbers(table, column, remedy)[rows])
-        stray = reading.is_stray.argmax() if reading.is_stray.any() else None
-    if looks_like_dates(column) and not is_code:
+    if _CODE_NAME.search(words):
+        return _of_texts(column, rows)
+    reading = read_numbers(table, column) if looks_numeric(column) else None
+    if reading and _is_meant_as_numbers(column, reading):
+        return _of_numbers(name, words, only_numbers(table, column, remedy)[rows])
+    if looks_like_dates(column):
         return Kind(name, *_if_constant(only_dates(table, column, remedy)[rows]) or ["date"])
-    kind = _of_texts(column, rows)
-    if stray is not None and kind.kind == "category":
-        table.note(f"{table.cite(column, stray)}, so its numbers were read as categories.")
-    return kind
+    if reading and reading.is_stray.any() and reading.share > 0.5:
+        table.note(
+            f"{table.cite(column, reading.is_stray.argmax())}, so it was not read as numbers."
+        )
+    return _of_texts(column, rows)
+
+
+def _is_meant_as_numbers(column: Column, reading: Reading) -> bool:
+    """A few values, such as 1, 2 and 3+, are categories. Among many, a word is a fault."""
+    if not reading.is_stray.any():
+        return reading.share > 0
+    words = len(np.unique(column.distinct.codes[reading.is_stray]))
+    return len(column.distinct.values) - words > FEW_VALUES and (
+        reading.share >= _MOSTLY or words <= 3
+    )
 
 
 def _if_constant(values: Floats) -> tuple[str, str] | None:
@@ -73,15 +76,11 @@ def _of_numbers(name: str, words: str, values: Floats) -> Kind:
     """A row number predicts perfectly in a file that is sorted by its target."""
     if verdict := _if_constant(values):
         return Kind(name, *verdict)
-    if (
-        len(values) > 2 * FEW_VALUES
-        and (values == np.floor(values)).all()
-        and not _MEASURE_NAME.search(words)
-    ):
-        is_named = bool(_COUNTER_NAME.search(words))
-        if is_named or np.ptp(values) < 1.6 * len(values):
-            if len(np.unique(values)) >= (0.9 if is_named else 0.98) * len(values):
-                return Kind(name, LEFT_OUT, "an identifier")
+    is_named, count = bool(_COUNTER_NAME.search(words)), len(values)
+    may_count = is_named or (np.ptp(values) < 1.6 * count and not _MEASURE_NAME.search(words))
+    if may_count and count > 2 * FEW_VALUES and not (values % 1).any():
+        is_unique = len(np.unique(values)) >= (0.5 if is_named else 0.98) * count
+        return Kind(name, LEFT_OUT, "an identifier") if is_unique else Kind(name, "number")
     return Kind(name, "number")
 
 
@@ -96,14 +95,12 @@ def _of_texts(column: Column, rows: Indices) -> Kind:
         return Kind(name, LEFT_OUT, "constant")
     if filled < 0.01 * len(rows) and len(used) > filled / 2:
         return Kind(name, LEFT_OUT, "nearly empty")
-    is_varied, words = (
-        len(used) > filled / 2,
-        _mean_words(values.take(used[:: 1 + len(used) // 300])),
-    )
-    is_prose = words >= 3 and (len(used) > max(50, filled / 20) or words >= 8)
-    if (len(used) > FEW_VALUES and (is_prose or (is_varied and words >= 1.8))) or (
-        is_varied and words >= 3 and len(used) > 3
-    ):
+    words = _mean_words(values.take(used[:: 1 + len(used) // 300]))
+    if len(used) > filled / 2:
+        is_text = words >= (1.8 if len(used) > FEW_VALUES else 3) and len(used) > 3
+    else:  # long labels, such as "Married, spouse absent", are categories
+        is_text = len(used) > FEW_VALUES and words >= (3 if len(used) > max(50, filled / 20) else 8)
+    if is_text:
         return Kind(name, "text")
     if len(used) > FEW_VALUES and np.count_nonzero(counts == 1) > len(rows) / 2:
         return Kind(name, LEFT_OUT, "an identifier")

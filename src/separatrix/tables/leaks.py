@@ -31,6 +31,7 @@ def giveaways(
         by_chance = 2 * y.var()
     if by_chance * len(y) < 10 or len(y) < _FEWEST_ROWS:
         return []
+    cells: Array
     for name, kind, _ in kinds:
         if kind in ("number", "date"):
             cells = (only_numbers if kind == "number" else only_dates)(table, table.find(name))

@@ -32,7 +32,7 @@ class Guesses(NamedTuple):
 class Estimate(NamedTuple):
     value: float
     influence: Floats
-    count: float  # of the rows that it rests on
+    rows: float  # that it rests on
 
 
 def _ratio(top: Array, bottom: Array, weights: Floats) -> Estimate:
@@ -40,7 +40,7 @@ def _ratio(top: Array, bottom: Array, weights: Floats) -> Estimate:
     if not total > 0:
         return Estimate(math.nan, 0 * weights, 0)
     value = float(weights @ top) / total
-    return Estimate(value, weights * (top - value * bottom) / total, np.count_nonzero(bottom))
+    return Estimate(value, weights * (top - value * bottom) / total, int(np.count_nonzero(bottom)))
 
 
 def _mean(values: Array, weights: Floats) -> Estimate:
@@ -53,7 +53,7 @@ def _average(
     value, influence, count = 0.0, np.zeros(len(g.truth)), 0.0
     for k in classes:
         each = of_class(g.truth == k, k)
-        value, influence, count = value + each.value, influence + each.influence, count + each.count
+        value, influence, count = value + each.value, influence + each.influence, count + each.rows
     return Estimate(value / len(classes), influence / len(classes), count)
 
 
@@ -85,7 +85,7 @@ def _roc_auc(g: Guesses) -> Estimate:
         above = (1 - (ours.cumsum() - ours / 2) / ours.sum())[ranks]
         first, second = _ratio(below * own, own, g.weights), _ratio(above * ~own, ~own, g.weights)
         return Estimate(
-            first.value, first.influence + second.influence, min(first.count, second.count)
+            first.value, first.influence + second.influence, min(first.rows, second.rows)
         )
 
     return _average(g, of_class, g.judged_classes)
@@ -124,7 +124,7 @@ class Metric(NamedTuple):
         value, sums = estimate.value, np.bincount(units, estimate.influence)
         variance = float(sums @ sums)
         if self.is_share:
-            count = value * (1 - value) / variance if variance > 1e-24 else max(estimate.count, 1)
+            count = value * (1 - value) / variance if variance > 1e-24 else max(estimate.rows, 1)
             pull = _Z**2 / count
             half = _Z * math.sqrt(max(value * (1 - value), 0) / count + pull / count / 4)
             return [

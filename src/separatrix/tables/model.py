@@ -215,7 +215,7 @@ class TableModel(BaseEstimator):
         return best.candidate
 
     def refit(self, candidate: Candidate, examples: Examples, rows: Indices) -> None:
-        """On other rows, with the columns, settings, calibration and threshold that `tune` chose."""
+        """On other rows, with the columns, settings, calibration and threshold as tuned."""
         with own_threads(self.n_jobs):
             self._fit_estimator(
                 candidate, self._learn_features(examples.table, rows), examples, rows
@@ -290,9 +290,10 @@ class TableModel(BaseEstimator):
         wanted = [kind.name for kind in self.columns_ if kind.kind not in (LEFT_OUT, "numbered")]
         if absent := [name for name in wanted if table.get(name) is None]:
             present = tuple(column for name in wanted if (column := table.get(name)))
+            names = f"column{'s' * (len(absent) > 1)} {listed([*map(repr, absent)])}"
+            where = f"{table.place(0)} and those after it lack" if len(table) else "X lacks"
             raise TableError(
-                f"The model needs the column{'s' * (len(absent) > 1)} {listed([*map(repr, absent)])}, "
-                f"missing from {table.place(0) if len(table) else 'X'} on. {table.hint(absent[0], present)}"
+                f"The model needs {names}, which {where}. {table.hint(absent[0], present)}"
             )
         return encode(self.encoders_, table, np.arange(len(table)))
 
@@ -310,7 +311,7 @@ class TableModel(BaseEstimator):
         return decide(self.link_.chances(scores), self.positive_, self.threshold_)
 
     def predict(self, X: Any) -> Array:
-        """Numbers, or classes as the target spelled them. Columns go by name; extras are ignored."""
+        """Numbers, or classes as the target spelled them. Columns go by name, in any order."""
         decided = self._decide(X)
         return self.classes_[decided] if self.n_classes_ else decided
 

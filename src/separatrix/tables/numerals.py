@@ -19,8 +19,8 @@ _ORNAMENT = (
 )
 _GROUPS = {mark: f"[{other}'\u2019{_SPACES}]" for mark, other in (".,", ",.")}
 _NUMERAL = {
-    mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})([{mark}]\d*)?|[{mark}]\d+)"
-    r"(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
+    mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})([{mark}]\d*)?"
+    rf"|[{mark}]\d+)(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
     for mark, group in _GROUPS.items()
 }
 _SAMPLE = 300
@@ -36,8 +36,8 @@ class Reading(NamedTuple):
     @property
     def share(self) -> float:
         """Of the cells that are not missing, the share that were read."""
-        read = np.count_nonzero(self.values == self.values)
-        return read / max(1, read + np.count_nonzero(self.is_stray))
+        read = int(np.count_nonzero(self.values == self.values))
+        return read / max(1, read + int(np.count_nonzero(self.is_stray)))
 
 
 def is_missing(texts: Any) -> Array:
@@ -122,7 +122,7 @@ def read_numbers(table: Table, column: Column) -> Reading:
     if point is comma or np.array_equal(point.values, comma.values, equal_nan=True):
         return point
     row = np.argmax(
-        (point.values != comma.values) & ~(np.isnan(point.values + 0) & np.isnan(comma.values))
+        (point.values != comma.values) & ~(np.isnan(point.values) & np.isnan(comma.values))
     )
     has_comma = pc.any(pc.match_substring(column.distinct.values, ",")).as_py()
     if not style.is_decimal_given and style.separator is None and not has_comma:

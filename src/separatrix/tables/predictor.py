@@ -43,7 +43,7 @@ class Predictor:
         self.threshold = getattr(model, "threshold_", None) if threshold is None else threshold
         if isinstance(self.classes, list):
             raise TableError("This model predicts several targets. Load it in Python instead.")
-        if threshold is not None and not (self.has_chances and len(self.classes) == 2):
+        if threshold is not None and not (self.has_chances and len(model.classes_) == 2):
             raise TableError("--threshold needs a model that gives probabilities of two classes.")
         self._novelties: Counter[tuple[str, str]] = Counter()
 
@@ -73,8 +73,8 @@ class Predictor:
             names.remove(self._model.target_)
         elif len(table.columns) != width:
             raise TableError(
-                f"The file has {len(table.columns)} columns and no header. The model needs the {width} "
-                "that it was trained on, in order, with or without the target."
+                f"The file has {len(table.columns)} columns and no header. The model needs the "
+                f"{width} that it was trained on, in order, with or without the target."
             )
         return table.with_columns(
             [Column(name, each.cells) for name, each in zip(names, table.columns, strict=True)]
@@ -133,7 +133,7 @@ class Predictor:
         return Guesses(truth, predicted, weights, chances, count, self.positive)
 
     def constant(self, guesses: Guesses) -> Guesses:
-        """The training rows' mean or shares. A model that did not keep them is given these rows'."""
+        """The training rows' mean or shares. If the model lacks them, these rows'."""
         truth, weights, count = guesses.truth, guesses.weights, guesses.n_classes
         own = np.bincount(truth, weights, count) if count else np.array([weights @ truth])
         level = getattr(self._model, "constant_", own / weights.sum())

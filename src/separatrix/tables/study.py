@@ -40,7 +40,7 @@ def study(
     """Fit the model, and leave what was found in its `study_`."""
     model._validate_params()
     announce("Reading")
-    given = asdict(style)
+    given = style.decimal, style.date_order
     whole = read_whole(source, hints._replace(names=tuple(filter(None, roles))), style)
     target = roles.target or _own_target(source, whole)
     table = labelled_rows(whole, target)
@@ -50,7 +50,7 @@ def study(
     else:
         train = examples.rows
         other = read_whole(
-            test_source, hints._replace(names=(target,)), Style(**given | {"usual": asdict(style)})
+            test_source, hints._replace(names=(target,)), Style.given(*given, asdict(style))
         )
         for name in (
             target,

@@ -62,7 +62,7 @@ class Column:
         renamed = np.array([places[key] for key in keys], np.intp)
         return Levels(list(places), renamed[codes], [spellings[key] for key in places])
 
-    def text_at(self, row: int) -> str:
+    def text_at(self, row: Any) -> str:
         return self.cells[int(row)].cast(TEXT).as_py() or ""
 
 
@@ -144,12 +144,12 @@ class Table:
             matrix=None if self.matrix is None else self.matrix[rows],
         )
 
-    def place(self, row: int) -> str:
+    def place(self, row: Any) -> str:
         line = "" if self.lines is None else f" (line {self.lines[row]})"
         return f"row {self.numbers[row]}{line}"
 
     def cite(self, column: Column, row: Any) -> str:
-        return f"Column {column.name!r} has {column.text_at(row)[:60]!r} in {self.place(int(row))}"
+        return f"Column {column.name!r} has {column.text_at(row)[:60]!r} in {self.place(row)}"
 
     def note(self, text: str) -> None:
         if text not in self.notes:

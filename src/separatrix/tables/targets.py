@@ -72,8 +72,8 @@ def _as_classes(table: Table, column: Column) -> Target:
         raise TableError(f"Column {column.name!r} has only one class, {names[0]!r}.")
     if len(keys) > MOST_CLASSES or np.count_nonzero(counts == 1) > max(2, len(codes) / 2):
         raise TableError(
-            f"Column {column.name!r} has {len(keys):,} different values in {len(codes):,} rows, such "
-            f"as {names[0][:40]!r}. They are not numbers to predict, and too many to be classes "
+            f"Column {column.name!r} has {len(keys):,} different values in {len(codes):,} rows, "
+            f"such as {names[0][:40]!r}. They are not numbers, and too many to be classes "
             f"(at most {MOST_CLASSES:,}, most with several rows)."
         )
     for each in [each for each in spellings if len(each) > 1][:10]:

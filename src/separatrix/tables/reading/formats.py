@@ -3,7 +3,9 @@
 import io
 import json
 import re
+import zipfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import IO, Any
 
@@ -23,49 +25,45 @@ _LIBSVM_LINE = re.compile(r"\s*([^\s:,;]+\s+)?(qid:\S+\s+)?(\d+:[-+.\deE]+(\s+|$
 
 
 def read_workbook(file: IO[bytes], hints: Hints, style: Style, notes: list[str]) -> Iterator[Table]:
-    import zipfile
-
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        if zipfile.is_zipfile(file):
-            if (
-                sum(each.file_size for each in zipfile.ZipFile(file).infolist())
-                > _MOST_UNPACKED_BYTES
-            ):
-                raise TableError("The workbook unpacks to over 2 GiB, the limit. Save it as CSV.")
+        parts = zipfile.ZipFile(file).infolist() if zipfile.is_zipfile(file) else []
+        if sum(each.file_size for each in parts) > _MOST_UNPACKED_BYTES:
+            raise TableError("The workbook unpacks to over 2 GiB, the limit. Save it as CSV.")
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
-        name = _sheet_name(book, hints)
-        sheet = book.get_sheet_by_name(name)
+        sheet = _sheet(book, hints)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise TableError(f"The file is not a workbook that can be read ({error}).") from error
     if len(book.sheet_names) > 1 and hints.sheet is None:
-        notes.append(f"Read sheet {name!r} of {len(book.sheet_names)}; --sheet picks another.")
+        notes.append(
+            f"Read sheet {sheet.name!r} of {len(book.sheet_names)}; --sheet picks another."
+        )
     rows = (
         ([as_text(cell) for cell in row] for row in sheet.iter_rows()) if sheet.height else iter([])
     )
     yield from tables_of(rows, hints, style, notes)
 
 
-def _sheet_name(book: Any, hints: Hints) -> str:
+def _sheet(book: Any, hints: Hints) -> Any:
     """The one asked for; else the first that has the known names; else the first with a table."""
-    names = book.sheet_names
+    names, get = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
     if hints.sheet is not None:
         by_key = {str(k): name for k, name in enumerate(names, 1)} | {name_key(n): n for n in names}
         if found := hints.sheet if hints.sheet in names else by_key.get(name_key(hints.sheet)):
-            return found
+            return get(found)
         raise TableError(
             f"There is no sheet {hints.sheet!r}. There are {listed([*map(repr, names)])}."
         )
-    tables = []
-    for name in names:
-        head = book.get_sheet_by_name(name).to_python(nrows=50)
-        if len(head) > 1:
-            tables.append(name)
-            if not hints.names or any(hints.matches([*map(as_text, row)]) for row in head):
-                return name
-    return (tables or names)[0]
+    first = None
+    for sheet in map(get, names):
+        head = [[*map(as_text, row)] for row in sheet.to_python(nrows=50)]
+        if sum(sum(map(bool, row)) > 1 for row in head) > 1:
+            if not hints.names or any(map(hints.matches, head)):
+                return sheet
+            first = first or sheet
+    return first or get(names[0])
 
 
 def read_parquet(file: IO[bytes], style: Style, notes: list[str]) -> Iterator[Table]:
@@ -121,7 +119,6 @@ def _record(line: int, text: str) -> dict[str, Any]:
     try:
         record = json.loads(text)
         if isinstance(record, dict):
-            json.dumps(record, ensure_ascii=False).encode() if "\\ud" in text.lower() else None
             return dict(_flattened(record, ""))
     except (ValueError, RecursionError):
         pass

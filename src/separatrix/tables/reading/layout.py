@@ -46,7 +46,10 @@ def _first_full_row(head: list[Row], hints: Hints) -> int:
     """Titles have fewer cells than the table below them."""
     filled = [sum(map(bool, row)) for row in head]
     usual = statistics.median(filled[len(filled) // 3 :])
-    full = [k for k, count in enumerate(filled) if count > 0.7 * usual or 1 < count >= usual - 1]
+    is_titled = [count == 1 and bool(row[0]) for count, row in zip(filled, head, strict=True)]
+    full = [
+        k for k, n in enumerate(filled) if n > 0.7 * usual or (n >= usual - 1 and not is_titled[k])
+    ]
     named = [
         k
         for k in range(min(len(head), 50))
@@ -95,9 +98,8 @@ def tables_of(rows: Iterator[Row], hints: Hints, style: Style, notes: list[str])
     batches = _Batches(head[first], width, has_header, style, notes)
     batches.line += batches.lines_in(seen[:start])
     if first:
-        notes.append(
-            f"The table starts on line {1 + batches.lines_in(seen[: filled[first][0]])}; what is above it was skipped."
-        )
+        line = 1 + batches.lines_in(seen[: filled[first][0]])
+        notes.append(f"The table starts on line {line}; what is above it was skipped.")
     if not has_header and hints.header is None:
         notes.append(f"The file has no header, so its columns are named 1 to {len(head[first])}.")
     rows = chain(seen[start:], rows)
@@ -136,7 +138,7 @@ class _Batches:
         lines, self.line = self.line + heights.cumsum() - heights, self.line + int(heights.sum())
         is_filled = pc.binary_length(cells).to_numpy() > 0
         is_data = by_row(is_filled) > 0
-        self._skipped["empty rows"] += np.count_nonzero(~is_data & (lengths > 0))
+        self._skipped["empty rows"] += int(np.count_nonzero(~is_data & (lengths > 0)))
         for row in self._repeated_headers(rows, cells, starts, is_data):
             is_data[row] = False
             self._skipped["repeats of the header"] += 1

@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -17,6 +17,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from separatrix.tables.frames import as_table
+from separatrix.tables.numerals import sample_of
 from separatrix.tables.reading import formats
 from separatrix.tables.reading.delimited import Opener, encoding_of, open_lines, read_delimited
 from separatrix.tables.reading.layout import Hints
@@ -43,10 +44,11 @@ def _opener(source: Any) -> Iterator[Opener]:
                 shutil.copyfileobj(stream, copy)
         with open(source, "rb") as file:
             is_packed = file.read(2) == b"\x1f\x8b"
-        yield partial(gzip.open if is_packed else open, source, "rb")
+        open_file: Any = gzip.open if is_packed else open
+        yield partial(open_file, source, "rb")
 
 
-def read_batches(source: Any, hints: Hints, style: Style) -> Iterator[Table]:
+def read_batches(source: Any, hints: Hints, style: Style) -> Generator[Table, None, None]:
     """At least one, none of them empty. They share their notes, which are whole at the end."""
     if str(source).startswith("demo:"):
         yield _demo(source)
@@ -112,7 +114,7 @@ def read_whole(source: Any, hints: Hints, style: Style) -> Table:
         ]
         column = Column(named.name, pa.concat_arrays(parts))
         is_unnamed = named.name == f"column {k + 1}" and column.is_text
-        if not is_unnamed or column.cells.total_values_length:
+        if not is_unnamed or len(sample_of(column)):
             columns.append(column)
     whole = replace(last, columns=columns, numbers=np.concatenate([b.numbers for b in batches]))
     if last.lines is not None:
