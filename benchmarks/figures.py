@@ -7,7 +7,7 @@ import tempfile
 import time
 from functools import partial
 
-from benchmarks import inputs, kernel_svm, nist, timing
+from benchmarks import command, inputs, kernel_svm, nist, timing
 from benchmarks.races import MAIN
 
 _FIT_IRIS = """
@@ -16,7 +16,7 @@ from {} import LogisticRegression
 LogisticRegression().fit(*load_iris(return_X_y=True))
 """
 _ONE_ROW = """
-from benchmarks import inputs, timing
+from benchmarks import command, inputs, timing
 from {} import LogisticRegression
 X, y = inputs.breast_cancer()
 model, row = LogisticRegression().fit(X, y), X[:1]
@@ -25,7 +25,7 @@ print(timing.best_time(lambda: [model.predict_proba(row) for _ in range(100)]) /
 _MEMORY = """
 import re
 from pathlib import Path
-from benchmarks import inputs
+from benchmarks import command, inputs
 from separatrix import {} as Model
 def kilobytes(name):
     return int(re.search(name + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
@@ -122,4 +122,5 @@ FIGURES = {
     "intercept": intercept,
     "kernel-predict": kernel_predict,
     "nist": nist.figure,
+    "commands": command.commands,
 }

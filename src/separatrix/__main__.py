@@ -1,4 +1,4 @@
-from separatrix.cli.main import app
+from separatrix.cli.main import run
 
 if __name__ == "__main__":
-    app(prog_name="separatrix")
+    run()

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import separatrix as sx
 from separatrix.cli.main import app
-from separatrix.tables.reading import layout
+from separatrix.tables.reading import delimited
 
 ROWS = churn_rows()
 CSV = as_text(ROWS)
@@ -52,7 +52,7 @@ def test_demo():
 
 
 def test_json_and_the_saved_model():
-    found = fit(CSV + "Total,123456,,\n")
+    found = fit(CSV + "c,1234,Pro,\n")
     assert (found["rows"], found["task"], found["saved_rows"]) == (401, "classification", 400)
     assert found["training_rows"] + found["test_rows"] == 400
     assert found["intervals"]["roc_auc"][0] < found["test"]["roc_auc"] > 0.75
@@ -89,7 +89,7 @@ def test_options_reach_the_model():
 
 def test_predictions_come_a_row_for_each_row_and_in_batches(monkeypatch):
     fit(CSV)
-    monkeypatch.setattr(layout, "BATCH_CELLS", 200)
+    monkeypatch.setattr(delimited, "BLOCK", 900)
     shuffled = [[row[2].upper(), "extra", row[0], row[1]] for row in ROWS]
     found = predict(as_text(shuffled, delimiter=";"), "--keep ID")
     assert list(found) == ["id", "prediction", "probability_No", "probability_Yes"]
@@ -105,7 +105,7 @@ def test_predictions_come_a_row_for_each_row_and_in_batches(monkeypatch):
 
 def test_predicting_takes_no_more_memory_for_more_rows(monkeypatch):
     fit(CSV)
-    monkeypatch.setattr(layout, "BATCH_CELLS", 8000)
+    monkeypatch.setattr(delimited, "BLOCK", 40_000)
     peaks = []
     for copies in (200, 800):
         Path("many.csv").write_text(CSV + as_text(ROWS[1:]) * copies, "utf-8")

@@ -90,6 +90,8 @@ def test_columns_may_be_reordered_extra_or_respelled():
     assert np.isfinite(
         MODEL.predict_proba(X[:1].assign(plan="New", comment=None, joined=None))
     ).all()
+    serials = X.assign(joined=(X["joined"] - pd.Timestamp("1899-12-30")).dt.days)
+    np.testing.assert_allclose(MODEL.predict_proba(serials), MODEL.predict_proba(X))
     assert MODEL.predict(X[:0]).shape == (0,)
 
 

@@ -15,7 +15,7 @@ from samples import as_text, change, churn_rows
 
 from separatrix import read_table
 from separatrix.tables.numerals import parse
-from separatrix.tables.reading import layout, sources
+from separatrix.tables.reading import delimited, sources
 from separatrix.tables.table import TEXT, TableError
 
 ROWS = churn_rows()
@@ -54,6 +54,8 @@ SAME = {
     "titles": "Left, or stayed?\nExported,today,,\n\n" + CSV,
     "empty rows": CSV.replace("\nc9,", "\n\n  \n,,,\nc9,") + ",,,\n\n",
     "empty column": CSV.replace("\n", ",\n"),
+    "totals and a remark": CSV + "Total,123456,,\n\nSource: our books\n",
+    "units": CSV.replace("\n", "\n,EUR,-,\n", 1),
     "trailing commas": CSV.replace("\n", ",\n").replace(",\n", "\n", 1),
     "two exports joined": as_text([*ROWS[:90], ROWS[0], *ROWS[90:]]),
     "thousands": as_text(change(ROWS, 1, grouped)),
@@ -70,9 +72,9 @@ SAME = {
 
 
 @pytest.mark.parametrize("saved", SAME)
-@pytest.mark.parametrize("batch_cells", [200, 10**6])
-def test_a_file_saved_another_way_is_the_same_table(saved, batch_cells, monkeypatch):
-    monkeypatch.setattr(layout, "BATCH_CELLS", batch_cells)
+@pytest.mark.parametrize("block", [700, 10**6])
+def test_a_file_saved_another_way_is_the_same_table(saved, block, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", block)
     pd.testing.assert_frame_equal(read(SAME[saved]), CLEAN, check_dtype=False)
 
 
@@ -96,7 +98,7 @@ def test_an_accent_far_down_a_file_sets_its_encoding():
         ("0,1,2\n5,6,7\n8,9,9\n", ["0", "1", "2"], 2),
         ("5,6,7\n8,9,9\n", ["1", "2", "3"], 2),
         ("1,5;2,5\n3,5;4,5\n", ["1", "2"], 2),
-        ("message\nhello there\nbye\n", ["message"], 2),
+        ('message\nhello there\n\n""\nbye\n\n', ["message"], 4),
         (',a\n0,"two\nlines"\n1,x\n', ["column 1", "a"], 2),
     ],
 )

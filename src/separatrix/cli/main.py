@@ -1,5 +1,6 @@
 """The command's entry point. Subcommands import the heavy libraries only when they run."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -29,3 +30,12 @@ def main(
     ] = False,
 ) -> None:
     """Linear models, from a raw file to a tested model and its predictions."""
+
+
+def run() -> None:
+    # The libraries leave half a million objects, which the collector would visit for 0.3 s.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="separatrix")
+    finally:
+        gc.freeze()

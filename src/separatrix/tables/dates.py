@@ -7,12 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from separatrix.runtime.arrays import Array, Floats
-from separatrix.tables.numerals import Reading, is_missing, sample_of
+from separatrix.tables.numerals import Reading, is_missing, parse, sample_of
 from separatrix.tables.table import ORDERS, Column, Table, TableError, as_mask
 
 MONTHS = "January February March April May June July August September October November December"
 WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 
+_SERIAL_OF_1970 = 25_569
 _SHORT_MONTHS = [month[:3] for month in MONTHS.lower().split()]
 _PART = rf"\d{{1,4}}|{'|'.join(_SHORT_MONTHS)}"
 _END = r"(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember|st|nd|rd|th)?"
@@ -130,6 +131,13 @@ def only_dates(table: Table, column: Column, remedy: str = "") -> Floats:
     """NaN where missing. Anything else is an error that names its row."""
     if "dates" not in column.readings:
         days, is_stray = read_dates(table, column)
+        if is_stray.any():  # a spreadsheet shows a date that has lost its format as a count of days
+            serials = parse(column.distinct.values, ".").take(column.distinct.codes).values
+            is_serial = is_stray & (serials > 10_000) & (serials < 80_000)
+            days, is_stray = (
+                np.where(is_serial, serials - _SERIAL_OF_1970, days),
+                is_stray & ~is_serial,
+            )
         if is_stray.any():
             raise TableError(
                 f"{table.cite(column, is_stray.argmax())}, where a date belongs. Correct or empty "

@@ -4,29 +4,34 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import chain
 from typing import IO, Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 
-from separatrix.tables.reading.layout import HEAD_ROWS, Hints, Row, filled_rows, tables_of
-from separatrix.tables.table import Style, Table, TableError
+from separatrix.tables.reading.layout import Hints, Row, as_lists, filled_rows, tables_of
+from separatrix.tables.table import TEXT, Style, Table, TableError
 
 Opener = Callable[[], IO[bytes]]
 
 _SEPARATORS = ",;\t|"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_BLOCK = 2**20
+_SAMPLE_BYTES = 2**20
+BLOCK = 2**21  # characters
 _LONGEST_LINE = 2**25
 
 
 def encoding_of(open_bytes: Opener) -> str:
     """From the first block that is not plain ASCII, however late it comes."""
     with open_bytes() as file:
-        block = next((b for b in iter(lambda: file.read(_BLOCK), b"") if not b.isascii()), b"")
-    if len(block) == _BLOCK:
+        block = next(
+            (b for b in iter(lambda: file.read(_SAMPLE_BYTES), b"") if not b.isascii()), b""
+        )
+    if len(block) == _SAMPLE_BYTES:
         end = max(block.rfind(b"\n"), block.rfind(b" "))
         block = block[: end + end % 2]  # not within a character
     match = from_bytes(
@@ -38,55 +43,76 @@ def encoding_of(open_bytes: Opener) -> str:
 
 
 @contextmanager
-def open_lines(open_bytes: Opener, encoding: str) -> Iterator[Iterator[str]]:
-    def lines(file: IO[str]) -> Iterator[str]:
-        while line := file.readline(_LONGEST_LINE):
-            if len(line) == _LONGEST_LINE:
-                raise TableError(f"A line has over {_LONGEST_LINE:,} characters, the limit.")
-            yield line
-
+def open_text(open_bytes: Opener, encoding: str) -> Iterator[IO[str]]:
     try:
         with io.TextIOWrapper(open_bytes(), encoding) as file:
-            yield lines(file)
+            yield file
     except UnicodeError as error:
         raise TableError("The file mixes encodings. Save it again, in UTF-8.") from error
+
+
+def lines_of(file: IO[str]) -> Iterator[str]:
+    while line := file.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise TableError(f"A line has over {_LONGEST_LINE:,} characters, the limit.")
+        yield line
+
+
+def next_block(file: IO[str]) -> str:
+    """Some whole lines."""
+    return file.read(BLOCK) + next(lines_of(file), "")
 
 
 def read_delimited(
     open_bytes: Opener, encoding: str, head: str, hints: Hints, style: Style, notes: list[str]
 ) -> Iterator[Table]:
-    if "\0" in head[:2000]:
+    if head.count("\0") > len(head) / 500:
         raise TableError("The file is not text that can be read. Save it as CSV, in UTF-8.")
     csv.field_size_limit(_LONGEST_LINE)
     stated = re.match(r'"?sep=(.)"?\n', head)  # as Excel allows
     style.separator = (
         stated[1] if stated else max(_SEPARATORS, key=lambda s: _merit(head, s, hints))
     )
-    dialect: dict[str, Any] = {
-        "delimiter": style.separator,
-        "skipinitialspace": True,
-        "strict": True,
-    }
-    if style.separator == "\t" and not _has_sound_quotes(open_bytes, encoding, dialect):
-        dialect["quoting"] = csv.QUOTE_NONE
+    is_quoted = style.separator != "\t" or _has_sound_quotes(open_bytes, encoding)
+    if not is_quoted:
         notes.append("Quotation marks do not pair up in this file, so they were read as text.")
-    with open_lines(open_bytes, encoding) as lines:
-        yield from tables_of(_rows(lines, dialect, bool(stated)), hints, style, notes)
+    with open_text(open_bytes, encoding) as file:
+        file.read(len(stated[0]) - 1 if stated else 0)
+        yield from tables_of(_blocks(file, style.separator, is_quoted), hints, style, notes)
 
 
-def _rows(lines: Iterator[str], dialect: dict[str, Any], skips_first: bool) -> Iterator[Row]:
-    reader, line = csv.reader(lines, **dialect), 0
+def _blocks(file: IO[str], separator: str, is_quoted: bool) -> Iterator[Any]:
+    """Of rows, as Arrow lists. Where nothing is quoted, every separator ends a cell."""
+    done = 0
+    while text := next_block(file):
+        if is_quoted and '"' in text:
+            reader = _reader(chain(io.StringIO(text), lines_of(file)), separator, strict=True)
+            yield as_lists(_rows(reader, text.removesuffix("\n").count("\n") + 1, done))
+            done += reader.line_num
+        else:
+            lines = pc.split_pattern(pa.array([text.removesuffix("\n")], TEXT), "\n").values
+            yield pc.split_pattern(lines, separator)
+            done += len(lines)
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _rows(reader: Any, count: int, done: int) -> Iterator[Row]:
+    """Those that start in the next `count` lines."""
+    line = 0
     try:
-        if skips_first:
-            yield next(reader)[:0]
         for row in reader:
             if reader.line_num > line + 1:
-                _check_nothing_swallowed(row, dialect["delimiter"], reader.line_num)
-            line = reader.line_num
+                _check_nothing_swallowed(row, reader.dialect.delimiter, done + reader.line_num)
             yield row
+            if (line := reader.line_num) >= count:
+                return
     except csv.Error as error:
         raise TableError(
-            f"Line {line + 1} has a quotation mark that does not enclose a whole cell ({error})."
+            f"Line {done + line + 1} has a quotation mark that does not enclose a whole cell "
+            f"({error})."
         ) from error
 
 
@@ -105,20 +131,17 @@ def _check_nothing_swallowed(row: Row, separator: str, last_line: int) -> None:
             raise csv.Error(f"it would swallow the rows down to line {last_line}")
 
 
-def _has_sound_quotes(open_bytes: Opener, encoding: str, dialect: dict[str, Any]) -> bool:
+def _has_sound_quotes(open_bytes: Opener, encoding: str) -> bool:
     """Tab-separated files are often written with no quoting at all."""
-    with open_lines(open_bytes, encoding) as lines:
-        if not any('"' in line for line in lines):
-            return True
-    with open_lines(open_bytes, encoding) as lines, suppress(TableError):
-        return all(True for _ in _rows(lines, dialect, False))
+    with open_text(open_bytes, encoding) as file, suppress(TableError):
+        return all(True for _ in _blocks(file, "\t", is_quoted=True))
     return False
 
 
 def _merit(head: str, separator: str, hints: Hints) -> tuple[Any, ...]:
     """A good separator sets the known names apart, and gives rows of one width."""
-    reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
-    rows = [row for _, row in islice(filled_rows(reader, []), HEAD_ROWS)] or [[]]
+    reader = _reader(io.StringIO(head), separator, strict=False)
+    rows = [row for _, row in filled_rows(reader)] or [[]]
     least = 1 if 1 in hints.widths else 2
     widths = Counter(len(row) for row in rows if len(row) >= least)
     width, count = widths.most_common(1)[0] if widths else (1, 0)

@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 
 from separatrix.tables.frames import as_column, as_text
-from separatrix.tables.reading.layout import BATCH_CELLS, Hints, tables_of
+from separatrix.tables.reading.layout import Hints, as_lists, tables_of
 from separatrix.tables.spelling import listed, name_key
 from separatrix.tables.table import TEXT, Column, Style, Table, TableError, check_width
 
 LIBSVM_TARGET = "label"
-_BATCH_LINES = 20_000
+_BATCH_LINES, _BATCH_CELLS = 20_000, 10**6
 _MOST_UNPACKED_BYTES = 2**31
 _MOST_FEATURES = 10**8
 _LIBSVM_LINE = re.compile(r"\s*([^\s:,;]+\s+)?(qid:\S+\s+)?(\d+:[-+.\deE]+(\s+|$))+(#.*\s*)?")
@@ -40,10 +40,8 @@ def read_workbook(file: IO[bytes], hints: Hints, style: Style, notes: list[str])
         notes.append(
             f"Read sheet {sheet.name!r} of {len(book.sheet_names)}; --sheet picks another."
         )
-    rows = (
-        ([as_text(cell) for cell in row] for row in sheet.iter_rows()) if sheet.height else iter([])
-    )
-    yield from tables_of(rows, hints, style, notes)
+    rows = ([as_text(cell) for cell in row] for row in sheet.iter_rows())
+    yield from tables_of(iter([as_lists(rows)] if sheet.height else []), hints, style, notes)
 
 
 def _sheet(book: Any, hints: Hints) -> Any:
@@ -77,7 +75,7 @@ def read_parquet(file: IO[bytes], style: Style, notes: list[str]) -> Iterator[Ta
         ]
         check_width(len(names))
         for batch in source.iter_batches(
-            max(500, 4 * BATCH_CELLS // max(1, len(names))), columns=names
+            max(500, _BATCH_CELLS // max(1, len(names))), columns=names
         ):
             columns = [
                 as_column(*each) for each in zip(batch.schema.names, batch.columns, strict=True)

@@ -1,9 +1,11 @@
 """From rows of text cells to tables: finding the header, and passing over what is not data."""
 
+import re
 import statistics
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from separatrix.tables.spelling import MISSING, name_key
 from separatrix.tables.table import TEXT, Column, Style, Table, TableError, check_width
 
 HEAD_ROWS = 200
-BATCH_CELLS = 300_000
+_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
 
 Row = list[str]
 
@@ -34,12 +36,16 @@ class Hints(NamedTuple):
         return len(set(cells) & {name_key(name) for name in self.names} - is_position)
 
 
-def filled_rows(rows: Iterator[Row], seen: list[Row]) -> Iterator[tuple[int, Row]]:
-    """Each with its position. All that are drawn, empty or not, are added to `seen`."""
-    for position, row in enumerate(rows):
-        seen.append(row)
-        if any(map(str.strip, row)):
-            yield position, [cell.strip() for cell in row]
+def filled_rows(rows: Iterable[Row]) -> list[tuple[int, Row]]:
+    """The first few, each with its position."""
+    trimmed = ((position, [cell.strip() for cell in row]) for position, row in enumerate(rows))
+    return list(islice((each for each in trimmed if any(each[1])), HEAD_ROWS))
+
+
+def as_lists(rows: Iterator[Row]) -> Any:
+    """A few hundred at a time, while they are in the processor's cache."""
+    parts = iter(lambda: list(islice(rows, 500)), [])
+    return pa.concat_arrays([pa.array(part, pa.list_(TEXT)) for part in parts])
 
 
 def _first_full_row(head: list[Row], hints: Hints) -> int:
@@ -61,6 +67,15 @@ def _first_full_row(head: list[Row], hints: Hints) -> int:
     return max(named, key=lambda k: (hints.matches(head[k]), k in full, -k))
 
 
+def _below(body: list[Row], position: int) -> list[str]:
+    return [row[position] for row in body if position < len(row)]
+
+
+def _are_numerals(cells: list[str]) -> bool:
+    known = [cell for cell in cells if cell.casefold() not in MISSING]
+    return sum(map(is_numeral, known)) > 0.9 * len(known)
+
+
 def _is_header(first: Row, body: list[Row], hints: Hints) -> bool:
     numbered = [cell for cell in first if cell]
     counts = ([str(start + k) for k in range(len(numbered))] for start in (0, 1))
@@ -68,24 +83,44 @@ def _is_header(first: Row, body: list[Row], hints: Hints) -> bool:
         return True
     body, is_data = [row for row in body if row != first], False
     for position, cell in enumerate(first):
-        below = [row[position] for row in body if position < len(row)]
-        known = [each for each in below if each.casefold() not in MISSING]
+        below = _below(body, position)
         if cell.casefold() in MISSING:
             continue
-        if (
-            not is_numeral(cell)
-            and cell not in below
-            and sum(map(is_numeral, known)) > 0.9 * len(known)
-        ):
+        if not is_numeral(cell) and cell not in below and _are_numerals(below):
             return True
         is_data = is_data or is_numeral(cell) or cell in below
     return not (is_data or (bool(hints.names) and all(map(str.isdecimal, hints.names))))
 
 
-def tables_of(rows: Iterator[Row], hints: Hints, style: Style, notes: list[str]) -> Iterator[Table]:
-    """In batches. `rows` must hold the empty ones too, so that lines can be counted."""
-    seen: list[Row] = []
-    filled = list(islice(filled_rows(rows, seen), HEAD_ROWS))
+def _is_units(row: Row, body: list[Row]) -> bool:
+    """Short words above the numbers, and nothing above the text."""
+    marks = []
+    for position, cell in enumerate(row):
+        below = _below(body, position)
+        if _are_numerals(below) and not is_numeral(cell) and len(cell) < 20:
+            marks.append(bool(cell) and cell not in below)
+        elif cell not in ("", "-"):
+            return False
+    return 2 * sum(marks) >= len(marks) > 0
+
+
+def _is_footer(row: Row, above: Any, width: int) -> bool:
+    """Totals, or a remark on a line of its own. `above` gives the earlier cells of a column."""
+    (position, first), *others = [(k, cell.strip()) for k, cell in enumerate(row) if cell.strip()]
+    if _TOTAL.fullmatch(first) and first not in above(position):
+        return bool(others) and all(is_numeral(cell) or cell == "-" for _, cell in others)
+    is_alone = width > 2 and not others and position == 0 and not is_numeral(first)
+    return is_alone and (len(row) == 1 or (" " in first and not any(" " in c for c in above(0))))
+
+
+def tables_of(
+    blocks: Iterator[Any], hints: Hints, style: Style, notes: list[str]
+) -> Iterator[Table]:
+    """A table for each block of rows. Those hold the empty rows too, for counting lines."""
+    opening, filled = pa.array([], pa.list_(TEXT)), list[tuple[int, Row]]()
+    while len(filled) < HEAD_ROWS // 10 and (block := next(blocks, None)) is not None:
+        opening = pa.concat_arrays([opening, block])
+        filled = filled_rows(row.as_py() for row in opening)
     if not filled:
         raise TableError("The file is empty.")
     head = [row for _, row in filled]
@@ -95,18 +130,26 @@ def tables_of(rows: Iterator[Row], hints: Hints, style: Style, notes: list[str])
         has_header = _is_header(head[first], head[first + 1 :], hints)
     width, start = max(map(len, head[first:])), filled[first][0] + has_header
     check_width(width)
+    if has_header and len(head) > first + 5 and _is_units(head[first + 1], head[first + 2 :]):
+        start = filled[first + 1][0] + 1
+        notes.append("The row below the header was taken for units, and skipped.")
     batches = _Batches(head[first], width, has_header, style, notes)
-    batches.line += batches.lines_in(seen[:start])
+    batches.line += batches.lines_in(opening[:start].to_pylist())
     if first:
-        line = 1 + batches.lines_in(seen[: filled[first][0]])
+        line = 1 + batches.lines_in(opening[: filled[first][0]].to_pylist())
         notes.append(f"The table starts on line {line}; what is above it was skipped.")
     if not has_header and hints.header is None:
         notes.append(f"The file has no header, so its columns are named 1 to {len(head[first])}.")
-    rows = chain(seen[start:], rows)
-    while batch := list(islice(rows, max(50, min(50_000, BATCH_CELLS // width)))):
-        if table := batches.read(batch):
+    for block, following in pairwise(chain([opening[start:]], blocks, [None])):
+        if len(block) and (table := batches.read(block, is_last=following is None)):
             yield table
     batches.finish()
+
+
+def _take(cells: Any, places: Array, is_absent: Array) -> Any:
+    if not is_absent.any():
+        return cells.take(places)
+    return cells.take(pa.array(places, mask=is_absent)).fill_null("")
 
 
 class _Batches:
@@ -124,9 +167,8 @@ class _Batches:
         breaks = sum(cell.count("\n") for row in rows for cell in row)
         return len(rows) + breaks * (self._style.separator is not None)
 
-    def read(self, rows: list[Row]) -> Table | None:
-        nested = pa.array(rows, pa.large_list(TEXT))
-        raw, bounds = nested.values, nested.offsets.to_numpy()
+    def read(self, rows: Any, is_last: bool) -> Table | None:
+        raw, bounds = rows.flatten(), rows.offsets.to_numpy() - rows.offsets[0].as_py()
         cells, starts, lengths = pc.utf8_trim_whitespace(raw), bounds[:-1], np.diff(bounds)
 
         def by_row(counts: Array) -> Array:
@@ -138,21 +180,34 @@ class _Batches:
         lines, self.line = self.line + heights.cumsum() - heights, self.line + int(heights.sum())
         is_filled = pc.binary_length(cells).to_numpy() > 0
         is_data = by_row(is_filled) > 0
-        self._skipped["empty rows"] += int(np.count_nonzero(~is_data & (lengths > 0)))
+        if len(self._names) == 1:  # an empty line is a missing value, except at the end
+            is_data = np.logical_or.accumulate(is_data[::-1])[::-1] | (not is_last)
+        self._skipped["empty rows"] += int(np.count_nonzero(~is_data & (lengths > 1)))
         for row in self._repeated_headers(rows, cells, starts, is_data):
             is_data[row] = False
             self._skipped["repeats of the header"] += 1
-        is_wrong = is_data & (lengths < self._least)
+        for row in np.flatnonzero(is_data)[:-6:-1].tolist() if is_last else ():
+            above = partial(_below, rows[max(0, row - HEAD_ROWS) : row].to_pylist())
+            is_first = not self._rows and not is_data[:row].any()
+            if (
+                is_first
+                or len(self._names) < 2
+                or not _is_footer(rows[row].as_py(), above, self._least)
+            ):
+                break
+            is_data[row] = False
+            self._notes.append(f"Line {lines[row]} was taken for a total or a remark, and skipped.")
+        is_wrong = is_data & (lengths.clip(1) < self._least)
         if lengths.max() > len(self._names):
             positions = np.arange(len(cells)) - np.repeat(starts, lengths)
             is_wrong |= by_row(is_filled & (positions >= len(self._names))) > 0
         if is_wrong.any():
-            self._refuse(rows[is_wrong.argmax()], lines[is_wrong.argmax()])
+            self._refuse(rows[int(is_wrong.argmax())].as_py(), lines[is_wrong.argmax()])
         if not is_data.any():
             return None
         starts, lengths = starts[is_data], lengths[is_data]
         columns = [
-            Column(name, cells.take(pa.array(starts + k, mask=lengths <= k)).fill_null(""))
+            Column(name, _take(cells, starts + k, lengths <= k))
             for k, name in enumerate(self._names)
         ]
         numbers, self._rows = self._rows + np.arange(1, len(starts) + 1), self._rows + len(starts)
@@ -160,9 +215,7 @@ class _Batches:
             columns, numbers, lines[is_data], self._style, self._notes, self._header is not None
         )
 
-    def _repeated_headers(
-        self, rows: list[Row], cells: Any, starts: Array, is_data: Array
-    ) -> list[int]:
+    def _repeated_headers(self, rows: Any, cells: Any, starts: Array, is_data: Array) -> list[int]:
         """Joining two exports leaves one."""
         header = (self._header or [])[: self._least]
         if len(header) < 2 or all(not cell or is_numeral(cell) for cell in header):
@@ -170,7 +223,11 @@ class _Batches:
         filled = np.flatnonzero(is_data)
         is_alike = pc.equal(pc.utf8_ltrim(cells.take(starts[filled]), "\ufeff"), header[0])
         suspects = filled[is_alike.to_numpy(zero_copy_only=False)].tolist()
-        return [k for k in suspects if [c.strip() for c in rows[k][1 : len(header)]] == header[1:]]
+        return [
+            k
+            for k in suspects
+            if [c.strip() for c in rows[k].as_py()[1 : len(header)]] == header[1:]
+        ]
 
     def _refuse(self, row: Row, line: int) -> None:
         first = "the first row" if self._header is None else "the header"

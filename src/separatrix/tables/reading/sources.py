@@ -19,13 +19,19 @@ from scipy import sparse
 from separatrix.tables.frames import as_table
 from separatrix.tables.numerals import sample_of
 from separatrix.tables.reading import formats
-from separatrix.tables.reading.delimited import Opener, encoding_of, open_lines, read_delimited
+from separatrix.tables.reading.delimited import (
+    Opener,
+    encoding_of,
+    lines_of,
+    next_block,
+    open_text,
+    read_delimited,
+)
 from separatrix.tables.reading.layout import Hints
 from separatrix.tables.table import TEXT, Column, Style, Table, TableError
 
 MOST_BYTES = 2**32  # of cells, for a table that is read whole
 DEMO, DEMO_TARGET = "demo:breast-cancer", "diagnosis"
-_HEAD_CHARACTERS = 2**20
 
 
 @contextmanager
@@ -72,16 +78,13 @@ def _read(open_bytes: Opener, hints: Hints, style: Style, notes: list[str]) -> I
         if start[:5] == b"PAR1\x15":
             yield from formats.read_parquet(file, style, notes)
             return
-    encoding, head = encoding_of(open_bytes), ""
-    with open_lines(open_bytes, encoding) as lines:
-        for count, line in enumerate(lines):
-            head += line
-            if len(head) > _HEAD_CHARACTERS or count > 2000:
-                break
+    encoding = encoding_of(open_bytes)
+    with open_text(open_bytes, encoding) as text:
+        head = next_block(text)
     if formats.is_json_lines(head) or formats.is_libsvm(head):
         read = formats.read_json_lines if formats.is_json_lines(head) else formats.read_libsvm
-        with open_lines(open_bytes, encoding) as lines:
-            yield from read(lines, style, notes)
+        with open_text(open_bytes, encoding) as text:
+            yield from read(lines_of(text), style, notes)
     else:
         yield from read_delimited(open_bytes, encoding, head, hints, style, notes)
 
