@@ -120,6 +120,8 @@ def test_a_file_with_no_header_may_come_without_its_target():
     rows = [[row[3], *row[:3]] for row in ROWS[1:]]
     assert fit(as_text(rows), "--target 1")["rows"] == 400
     pd.testing.assert_frame_equal(predict(as_text(rows[:1])), predict(as_text([rows[0][1:]])))
+    pd.testing.assert_frame_equal(predict(as_text(rows[:1])), predict(as_text([[*rows[0], ""]])))
+    assert "to spare" in run("predict m.model -", text="c1,5,Pro,\n", fails=True).stderr
 
 
 def test_messages_in_one_column():

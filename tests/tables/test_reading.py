@@ -66,6 +66,7 @@ SAME = {
     "gzip": gzip.compress(CSV.encode()),
     "parquet": CLEAN.to_parquet(),
     "json lines": CLEAN.to_json(orient="records", lines=True),
+    "json": CLEAN.to_json(orient="records", indent=1),
     "workbook": workbook(Empty=pd.DataFrame(), Data=CLEAN),
     **{encoding: CSV.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")},
 }
@@ -156,6 +157,7 @@ def test_libsvm():
         ("1 1:2\n" * 5 + "1 1:x\n", "Line 6 is not in libsvm"),
         ('a,b\n"1,234",x\n"5,678",y\n', "'1,234' in row 1 (line 2), whose mark"),
         ("a;b\n1.234;x\n5.678;y\n", "--decimal"),
+        ("a\tb\n1.234\tx\n5.678\ty\n", "--decimal"),
         ("a,b\n01/02/2024,x\n03/04/2024,y\n", "--date-order dmy or mdy"),
     ],
 )
@@ -166,6 +168,7 @@ def test_a_file_that_cannot_be_read_says_why(content, message):
 
 def test_doubt_is_settled_by_an_option_or_by_another_column():
     assert read("a;b\n1.234;x\n", decimal=",")["a"][0] == 1234
+    assert read("a,b\n1.110,x\n896,y\n")["a"][0] == 1110
     assert read("a;b\n1.234;2,5\n")["a"][0] == 1234
     assert read("a;b\n1.234;2.5\n")["a"][0] == 1.234
     assert read("a,b\n01/02/2024,x\n", date_order="mdy")["a"][0].month == 1

@@ -86,8 +86,16 @@ def _by_mark(column: Column) -> dict[str, Reading]:
         both = {mark: parse(values, mark).take(codes) for mark in ".,"}
         best = max(each.share for each in both.values())
         found = {mark: each for mark, each in both.items() if each.share == best}
+        for mark, other in (".,", ",.") if len(found) == 2 else ():
+            # Beside a bare 896, a value like 1.110 is neither a fixed format nor a trimmed one.
+            if _has(values, rf"^-?[1-9]\d?[{other}]\d\d0$") and _has(values, r"^-?[1-9]\d\d$"):
+                found = {mark: both[mark]}
     column.readings["by mark"] = found
     return found
+
+
+def _has(texts: Any, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
 def _plain(column: Column) -> dict[str, Reading] | None:
@@ -124,12 +132,12 @@ def read_numbers(table: Table, column: Column) -> Reading:
     row = np.argmax(
         (point.values != comma.values) & ~(np.isnan(point.values) & np.isnan(comma.values))
     )
-    has_comma = pc.any(pc.match_substring(column.distinct.values, ",")).as_py()
+    has_comma = _has(column.distinct.values, ",")
     if not style.is_decimal_given and style.separator is None and not has_comma:
         return point
     if mark := _shown_mark(table):
         return options[mark]
-    if not has_comma and style.separator != ";":
+    if not has_comma and style.separator == ",":
         return point
     if style.usual.get("decimal") and style.usual.get("separator") == style.separator:
         table.note(f"The decimal mark was taken to be {style.usual['decimal']!r}, as in training.")

@@ -13,8 +13,9 @@ from separatrix.tables.kinds import LEFT_OUT
 from separatrix.tables.links import decide
 from separatrix.tables.metrics import Guesses, assess
 from separatrix.tables.model import TableModel
-from separatrix.tables.numerals import only_numbers
+from separatrix.tables.numerals import only_numbers, sample_of
 from separatrix.tables.reading.layout import Hints
+from separatrix.tables.spelling import level_key
 from separatrix.tables.splitting import copies, units_of
 from separatrix.tables.table import Column, Table, TableError
 from separatrix.tables.targets import class_names, read_known_target, unlabelled
@@ -62,23 +63,41 @@ class Predictor:
     def hints(self, given: Hints) -> Hints:
         width = self.source.get("width", 0) * (not self.source.get("header", True))
         widths = (width, width - 1) if width else (1,) * (len(self.names) == 1)
-        return given._replace(names=(*self.names, *given.names), widths=widths)
+        return given._replace(
+            names=(*self.names, *given.names),
+            widths=widths,
+            separator=self.source.get("separator") if width else None,
+        )
 
     def _aligned(self, table: Table) -> Table:
         """Columns with no names go by position, and the target's may have been taken out."""
         if table.has_header or self.source.get("header", True):
             return table
-        width, names = self.source["width"], [str(k) for k in range(1, self.source["width"] + 1)]
-        if len(table.columns) == width - 1:
-            names.remove(self._model.target_)
-        elif len(table.columns) != width:
+        width, columns, target = self.source["width"], list(table.columns), self._model.target_
+        names = [str(k) for k in range(1, width + 1)]
+        # An empty last column may be only a separator at the end of each line.
+        while len(columns) > width and not len(sample_of(columns[-1])):
+            columns.pop()
+        is_doubtful = (
+            len(columns) == width and target != names[-1] and not len(sample_of(columns[-1]))
+        )
+        if len(columns) == width - 1:
+            names.remove(target)
+        elif len(columns) != width or (
+            is_doubtful and not self._are_labels(columns[int(target) - 1])
+        ):
             raise TableError(
-                f"The file has {len(table.columns)} columns and no header. The model needs the "
-                f"{width} that it was trained on, in order, with or without the target."
+                f"The file has no header, and {len(columns) - is_doubtful} columns with values. The "
+                f"model needs the {width} that it was trained on, in order, with or without the "
+                "target, and with no separator to spare."
             )
         return table.with_columns(
-            [Column(name, each.cells) for name, each in zip(names, table.columns, strict=True)]
+            [Column(name, each.cells) for name, each in zip(names, columns, strict=True)]
         )
+
+    def _are_labels(self, column: Column) -> bool:
+        known = [] if self.classes is None else map(level_key, class_names(self.classes))
+        return set(column.levels.keys) <= {"", *known}
 
     def outputs(self, table: Table, rows: Indices | None = None) -> tuple[Array, Floats | None]:
         """Numbers, or places among the classes; and any probabilities."""

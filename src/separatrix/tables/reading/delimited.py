@@ -146,11 +146,7 @@ def _merit(head: str, separator: str, hints: Hints) -> tuple[Any, ...]:
     widths = Counter(len(row) for row in rows if len(row) >= least)
     width, count = widths.most_common(1)[0] if widths else (1, 0)
     named = max((hints.matches(row) for row in rows[:50] if len(row) >= least), default=0)
-    is_mark = separator == ","  # which may be a decimal comma, or punctuation
-    return (
-        named,
-        round(count / len(rows), 1),
-        width in hints.widths,
-        width > 1 and not is_mark,
-        width,
-    )
+    is_plain = width > 1 and separator != ","  # a comma may be a decimal mark, or punctuation
+    is_expected = width in hints.widths
+    regularity, is_usual = round(count / len(rows), 1), separator == hints.separator
+    return named, regularity, is_expected and is_plain, is_usual, is_expected, is_plain, width

@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any
 
 import numpy as np
@@ -105,12 +105,23 @@ def is_json_lines(head: str) -> bool:
 def read_json_lines(lines: Iterator[str], style: Style, notes: list[str]) -> Iterator[Table]:
     """A key that a line lacks is a missing value. Nested objects become columns like `a.b`."""
     names: dict[str, None] = {}
+    first = next(lines)
+    lines = chain([first], lines)
+    if first.lstrip().startswith("["):
+        lines = _as_lines("".join(lines))
     for numbers, places, texts in _numbered_batches(lines):
         records = [_record(*each) for each in zip(places.tolist(), texts, strict=True)]
         names.update((name, None) for record in records for name in record)
         check_width(len(names))
         columns = [as_column(name, [as_text(row.get(name)) for row in records]) for name in names]
         yield Table(columns, numbers, places, style, notes)
+
+
+def _as_lines(array: str) -> Iterator[str]:
+    try:
+        return map(json.dumps, json.loads(array))
+    except (ValueError, RecursionError) as error:
+        raise TableError(f"The file is not JSON that can be read ({error}).") from error
 
 
 def _record(line: int, text: str) -> dict[str, Any]:

@@ -28,6 +28,7 @@ class Hints(NamedTuple):
     header: bool | None = None
     sheet: str | None = None
     widths: tuple[int, ...] = ()  # that a file with no header should have
+    separator: str | None = None  # that it probably has
 
     def matches(self, cells: Row) -> int:
         """How many of the names these cells hold. A number may just be a column's position."""
@@ -118,6 +119,7 @@ def tables_of(
 ) -> Iterator[Table]:
     """A table for each block of rows. Those hold the empty rows too, for counting lines."""
     opening, filled = pa.array([], pa.list_(TEXT)), list[tuple[int, Row]]()
+    block: Any
     while len(filled) < HEAD_ROWS // 10 and (block := next(blocks, None)) is not None:
         opening = pa.concat_arrays([opening, block])
         filled = filled_rows(row.as_py() for row in opening)

@@ -119,6 +119,8 @@ def read_whole(source: Any, hints: Hints, style: Style) -> Table:
         is_unnamed = named.name == f"column {k + 1}" and column.is_text
         if not is_unnamed or len(sample_of(column)):
             columns.append(column)
+    while not last.has_header and columns[1:] and not len(sample_of(columns[-1])):
+        columns.pop()  # from a separator at the end of each line
     whole = replace(last, columns=columns, numbers=np.concatenate([b.numbers for b in batches]))
     if last.lines is not None:
         whole.lines = np.concatenate([np.asarray(batch.lines) for batch in batches])
