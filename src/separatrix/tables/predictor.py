@@ -15,7 +15,7 @@ from separatrix.tables.metrics import Guesses, assess
 from separatrix.tables.model import TableModel
 from separatrix.tables.numerals import only_numbers, sample_of
 from separatrix.tables.reading.layout import Hints
-from separatrix.tables.spelling import level_key
+from separatrix.tables.spelling import MISSING, level_key, match_levels
 from separatrix.tables.splitting import copies, units_of
 from separatrix.tables.table import Column, Table, TableError
 from separatrix.tables.targets import class_names, read_known_target, unlabelled
@@ -78,26 +78,26 @@ class Predictor:
         # An empty last column may be only a separator at the end of each line.
         while len(columns) > width and not len(sample_of(columns[-1])):
             columns.pop()
-        is_doubtful = (
-            len(columns) == width and target != names[-1] and not len(sample_of(columns[-1]))
-        )
         if len(columns) == width - 1:
             names.remove(target)
-        elif len(columns) != width or (
-            is_doubtful and not self._are_labels(columns[int(target) - 1])
-        ):
+        elif len(columns) != width or not self._has_target_in_place(columns):
             raise TableError(
-                f"The file has no header, and {len(columns) - is_doubtful} columns with values. The "
-                f"model needs the {width} that it was trained on, in order, with or without the "
-                "target, and with no separator to spare."
+                f"The file has no header, so it needs the model's {width} columns in their order, "
+                f"with or without the target (column {target}), and no separator to spare. It has "
+                f"{len(columns)}, and they do not fit."
             )
         return table.with_columns(
             [Column(name, each.cells) for name, each in zip(names, columns, strict=True)]
         )
 
-    def _are_labels(self, column: Column) -> bool:
-        known = [] if self.classes is None else map(level_key, class_names(self.classes))
-        return set(column.levels.keys) <= {"", *known}
+    def _has_target_in_place(self, columns: list[Column]) -> bool:
+        column = columns[int(self._model.target_) - 1]
+        known = [] if self.classes is None else list(map(level_key, class_names(self.classes)))
+        keys = [key for key in column.levels.keys if key not in MISSING]
+        places = match_levels(keys, known)
+        if column is not columns[-1] and not len(sample_of(columns[-1])):
+            return -1 not in places
+        return not known or len(keys) < 2 or max(places) >= 0
 
     def outputs(self, table: Table, rows: Indices | None = None) -> tuple[Array, Floats | None]:
         """Numbers, or places among the classes; and any probabilities."""
