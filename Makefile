@@ -5,7 +5,7 @@ PEERS := scikit-learn-intelex liblinear-multicore snapml glum skglm celer rehlin
 .PHONY: demo test lint bench
 
 demo: .venv/.runtime
-	$(BIN)/separatrix fit demo:breast-cancer
+	$(BIN)/separatrix fit demo:breast-cancer --out .venv/demo.model
 
 test: .venv/.dev
 	$(BIN)/pytest -q

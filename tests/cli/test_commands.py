@@ -66,6 +66,7 @@ def test_json_and_the_saved_model():
 def test_the_test_rows_play_no_part_in_the_choice():
     Path("test.csv").write_text(as_text(change(ROWS, 3, {"Yes": "no.", "No": "yes."}.get)), "utf-8")
     honest, flipped = (fit(CSV, f"--target left --test {name}.csv") for name in ("churn", "test"))
+    assert "400 of 400 test rows repeat a training row." in honest["notes"]
     assert honest["comparison"] == flipped["comparison"]
     assert honest["test"]["accuracy"] == pytest.approx(1 - flipped["test"]["accuracy"])
     assert json.loads(run("evaluate m.model churn.csv --json").stdout)["test"] == honest["test"]
@@ -179,8 +180,9 @@ def test_no_file_is_lost():
     for _ in range(2):
         run("predict m.model churn.csv --out p.csv --keep id")
         run("export m.model --out m.sql")
+    run("predict m.model churn.csv --out p.csv", fails=True)  # its ids would be lost
     before = Path("p.csv").read_bytes()
-    run("predict m.model - --out p.csv", text=CSV + "c,lots,Pro,No\n", fails=True)
+    run("predict m.model - --keep id --out p.csv", text=CSV + "c,lots,Pro,No\n", fails=True)
     assert (Path("p.csv").read_bytes(), Path("notes.txt").read_text()) == (before, "mine")
     assert Path("churn.csv").read_text("utf-8") == CSV
 
@@ -199,6 +201,7 @@ def test_no_file_is_lost():
         ("fit churn.csv --target left --model forest", None, "'forest'"),
         ("fit churn.csv --target left --set C", None, "NAME=VALUE"),
         ("fit churn.csv --target left --out no/m.model", None, "no folder"),
+        ("fit churn.csv --target left --group id --time spend", None, "not both"),
         ("fit demo:iris", None, "The demo is"),
         ("predict churn.csv churn.csv", None, "not a separatrix model"),
         ("show absent.model", None, "No such file"),

@@ -130,6 +130,14 @@ def test_names_and_labels_stay_text_in_sql(dialect):
     assert_sql_agrees(TableModel().fit(frame, LEFT.replace("Yes", attack)), frame, dialect)
 
 
+@each_engine
+def test_sql_gives_null_for_a_number_it_cannot_read_and_folds_any_letter(dialect):
+    frame = FRAME[["row", "age", "plan"]].replace({"Pro": "İzmir", "Básic": "Straße"})
+    assert_sql_agrees(model := TableModel("logistic").fit(frame, LEFT), frame, dialect)
+    found = query(dialect, frame[:2].assign(age=["$1,200", "12%"]), to_sql(model))
+    assert found.isna().all(axis=None)
+
+
 def test_sql_fails_on_a_missing_column_and_takes_many():
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 1200))).add_prefix("x")
     model = TableModel("ridge", settings={"alpha": 1}, cv=2).fit(wide, wide["x0"] * 2)

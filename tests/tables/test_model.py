@@ -26,7 +26,7 @@ MODEL = TableModel().fit(X, LEFT)
 def test_columns_are_typed_and_the_planted_effects_found():
     assert {name: reason or kind for name, kind, reason in MODEL.columns_} == {
         "row": "an identifier",
-        "code": "an identifier",
+        "code": "mostly unique codes",
         "age": "number",
         "plan": "category",
         "member": "category",
@@ -149,7 +149,13 @@ def test_encoders_learn_from_their_rows_alone():
     texts = ["red fox", "red hen", "red fox fox", "hen", "blue sky", "blue sky"]
     table = as_table({"x": [1, 3, None, 2, 1000, 1000], "c": list("aabbcc"), "t": texts})
     rows = np.arange(4)
-    assert encoders.Number.learn(table, "x", rows, False)[2:] == (2, 2, np.std([1, 2, 3]), True)
+    assert encoders.Number.learn(table, "x", rows, False)[2:] == (
+        2,
+        2,
+        np.std([1, 2, 3]),
+        True,
+        False,
+    )
     assert encoders.Category.learn(table, "c", rows, "", False).keys == ["a", "b"]
     text = encoders.Text.learn(table, "t", rows)
     theirs = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2), min_df=2).fit(texts[:4])
@@ -157,6 +163,36 @@ def test_encoders_learn_from_their_rows_alone():
     np.testing.assert_allclose(
         text.encode(table, np.arange(6)).toarray(), theirs.transform(texts).toarray()
     )
+
+
+def test_dates_by_the_local_clock_as_digits_and_of_birth():
+    hours = pd.Series(pd.date_range("2020-02-01", periods=2000, freq="h", tz="America/New_York"))
+    spike = 10.5 * (hours.dt.hour == 9) + hours.index / 1e4
+    model = TableModel("ols").fit({"when": hours}, spike)
+    np.testing.assert_allclose(model.predict({"when": hours.astype(str)}), spike, atol=1e-3)
+    digits = X["joined"].dt.strftime("%Y%m%d").astype(int)
+    assert TableModel("ols").fit({"day": digits}, SPEND).columns_[0].kind == "date"
+    born = pd.Series(pd.date_range("1940-01-01", periods=200, freq="100D"))
+    model = TableModel("ols").fit({"Birth date": born.dt.strftime("%d-%b-%y")}, born.index * 1.5)
+    assert model.coef_[0] == pytest.approx(1.5 * 3.6525)
+
+
+def test_measurements_are_not_taken_for_identifiers():
+    random = np.random.default_rng(0)
+    frame = {name: random.integers(900, size=400) for name in ("uric_acid", "covid", "NO")}
+    assert {each.kind for each in TableModel().fit(frame, SPEND).columns_} == {"number"}
+    assert TableModel().fit({"gas": range(400)}, SPEND).columns_[0].kind == "number"
+
+
+def test_a_percentage_is_not_mistaken_by_a_hundred():
+    rates = np.arange(100) * 0.75
+    marked, bare = (
+        TableModel("ols").fit({"r": r}, rates) for r in ([f"{r}%" for r in rates], rates)
+    )
+    assert marked.predict({"r": [0.5]}) == pytest.approx(50)
+    for model, cell in ((marked, 50), (bare, "50%")):
+        with pytest.raises(TableError, match="Write them the same way"):
+            model.predict({"r": [cell]})
 
 
 def test_rare_and_unseen_levels_share_a_flag():

@@ -193,6 +193,7 @@ def test_limits(monkeypatch):
         ("12%", ".", 0.12),
         ("12,5-", ",", -12.5),
         ("1'000", ".", 1000),
+        ("9:45", ".", 9.75),
         *((text, ".", None) for text in ("1,23", "1.2.3", "2024-01-02", "e5", "$")),
     ],
 )
@@ -205,7 +206,19 @@ def test_numerals(text, mark, value):
 @pytest.mark.parametrize(
     "spelling",
     [
-        *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m/%d/%y", "%d-%b-%y"),
+        *(
+            "%Y-%m-%d",
+            "%Y/%m/%d",
+            "%d/%m/%Y",
+            "%m/%d/%Y",
+            "%d.%m.%Y",
+            "%m/%d/%y",
+            "%d-%b-%y",
+            "%d/%m/%y",
+            "%y/%m/%d",
+            "%d%b%Y",
+            "%Y-%m-%d %H:%M:%S EST",
+        ),
         *("%d %B %Y", "%b %d, %Y", "%A, %B %d, %Y", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M:%S %p"),
         "%Y-%m-%d %H:%M:%S+00:00",
     ],
@@ -219,7 +232,7 @@ def test_dates(spelling):
 
 def test_months_zones_and_a_workbook_s_dates():
     assert read("a,b\nMar 2021,2021-03\n").iloc[0].tolist() == [pd.Timestamp("2021-03-01")] * 2
-    assert read("a,b\n2021-03-01T02:00+05:30,1\n")["a"][0] == pd.Timestamp("2021-02-28 20:30")
+    assert read("a,b\n2021-03-01T02:00+05:30,1\n")["a"][0] == "2021-03-01T02:00+05:30"
     frame = pd.DataFrame(
         {"a": [datetime.datetime(2020, 1, 2), datetime.datetime(2020, 3, 4, 5)], "b": 1}
     )

@@ -10,6 +10,8 @@ import typer
 from separatrix.cli import options
 from separatrix.cli.errors import check_not_an_input, plain_errors, say
 
+_NOT_CSV = {".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".tsv", ".json", ".jsonl"}
+
 
 def predict(
     model: options.ModelFile,
@@ -33,14 +35,22 @@ def predict(
         from separatrix.tables.reading.layout import Hints
         from separatrix.tables.reading.sources import read_batches
         from separatrix.tables.table import Style
-        from separatrix.tables.writing import MARK, write_predictions
+        from separatrix.tables.writing import mark_of, write_predictions
 
         predictor = Predictor(load(model), threshold)
         hints = predictor.hints(Hints(tuple(keep or ()), header, sheet))
         batches = read_batches(file, hints, Style.given(decimal, date_order, predictor.source))
         if out is not None:
             check_not_an_input(out, model, file)
-        target: Any = nullcontext(sys.stdout.buffer) if out is None else replacing(out, MARK, force)
+            if out.suffix.lower() in _NOT_CSV:
+                raise ValueError(
+                    f"Predictions are written as CSV, so --out cannot end in {out.suffix}."
+                )
+        target: Any = (
+            nullcontext(sys.stdout.buffer)
+            if out is None
+            else replacing(out, mark_of(keep or []), force)
+        )
         with closing(batches), target as output:
             notes = write_predictions(predictor, batches, keep or [], output)
         for note in notes:

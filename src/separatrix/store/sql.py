@@ -152,6 +152,8 @@ def _unless_missing(cell: str, instead: str, value: str) -> str:
 def _of_number(encoder: Any, coef: Floats, cell: str, dates: dict[str, str]) -> str:
     slope = coef[0] * encoder.slope
     value = f"CAST({dates['days'].format(cell) if encoder.is_date else cell} AS DOUBLE PRECISION)"
+    if not encoder.is_date:  # SQLite would read "$5" as zero
+        value = f"CASE WHEN TRIM({_trimmed(cell)}, '0123456789.eE+-') = '' THEN {value} END"
     instead = slope * (encoder.median - encoder.mean) + coef[1:].sum()
     return _unless_missing(
         cell, _number(instead), f"{_number(slope)} * ({value} - {_number(encoder.mean)})"
@@ -176,14 +178,13 @@ def _of_level(encoder: Any, coef: Floats, cell: str, dates: dict[str, str]) -> s
 
 def _spellings(encoder: Category) -> list[set[str]]:
     """For each level, what a database may make of it. SQLite lowers ASCII letters alone."""
-    candidates = MISSING | YES | NO
-    for key, seen in zip(encoder.keys, encoder.spellings, strict=True):
-        forms = {key, key.upper(), key.capitalize(), loose_key(key), *seen}
-        forms |= {f"{form}.0" for form in forms if form.lstrip("-").isdecimal()} | {f"{key}."}
-        candidates |= {form.lower() for form in forms}
-        candidates |= {"".join(c.lower() if c.isascii() else c for c in form) for form in forms}
-    found: list[set[str]] = [set() for _ in encoder.keys]
-    texts = sorted(candidates)
+    found, guesses = [set[str]() for _ in encoder.keys], MISSING | YES | NO
+    for own, key, seen in zip(found, encoder.keys, encoder.spellings, strict=True):
+        for form in (*seen, key, key.upper(), key.capitalize()):
+            own |= {form.lower(), "".join(c.lower()[0] for c in form)}
+            own.add("".join(c.lower() if c.isascii() else c for c in form))
+        guesses |= {f"{key}.", loose_key(key), f"{loose_key(key)}.0"}
+    texts = sorted(guesses)
     for text, place in zip(
         texts, match_levels([*map(level_key, texts)], encoder.keys), strict=True
     ):
@@ -219,4 +220,4 @@ def _classes(model: TableModel) -> list[str]:
         f"{chance} AS {_name(f'probability_{name}')}"
         for chance, name in zip(chances, names, strict=True)
     ]
-    return [f"CASE {cases} ELSE {labels[-1]} END AS prediction", *columns]
+    return [f"CASE {cases} WHEN s0 IS NOT NULL THEN {labels[-1]} END AS prediction", *columns]

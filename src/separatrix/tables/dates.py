@@ -1,5 +1,7 @@
-"""Dates as people write them, read as days since 1970 in UTC."""
+"""Dates as people write them, read as days since 1970 by the local clock."""
 
+import re
+import time
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,8 @@ from separatrix.tables.table import ORDERS, Column, Table, TableError, as_mask
 MONTHS = "January February March April May June July August September October November December"
 WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 
-_SERIAL_OF_1970 = 25_569
+_SERIAL_OF_1970, _CENTURY = 25_569, 36_525
+_BIRTH = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])")
 _SHORT_MONTHS = [month[:3] for month in MONTHS.lower().split()]
 _PART = rf"\d{{1,4}}|{'|'.join(_SHORT_MONTHS)}"
 _END = r"(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember|st|nd|rd|th)?"
@@ -21,16 +24,16 @@ _DATE = (
     rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? )?(?P<a>{_PART}){_END}(?P<mark>[-/. ]|[.,] )"
     rf"(?P<b>{_PART}){_END}(?:(?:[-/. ]|[.,] )(?P<c>\d{{1,4}}))?"
     r"(?:(?:t|,? +)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<sign>[+-])(?P<ahead>\d\d):?(?P<extra>\d\d)?)?)?$"
+    r" ?(?P<half>[ap]m)? ?(?:z|[a-z]{3,4})? ?(?:[+-]\d\d:?(?:\d\d)?)?)?$"
 )
 
 
 def _parse(texts: Any, orders: tuple[str, ...] = ORDERS) -> dict[str, Reading]:
     """Under each order. It matters only where no month's name or four-digit year settles it."""
-    compact = r"^((?:19|20)\d\d)(\d\d)(\d\d)$"
-    found = pc.extract_regex(
-        pc.replace_substring_regex(pc.utf8_lower(texts), compact, r"\1-\2-\3"), _DATE
-    )
+    spaced = pc.utf8_lower(texts)
+    for compact in (r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)$"):
+        spaced = pc.replace_substring_regex(spaced, compact, r"\1-\2-\3")
+    found = pc.extract_regex(spaced, _DATE)
 
     def number(name: str) -> Array:
         part = pc.struct_field(found, name)
@@ -44,12 +47,11 @@ def _parse(texts: Any, orders: tuple[str, ...] = ORDERS) -> dict[str, Reading]:
     a, b, c = (number(name) + months[k].to_numpy() + 1 for k, name in enumerate("abc"))
     is_name_a, is_name_b = (each.to_numpy() >= 0 for each in months[:2])
     long_a, long_b, long_c = (pc.binary_length(part).to_numpy() for part in parts)
-    mark, half, sign = (pc.struct_field(found, name) for name in ("mark", "half", "sign"))
+    mark, half = (pc.struct_field(found, name) for name in ("mark", "half"))
     is_dotted, has_day = as_mask(pc.equal(mark, ".")), long_c > 0
     hour = np.where(as_mask(pc.not_equal(half, "")), number("hour") % 12, number("hour"))
-    ahead = (60 * number("ahead") + number("extra")) * (1 - 2 * as_mask(pc.equal(sign, "-")))
-    minutes = 60 * (hour + 12 * as_mask(pc.equal(half, "pm"))) + number("minute") - ahead
-    time = (60 * minutes + number("second")) / 86400
+    minutes = 60 * (hour + 12 * as_mask(pc.equal(half, "pm"))) + number("minute")
+    clock = (60 * minutes + number("second")) / 86400
     is_known, readings = ~is_missing(texts), {}
     for order in orders:
         year_first = (long_a == 4) | ((order == "ymd") & (long_c == 2) & ~is_name_a & ~is_name_b)
@@ -65,7 +67,7 @@ def _parse(texts: Any, orders: tuple[str, ...] = ORDERS) -> dict[str, Reading]:
         is_date &= year_first | is_name_a | is_name_b | ~has_day | (order != "ymd")
         is_date &= has_day | is_name_a | ((digits == 4) & (abs(year - 2000) < 200))
         readings[order] = Reading(
-            np.where(is_date, start + day - 1 + time, np.nan), ~is_date & is_known
+            np.where(is_date, start + day - 1 + clock, np.nan), ~is_date & is_known
         )
     return readings
 
@@ -109,22 +111,35 @@ def read_dates(table: Table, column: Column) -> Reading:
     if not _in_doubt(options).any():
         style.date_order = next(iter(options)) if len(options) == 1 else style.date_order
         return next(iter(options.values())).take(codes)
+    order = _settle_order(table, column, options)
+    style.date_order = order
+    return options[order].take(codes)
+
+
+def _settle_order(table: Table, column: Column, options: dict[str, Reading]) -> str:
     others = (_by_order(each) for each in table.columns if each.is_text and looks_like_dates(each))
-    shown = set(options).intersection(*others)
+    style, shown = table.style, set(options).intersection(*others)
     if len(shown) == 1 or style.date_order in options:
-        return options[shown.pop() if len(shown) == 1 else str(style.date_order)].take(codes)
-    row = _in_doubt(options)[codes].argmax()
-    # Dots are used only with the day first, and a short year comes first only with dashes.
-    text = column.text_at(row)
-    if "dmy" in options and (text.count(".") == 2 or ("mdy" not in options and "-" not in text)):
-        return options["dmy"].take(codes)
-    if (usual := style.usual.get("date_order")) in options:
-        table.note(f"Dates were taken to be in the order {usual}, as in training.")
-        return options[usual].take(codes)
-    raise TableError(
-        f"{table.cite(column, row)}, which could be read in more than one order. Say which with "
-        f"--date-order {' or '.join(options)}."
-    )
+        return shown.pop() if len(shown) == 1 else str(style.date_order)
+    row = _in_doubt(options)[column.distinct.codes].argmax()
+    # With 25/02/24, days taken for years scatter the dates over three decades.
+    spans = {
+        order: np.nanmax(each.values) - np.nanmin(each.values) for order, each in options.items()
+    }
+    least, second = sorted(spans, key=spans.__getitem__)[:2]
+    if style.usual.get("date_order") in options:
+        order = style.usual["date_order"]
+    elif "dmy" in options and column.text_at(row).count(".") == 2:
+        order = "dmy"
+    elif spans[second] > max(2 * spans[least], 20 * 365) and len(options[least].values) > 10:
+        order = least
+    else:
+        raise TableError(
+            f"{table.cite(column, row)}, which could be read in more than one order. Say which "
+            f"with --date-order {' or '.join(options)}."
+        )
+    table.note(f"The dates in {column.name!r} were read in the order {order}.")
+    return order
 
 
 def only_dates(table: Table, column: Column, remedy: str = "") -> Floats:
@@ -143,6 +158,8 @@ def only_dates(table: Table, column: Column, remedy: str = "") -> Floats:
                 f"{table.cite(column, is_stray.argmax())}, where a date belongs. Correct or empty "
                 f"it{remedy}."
             )
+        if _BIRTH.search(column.name):  # a year of two digits may have been put in the future
+            days = np.where(days > time.time() / 86400, days - _CENTURY, days)
         column.readings["dates"] = days
     return column.readings["dates"]
 

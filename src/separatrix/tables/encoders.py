@@ -18,7 +18,7 @@ from sklearn.preprocessing import normalize
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.tables.dates import calendar_names, calendar_part, only_dates
 from separatrix.tables.kinds import Kind
-from separatrix.tables.numerals import only_numbers
+from separatrix.tables.numerals import has_percentages, only_numbers
 from separatrix.tables.spelling import folded, match_levels, visible
 from separatrix.tables.table import TEXT, Column, Table, TableError
 
@@ -46,16 +46,25 @@ class Number(NamedTuple):
     mean: float
     scale: float
     has_flag: bool
+    is_percentage: bool
 
     @classmethod
     def learn(cls, table: Table, name: str, rows: Indices, is_date: bool) -> "Number":
         values = _values(table, name, is_date)[rows]
         known = values[values == values]
         if not len(known):
-            return cls(name, is_date, 0.0, 0.0, 1.0, False)
+            return cls(name, is_date, 0.0, 0.0, 1.0, False, False)
         median, is_flat = float(np.median(known)), np.ptp(known) == 0
         mean, scale = (median, 0.0) if is_flat else (float(known.mean()), float(known.std()))
-        return cls(name, is_date, median, mean, scale, len(known) < len(values))
+        return cls(
+            name,
+            is_date,
+            median,
+            mean,
+            scale,
+            len(known) < len(values),
+            has_percentages(table.find(name)),
+        )
 
     @property
     def slope(self) -> float:
@@ -72,6 +81,25 @@ class Number(NamedTuple):
         is_missing = np.isnan(values)
         values[is_missing] = self.median
         return [Slot(0, (values - self.mean) * self.slope)] + [Slot(1, is_missing)] * self.has_flag
+
+    def check_units(self, table: Table) -> None:
+        """Of 12% and 12, either may stand for the other's 0.12: the training values tell."""
+        column = table.find(self.column)
+        if self.is_date or has_percentages(column) == self.is_percentage:
+            return
+        values = only_numbers(table, column)
+        sizes, usual = np.abs(values), abs(self.mean) + self.scale
+        largest = float(np.fmax.reduce(sizes, initial=0.0))
+        if (
+            (largest > 10 * usual)
+            if self.is_percentage
+            else (0 < largest < usual / 10 and usual > 1)
+        ):
+            how = "with" if self.is_percentage else "without"
+            raise TableError(
+                f"{table.cite(column, np.nanargmax(sizes))}, but in training its values were "
+                f"written {how} a %. Write them the same way."
+            )
 
     def novelties(self, table: Table) -> Array:
         return np.isnan(_values(table, self.column, self.is_date)) & (not self.has_flag)

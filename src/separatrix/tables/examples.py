@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.tables.dates import looks_like_dates, only_dates
@@ -14,6 +15,8 @@ from separatrix.tables.numerals import only_numbers
 from separatrix.tables.splitting import Splitter, copies, units_of
 from separatrix.tables.table import Column, Table, TableError
 from separatrix.tables.targets import Target, read_target
+
+_PERIOD = r"^(?P<year>\d{4})[- ]?[QqWw](?P<part>\d\d?)$"  # a quarter or a week
 
 
 @dataclass
@@ -62,6 +65,10 @@ def examples_of(
 
     if y is None:
         raise TableError("TableModel requires y to be passed, but the target y is None.")
+    if groups is not None and times is not None:
+        raise TableError(
+            "Give groups or times, not both: a group that spans the cut in time cannot stay whole."
+        )
     if not len(table):
         raise TableError("X has no rows.")
     target = read_target(table, column_for("the target", y), model.task)
@@ -103,6 +110,9 @@ def _groups(column: Column) -> Indices:
 
 
 def _times(table: Table, column: Column) -> Floats:
+    if column.is_text and pc.all(pc.match_substring_regex(column.cells, _PERIOD)).as_py():
+        parts = pc.extract_regex(column.cells, _PERIOD).flatten()
+        return 100.0 * parts[0].cast("int64").to_numpy() + parts[1].cast("int64").to_numpy()
     is_dates = looks_like_dates(column) and not (column.is_text and column.text_at(0).isdecimal())
     times = (only_dates if is_dates else only_numbers)(table, column)
     if np.isnan(times).any():

@@ -54,6 +54,11 @@ def as_column(name: str, cells: Any) -> Column:
         cells = cells.cast(cells.type.value_type)
     if pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
         cells = pa.array(map(as_text, cells.to_pylist()), TEXT)
+    if pa.types.is_timestamp(cells.type):
+        cells = pc.local_timestamp(cells)
+    if pa.types.is_duration(cells.type):
+        each_second = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit]
+        cells = pc.divide(cells.cast(pa.int64()).cast(pa.float64(), safe=False), each_second)
     try:
         cells = cells.cast(_plain_type(cells.type), safe=False)
     except pa.ArrowException as error:
@@ -67,8 +72,6 @@ def as_column(name: str, cells: Any) -> Column:
 def _plain_type(kind: Any) -> Any:
     if pa.types.is_timestamp(kind):
         return pa.timestamp("s")
-    if pa.types.is_duration(kind):
-        return pa.duration("s")
     if pa.types.is_decimal(kind) or pa.types.is_float16(kind):
         return pa.float64()
     is_kept = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_date

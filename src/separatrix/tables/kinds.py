@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.tables.dates import looks_like_dates, only_dates
+from separatrix.tables.dates import looks_like_dates, only_dates, read_dates
 from separatrix.tables.numerals import Reading, looks_numeric, only_numbers, read_numbers
 from separatrix.tables.spelling import folded, visible
 from separatrix.tables.table import Column, Table, TableError
@@ -18,10 +18,11 @@ FEW_VALUES = 12
 
 _MOSTLY = 0.9  # of cells that are numbers, in a column that is meant to be numeric
 _CODE_NAME = re.compile(r"\bid$|^id\b|(zip|post(al)?) ?code$|\bzip$")
-_COUNTER_NAME = re.compile(
-    r"^(|column 1|unnamed: 0|#|index|row|order)$|(?<!pa|.b)id$|\b(no|nr|key)\.?$"
+_COUNTER_NAME = re.compile(r"^(|column 1|unnamed: 0|#|index|row|order)$")
+_KEY_NAME = re.compile(r"(?<!pa|.b|ac)id$|\b(no|nr|key)\.?$")
+_MEASURE_NAME = re.compile(
+    r"\b(x|t|age|year|month|week|day|hour|minute|time|period|dose|temp(erature)?|size|count|level)s?\b"
 )
-_MEASURE_NAME = re.compile(r"\b(x|t|age|year|month|week|day|hour|time|period)s?\b")
 
 
 class Kind(NamedTuple):
@@ -42,10 +43,14 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
         return Kind(name, asked)
     words = re.sub(r"[_-]", " ", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
     if _CODE_NAME.search(words):
-        return _of_texts(column, rows)
+        return _of_texts(column, rows, is_key=True)
     reading = read_numbers(table, column) if looks_numeric(column) else None
     if reading and _is_meant_as_numbers(column, reading):
-        return _of_numbers(name, words, only_numbers(table, column, remedy)[rows])
+        values = only_numbers(table, column, remedy)
+        is_compact = 1.9e7 < np.nanmin(values) < np.nanmax(values) < 2.1e7  # as in 20240131
+        if is_compact and read_dates(table, column).share == 1:
+            return Kind(name, "date")
+        return _of_numbers(name, words, values[rows], is_alone=len(table.columns) <= 2)
     if looks_like_dates(column):
         return Kind(name, *_if_constant(only_dates(table, column, remedy)[rows]) or ["date"])
     if reading and reading.is_stray.any() and reading.share > 0.5:
@@ -72,19 +77,20 @@ def _if_constant(values: Floats) -> tuple[str, str] | None:
     return (LEFT_OUT, "constant") if not is_missing.any() and np.ptp(values) == 0 else None
 
 
-def _of_numbers(name: str, words: str, values: Floats) -> Kind:
+def _of_numbers(name: str, words: str, values: Floats, is_alone: bool) -> Kind:
     """A row number predicts perfectly in a file that is sorted by its target."""
     if verdict := _if_constant(values):
         return Kind(name, *verdict)
-    is_named, count = bool(_COUNTER_NAME.search(words)), len(values)
-    may_count = is_named or (np.ptp(values) < 1.6 * count and not _MEASURE_NAME.search(words))
-    if may_count and count > 2 * FEW_VALUES and not (values % 1).any():
-        is_unique = len(np.unique(values)) >= (0.5 if is_named else 0.98) * count
-        return Kind(name, LEFT_OUT, "an identifier") if is_unique else Kind(name, "number")
+    count, is_named = len(values), bool(_COUNTER_NAME.search(words))
+    is_dense = np.ptp(values) < 1.6 * count and not (is_alone or _MEASURE_NAME.search(words))
+    if (is_named or is_dense or _KEY_NAME.search(words)) and count > 2 * FEW_VALUES:
+        least = (0.5 if is_named else 0.98) * count
+        if not (values % 1).any() and len(np.unique(values)) >= least:
+            return Kind(name, LEFT_OUT, "an identifier")
     return Kind(name, "number")
 
 
-def _of_texts(column: Column, rows: Indices) -> Kind:
+def _of_texts(column: Column, rows: Indices, is_key: bool = False) -> Kind:
     name, (values, codes) = column.name, column.distinct
     counts = np.bincount(codes[rows], minlength=len(values))
     counts[pc.binary_length(values).to_numpy() == 0] = 0
@@ -103,7 +109,7 @@ def _of_texts(column: Column, rows: Indices) -> Kind:
     if is_text:
         return Kind(name, "text")
     if len(used) > FEW_VALUES and np.count_nonzero(counts == 1) > len(rows) / 2:
-        return Kind(name, LEFT_OUT, "an identifier")
+        return Kind(name, LEFT_OUT, "an identifier" if is_key else "mostly unique codes")
     return Kind(name, "category")
 
 

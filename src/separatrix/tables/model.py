@@ -1,6 +1,6 @@
 """`TableModel`."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from separatrix.estimators.validation import CLASS_WEIGHT, COUNT, N_JOBS, POSITI
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.threads import own_threads
 from separatrix.tables import effects, families
-from separatrix.tables.encoders import encode, learn_encoders
+from separatrix.tables.encoders import Number, encode, learn_encoders
 from separatrix.tables.examples import Examples, examples_of
 from separatrix.tables.families import UNPENALISED, Candidate, Shape
 from separatrix.tables.frames import as_column, as_table
@@ -158,7 +158,7 @@ class TableModel(BaseEstimator):
         ----------
         X : pandas, Polars or Arrow data frame
         y, sample_weight, groups, times : a value for each row, or the name of a column of X
-            A group's rows stay in one fold. With `times`, each fold is tested on later rows.
+            A group's rows stay in one fold. Or, with `times`, each fold is tested on later rows.
         """
         self._validate_params()
         examples = examples_of(self, as_table(X), y, sample_weight, groups, times)
@@ -249,9 +249,13 @@ class TableModel(BaseEstimator):
         factors = np.ones(self.n_classes_)
         if isinstance(self.class_weight, dict):
             for label, factor in self.class_weight.items():
-                factors[find_class(label, self.classes_)] = factor
+                factors[find_class(label, self.classes_)] = (
+                    factor if isinstance(factor, Real) else 0
+                )
             if not (0 < factors.min() <= factors.max() < np.inf):
-                raise TableError(f"Class weights must be above zero; got {self.class_weight}.")
+                raise TableError(
+                    f"Class weights must be numbers above zero; got {self.class_weight}."
+                )
         elif self.class_weight is not None:
             totals = np.bincount(y[rows], weights[rows], self.n_classes_)
             factors = 1 / np.where(totals > 0, totals, np.inf)
@@ -295,6 +299,9 @@ class TableModel(BaseEstimator):
             raise TableError(
                 f"The model needs {names}, which {where}. {table.hint(absent[0], present)}"
             )
+        for encoder in self.encoders_:
+            if isinstance(encoder, Number):
+                encoder.check_units(table)
         return encode(self.encoders_, table, np.arange(len(table)))
 
     def _raw_scores(self, X: Any) -> Floats:

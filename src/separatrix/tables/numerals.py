@@ -23,6 +23,7 @@ _NUMERAL = {
     rf"|[{mark}]\d+)(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
     for mark, group in _GROUPS.items()
 }
+_CLOCK = r"^(?P<hour>\d{1,4}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?$"
 _SAMPLE = 300
 
 
@@ -58,7 +59,14 @@ def parse(texts: Any, mark: str) -> Reading:
     bare = pc.replace_substring_regex(pc.if_else(is_numeral, bare, None), _GROUPS[mark], "")
     values = pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
     values = values / np.where(as_mask(pc.match_substring(texts, "%")), 100, 1)
-    return Reading(values, ~(as_mask(is_numeral) | is_missing(texts)))
+    clock = pc.extract_regex(texts, _CLOCK)
+    if clock.null_count < len(clock):
+        parts = [
+            pc.utf8_lpad(pc.struct_field(clock, k), 1, "0").cast(pa.float64()) for k in range(3)
+        ]
+        hours = sum(part.to_numpy(zero_copy_only=False) / 60**k for k, part in enumerate(parts))
+        values = np.where(np.isnan(values), hours, values)
+    return Reading(values, np.isnan(values) & ~is_missing(texts))
 
 
 def looks_numeric(column: Column) -> bool:
@@ -101,8 +109,6 @@ def _has(texts: Any, pattern: str) -> bool:
 def _plain(column: Column) -> dict[str, Reading] | None:
     """Most columns need only Arrow's own parser."""
     cells, marks = column.cells, ".,"
-    if pa.types.is_duration(cells.type):
-        cells = cells.cast(pa.int64())
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         if column.is_text:
             sample = sample_of(column)
@@ -157,6 +163,10 @@ def _shown_mark(table: Table) -> str:
     return "" if len(shown) > 1 else shown.pop() if shown else table.style.decimal or ""
 
 
+def has_percentages(column: Column) -> bool:
+    return column.is_text and _has(sample_of(column), "%")
+
+
 def only_numbers(table: Table, column: Column, remedy: str = "") -> Floats:
     """NaN where missing. Anything else is an error that names its row."""
     if "numbers" in column.readings:
@@ -171,7 +181,7 @@ def only_numbers(table: Table, column: Column, remedy: str = "") -> Floats:
         )
     if (is_huge := np.abs(values) > LARGEST_VALUE).any():
         raise TableError(f"{table.cite(column, is_huge.argmax())}, which is too large.")
-    if column.is_text and "%" in "".join(sample_of(column).to_pylist()):
+    if has_percentages(column):
         is_bare = ~as_mask(pc.match_substring(column.cells, "%")) & (np.abs(values) > 1)
         if is_bare.any():
             raise TableError(f"{table.cite(column, is_bare.argmax())}, among percentages with a %.")

@@ -6,7 +6,7 @@ import unicodedata
 _INVISIBLE = re.compile(
     r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]"
 )
-_PLAIN_NUMBER = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0*|(\.[0-9]*[1-9])0*)?")
+_PLAIN_NUMBER = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0*|(\.[0-9]+))?")
 _PADDED_NUMBER = re.compile(r"\+?(-?)0*([0-9]+(?:[.,][0-9]+)?)")
 
 # Among numbers and dates these mean "not known". Among categories they are levels like any other.
@@ -31,7 +31,7 @@ def name_key(name: str) -> str:
 
 
 def level_key(value: str) -> str:
-    """Equal for spellings of one level: "Yes" and "yes.", or "+1" and "1.0"; but not "01"."""
+    """Equal for spellings of one level: "Yes" and "yes.", or "+1" and "1.0"; not "01" or "1.10"."""
     value = folded(value)
     if number := _PLAIN_NUMBER.fullmatch(value):
         return number[1] + (number[2] or "")
@@ -41,7 +41,7 @@ def level_key(value: str) -> str:
 def loose_key(key: str) -> str:
     """Equal for what one program may write for another's level: TRUE for yes, or 20 for 020."""
     if number := _PADDED_NUMBER.fullmatch(key):
-        key = level_key(number[1] + number[2].replace(",", "."))
+        key = level_key(number[1] + re.sub(r"([.,]\d*?)0+$", r"\1", number[2]).replace(",", "."))
     return "" if key in MISSING else "1" if key in YES else "0" if key in NO else key
 
 

@@ -21,20 +21,26 @@ Split = tuple[Indices, Indices]
 
 def copies(table: Table, kinds: list[Kind]) -> Indices:
     """A number for each row, which is the same for rows that a model cannot tell apart."""
+    return pd.factorize(fingerprints(table, kinds))[0]
+
+
+def fingerprints(table: Table, kinds: list[Kind]) -> Array:
+    """Of each row's values, whichever table holds it."""
     digest = np.zeros(len(table), np.uint64)
     for name, kind, _ in kinds:
-        if kind == "numbered":
-            cells = table.matrix @ np.random.default_rng(0).normal(size=table.matrix.shape[1])
+        if kind == "numbered" and table.matrix is not None:
+            cells = table.matrix @ np.sin(np.arange(1.0, table.matrix.shape[1] + 1) ** 2)
         elif kind in ("number", "date"):
             cells = (only_numbers if kind == "number" else only_dates)(
                 table, table.find(name)
             ) + 0.0
         elif kind in ("category", "text"):
-            cells = table.find(name).levels.codes
+            keys, codes, _ = table.find(name).levels
+            cells = pd.util.hash_array(np.array(keys, object), categorize=False)[codes]
         else:
             continue
         digest = pd.util.hash_array(digest * np.uint64(3) + pd.util.hash_array(cells))
-    return pd.factorize(digest)[0]
+    return digest
 
 
 def units_of(table: Table, same: Indices, groups: Indices | None) -> Indices:
@@ -96,12 +102,10 @@ class Splitter(NamedTuple):
 
     def _parts(self, rows: Indices, count: int) -> Indices:
         """Each row's part, or -1 if it is always needed for training."""
-        units = pd.factorize(self.units[rows])[0]
         if self.times is not None:
-            starts = np.full(units.max() + 1, np.inf)
-            np.minimum.at(starts, units, self.times[rows])
-            _, moments, sizes = np.unique(starts[units], return_inverse=True, return_counts=True)
+            _, moments, sizes = np.unique(self.times[rows], return_inverse=True, return_counts=True)
             return ((sizes.cumsum() - sizes / 2) * count // len(rows)).astype(np.intp)[moments]
+        units = pd.factorize(self.units[rows])[0]
         strata = np.empty(units.max() + 1)
         random, own = np.random.default_rng(self.seed), self.strata[rows]
         if self.has_classes:  # a unit counts under its rarest class

@@ -3,11 +3,11 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix.tables.examples import examples_of
+from separatrix.tables.examples import Examples, examples_of
 from separatrix.tables.kinds import LEFT_OUT
 from separatrix.tables.metrics import assess
 from separatrix.tables.model import TableModel
@@ -16,7 +16,10 @@ from separatrix.tables.reading.formats import LIBSVM_TARGET
 from separatrix.tables.reading.layout import Hints
 from separatrix.tables.reading.sources import DEMO, DEMO_TARGET, read_whole
 from separatrix.tables.spelling import listed
+from separatrix.tables.splitting import fingerprints
 from separatrix.tables.table import Style, Table, TableError
+
+Announce = Callable[[str], None]
 
 
 class Roles(NamedTuple):
@@ -34,59 +37,33 @@ def study(
     roles: Roles,
     hints: Hints,
     style: Style,
-    test_source: str | None = None,
-    announce: Callable[[str], None] = lambda stage: None,
+    test_source: str | None,
+    announce: Announce,
 ) -> None:
     """Fit the model, and leave what was found in its `study_`."""
     model._validate_params()
     announce("Reading")
     given = style.decimal, style.date_order
     whole = read_whole(source, hints._replace(names=tuple(filter(None, roles))), style)
-    target = roles.target or _own_target(source, whole)
-    table = labelled_rows(whole, target)
-    examples = examples_of(model, table, target, roles.weights, roles.group, roles.time)
-    if test_source is None:
-        train, test = examples.splitter.test_split(examples.rows)
-    else:
-        train = examples.rows
-        other = read_whole(
-            test_source, hints._replace(names=(target,)), Style.given(*given, asdict(style))
-        )
-        for name in (
-            target,
-            *(
-                kind.name
-                for kind in examples.kinds(model, train)
-                if kind.kind not in (LEFT_OUT, "numbered")
-            ),
-        ):
-            if other.get(name) is None:
-                raise TableError(f"The test file lacks column {name!r}. {other.hint(name)}")
+    roles = roles._replace(target=roles.target or _own_target(source, whole))
+    table = labelled_rows(whole, str(roles.target))
+    examples = examples_of(model, table, *roles)
+    model.source_ = {"header": table.has_header, "width": len(table.columns)}
+    model.source_ |= {name: getattr(style, name) for name in ("separator", "decimal", "date_order")}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        best = model.tune(examples, train)
-        predictor = Predictor(model)
         if test_source is None:
-            weights = np.ones(len(test)) if examples.weights is None else examples.weights[test]
-            guesses = predictor.guesses(table, examples.target.values[test], weights, test)
-            found = assess(guesses, predictor.constant(guesses), examples.splitter.units[test])
-            announce("Refitting on all rows")
-            model.refit(best, examples, examples.rows)
+            found = _test_on_a_fifth(model, examples, announce)
         else:
-            try:
-                found = predictor.evaluate(
-                    other, target, roles.weights if other.get(roles.weights or "") else None
-                )
-            except TableError as error:
-                raise TableError(f"In the test file: {error}") from error
-            table.notes += [f"Test file: {note}" for note in other.notes if note not in table.notes]
+            hints, style = (
+                hints._replace(names=(str(roles.target),)),
+                Style.given(*given, asdict(style)),
+            )
+            found = _test_on(read_whole(test_source, hints, style), model, examples, roles)
     for warning in caught:
         table.note(str(warning.message))
     model.notes_ = list(table.notes)
-    model.source_ = {"header": table.has_header, "width": len(table.columns)}
-    model.source_ |= {name: getattr(style, name) for name in ("separator", "decimal", "date_order")}
-    model.study_ = {"rows": len(whole), "training_rows": len(train), **found}
-    model.study_["saved_rows"] = len(examples.rows)
+    model.study_ = {"rows": len(whole), **found, "saved_rows": len(examples.rows)}
 
 
 def _own_target(source: str, table: Table) -> str:
@@ -94,3 +71,39 @@ def _own_target(source: str, table: Table) -> str:
         return DEMO_TARGET if source == DEMO else LIBSVM_TARGET
     names = listed([repr(column.name[:60]) for column in table.columns], 40)
     raise TableError(f"Name the column to predict with --target. The columns are {names}.")
+
+
+def _test_on_a_fifth(model: TableModel, examples: Examples, announce: Announce) -> dict[str, Any]:
+    train, test = examples.splitter.test_split(examples.rows)
+    best, predictor = model.tune(examples, train), Predictor(model)
+    weights = np.ones(len(test)) if examples.weights is None else examples.weights[test]
+    guesses = predictor.guesses(examples.table, examples.target.values[test], weights, test)
+    found = assess(guesses, predictor.constant(guesses), examples.splitter.units[test])
+    announce("Refitting on all rows")
+    model.refit(best, examples, examples.rows)
+    return found | {"training_rows": len(train)}
+
+
+def _test_on(other: Table, model: TableModel, examples: Examples, roles: Roles) -> dict[str, Any]:
+    table, kinds = examples.table, examples.kinds(model, examples.rows)
+    needed = [each.name for each in kinds if each.kind not in (LEFT_OUT, "numbered")]
+    for name in (examples.target.name, *needed):
+        if other.get(name) is None:
+            raise TableError(f"The test file lacks column {name!r}. {other.hint(name)}")
+    model.tune(examples, examples.rows)
+    try:
+        weights = roles.weights if other.get(roles.weights or "") else None
+        found = Predictor(model).evaluate(other, roles.target, weights)
+        labelled = labelled_rows(other, examples.target.name)
+        is_seen = np.isin(fingerprints(labelled, kinds), fingerprints(table, kinds))
+    except TableError as error:
+        raise TableError(f"In the test file: {error}") from error
+    table.notes += [f"Test file: {note}" for note in other.notes if note not in table.notes]
+    if is_seen.any():
+        table.note(f"{is_seen.sum():,} of {len(is_seen):,} test rows repeat a training row.")
+    group = other.get(roles.group or "")
+    if group and (
+        shared := set(group.levels.keys) & set(table.find(group.name).levels.keys) - {""}
+    ):
+        table.note(f"{len(shared):,} of the test file's groups are in the training file too.")
+    return found | {"training_rows": len(examples.rows)}

@@ -13,11 +13,16 @@ from separatrix.tables.predictor import Predictor
 from separatrix.tables.table import TEXT, Table
 from separatrix.tables.targets import class_names
 
-# The header of earlier predictions. A file that has gained other columns since is somebody's work.
-MARK = rb'\A([^\n]*,)?prediction(,"?probability_[^,\n]*)*\n'
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _FORMULA = re.compile(r"\s*[-+=@\uff0b\uff0d\uff1d\uff20]")
 _HARMLESS = re.compile(r"[-+]?[\d.,]*([eE][-+]?\d+)?")
+
+
+def mark_of(keep: list[str]) -> bytes:
+    """The header of earlier predictions. A file with any other column is somebody's work."""
+    names = "|".join(re.sub(r"\\[ -]|_", "[ _-]?", re.escape(name)) for name in keep)
+    kept = f'("?(input_)?({names})"?,)*' if keep else ""
+    return rf'(?i)\A{kept}prediction(,"?probability_[^,\n]*)*\n'.encode()
 
 
 def as_cell(text: str) -> str:

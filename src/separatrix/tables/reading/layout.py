@@ -98,11 +98,13 @@ def _is_units(row: Row, body: list[Row]) -> bool:
     marks = []
     for position, cell in enumerate(row):
         below = _below(body, position)
+        if cell.casefold() in MISSING - {"", "-"}:
+            return False
         if _are_numerals(below) and not is_numeral(cell) and len(cell) < 20:
             marks.append(bool(cell) and cell not in below)
         elif cell not in ("", "-"):
             return False
-    return 2 * sum(marks) >= len(marks) > 0
+    return 2 * sum(marks) >= len(marks) > 0 and bool(set(row) - {"", "-"})
 
 
 def _is_footer(row: Row, above: Any, width: int) -> bool:
@@ -111,7 +113,10 @@ def _is_footer(row: Row, above: Any, width: int) -> bool:
     if _TOTAL.fullmatch(first) and first not in above(position):
         return bool(others) and all(is_numeral(cell) or cell == "-" for _, cell in others)
     is_alone = width > 2 and not others and position == 0 and not is_numeral(first)
-    return is_alone and (len(row) == 1 or (" " in first and not any(" " in c for c in above(0))))
+    return is_alone and (
+        len(row) == 1
+        or ((":" in first or first.count(" ") > 1) and not any(" " in c for c in above(0)))
+    )
 
 
 def tables_of(

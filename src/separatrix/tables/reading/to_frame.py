@@ -71,6 +71,8 @@ def _typed(table: Table, column: Column) -> Any:
     if not column.is_text:
         return column.cells.to_pandas()
     sample = sample_of(column)
+    # Times in several zones have no one type that keeps both the clock and the moment.
+    has_offsets = pc.any(pc.match_substring_regex(sample, r":\d\d.*[+-](0[1-9]|1\d)")).as_py()
     # A leading zero, or more digits than a float holds, marks a code.
     if (
         looks_numeric(column)
@@ -80,6 +82,10 @@ def _typed(table: Table, column: Column) -> Any:
         if reading.share == 1 or not len(sample):
             is_whole = (np.abs(reading.values) < 2**53).all() and not (reading.values % 1).any()
             return reading.values.astype(np.int64) if is_whole else reading.values
-    elif looks_like_dates(column) and (reading := read_dates(table, column)).share == 1:
+    elif (
+        not has_offsets
+        and looks_like_dates(column)
+        and (reading := read_dates(table, column)).share == 1
+    ):
         return np.round(reading.values * 86400).astype("datetime64[s]")
     return pc.if_else(pc.equal(column.cells, ""), None, column.cells).to_pandas()
