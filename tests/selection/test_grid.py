@@ -306,8 +306,13 @@ def test_one_standard_error_rule():
     good = best.cv_results_["mean_test_score"] >= best.best_score_ - np.std(folds, ddof=1) / 5**0.5
     assert simple.best_index_ == np.flatnonzero(good)[-1] > best.best_index_
     assert simple.best_estimator_.alpha == simple.best_params_["alpha"]
-    tree = GridSearchCV(DecisionTreeClassifier(), {"max_depth": [9, 1]}, refit="one_se")
+    tree = GridSearchCV(DecisionTreeClassifier(), {"max_depth": [None, 9, 1]}, refit="one_se")
     assert tree.fit(X, X[:, 0] > 0).best_params_ == {"max_depth": 1}
+    alphas = options["param_grid"]["alpha"]
+    parts = [{"alpha": alphas[:14]}, {"alpha": alphas[14:], "positive": [False]}]
+    assert (
+        GridSearchCV(sx.Lasso(), parts, refit="one_se").fit(X, y).best_index_ == simple.best_index_
+    )
     with pytest.raises(ValueError, match="orders the models"):
         GridSearchCV(sx.Lasso(), {"positive": [True, False]}, refit="one_se").fit(X, y)
     with pytest.raises(ValueError, match="single scorer"):

@@ -202,3 +202,35 @@ def test_edges(capsys):
     X, y, _ = numbers(80, 4)
     assert LassoCV(alphas=[0.5, 1, 2], verbose=1).fit(X, y).edges_ == {"alpha": "least"}
     assert "alpha=0.5 is the least" in capsys.readouterr().err
+
+
+def test_scorers_that_need_a_positive_class_or_take_no_weights():
+    X, y, weights = numbers(80, 4)
+    named, coded = (
+        LogisticRegressionCV(3, scoring="f1").fit(X, each)
+        for each in (np.where(y > 7, "b", "a"), y > 7)
+    )
+    assert np.array_equal(named.scores_["b"], coded.scores_[True])
+    with pytest.warns(UserWarning, match="unweighted"):
+        assert RidgeCV(cv=3, scoring="neg_max_error").fit(X, y, weights).best_score_ < 0
+
+
+def test_leave_one_out_ignores_the_target_s_level_even_for_a_lone_flag():
+    X, y, _ = numbers(40, 4)
+    X[:, 3] = np.arange(40) == 9
+    low, high = (RidgeCV([1e-10]).fit(X, y + level).best_score_ for level in (0, 1000))
+    assert high == pytest.approx(low, rel=1e-2)
+
+
+@pytest.mark.parametrize("seed", [62, 338, 362])
+def test_a_multinomial_l1_path_converges_on_wide_raw_columns(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(50, 450))
+    scores = X[:, :3].sum(axis=1) + random.normal(size=50) * random.choice([0, 1])
+    X, y = (
+        (X + 3) * 10 ** random.uniform(-2, 5, 450),
+        np.digitize(scores, np.quantile(scores, [1 / 3, 2 / 3])),
+    )
+    model = LogisticRegressionCV(l1_ratios=[0.5, 1], cv=[(np.arange(33), np.arange(33, 50))])
+    assert model.fit(X, y).n_iter_.max() < 200
+    assert LogisticRegression(C=model.Cs_[8], l1_ratio=1).fit(X[:33], y[:33]).certificate_.converged

@@ -146,12 +146,15 @@ def own_curvature(curvature: Floats) -> Floats:
 @kernel
 def _diagonals(curvature: Floats, own: Floats) -> None:
     for i in range(len(curvature)):
-        mass = 1e-300
-        for k in range(curvature.shape[1]):
-            mass += curvature[i, k]
-        inverse = 1 / mass
-        for k in range(curvature.shape[1]):
-            own[i, k] = curvature[i, k] * max(1 - curvature[i, k] * inverse, 1e-16)
+        row, top, rest = curvature[i], 0, 0.0
+        for k in range(len(row)):
+            top = k if row[k] > row[top] else top
+        for k in range(len(row)):
+            rest += row[k] if k != top else 0.0
+        # For a sure class, taking its share from the whole would leave the Hessian indefinite.
+        mass = rest + row[top] + 1e-300
+        for k in range(len(row)):
+            own[i, k] = row[k] * (rest if k == top else mass - row[k]) / mass
 
 
 def total_curvature(curvature: Floats) -> Floats:

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from separatrix.runtime.arrays import Floats
 
@@ -28,6 +29,21 @@ def _own_name(key: str) -> str:
 def _is_ordered(key: str, value: Any) -> bool:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     return is_number and _own_name(key) in FLEXIBILITY
+
+
+def completed(estimator: Any, grid: Grid) -> Grid:
+    """With the values that a list of grids leaves unsaid, and no limit on depth as infinity."""
+    keys, found = {key for parameters in grid for key in parameters}, []
+    for parameters in grid:
+        if parameters.keys() != keys:
+            own = clone(estimator).set_params(**clone(parameters, safe=False)).get_params()
+            unsaid = {key: own[key] for key in keys & own.keys() if not hasattr(own[key], "fit")}
+            parameters = unsaid | parameters
+        endless = (key for key, value in parameters.items() if value is None)
+        found.append(
+            parameters | {key: math.inf for key in endless if _own_name(key) == "max_depth"}
+        )
+    return found
 
 
 def _agree(a: dict[str, Any], b: dict[str, Any], besides: set[str]) -> bool:

@@ -143,7 +143,9 @@ class GridSearchCV(model_selection.GridSearchCV):
         if not self._wants_simplest():
             return super()._select_best_index(refit, refit_metric, results)
         scores = _by_fold(results, f"test_{refit_metric}", self.n_splits_)
-        return choice.simplest_within_one_error(results["params"], scores)
+        return choice.simplest_within_one_error(
+            choice.completed(self.estimator, results["params"]), scores
+        )
 
     def _note_edges(self) -> None:
         metric, results = self.refit if self.multimetric_ else "score", self.cv_results_
@@ -174,9 +176,10 @@ def scores_by_value(
     """Held-out scores, by value and fold, for one of our estimators."""
     grid, trial = (
         [{name: value} for value in values.tolist()],
-        Trial(X, y, scorer, for_fit, for_scorer, "raise", False),
+        Trial(X, y, scorer, for_fit, for_scorer, np.nan, False),
     )
     cells = trial.run(model, grid, plan(model, grid, False), splits, None, 0, Tally("", 0, False))
+    _warn_or_raise_about_fit_failures(cells, np.nan)
     return np.reshape([cell["test_scores"] for cell in cells], (len(grid), -1))
 
 

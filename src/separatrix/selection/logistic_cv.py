@@ -165,6 +165,10 @@ random_state, multi_class, penalty_weights, bounds, offset
             weights = None if sample_weight is None else check_weights(sample_weight, len(y))
             for_splitter, for_scorer = self._route(weights, params)
             splits = self._splits(X, y, for_splitter)
+            if any((y[train] == y[train[0]]).all() for train, _ in splits):
+                raise ValueError(
+                    "A fold's training rows have only one class: the others are too rare."
+                )
             base = self._plain(LogisticRegression, penalty="auto", verbose=0)
             tally = Tally(type(self).__name__, len(Cs) * len(ratios) * len(splits), self.verbose)
             walk = partial(
@@ -226,10 +230,7 @@ random_state, multi_class, penalty_weights, bounds, offset
     ) -> _Walked:
         (X, y, _), scorer = rows.take(test), self._scorer()
         held_out = HeldOut(X, y, metadata and _check_method_params(rows.X, metadata, test))
-        takes_labels = "labels" in inspect.signature(getattr(scorer, "_score_func", id)).parameters
-        if takes_labels and len(set(y.tolist())) < len(classes):
-            scorer = copy.copy(scorer)
-            scorer._kwargs = {"labels": classes} | scorer._kwargs
+        scorer = _for_classes(scorer, classes, y)
         shape, certificates = (len(ratios), len(Cs)), []
         coefs = np.empty((*shape, len(classes) if len(classes) > 2 else 1, X.shape[1] + 1))
         scores, iterations = np.empty(shape), np.empty(shape, np.int32)
@@ -260,6 +261,19 @@ random_state, multi_class, penalty_weights, bounds, offset
             found.append({label: by_strength(coefs[..., k, :]) for k, label in enumerate(labels)})
             found.append(by_strength(iterations)[None])
         self.C_, self.l1_ratio_, self.scores_, self.coefs_paths_, self.n_iter_ = found
+
+
+def _for_classes(scorer: Any, classes: Array, held_out: Array) -> Any:
+    """The second of two classes is the positive one, and held-out rows may lack a class."""
+    takes, extra = inspect.signature(getattr(scorer, "_score_func", id)).parameters, {}
+    if "pos_label" in takes and len(classes) == 2:
+        extra["pos_label"] = classes[1]
+    if "labels" in takes and len(set(held_out.tolist())) < len(classes):
+        extra["labels"] = classes
+    if extra:
+        scorer = copy.copy(scorer)
+        scorer._kwargs = extra | scorer._kwargs
+    return scorer
 
 
 def _set_plane(model: Any, rows: Floats) -> None:

@@ -1,6 +1,8 @@
 """What the estimators that tune their own penalty share."""
 
+import inspect
 import sys
+import warnings
 from typing import Any
 
 import numpy as np
@@ -43,11 +45,25 @@ class Tuned:
         _raise_for_params(params, self, "fit")
         for_scorer = {} if weights is None else {"sample_weight": weights}
         if not _routing_enabled():
-            return {}, for_scorer
+            return {}, for_scorer if self._scorer_takes(for_scorer) else {}
         routed = process_routing(self, "fit", **for_scorer, **params)
         return dict(routed.splitter.split), dict(
             routed.scorer.score
         ) if "scorer" in routed else for_scorer
+
+    def _scorer_takes(self, metadata: dict[str, Any]) -> bool:
+        if not metadata or getattr(self, "scoring", None) is None:
+            return True
+        function = getattr(self._scorer(), "_score_func", self._scorer())
+        parameters = inspect.signature(function).parameters.values()
+        if any(
+            each.name == "sample_weight" or each.kind == each.VAR_KEYWORD for each in parameters
+        ):
+            return True
+        warnings.warn(
+            "The scoring does not support sample_weight, so scores are unweighted.", stacklevel=4
+        )
+        return False
 
     def _splits(self, X: Any, y: Any, metadata: dict[str, Any]) -> list[tuple[Indices, Indices]]:
         splitter, rows = check_cv(self.cv, y, classifier=is_classifier(self)), np.arange(len(y))

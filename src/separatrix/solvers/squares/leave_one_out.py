@@ -73,6 +73,11 @@ def _by_columns(problem: Problem, alphas: Floats) -> Errors:
     design, l2, least = problem.design, problem.penalty.l2, alphas.min()
     gram, cross = recall(moments, design, problem.y, problem.weights)
     check_in_range(design, gram)
+    (level, targets), roots = weighted_spread(problem), np.sqrt(problem.weights)
+    if (np.abs(level * roots.max()) > 3 * np.abs(targets).max(axis=0)).any():
+        cross = design.column_sums(targets * roots[:, None])  # a leverage near 1 magnifies rounding
+    else:
+        targets = problem.y * roots[:, None]
     factor, condition = factorise_with_condition(gram + np.diag(least * l2[:, 0]))
     if condition <= 100 * WELL_CONDITIONED:
         basis = solve_triangular(factor, np.eye(len(gram)), lower=True, check_finite=False).T
@@ -82,14 +87,14 @@ def _by_columns(problem: Problem, alphas: Floats) -> Errors:
         for _ in range(3):
             basis = whiten(weak, problem.weights, basis)
     stiffness, rotation = np.linalg.eigh(basis.T @ (l2 * basis))
-    basis, roots = basis @ rotation, np.sqrt(problem.weights)
+    basis = basis @ rotation
     shrinkage = 1 / (1 + np.outer(stiffness.clip(0), alphas - least))
     coefs = ((basis.T @ cross)[:, :, None] * shrinkage[:, None]).reshape(len(basis), -1)
 
     def errors(rows: slice) -> Floats:
         rotated = design.dense_rows(design.all_rows[rows], roots[rows]) @ basis
         misses = (rotated @ coefs).reshape(len(rotated), -1, len(alphas))
-        misses -= (problem.y[rows] * roots[rows, None])[:, :, None]
+        misses -= targets[rows, :, None]
         rotated *= rotated
         leverage = rotated @ shrinkage
         leverage -= 1
