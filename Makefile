@@ -5,7 +5,8 @@ PEERS := scikit-learn-intelex liblinear-multicore snapml glum skglm celer rehlin
 .PHONY: demo test lint bench
 
 demo: .venv/.runtime
-	$(BIN)/separatrix fit demo:breast-cancer --out .venv/demo.model
+	mkdir -p build
+	$(BIN)/separatrix fit demo:breast-cancer --out build/demo.model --report build/demo.html
 
 test: .venv/.dev
 	$(BIN)/pytest -q

@@ -1,5 +1,7 @@
 """Whole commands, start-up included, against a script that does the same."""
 
+import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -25,15 +27,31 @@ def loans(rows):
     return pd.DataFrame(columns | {"late": np.where(is_late, "yes", "no")})
 
 
-def _seconds(*arguments, least):
-    command = [sys.executable, "-m", *map(str, arguments)]
-    return best_time(lambda: subprocess.run(command, check=True, capture_output=True), 0, least)
+def _seconds(*arguments, least, limit=None):
+    def run():
+        command = [sys.executable, "-m", *map(str, arguments)]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, process_group=0) as process:
+            try:
+                assert process.wait(limit) == 0
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                raise
+
+    return best_time(run, 0, least)
 
 
 def _against_script(title, file, target, scratch, least):
     ours = _seconds("separatrix", "fit", file, "--target", target, "--out", scratch / "m", least=3)
-    theirs = _seconds("benchmarks.script", file, target, scratch / "theirs", least=least)
-    measured = f"{ours:.1f} s against {theirs:.1f} s: {theirs / ours:.1f}x"
+    try:
+        limit = max(10 * ours, 120)
+        theirs = _seconds(
+            "benchmarks.script", file, target, scratch / "s", least=least, limit=limit
+        )
+        measured = f"{ours:.1f} s against {theirs:.1f} s: {theirs / ours:.1f}x"
+    except subprocess.TimeoutExpired:
+        measured = (
+            f"{ours:.1f} s; the script was stopped at {limit:.0f} s: over {limit / ours:.0f}x"
+        )
     return f"`separatrix fit`, {title}", measured, "3x"
 
 

@@ -9,11 +9,14 @@ import numpy as np
 
 def _read(path):
     lines = path.read_text().splitlines()
-    matches = (re.match(r"\s*B(\d+)\s+(\S+)", line) for line in lines[30:60])
-    certified, table = {int(m[1]): float(m[2]) for m in matches if m}, np.loadtxt(lines[60:])
+    matches = (re.match(r"\s*B(\d+)\s+(\S+)\s+(\S+)", line) for line in lines[30:60])
+    certified, table = (
+        {int(m[1]): (float(m[2]), float(m[3])) for m in matches if m},
+        np.loadtxt(lines[60:]),
+    )
     y, X = table[:, 0], table[:, 1:]
     X = X ** np.arange(1, max(certified) + 1) if X.shape[1] == 1 else X
-    return X, y, 0 in certified, np.array(list(certified.values()))
+    return X, y, 0 in certified, *np.transpose(list(certified.values()))
 
 
 def _like_scikit_learn(package, X, y, intercept):
@@ -28,10 +31,19 @@ def _statsmodels(X, y, intercept):
         return OLS(y, np.c_[np.ones((len(y), int(intercept))), X]).fit().params
 
 
+def _error_digits(X, y, intercept, certified):
+    """An exact fit's errors are zero, so its digits are decimal places."""
+    from separatrix import LinearRegression, summary
+
+    found = summary(LinearRegression(fit_intercept=intercept).fit(X, y), X, y).std_error
+    error = np.abs((found - certified) / np.where(certified, certified, 1)).max()
+    return f"{-np.log10(np.clip(error, 1e-15, 1)):.1f}"
+
+
 def figure(folder):
     rows = []
     for path in sorted(folder.glob("nist/*.dat")) if folder else []:
-        *problem, certified = _read(path)
+        *problem, certified, spreads = _read(path)
         fits = [
             _like_scikit_learn(name, *problem) for name in ("separatrix", "sklearn.linear_model")
         ]
@@ -39,4 +51,5 @@ def figure(folder):
         digits = " / ".join(f"{each:.1f}" for each in -np.log10(errors.clip(1e-15, 1)) + 0.0)
         target = "7" if path.stem == "Filip" else "9"
         rows.append((f"{path.stem}: separatrix / scikit-learn / statsmodels", digits, target))
+        rows.append((f"{path.stem}: standard errors", _error_digits(*problem, spreads), "6"))
     return rows

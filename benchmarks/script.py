@@ -3,7 +3,7 @@
     python -m benchmarks.script FILE TARGET OUT
 
 It tries the same models and values, by log loss on five folds, tests once, refits and saves. To be
-quick it encodes each fold once, uses the fastest solvers, starts L2 fits warm, runs folds side by
+quick it encodes each fold once, uses second-order solvers, starts L2 fits warm, runs folds side by
 side, and calibrates each SVM on its pooled held-out scores.
 """
 

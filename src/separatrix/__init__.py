@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from separatrix import plot as plot
     from separatrix.estimators.hyperplane import Hyperplane as Hyperplane
     from separatrix.estimators.lasso import ElasticNet as ElasticNet
     from separatrix.estimators.lasso import Lasso as Lasso
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from separatrix.estimators.sgd_regressor import SGDRegressor as SGDRegressor
     from separatrix.estimators.svc import SVC as SVC
     from separatrix.estimators.svr import SVR as SVR
+    from separatrix.inference.diagnosis import diagnose as diagnose
+    from separatrix.inference.reasons import explain as explain
+    from separatrix.inference.summaries import summary as summary
     from separatrix.selection.grid import GridSearchCV as GridSearchCV
     from separatrix.selection.grid import validation_curve as validation_curve
     from separatrix.selection.lasso_cv import ElasticNetCV as ElasticNetCV
@@ -35,6 +39,8 @@ if TYPE_CHECKING:
     from separatrix.store.sql import to_sql as to_sql
     from separatrix.tables.model import TableModel as TableModel
     from separatrix.tables.reading.to_frame import read_table as read_table
+    from separatrix.views.explorer.widget import explore as explore
+    from separatrix.views.reports import report as report
 
 __version__ = "0.1.0"
 
@@ -71,11 +77,18 @@ _HOMES = {
     "load": "store.model_file",
     "to_onnx": "store.onnx_export",
     "to_sql": "store.sql",
+    "summary": "inference.summaries",
+    "explain": "inference.reasons",
+    "diagnose": "inference.diagnosis",
+    "report": "views.reports",
+    "explore": "views.explorer.widget",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "plot"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("separatrix.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'separatrix' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"separatrix.{_HOMES[name]}"), name)

@@ -216,3 +216,10 @@ def test_an_error_is_one_line_and_a_failing_exit(command, text, message):
 def test_help_loads_no_heavy_library():
     code = "import sys, separatrix.cli.main; print({'numpy', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_reasons():
+    fit(CSV.replace("Plan", "=Plan"))
+    found = predict("=Plan,Spend\nPro,1800\nPlus,9000\n", "--reasons 2")
+    assert list(found)[-2:] == ["reason_1", "reason_2"]
+    assert [cell.split(" (+")[0] for cell in found["reason_1"]] == ["'=Plan = Pro", "Spend = 9000"]

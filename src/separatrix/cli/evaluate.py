@@ -34,7 +34,7 @@ def evaluate(
         predictor = Predictor(load(model), threshold)
         hints = predictor.hints(Hints((target,) if target else (), header, sheet))
         table = read_whole(file, hints, Style.given(decimal, date_order, predictor.source))
-        found = predictor.evaluate(table, target, weights)
+        found, _ = predictor.evaluate(table, target, weights)
         about = {
             "rows": len(table),
             "task": "classification" if "classes" in found else "regression",

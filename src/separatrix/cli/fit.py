@@ -1,6 +1,8 @@
 """separatrix fit"""
 
+import hashlib
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -22,12 +24,14 @@ _SAME_METRIC = {"mse": "rmse", "squared_error": "rmse", "auc": "roc_auc", "loglo
 
 
 def fit(
+    context: typer.Context,
     file: options.File,
     target: Annotated[str | None, typer.Option(help="The column to predict.")] = None,
     out: Annotated[
         Path | None,
         typer.Option(help="Where to save the model.", show_default="FILE's name, with .model"),
     ] = None,
+    report: Annotated[Path | None, typer.Option(help="An HTML report to write too.")] = None,
     force: options.Force = False,
     as_json: options.Json = False,
     model: Annotated[str, _option(_MODEL, _MODELS)] = "auto",
@@ -82,6 +86,13 @@ def fit(
         out = out or _usual_name(file)
         check_not_an_input(out, file, test)
         check_writable(out, MARK, force)
+        if report is not None:
+            from separatrix.views import reports
+
+            check_not_an_input(report, file, test)
+            check_writable(report, reports.MARK, force)
+            if report.resolve() == out.resolve():
+                raise ValueError("--report and --out name the same file.")
         typed = {"number": number, "category": category, "date": date, "text": text}
         metric, is_watched = metric and metric.lower().replace("-", "_"), sys.stderr.isatty()
         chosen = TableModel(
@@ -99,9 +110,36 @@ def fit(
         )
         reading = Hints(header=header, sheet=sheet), Style.given(decimal, date_order)
         announce = (lambda stage: say(f"{stage}...")) if is_watched else lambda stage: None
-        study(chosen, file, Roles(target, weights, group, time), *reading, test, announce)
+        examples, guesses = study(
+            chosen, file, Roles(target, weights, group, time), *reading, test, announce
+        )
         save(chosen, out, overwrite=force)
-        (print_json if as_json else print_account)(account(chosen) | {"saved": str(out)})
+        facts = account(chosen) | {"saved": str(out)}
+        if report is not None:
+            announce("Writing the report")
+            page = reports.of_study(chosen, examples, guesses, _recipe(context, file, test))
+            reports.write(page, report, force)
+            facts["report"] = str(report)
+        (print_json if as_json else print_account)(facts)
+
+
+def _recipe(context: typer.Context, *files: str | None) -> dict[str, str]:
+    """The command as it might be typed again, and the checksums of its files."""
+    words = ["separatrix", "fit"]
+    for option in context.command.params:
+        value, flag = context.params[str(option.name)], option.opts[0]
+        if value in (None, option.default, (), []):
+            continue
+        if isinstance(value, bool):
+            words.append(flag if value else option.secondary_opts[0])
+            continue
+        for each in value if isinstance(value, list | tuple) else [value]:
+            words += [flag, str(each)] if flag.startswith("-") else [str(each)]
+    recipe = {"Command": shlex.join(words)}
+    for path in (Path(each) for each in files if each and Path(each).is_file()):
+        with path.open("rb") as file:
+            recipe[f"SHA-256 of {path.name}"] = hashlib.file_digest(file, "sha256").hexdigest()
+    return recipe
 
 
 def _usual_name(file: str) -> Path:

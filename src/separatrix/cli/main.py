@@ -7,13 +7,14 @@ import typer
 
 from separatrix import __version__
 from separatrix.cli.evaluate import evaluate
+from separatrix.cli.explore import explore
 from separatrix.cli.export import export
 from separatrix.cli.fit import fit
 from separatrix.cli.predict import predict
 from separatrix.cli.show import show
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (fit, predict, evaluate, show, export):
+for command in (fit, predict, evaluate, show, explore, export):
     app.command()(command)
 
 

@@ -22,6 +22,9 @@ def predict(
     force: options.Force = False,
     keep: options.Keep = None,
     threshold: options.Threshold = None,
+    reasons: Annotated[
+        int, typer.Option(min=0, max=100, help="Add this many reasons for each prediction.")
+    ] = 0,
     sheet: options.Sheet = None,
     header: options.Header = None,
     decimal: options.Decimal = None,
@@ -37,7 +40,13 @@ def predict(
         from separatrix.tables.table import Style
         from separatrix.tables.writing import mark_of, write_predictions
 
-        predictor = Predictor(load(model), threshold)
+        predictor = Predictor(loaded := load(model), threshold)
+
+        def give_reasons(rows: Any) -> list[list[str]]:
+            from separatrix.inference.reasons import explain
+
+            return explain(loaded, rows).reasons(reasons, predictor.threshold)
+
         hints = predictor.hints(Hints(tuple(keep or ()), header, sheet))
         batches = read_batches(file, hints, Style.given(decimal, date_order, predictor.source))
         if out is not None:
@@ -52,6 +61,8 @@ def predict(
             else replacing(out, mark_of(keep or []), force)
         )
         with closing(batches), target as output:
-            notes = write_predictions(predictor, batches, keep or [], output)
+            notes = write_predictions(
+                predictor, batches, keep or [], output, give_reasons if reasons else None, reasons
+            )
         for note in notes:
             say(note)

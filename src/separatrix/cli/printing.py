@@ -11,8 +11,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from separatrix.tables.account import best_of_each
 from separatrix.tables.metrics import METRICS
-from separatrix.tables.spelling import listed, visible
+from separatrix.tables.spelling import assignments, figure, listed, visible
 
 _MOST_LISTED_COLUMNS = 30
 _MOST_CONFUSED_CLASSES = 12
@@ -50,25 +51,6 @@ def _table(headings: list[str], rows: list[list[str]], texts: int = 1) -> Table:
     return table
 
 
-def _figure(value: float | None, digits: int = 3) -> str:
-    if value is None:
-        return "-"
-    return (
-        f"{value:,.0f}"
-        if 1000 <= abs(value) < 1e12
-        else f"{value:.{digits}f}"
-        if 0.01 <= abs(value) < 1000 or not value
-        else f"{value:.{digits}g}"
-    )
-
-
-def _settings(settings: dict[str, Any]) -> str:
-    return ", ".join(
-        f"{name}={value:g}" if type(value) is float else f"{name}={value}"
-        for name, value in settings.items()
-    )
-
-
 def _overview(account: Account) -> Iterator[str]:
     if "training_rows" in account:
         split = f"{account['training_rows']:,} to choose and fit, {account['test_rows']:,} to test"
@@ -80,7 +62,7 @@ def _overview(account: Account) -> Iterator[str]:
         positive = f"; {account['positive']} is positive" if "positive" in account else ""
         yield f"Target: {account['target']}, by {account['task']}{classes}{positive}"
     if "model" in account:
-        settings = _settings(account["settings"])
+        settings = assignments(account["settings"])
         yield f"Model: {account['model']}" + f" ({settings})" * bool(settings)
     if account.get("threshold") is not None:
         yield f"Threshold: {account['positive']} from probability {account['threshold']:.3f} up"
@@ -104,20 +86,16 @@ def _columns(account: Account) -> Iterator[Any]:
 def _comparison(account: Account) -> Iterator[Any]:
     if not account.get("comparison"):
         return
-    metric, best, counts = METRICS[account["metric"]], dict[str, Any](), defaultdict[str, int](int)
-    sign = 1 if metric.is_share or account["metric"] == "r2" else -1
-    for each in sorted(account["comparison"], key=lambda each: -sign * (each["score"] or 0)):
-        best.setdefault(each["model"], each)
-        counts[each["model"]] += 1
+    metric = METRICS[account["metric"]]
     rows = [
         [
-            name + " (chosen)" * (name == account["model"]),
-            _settings(each["settings"]),
-            str(counts[name]),
-            _figure(each["score"], 4),
-            _figure(each["error"], 2 if (each["error"] or 0) < 0.01 else 3),
+            each["model"] + " (chosen)" * (each["model"] == account["model"]),
+            assignments(each["settings"]),
+            str(sum(other["model"] == each["model"] for other in account["comparison"])),
+            figure(each["score"], 4),
+            figure(each["error"], 2 if (each["error"] or 0) < 0.01 else 3),
         ]
-        for name, each in best.items()
+        for each in best_of_each(account)
     ]
     yield _table(["Cross-validation", "best settings", "of", metric.title, "error"], rows, texts=2)
 
@@ -127,9 +105,9 @@ def _scores(account: Account) -> Iterator[Any]:
         rows = [
             [
                 METRICS[name].title,
-                _figure(score),
-                " to ".join(map(_figure, account["intervals"][name] or [])),
-                _figure(account["baseline"][name]),
+                figure(score),
+                " to ".join(map(figure, account["intervals"][name] or [])),
+                figure(account["baseline"][name]),
             ]
             for name, score in account["test"].items()
         ]
@@ -162,7 +140,7 @@ def _coefficients(account: Account) -> Iterator[Any]:
         [
             each["term"],
             *[each.get("class")] * has_many,
-            *(_figure(each.get(name)) for name in ("coefficient", "standardised")),
+            *(figure(each.get(name)) for name in ("coefficient", "standardised")),
         ]
         for each in terms
     ]
@@ -184,3 +162,5 @@ def _closing(account: Account) -> Iterator[str]:
         )
     if "saved" in account:
         yield f"Saved {account['saved']}, fitted on all {account['saved_rows']:,} rows."
+    if "report" in account:
+        yield f"Wrote {account['report']}."

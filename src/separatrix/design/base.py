@@ -26,6 +26,7 @@ _SCALE_SAMPLE = 2048
 class Survey(NamedTuple):
     reach: Floats  # the largest magnitude in each column
     leverage: Floats  # 1 + each row's squared length in columns' scales; just 1 for few rows
+    sums: Floats  # of each feature
 
 
 class Design(ABC):
@@ -37,6 +38,7 @@ class Design(ABC):
         self.intercept = intercept
         self.width = self.n_features + intercept
         self.all_rows = np.arange(self.n_rows)
+        self.known_means: tuple[Floats, Floats] | None = None  # the weights, and the means
         self._spare_tiles: list[Floats] = []
         self._splits: dict[tuple[int, int], list[slice]] = {}
 
@@ -87,12 +89,26 @@ class Design(ABC):
             inverse_scale = 1 / np.sqrt(squares[:, 0] + 1e-100)
 
         def survey_block(block: slice) -> Floats:
-            reach = np.zeros(self.width)
-            self._run(passes.survey, self.all_rows, block, 1, inverse_scale, reach, leverage)
-            return reach
+            found = np.zeros((2, self.width))
+            self._run(passes.survey, self.all_rows, block, 1, inverse_scale, *found, leverage)
+            return found
 
-        reaches = in_parallel(survey_block, self._blocks(1, self.n_rows))
-        return Survey(np.maximum.reduce(reaches) if len(reaches) > 1 else reaches[0], leverage)
+        (reach, sums), *others = in_parallel(survey_block, self._blocks(1, self.n_rows))
+        for other in others:
+            np.maximum(reach, other[0], out=reach)
+            sums += other[1]
+        return Survey(reach, leverage, sums)
+
+    def means(self, weights: Floats) -> Floats:
+        """Of X's columns as they came. A pass that was made for a fit usually has them."""
+        if self.known_means and self.known_means[0] is weights:
+            means = self.known_means[1]
+        elif "survey" in vars(self) and weights.min() == weights.max():
+            means = self.survey.sums / self.n_rows
+        else:
+            means = self.column_sums(weights[:, None] / weights.sum())[:, 0]
+            self.known_means = weights, means
+        return means[: self.n_features] + (0.0 if self.centre is None else self.centre)
 
     @property
     def raw_reach(self) -> Floats:

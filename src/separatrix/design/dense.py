@@ -129,12 +129,19 @@ class DenseRows(NamedTuple):
                     )
 
     def measure(
-        self, rows: Indices, tile: Floats, inverse_scale: Floats, reach: Floats, leverage: Floats
+        self,
+        rows: Indices,
+        tile: Floats,
+        inverse_scale: Floats,
+        reach: Floats,
+        sums: Floats,
+        leverage: Floats,
     ) -> None:
         for r in range(len(rows)):
             total = 1.0
             for j in range(len(reach)):
                 size = abs(tile[r, j])
+                sums[j] += tile[r, j]
                 reach[j] = size if size > reach[j] else reach[j]
                 total += leverage_of(size * inverse_scale[j])
             leverage[r] = total

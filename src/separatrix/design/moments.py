@@ -20,6 +20,13 @@ class Moments(NamedTuple):
 
 def moments(design: Design, targets: Floats, weights: Floats) -> Moments:
     """NaN, infinity or overflow in X shows on the Gram matrix's diagonal."""
+    found = _moments(design, targets, weights)
+    if design.intercept:
+        design.known_means = weights, found.gram[-1] / found.gram[-1, -1]
+    return found
+
+
+def _moments(design: Design, targets: Floats, weights: Floats) -> Moments:
     n_rows, width, count = design.n_rows, design.width, targets.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
         if count > 8 or design.gram_seconds(n_rows, 1) < outer_seconds(n_rows, width):

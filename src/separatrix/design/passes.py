@@ -110,12 +110,13 @@ def survey(
     scores: Floats,
     inverse_scale: Floats,
     reach: Floats,
+    sums: Floats,
     leverage: Floats,
 ) -> None:
     for first in range(start, stop, len(tile)):
         batch = rows[first : min(first + len(tile), stop)]
         storage.load(batch, tile)
-        storage.measure(batch, tile, inverse_scale, reach, leverage[first:])
+        storage.measure(batch, tile, inverse_scale, reach, sums, leverage[first:])
 
 
 @helper

@@ -111,7 +111,13 @@ class SparseRows(NamedTuple):
                     total[-1, k] += weights[r, k]
 
     def measure(
-        self, rows: Indices, tile: Floats, inverse_scale: Floats, reach: Floats, leverage: Floats
+        self,
+        rows: Indices,
+        tile: Floats,
+        inverse_scale: Floats,
+        reach: Floats,
+        sums: Floats,
+        leverage: Floats,
     ) -> None:
         if self.intercept:
             reach[-1] = 1.0
@@ -119,6 +125,7 @@ class SparseRows(NamedTuple):
             total = 1.0
             for at in range(self.starts[rows[r]], self.starts[rows[r] + 1]):
                 size, column = abs(self.values[at]), self.columns[at]
+                sums[column] += self.values[at]
                 reach[column] = max(size, reach[column])
                 total += leverage_of(size * inverse_scale[column])
             leverage[r] = total

@@ -213,6 +213,7 @@ class LinearSVC(LinearClassifier, Sparsifiable, _LinearMachine):
 
             with Monitor(self, self._tolerance(), X, y, sample_weight) as monitor:
                 self._solve(problems, rows, monitor, attributes)
+            self.feature_means_ = design.means(labels.subset(rows).weights)
         self._warn_if_short()
         return self
 
@@ -319,5 +320,6 @@ class LinearSVR(LinearRegressor, _LinearMachine):
 
             with Monitor(self, self._tolerance(), X, y, sample_weight) as monitor:
                 self._solve([problem], rows, monitor, attributes)
+            self.feature_means_ = design.means(problem.weights)
         self._warn_if_short()
         return self

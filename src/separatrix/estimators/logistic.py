@@ -112,6 +112,8 @@ class LogisticRegression(Monitored, LogisticScores):
     certificate_ : Certificate
         ``converged``, ``gap``, ``proven``, ``solver`` and ``iterations``; for "ovr", the worst.
     n_iter_ : ndarray of shape (1,), or (n_classes,) for "ovr"
+    feature_means_ : ndarray of shape (n_features,)
+        Of the training rows, weighted as in the fit. Every linear model keeps them, for `explain`.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had column names.
@@ -214,6 +216,7 @@ class LogisticRegression(Monitored, LogisticScores):
                 certificates = [solution.certificate for solution in solutions]
                 self.n_iter_ = np.array([each.iterations for each in certificates], np.int32)
                 self.certificate_ = worst(certificates)
+                self.feature_means_ = problems[0].design.means(problems[0].weights)
                 monitor.finish(self.certificate_)
         self._warn_of_shortfalls(problems, solutions)
         return self

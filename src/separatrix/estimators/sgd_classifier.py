@@ -70,7 +70,9 @@ class _StochasticClassifier(LinearClassifier, StochasticModel):
             y = np.where(labels.codes == (k if count > 1 else 1), 1.0, -1.0)
             return y, labels.against_the_rest(y)
 
-        design, outcomes = self._run(X, targets, count, labels.codes, is_partial, *start)
+        design, outcomes = self._run(
+            X, targets, labels.weights, count, labels.codes, is_partial, *start
+        )
         self.classes_ = labels.classes
         if not is_partial:
             self._judge(design, targets, outcomes)

@@ -121,7 +121,9 @@ class SGDRegressor(LinearRegressor, StochasticModel):
                 self, X, fitting=not (is_partial and hasattr(self, "n_features_in_"))
             )
             y, weights = check_numbers(y, X.shape[0]), check_weights(weights, X.shape[0])
-            design, outcomes = self._run(X, lambda _: (y, weights), 1, None, is_partial, *start)
+            design, outcomes = self._run(
+                X, lambda _: (y, weights), weights, 1, None, is_partial, *start
+            )
             if not is_partial:
                 self._judge(design, lambda _: (y, weights), outcomes)
         return self

@@ -198,6 +198,7 @@ class StochasticModel(Sparsifiable):
         self,
         X: Any,
         targets: Targets,
+        weights: Floats,
         count: int,
         strata: Array | None,
         is_partial: bool,
@@ -214,6 +215,14 @@ class StochasticModel(Sparsifiable):
             outcomes = self._train(design, plan, targets, states, strata, monitor)
             monitor.end(self.n_iter_)
         self._record(outcomes, is_partial)
+        before = getattr(self, "weight_seen_", 0.0) * is_partial
+        self.weight_seen_: float = before + float(weights.sum())
+        if weights.any():
+            means = design.means(weights)
+            share = before / self.weight_seen_
+            self.feature_means_: Floats = (
+                means + share * (self.feature_means_ - means) if before else means
+            )
         return design, outcomes
 
     def _train(

@@ -106,7 +106,9 @@ class _PenaltyCV(Tuned, LinearRegressor):
         self.alphas_ = grids[0] if is_listed or len(grids) == 1 else grids
         if hasattr(self, "l1_ratio"):
             self.l1_ratio_ = ratios[k]
-        self._adopt(model, "coef_", "intercept_", "dual_gap_", "n_iter_", "certificate_")
+        self._adopt(
+            model, "coef_", "intercept_", "dual_gap_", "n_iter_", "certificate_", "feature_means_"
+        )
         self._note_edges("alpha", grids[k], scores[k])
         return self
 

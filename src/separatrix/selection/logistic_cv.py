@@ -12,6 +12,7 @@ from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metadata_routing import _raise_for_params, _routing_enabled, process_routing
 from sklearn.utils.validation import _check_method_params
 
+from separatrix.design import make_design
 from separatrix.estimators.labels import check_labels, check_target, check_weights
 from separatrix.estimators.logistic import LogisticRegression, LogisticScores
 from separatrix.estimators.monitor import warn_overridden
@@ -188,7 +189,8 @@ random_state, multi_class, penalty_weights, bounds, offset
                 model = fresh(base, C=Cs[places].mean(), l1_ratio=ratios[ks].mean())
                 _set_plane(model, coefs[np.arange(len(folds)), ks, places].mean(axis=0))
                 model.certificate_ = worst([each.certificate for each in folds])
-        self._adopt(model, "coef_", "intercept_", "certificate_")
+                model.feature_means_ = make_design(X, False).means(check_weights(weights, len(y)))
+        self._adopt(model, "coef_", "intercept_", "certificate_", "feature_means_")
         self.classes_, self.Cs_, self.l1_ratios_ = classes, Cs, ratios
         self._store_paths(
             model, scores, coefs if self.fit_intercept else coefs[..., :-1], iterations

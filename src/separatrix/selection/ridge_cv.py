@@ -134,7 +134,7 @@ class RidgeCV(Tuned, MultiTargetRegressor):
             alpha, score = chosen if len(best) > 1 else (each.item() for each in chosen)
             model = self._plain(Ridge, alpha=alpha).fit(X, y, sample_weight)
         self.alpha_, self.best_score_ = alpha, score
-        self._adopt(model, "coef_", "intercept_", "certificate_")
+        self._adopt(model, "coef_", "intercept_", "certificate_", "feature_means_")
         self._note_edges("alpha", alphas, scores.mean(axis=0))
         return self
 

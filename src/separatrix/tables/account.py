@@ -10,6 +10,7 @@ from separatrix.estimators.linear_model import LinearModel
 from separatrix.tables import effects
 from separatrix.tables.encoders import Category, Number, Text, width_of
 from separatrix.tables.kinds import LEFT_OUT
+from separatrix.tables.metrics import METRICS
 from separatrix.tables.model import TableModel
 from separatrix.tables.targets import class_names
 
@@ -33,6 +34,17 @@ def account(model: Any) -> dict[str, Any]:
             frame["class"] = class_names(frame["class"].to_numpy())
         found["coefficients"] = frame[frame["standardised"] != 0].to_dict("records")
     return found | {"giveaways": model.giveaways_, "notes": model.notes_}
+
+
+def best_of_each(found: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each kind of model's best candidate, the best first."""
+    sign, best = (
+        1 if METRICS[found["metric"]].is_share or found["metric"] == "r2" else -1,
+        dict[str, Any](),
+    )
+    for each in sorted(found["comparison"], key=lambda each: -sign * (each["score"] or 0)):
+        best.setdefault(each["model"], each)
+    return list(best.values())
 
 
 def _columns(model: TableModel) -> list[dict[str, str]]:

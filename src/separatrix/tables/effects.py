@@ -31,18 +31,22 @@ def plane(model: Any) -> tuple[Floats, Floats]:
     return model.link_.slope * coef.T, model.link_.apply(intercept)[0]
 
 
-def in_users_units(model: Any) -> tuple[Floats, Floats]:
-    """A date's unit is a year, counted from 1970."""
-    (coef, intercept), start = plane(model), 0
+def units(model: Any) -> tuple[Floats, Floats]:
+    """Each feature is its slope times the user's value, plus its shift. A date counts in years."""
+    slopes, shifts, start = np.ones(len(model.means_)), np.zeros(len(model.means_)), 0
     for encoder in model.encoders_:
         if isinstance(encoder, Number):
-            coef[:, start] *= encoder.slope
-            intercept = intercept - coef[:, start] * encoder.mean
-            coef[:, start] *= YEAR if encoder.is_date else 1
+            slopes[start] = encoder.slope * (YEAR if encoder.is_date else 1)
+            shifts[start] = -encoder.slope * encoder.mean
         elif isinstance(encoder, Numbered):
-            coef[:, start : start + len(encoder.slopes)] *= encoder.slopes
+            slopes[start : start + len(encoder.slopes)] = encoder.slopes
         start += width_of(encoder)
-    return coef, intercept
+    return slopes, shifts
+
+
+def in_users_units(model: Any) -> tuple[Floats, Floats]:
+    (coef, intercept), (slopes, shifts) = plane(model), units(model)
+    return coef * slopes, intercept + coef @ shifts
 
 
 def as_frame(model: Any, most: int | None = None) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.tables.dates import calendar_names, calendar_part, only_dates
 from separatrix.tables.kinds import Kind
 from separatrix.tables.numerals import has_percentages, only_numbers
-from separatrix.tables.spelling import folded, match_levels, visible
+from separatrix.tables.spelling import folded, match_levels, spoken, visible
 from separatrix.tables.table import TEXT, Column, Table, TableError
 
 MOST_LEVELS = 5000
@@ -71,7 +71,7 @@ class Number(NamedTuple):
         return 1 / self.scale if self.scale else 0.0
 
     def terms(self) -> list[str]:
-        name = visible(self.column)
+        name = spoken(self.column)
         return [f"{name} (a year later)" if self.is_date else name] + [
             f"{name} is missing"
         ] * self.has_flag
@@ -134,7 +134,7 @@ class Category(NamedTuple):
         return cls(name, part, [keys[k] for k in common], [spellings[k] for k in common], features)
 
     def terms(self) -> list[str]:
-        name = visible(f"{self.column} {self.part}")
+        name = f"{spoken(self.column)} {self.part}".rstrip()
         levels = [visible(each[0]) or "(empty)" for each in self.spellings] + ["(other)"]
         return [
             f"{name} = {level}" for level, k in zip(levels, self.features, strict=True) if k >= 0
@@ -182,7 +182,7 @@ class Text(NamedTuple):
         )
 
     def terms(self) -> list[str]:
-        return [f"{visible(self.column)} has '{word}'" for word in self.vocabulary]
+        return [f"{spoken(self.column)} has '{word}'" for word in self.vocabulary]
 
     def encode(self, table: Table, rows: Indices) -> Any:
         column = table.find(self.column)

@@ -67,7 +67,9 @@ def raw_scores(model: Any, X: Any, n_classes: int) -> Floats:
     """A column for each class; or just one, for the second of two or for a number."""
     if not n_classes:
         return model.predict(X)[:, None]
-    if hasattr(model, "kneighbors"):
+    if getattr(model, "decision_function_shape", "ovr") == "ovo":
+        model = fresh(model, decision_function_shape="ovr")
+    if not hasattr(model, "decision_function"):
         scores = 2 * model.predict_proba(X)[:, len(model.classes_) == 2 :] - 1
     else:
         scores = model.decision_function(X).reshape(X.shape[0], -1)

@@ -35,6 +35,15 @@ def labelled_rows(table: Table, target: str) -> Table:
     return table.take(np.flatnonzero(~is_blank))
 
 
+def constant_guesses(guesses: Guesses, level: Floats) -> Guesses:
+    """`level` holds a mean, or the classes' shares."""
+    n_rows, count = len(guesses.truth), guesses.n_classes
+    if not count:
+        return guesses._replace(predicted=np.full(n_rows, level[0]))
+    chances = np.broadcast_to(level, (n_rows, count))
+    return guesses._replace(predicted=np.full(n_rows, level.argmax()), chances=chances)
+
+
 class Predictor:
     def __init__(self, model: Any, threshold: float | None = None) -> None:
         self._model, self._is_table = model, isinstance(model, TableModel)
@@ -99,10 +108,14 @@ class Predictor:
             return -1 not in places
         return not known or len(keys) < 2 or max(places) >= 0
 
+    def ready(self, table: Table) -> Any:
+        """As the model takes it."""
+        table = self._aligned(table)
+        return table if self._is_table else self._plain_numbers(table)
+
     def outputs(self, table: Table, rows: Indices | None = None) -> tuple[Array, Floats | None]:
         """Numbers, or places among the classes; and any probabilities."""
-        model, table = self._model, self._aligned(table)
-        X = table if self._is_table else self._plain_numbers(table)
+        model, X = self._model, self.ready(table)
         if self.has_chances:
             chances = model.predict_proba(X)[slice(None) if rows is None else rows]
             predicted = decide(chances, self.positive, self.threshold)
@@ -113,7 +126,7 @@ class Predictor:
             if self.classes is not None:
                 predicted = (predicted[:, None] == self.classes).argmax(axis=1)
         for encoder in getattr(model, "encoders_", ()):
-            if isinstance(encoder, Number | Category) and (count := encoder.novelties(table).sum()):
+            if isinstance(encoder, Number | Category) and (count := encoder.novelties(X).sum()):
                 self._novelties[type(encoder).__name__, encoder.column] += int(count)
         return predicted.ravel(), chances
 
@@ -156,12 +169,11 @@ class Predictor:
         truth, weights, count = guesses.truth, guesses.weights, guesses.n_classes
         own = np.bincount(truth, weights, count) if count else np.array([weights @ truth])
         level = getattr(self._model, "constant_", own / weights.sum())
-        if not count:
-            return guesses._replace(predicted=np.full(len(truth), level[0]))
-        chances = np.broadcast_to(level, (len(truth), count))
-        return guesses._replace(predicted=np.full(len(truth), level.argmax()), chances=chances)
+        return constant_guesses(guesses, level)
 
-    def evaluate(self, whole: Table, target: str | None, weights: str | None) -> dict[str, Any]:
+    def evaluate(
+        self, whole: Table, target: str | None, weights: str | None
+    ) -> tuple[dict[str, Any], Guesses]:
         target = target or getattr(self._model, "target_", None)
         if target is None:
             raise TableError("Name the column that holds the true values with --target.")
@@ -180,4 +192,6 @@ class Predictor:
         if self._is_table:
             units = units_of(table, copies(table, self._model.columns_), None)
         found = assess(guesses, self.constant(guesses), units)
-        return found if self.classes is None else found | {"classes": class_names(self.classes)}
+        return found | (
+            {} if self.classes is None else {"classes": class_names(self.classes)}
+        ), guesses

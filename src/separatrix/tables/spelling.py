@@ -1,4 +1,4 @@
-"""Which differences between two spellings matter."""
+"""Spellings: which differences between two matter, and how to write things for a reader."""
 
 import re
 import unicodedata
@@ -19,6 +19,11 @@ YES, NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
 def visible(text: str) -> str:
     """On one line, and without the codes that would steer a terminal."""
     return " ".join((text if text.isprintable() else _INVISIBLE.sub("", text)).split())
+
+
+def spoken(name: str) -> str:
+    """A column's name within a sentence."""
+    return f"column {name}" if name.isdecimal() and len(name) < 4 else visible(name)
 
 
 def folded(text: str) -> str:
@@ -61,3 +66,16 @@ def match_levels(keys: list[str], known: list[str]) -> list[int]:
 def listed(names: list[str], most: int = 10) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def figure(value: float | None, digits: int = 3) -> str:
+    """A number for a reader, whatever its size."""
+    if value is None:
+        return "-"
+    if 1000 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.{digits}{'f' if 0.01 <= abs(value) < 1000 or not value else 'g'}}"
+
+
+def assignments(settings: dict[str, object]) -> str:
+    return ", ".join(f"{k}={v:g}" if type(v) is float else f"{k}={v}" for k, v in settings.items())

@@ -9,7 +9,7 @@ import numpy as np
 
 from separatrix.tables.examples import Examples, examples_of
 from separatrix.tables.kinds import LEFT_OUT
-from separatrix.tables.metrics import assess
+from separatrix.tables.metrics import Guesses, assess
 from separatrix.tables.model import TableModel
 from separatrix.tables.predictor import Predictor, labelled_rows
 from separatrix.tables.reading.formats import LIBSVM_TARGET
@@ -20,6 +20,7 @@ from separatrix.tables.splitting import fingerprints
 from separatrix.tables.table import Style, Table, TableError
 
 Announce = Callable[[str], None]
+Tested = tuple[dict[str, Any], Guesses]
 
 
 class Roles(NamedTuple):
@@ -39,8 +40,8 @@ def study(
     style: Style,
     test_source: str | None,
     announce: Announce,
-) -> None:
-    """Fit the model, and leave what was found in its `study_`."""
+) -> tuple[Examples, Guesses]:
+    """Fit the model, and leave what was found in its `study_`. Return its rows, and its test."""
     model._validate_params()
     announce("Reading")
     given = style.decimal, style.date_order
@@ -53,17 +54,18 @@ def study(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         if test_source is None:
-            found = _test_on_a_fifth(model, examples, announce)
+            found, guesses = _test_on_a_fifth(model, examples, announce)
         else:
             hints, style = (
                 hints._replace(names=(str(roles.target),)),
                 Style.given(*given, asdict(style)),
             )
-            found = _test_on(read_whole(test_source, hints, style), model, examples, roles)
+            found, guesses = _test_on(read_whole(test_source, hints, style), model, examples, roles)
     for warning in caught:
         table.note(str(warning.message))
     model.notes_ = list(table.notes)
     model.study_ = {"rows": len(whole), **found, "saved_rows": len(examples.rows)}
+    return examples, guesses
 
 
 def _own_target(source: str, table: Table) -> str:
@@ -73,7 +75,7 @@ def _own_target(source: str, table: Table) -> str:
     raise TableError(f"Name the column to predict with --target. The columns are {names}.")
 
 
-def _test_on_a_fifth(model: TableModel, examples: Examples, announce: Announce) -> dict[str, Any]:
+def _test_on_a_fifth(model: TableModel, examples: Examples, announce: Announce) -> Tested:
     train, test = examples.splitter.test_split(examples.rows)
     best, predictor = model.tune(examples, train), Predictor(model)
     weights = np.ones(len(test)) if examples.weights is None else examples.weights[test]
@@ -81,10 +83,10 @@ def _test_on_a_fifth(model: TableModel, examples: Examples, announce: Announce) 
     found = assess(guesses, predictor.constant(guesses), examples.splitter.units[test])
     announce("Refitting on all rows")
     model.refit(best, examples, examples.rows)
-    return found | {"training_rows": len(train)}
+    return found | {"training_rows": len(train)}, guesses
 
 
-def _test_on(other: Table, model: TableModel, examples: Examples, roles: Roles) -> dict[str, Any]:
+def _test_on(other: Table, model: TableModel, examples: Examples, roles: Roles) -> Tested:
     table, kinds = examples.table, examples.kinds(model, examples.rows)
     needed = [each.name for each in kinds if each.kind not in (LEFT_OUT, "numbered")]
     for name in (examples.target.name, *needed):
@@ -93,7 +95,7 @@ def _test_on(other: Table, model: TableModel, examples: Examples, roles: Roles) 
     model.tune(examples, examples.rows)
     try:
         weights = roles.weights if other.get(roles.weights or "") else None
-        found = Predictor(model).evaluate(other, roles.target, weights)
+        found, guesses = Predictor(model).evaluate(other, roles.target, weights)
         labelled = labelled_rows(other, examples.target.name)
         is_seen = np.isin(fingerprints(labelled, kinds), fingerprints(table, kinds))
     except TableError as error:
@@ -106,4 +108,4 @@ def _test_on(other: Table, model: TableModel, examples: Examples, roles: Roles) 
         shared := set(group.levels.keys) & set(table.find(group.name).levels.keys) - {""}
     ):
         table.note(f"{len(shared):,} of the test file's groups are in the training file too.")
-    return found | {"training_rows": len(examples.rows)}
+    return found | {"training_rows": len(examples.rows)}, guesses

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -12,6 +12,8 @@ import pyarrow as pa
 from separatrix.tables.predictor import Predictor
 from separatrix.tables.table import TEXT, Table
 from separatrix.tables.targets import class_names
+
+Reasons = Callable[[Any], list[list[str]]]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _FORMULA = re.compile(r"\s*[-+=@\uff0b\uff0d\uff1d\uff20]")
@@ -22,7 +24,7 @@ def mark_of(keep: list[str]) -> bytes:
     """The header of earlier predictions. A file with any other column is somebody's work."""
     names = "|".join(re.sub(r"\\[ -]|_", "[ _-]?", re.escape(name)) for name in keep)
     kept = f'("?(input_)?({names})"?,)*' if keep else ""
-    return rf'(?i)\A{kept}prediction(,"?probability_[^,\n]*)*\n'.encode()
+    return rf'(?i)\A{kept}prediction(,"?(probability|reason)_[^,\n]*)*\n'.encode()
 
 
 def as_cell(text: str) -> str:
@@ -40,7 +42,12 @@ def _numerals(values: Any) -> list[str]:
 
 
 def write_predictions(
-    predictor: Predictor, batches: Iterator[Table], keep: list[str], file: IO[bytes]
+    predictor: Predictor,
+    batches: Iterator[Table],
+    keep: list[str],
+    file: IO[bytes],
+    reasons: Reasons | None,
+    count: int,
 ) -> list[str]:
     """A row for each row, a batch at a time. Return the notes."""
     notes = None
@@ -51,12 +58,18 @@ def write_predictions(
         writer = csv.writer(text := io.StringIO(), lineterminator="\n")
         if notes is None:
             own = ["prediction"] + [f"probability_{name}" for name in names] * predictor.has_chances
+            own += [f"reason_{k + 1}" for k in range(count)]
             theirs = [f"input_{each.name}" if each.name in own else each.name for each in kept]
             writer.writerow(map(as_cell, theirs + own))
         notes = table.notes
         columns = [_spelled(each.distinct.values.to_pylist(), each.distinct.codes) for each in kept]
         columns.append(_spelled(names, predicted) if names else _numerals(predicted))
         columns += [] if chances is None else map(_numerals, chances.T)
+        if reasons is not None:
+            found = reasons(predictor.ready(table))
+            columns += [
+                [as_cell(row[k]) if k < len(row) else "" for row in found] for k in range(count)
+            ]
         writer.writerows(zip(*columns, strict=True))
         file.write(text.getvalue().encode())
     return (notes or []) + predictor.notes()

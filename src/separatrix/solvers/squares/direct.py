@@ -74,6 +74,7 @@ def by_rows(problem: Problem, products: Floats) -> Fit | None:
     duals -= shares[:, None] * duals.sum(axis=0) * design.intercept
     sums = design.column_sums(np.column_stack([duals, shares]))
     coef, means = sums[:, :-1].copy(), sums[:, -1]
+    design.known_means = problem.weights, means
     if design.intercept:
         coef[-1] = level - means[:-1] @ coef[:-1]
     certificate = _rounding_only(condition, "cholesky")

@@ -1,0 +1,226 @@
+"""`explain`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from separatrix.estimators.hyperplane import Hyperplane
+from separatrix.inference.display import Displayed
+from separatrix.inference.subject import Subject, subject_of
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.lazy import lazy
+from separatrix.tables.frames import as_table
+from separatrix.tables.links import decide
+from separatrix.tables.spelling import spoken, visible
+from separatrix.tables.table import Table
+
+_MOST_CONTRIBUTIONS = 5e8
+
+
+class Explanation(Displayed):
+    """Why each row scores as it does: ``scores == base + contributions.sum(axis=1)``.
+
+    Attributes
+    ----------
+    columns : list of str
+    outputs : list of str
+        The class or target that is scored. With several, the arrays have a last axis for them.
+    contributions : ndarray of shape (n_rows, n_columns)
+    scores : ndarray of shape (n_rows,)
+        The raw scores: predictions, log-odds or margins.
+    base : float
+        The raw score of the training rows' mean.
+    """
+
+    def __init__(self, subject: Subject, means: Floats, table: Table | None) -> None:
+        self._subject, self._means, self._table = subject, means, table
+        self._owners, names = pd.factorize(subject.terms.columns)
+        if not subject.is_table:  # where two columns may share a name
+            self._owners, names = np.arange(len(means)), subject.terms.columns
+        self.columns, self.outputs = names.tolist(), subject.outputs
+        self._own: Any = 0 if len(subject.coef) == 1 else slice(None)
+        self._scores = subject.scores()
+        self.scores = self._scores[:, self._own]
+        self.base = (subject.coef @ means + subject.intercept)[self._own]
+
+    @lazy
+    def contributions(self) -> Floats:
+        coef, n_rows = self._subject.coef, len(self.scores)
+        if n_rows * len(self.columns) * len(coef) > _MOST_CONTRIBUTIONS:
+            raise ValueError(
+                "That is too many contributions to hold. Pass fewer rows, or use reasons()."
+            )
+        every = np.arange(len(self._means))
+        return np.stack([self._by_column(slice(None), every, row)[1] for row in coef], axis=-1)[
+            ..., self._own
+        ]
+
+    def _by_column(self, rows: Any, features: Indices, coef: Floats) -> tuple[Indices, Floats]:
+        """The columns that these features come from, and what each adds in these rows."""
+        columns, places = np.unique(self._owners[features], return_inverse=True)
+        fold = sparse.csr_array(
+            (coef[features], places, np.arange(len(features) + 1)), (len(features), len(columns))
+        )
+        X, means = self._subject.X[rows][:, features], self._means[features]
+        return columns, (X @ fold).toarray() - means @ fold if sparse.issparse(X) else (
+            X - means
+        ) @ fold
+
+    def reasons(self, count: int = 3, threshold: float | None = None) -> list[list[str]]:
+        """For each row, the columns or words that push hardest toward its prediction.
+
+        Each comes with its contribution, which for a class counts toward that class. `threshold`
+        overrides the probability from which the positive class is predicted.
+        """
+        if count < 1:
+            raise ValueError(f"count must be at least 1; got {count}.")
+        subject, scores = self._subject, self._scores
+        if len(subject.classes) > 2:
+            coefs, toward = subject.coef - subject.coef.mean(axis=0), scores.argmax(axis=1)
+        elif subject.classes:
+            chances = np.exp(-np.logaddexp(0, scores * [1, -1]))
+            threshold = (
+                getattr(subject.model, "threshold_", None) if threshold is None else threshold
+            )
+            coefs, toward = subject.coef * [[-1], [1]], decide(chances, 1, threshold)
+        elif len(subject.coef) == 1:
+            coefs, toward = subject.coef, np.zeros(len(scores), np.intp)
+        else:
+            raise ValueError("Reasons need a model of one target.")
+        found: list[list[str]] = [[] for _ in scores]
+        for k in np.unique(toward):
+            rows = np.flatnonzero(toward == k)
+            for row, name, value in zip(*self._strongest(rows, coefs[k], count), strict=True):
+                found[row].append(f"{self._describe(name, row)} ({value:+.3g})")
+        return found
+
+    def _strongest(self, rows: Indices, coef: Floats, count: int) -> tuple[Any, Any, Any]:
+        """Rows, names and contributions. A word's name is its feature, counted from the end."""
+        subject = self._subject
+        # A word is a reason where it is present, and so is any feature of a wide, sparse X.
+        is_wide = sparse.issparse(subject.X) and len(self.columns) > 1000
+        is_word = (subject.terms.kinds == "word") | is_wide
+        parts: list[tuple[Array, Array, Array]] = []
+        if not is_word.all():
+            columns, values = self._by_column(rows, np.flatnonzero(~is_word), coef)
+            top = np.argsort(
+                -(values if subject.classes else np.abs(values)), axis=1, kind="stable"
+            )[:, :count]
+            parts.append(
+                (
+                    rows.repeat(top.shape[1]),
+                    columns[top].ravel(),
+                    np.take_along_axis(values, top, 1).ravel(),
+                )
+            )
+        if is_word.any():
+            entries = sparse.coo_array(subject.X[rows])
+            row, feature, cell = (
+                each[is_word[entries.col]] for each in (entries.row, entries.col, entries.data)
+            )
+            parts.append(
+                (rows[row], feature - len(coef), coef[feature] * (cell - self._means[feature]))
+            )
+        row, name, value = (np.concatenate(each) for each in zip(*parts, strict=True))
+        size = value if subject.classes else np.abs(value)
+        order = np.lexsort((-size, row))
+        order = order[size[order] > 0]
+        order = order[np.arange(len(order)) - np.searchsorted(row[order], row[order]) < count]
+        return row[order].tolist(), name[order].tolist(), value[order].tolist()
+
+    def _describe(self, name: int, row: int) -> str:
+        if name < 0:
+            return self._subject.terms.names[name]
+        if name not in self._cells:
+            column = (
+                self._table.get(self._originals.get(self.columns[name], ""))
+                if self._table
+                else None
+            )
+            if column is None:
+                cells = (
+                    self._subject.column(int(np.argmax(self._owners == name)))
+                    / self._subject.terms.slopes[np.argmax(self._owners == name)]
+                )
+                self._cells[name] = [f"{cell:g}" for cell in cells]
+            else:
+                texts = [
+                    visible(text)[:60] or "(empty)" for text in column.distinct.values.to_pylist()
+                ]
+                self._cells[name] = np.array(texts, object)[column.distinct.codes]
+        return f"{spoken(self.columns[name])} = {self._cells[name][row]}"
+
+    @lazy
+    def _cells(self) -> dict[int, Any]:
+        return {}
+
+    @lazy
+    def _originals(self) -> dict[str, str]:
+        return {visible(kind.name): kind.name for kind in self._subject.model.columns_}
+
+    def to_frame(self) -> pd.DataFrame:
+        """The contributions: a row for each row, and a column for each column and output."""
+        if len(self.outputs) == 1:
+            return pd.DataFrame(self.contributions, columns=self.columns)
+        columns = pd.MultiIndex.from_product([self.columns, self.outputs])
+        return pd.DataFrame(self.contributions.reshape(len(self.scores), -1), columns=columns)
+
+    def _parts(self) -> list[str | pd.DataFrame]:
+        first = Explanation(
+            self._subject.take(np.arange(min(10, len(self.scores)))), self._means, self._table
+        )
+        title = (
+            f"What moves each of {len(self.scores):,} rows' scores away from the training mean's"
+        )
+        if not self._subject.classes and len(self.outputs) > 1:
+            return [title, first.to_frame()]
+        frame = pd.DataFrame(
+            [[*row, "", "", ""][:3] for row in first.reasons()],
+            columns=[f"reason {k}" for k in (1, 2, 3)],
+        )
+        frame.insert(0, "score", first._scores.max(axis=1))
+        if classes := self._subject.classes:
+            frame.insert(0, "predicted", np.array(classes)[first._subject.predicted()])
+        return [title, frame]
+
+
+def explain(model: Any, X: Any, *, baseline: Any = None) -> Explanation:
+    """Each column's contribution to each row's raw score, for a linear model.
+
+    It is the coefficient times the value's distance from the training mean. A `TableModel`'s
+    levels, flags and words are summed into their column.
+
+    Parameters
+    ----------
+    model : a linear estimator, a `TableModel`, or a pipeline or search that ends in one
+    X : the rows to explain
+    baseline : rows, default=None
+        Whose mean to compare with, in place of the training rows'. A `Hyperplane` uses the origin.
+
+    Returns
+    -------
+    Explanation
+
+    Examples
+    --------
+    >>> from separatrix import LinearRegression, explain
+    >>> model = LinearRegression().fit([[0, 0], [2, 0], [0, 2], [2, 2]], [0, 6, -2, 4])
+    >>> found = explain(model, [[3, 2]])
+    >>> found.contributions.round(9).tolist(), found.reasons(1)
+    ([[6.0, -1.0]], [['x0 = 3 (+6)']])
+    """
+    inner = getattr(model, "best_estimator_", model)
+    table = as_table(X) if hasattr(inner, "encoders_") else None
+    subject = subject_of(model, X if table is None else table)
+    subject.require_linear("explain")
+    if baseline is not None:
+        means = np.asarray(subject_of(model, baseline).X.mean(axis=0, dtype=np.float64)).ravel()
+    elif isinstance(subject.model, Hyperplane):
+        means = np.zeros(subject.X.shape[1])
+    elif subject.means is None:
+        raise ValueError("This model did not keep its training mean. Pass its rows as baseline.")
+    else:
+        means = subject.means
+    return Explanation(subject, means, table)

@@ -1,0 +1,46 @@
+"""An effect in plain words."""
+
+import math
+
+from separatrix.inference.subject import Subject
+
+
+def _plain(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def sentence(subject: Subject, term: int, output: str, values: list[float], has_odds: bool) -> str:
+    """`values` are the effect of one unit, and any interval."""
+    name, kind, slope = (
+        subject.terms.names[term],
+        subject.terms.kinds[term],
+        subject.terms.slopes[term],
+    )
+    # A step of one would be far too large or small to picture, for a share or a sum of money.
+    spread = subject.spreads[term] / slope
+    step = (
+        1.0 if 0.2 <= spread <= 50 or kind != "number" else 10.0 ** math.floor(math.log10(spread))
+    )
+    if kind == "word":
+        cells = subject.column(term)
+        step, change = float(cells[cells != 0].mean()), f"When {name}"
+    elif kind == "number":
+        change = f"{'One' if step == 1 else _plain(step)} more in {name}"
+    else:
+        change = (
+            f"A year later in {subject.terms.columns[term]}" if kind == "date" else f"When {name}"
+        )
+    change += ", all else equal," + " that" * change.startswith("When")
+    effect, *interval = [step * value for value in values if not math.isnan(value)]
+    if has_odds:
+        factor, *interval = (math.exp(min(value, 700)) for value in (effect, *interval))
+        what = f"multiplies the odds of {output} by {factor:.{4 if abs(factor - 1) < 0.01 else 3}g}"
+    else:
+        output = f"the score for {output}" if subject.classes else output
+        what = (
+            f"adds {_plain(effect)} to {output}"
+            if effect > 0
+            else f"takes {_plain(-effect)} from {output}"
+        )
+        interval = sorted(math.copysign(1, effect) * each for each in interval)
+    return f"{change} {what}" + f" ({' to '.join(map(_plain, interval))})" * bool(interval) + "."

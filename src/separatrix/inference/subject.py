@@ -1,0 +1,258 @@
+"""Any fitted model with some rows, in one form: features, their names, and any plane."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix.design import make_design
+from separatrix.estimators.labels import check_numbers, check_target, check_weights, encode
+from separatrix.estimators.validation import as_floats, check_features, check_values
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.lazy import lazy
+from separatrix.tables import effects
+from separatrix.tables.encoders import Category, Number, Numbered, width_of
+from separatrix.tables.examples import read_weights
+from separatrix.tables.frames import as_column, as_table
+from separatrix.tables.links import Link, decide, raw_scores
+from separatrix.tables.model import TableModel
+from separatrix.tables.spelling import spoken, visible
+from separatrix.tables.targets import class_names, read_known_target
+
+
+@dataclass(frozen=True)
+class Terms:
+    names: Array
+    columns: Array  # that each comes from
+    kinds: Array  # "number", "date", "level", "missing" or "word"
+    slopes: Floats  # a feature is its slope times the user's value, plus its shift
+    shifts: Floats
+
+    @classmethod
+    def plain(cls, names: Any) -> "Terms":
+        names, count = np.array([visible(str(name)) for name in names], object), len(names)
+        return cls(names, names, np.full(count, "number", object), np.ones(count), np.zeros(count))
+
+    @classmethod
+    def of_table(cls, model: TableModel) -> "Terms":
+        names, columns, kinds = model.get_feature_names_out(), list[str](), list[str]()
+        for encoder in model.encoders_:
+            count, is_numbered = width_of(encoder), isinstance(encoder, Numbered)
+            columns += encoder.terms() if is_numbered else [visible(encoder.column)] * count
+            if isinstance(encoder, Number):
+                kinds += ["date" if encoder.is_date else "number", "missing"][:count]
+            else:
+                kinds += [
+                    "number"
+                    if is_numbered
+                    else "level"
+                    if isinstance(encoder, Category)
+                    else "word"
+                ] * count
+        return cls(names, np.array(columns, object), np.array(kinds, object), *effects.units(model))
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: Any  # as the user gave it, less any search or earlier steps
+    estimator: Any  # which takes the features
+    terms: Terms
+    # A row for each class or target; or one, for the positive of two classes. None if not linear.
+    coef: Any
+    intercept: Any
+    classes: list[str]
+    positive: int
+    is_selected: bool  # whether the target had a say in which model or features these are
+    X: Any = None
+    y: Any = None  # numbers, or places among the classes
+    weights: Any = None
+    target: str = "y"
+
+    @property
+    def outputs(self) -> list[str]:
+        """What each row of `coef` is for."""
+        if not self.classes:
+            return (
+                [self.target]
+                if len(self.coef) == 1
+                else [f"target {k}" for k in range(len(self.coef))]
+            )
+        return self.classes if len(self.coef) > 1 else [self.classes[self.positive]]
+
+    @property
+    def means(self) -> Floats | None:
+        """Of the training rows' features."""
+        return getattr(self.model, "means_" if self.is_table else "feature_means_", None)
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.model, TableModel)
+
+    @lazy
+    def spreads(self) -> Floats:
+        """Each feature's standard deviation in these rows."""
+        design, shares = make_design(self.X, True, True), self.weights[:, None] / self.weights.sum()
+        means, squares = (
+            design.column_sums(shares, squared=each)[:-1, 0] for each in (False, True)
+        )
+        return np.sqrt((squares - means**2).clip(0))
+
+    def scores(self) -> Floats:
+        return self.X @ self.coef.T + self.intercept
+
+    def raw_scores(self) -> Floats:
+        """A column for each class; or one, for the second of two or for a number."""
+        if self.coef is not None:
+            return self.scores() * (-1 if self.positive == 0 else 1)
+        if self.is_table:
+            return self.model.link_.apply(raw_scores(self.estimator, self.X, len(self.classes)))
+        return raw_scores(self._unnamed, self.X, len(self.classes))
+
+    @property
+    def has_chances(self) -> bool:
+        return bool(self.classes) and hasattr(self.model, "predict_proba")
+
+    def chances(self) -> Floats:
+        if self.is_table:
+            return Link.identity().chances(self.raw_scores())
+        return self._unnamed.predict_proba(self.X)
+
+    def predicted(self) -> Array:
+        """Numbers, or places among the classes."""
+        if self.is_table and self.classes:
+            return decide(self.chances(), self.positive, self.model.threshold_)
+        scores = self.raw_scores()
+        if scores.shape[1] > 1:
+            return scores.argmax(axis=1)
+        return (scores[:, 0] > 0).astype(np.intp) if self.classes else scores[:, 0]
+
+    def own_targets(self) -> Array:
+        """As the estimator takes them."""
+        if self.is_table and not self.classes:
+            return (self.y - self.model.link_.offsets) / self.model.link_.slope
+        return self.y if self.is_table or not self.classes else self.estimator.classes_[self.y]
+
+    @lazy
+    def _unnamed(self) -> Any:
+        estimator = copy.copy(self.estimator)
+        vars(estimator).pop("feature_names_in_", None)
+        return estimator
+
+    def column(self, position: int) -> Floats:
+        cells = self.X[:, [position]]
+        return (cells.toarray() if sparse.issparse(cells) else cells).ravel().astype(np.float64)
+
+    def on(self, X: Any) -> "Subject":
+        return replace(self, X=X)
+
+    def take(self, rows: Indices) -> "Subject":
+        return replace(
+            self,
+            X=self.X[rows],
+            y=None if self.y is None else self.y[rows],
+            weights=self.weights[rows],
+        )
+
+    def require_linear(self, what: str) -> None:
+        if self.coef is None:
+            raise TypeError(f"{what} needs a linear model, and {self.estimator!r} is not one.")
+
+
+def subject_of(model: Any, X: Any = None, y: Any = None, weights: Any = None) -> Subject:
+    check_is_fitted(model)
+    is_selected, names = hasattr(model, "best_estimator_"), None
+    model = getattr(model, "best_estimator_", model)
+    while isinstance(model, Pipeline):
+        for _, step in model.steps[:-1]:
+            if step not in (None, "passthrough"):
+                is_selected |= get_tags(step).target_tags.required or hasattr(step, "get_support")
+                names = (
+                    step.get_feature_names_out(names)
+                    if hasattr(step, "get_feature_names_out")
+                    else None
+                )
+                X = None if X is None else step.transform(X)
+        model = model[-1]
+    if isinstance(getattr(model, "classes_", None), list):
+        raise TypeError("A model of several labels a row is not supported here.")
+    if isinstance(model, TableModel):
+        return _of_table(model, X, y, weights, is_selected)
+    names = (
+        getattr(model, "feature_names_in_", getattr(X, "columns", None)) if names is None else names
+    )
+    terms = Terms.plain([f"x{j}" for j in range(model.n_features_in_)] if names is None else names)
+    classes = list(map(visible, class_names(model.classes_))) if is_classifier(model) else []
+    subject = Subject(model, model, terms, *_plane(model), classes, 1, is_selected)
+    if X is None:
+        return subject
+    X = check_features(
+        model, X if hasattr(model, "feature_names_in_") else as_floats(X), fitting=False
+    )
+    check_values(model, X)
+    target = getattr(y, "name", None)
+    subject = replace(
+        subject, target=visible(target) if isinstance(target, str) and target else "y"
+    )
+    y = (
+        None
+        if y is None
+        else _codes(model, y, X.shape[0])
+        if classes
+        else check_numbers(y, X.shape[0])
+    )
+    return replace(subject, X=X, y=y, weights=check_weights(weights, X.shape[0]))
+
+
+def _plane(model: Any) -> tuple[Floats | None, Floats | None]:
+    has_pairs = hasattr(model, "support_vectors_") and len(getattr(model, "classes_", ())) > 2
+    if has_pairs or not hasattr(model, "coef_"):
+        return None, None
+    coef = np.atleast_2d(model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_)
+    intercept = np.broadcast_to(model.intercept_, len(coef))
+    if len(getattr(model, "probA_", ())):
+        return -model.probA_ * coef, model.probB_ - model.probA_ * intercept
+    return coef, intercept
+
+
+def _codes(model: Any, y: Any, n_rows: int) -> Indices:
+    seen, codes = encode(check_target(y, n_rows), warns=False)
+    places = {label: place for place, label in enumerate(model.classes_.tolist())}
+    if strangers := [label for label in seen.tolist() if label not in places]:
+        raise ValueError(f"y has the label {strangers[0]!r}, but the classes are {list(places)}.")
+    return np.array([places[label] for label in seen.tolist()])[codes]
+
+
+def _of_table(model: TableModel, X: Any, y: Any, weights: Any, is_selected: bool) -> Subject:
+    coef, intercept = effects.plane(model) if effects.is_linear(model) else (None, None)
+    if coef is not None and intercept is not None and model.positive_ == 0:
+        coef, intercept = -coef, -intercept
+    classes = list(map(visible, class_names(model.classes_))) if model.n_classes_ else []
+    subject = Subject(
+        model,
+        model.estimator_,
+        Terms.of_table(model),
+        coef,
+        intercept,
+        classes,
+        model.positive_,
+        is_selected,
+        target=spoken(model.target_),
+    )
+    if X is None:
+        return subject
+    table = as_table(X)
+    if y is not None:
+        column = table.find(y) if isinstance(y, str) else as_column("y", y)
+        if len(column.cells) != len(table):
+            raise ValueError(f"X has {len(table):,} rows, but y has {len(column.cells):,}.")
+        y = read_known_target(table, column, getattr(model, "classes_", None))
+    weights = read_weights(table, table.find(weights)) if isinstance(weights, str) else weights
+    return replace(
+        subject, X=model.features(table), y=y, weights=check_weights(weights, len(table))
+    )

@@ -1,0 +1,1 @@
+"""A page on which to move a boundary and refit it. The library does all its arithmetic."""

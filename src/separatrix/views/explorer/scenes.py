@@ -1,0 +1,151 @@
+"""Points of two classes to explore: the demos, or two of the user's columns."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+from sklearn.datasets import make_circles
+
+from separatrix.runtime.arrays import Array, Floats
+from separatrix.tables.kinds import kind_of
+from separatrix.tables.numerals import only_numbers
+from separatrix.tables.predictor import labelled_rows
+from separatrix.tables.spelling import visible
+from separatrix.tables.table import Table, TableError
+from separatrix.tables.targets import class_names, read_target, usual_positive
+
+SHOWN_POINTS = 1000
+Scene = dict[str, Any]
+
+
+def _scene(
+    title: str, names: list[str], classes: list[str], points: Floats, labels: Array, note: str = ""
+) -> Scene:
+    """The view is square, so that distances and right angles look true."""
+    spans, origin, unit = np.ptp(points, axis=0), np.zeros(2), np.ones(2)
+    is_fit = (
+        1 <= spans.min() <= spans.max() <= min(30, 2 * spans.min())
+        and np.abs(points).max() < 3 * spans.max()
+    )
+    if not is_fit:
+        origin, unit = points.mean(axis=0), np.where(spans > 0, points.std(axis=0), 1)
+        points, note = (points - origin) / unit, f"{note} The model sees both columns standardised."
+    side = 1.15 * float(np.ptp(points, axis=0).max() or 1)
+    corner = (points.min(axis=0) + points.max(axis=0) - side) / 2
+    ticks = []
+    for low, at, size in zip(corner, origin, unit, strict=True):
+        values = np.asarray(MaxNLocator(6).tick_values(at + size * low, at + size * (low + side)))
+        places = (values - at) / size
+        ticks.append(
+            [
+                [p, f"{v:,.10g}"]
+                for p, v in zip(places.tolist(), values, strict=True)
+                if low <= p <= low + side
+            ]
+        )
+    about = {
+        "title": title,
+        "note": note.strip(),
+        "names": [*map(visible, names)],
+        "classes": [*map(visible, classes)],
+    }
+    return about | {
+        "points": points.round(4).tolist(),
+        "labels": labels.astype(int).tolist(),
+        "view": [*corner.tolist(), side],
+        "ticks": ticks,
+    }
+
+
+def demos() -> list[Scene]:
+    random, halves = np.random.default_rng(0), np.arange(120) % 2
+    hours = random.uniform(0, 10, (80, 2))
+    fruit = random.normal(np.array([[2.5, 3], [7, 7.5]])[halves[:60]], 1.2).clip(0, 10)
+    clouds = random.normal(np.array([[-1, -0.6], [1, 0.6]])[halves], 0.9)
+    rings, is_inner = make_circles(160, noise=0.09, factor=0.45, random_state=0)
+    rule = "A student passes when 0.3 study + 0.7 sleep > 4."
+    return [
+        _scene(
+            "Study and sleep",
+            ["study hours", "sleep hours"],
+            ["fail", "pass"],
+            hours,
+            hours @ [0.3, 0.7] > 4,
+            rule,
+        ),
+        _scene(
+            "Apples and bananas", ["redness", "roundness"], ["banana", "apple"], fruit, halves[:60]
+        ),
+        _scene(
+            "Two clouds",
+            ["x1", "x2"],
+            ["left", "right"],
+            clouds,
+            halves,
+            "They overlap, so no boundary is perfect.",
+        ),
+        _scene(
+            "Rings",
+            ["x1", "x2"],
+            ["outer", "inner"],
+            2 * rings,
+            is_inner,
+            "No line separates these. Try the RBF SVM.",
+        ),
+    ]
+
+
+def scene_of(table: Table, target: str, asked: list[str | None]) -> Scene:
+    """Columns that are not asked for are the numeric ones that best tell the classes apart."""
+    table = labelled_rows(table, target)
+    found, rows = read_target(table, table.find(target), None), np.arange(len(table))
+    if found.classes is None:
+        cut = float(np.median(found.values))
+        labels, classes = found.values > cut, [f"{found.name} {sign} {cut:,g}" for sign in "≤>"]
+    else:
+        names, is_binary = class_names(found.classes), len(found.classes) == 2
+        own = (
+            usual_positive(found.classes, found.values)
+            if is_binary
+            else np.bincount(found.values).argmax()
+        )
+        labels, classes = (
+            found.values == own,
+            [names[1 - own] if is_binary else "the rest", names[own]],
+        )
+    columns = {name: only_numbers(table, table.find(name)) for name in asked if name}
+    if len(columns) < 2:
+        others = (
+            c
+            for c in table.columns
+            if c is not table.find(target) and c not in map(table.find, columns)
+        )
+        numeric = {
+            c.name: only_numbers(table, c)
+            for c in others
+            if kind_of(table, c, rows, None).kind == "number"
+        }
+        best = sorted(numeric, key=lambda name: -_contrast(numeric[name], labels))[
+            : 2 - len(columns)
+        ]
+        columns |= {name: numeric[name] for name in numeric if name in best}
+    if len(columns) < 2:
+        raise TableError("The explorer needs two numeric columns besides the target.")
+    order = list(columns)[:: -1 if asked[1] and not asked[0] else 1]
+    points = np.column_stack([columns[name] for name in order])
+    rows = np.random.default_rng(0).permutation(rows[~np.isnan(points).any(axis=1)])[:SHOWN_POINTS]
+    if not len(rows):
+        raise TableError("No row has a value in both columns.")
+    note = f"Showing {len(rows):,} of {len(table):,} rows." * (len(rows) < len(table))
+    return _scene("Your data", order, classes, points[np.sort(rows)], labels[np.sort(rows)], note)
+
+
+def _contrast(values: Floats, labels: Array) -> float:
+    is_known = ~np.isnan(values)
+    values, labels = values[is_known], labels[is_known]
+    if labels.all() or not labels.any() or not values.std():
+        return 0.0
+    is_flag = len(np.unique(values[:500])) < 5  # which makes a poor picture
+    return (
+        abs(values[labels].mean() - values[~labels].mean()) / values.std() / (10 if is_flag else 1)
+    )
