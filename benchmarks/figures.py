@@ -7,6 +7,8 @@ import tempfile
 import time
 from functools import partial
 
+import numpy as np
+
 from benchmarks import command, inputs, kernel_svm, nist, timing
 from benchmarks.races import MAIN
 
@@ -115,6 +117,24 @@ def kernel_predict(folder):
     return rows
 
 
+def explorer(folder):
+    """The slowest answer over every model and the sliders' ranges, on two overlapping clouds."""
+    from separatrix.views.explorer.engine import LOSSES, answer
+
+    labels = np.arange(1000) % 2
+    points = np.random.default_rng(0).normal(labels[:, None], 1, (1000, 2))
+    scene = {"points": points.tolist(), "labels": labels.tolist(), "view": [-3, -3, 7], "k": 49}
+    for model in LOSSES:
+        gammas = (0.01, 0.1, 1, 10, 30) if model == "rbf-svm" else (1,)
+        requests = [
+            scene | {"model": model, "C": 10.0**power, "gamma": gamma}
+            for power in range(-3, 4)
+            for gamma in gammas
+        ]
+        slowest = max(timing.best_time(lambda each=each: answer(each), 0) for each in requests)
+        yield f"Explorer, 1,000 points: slowest {model}", f"{slowest * 1e3:.0f} ms", "100 ms"
+
+
 FIGURES = {
     "one-row": one_row,
     "start-up": start_up,
@@ -123,4 +143,5 @@ FIGURES = {
     "kernel-predict": kernel_predict,
     "nist": nist.figure,
     "commands": command.commands,
+    "explorer": explorer,
 }

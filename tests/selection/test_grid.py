@@ -72,7 +72,7 @@ CLASSIFIERS = [
     (sx.LogisticRegression(**TIGHT), C | {"l1_ratio": [0, 1]}, "neg_log_loss"),
     (sx.LogisticRegression(multi_class="ovr"), C | {"class_weight": [None, "balanced"]}, None),
     (sx.LinearSVC(**TIGHT), C | {"loss": ["hinge", "squared_hinge"]}, mean_margin),
-    (sx.SVC(**TIGHT), C | {"gamma": ["scale", 0.01, 0.3]}, None),
+    (sx.SVC(**TIGHT), C | {"gamma": ["scale", 0.002, 0.02]}, None),
     (sx.SVC(**TIGHT, kernel="poly"), C | {"degree": [3, 2], "coef0": [0, 1]}, mean_margin),
     (sx.SVC(**TIGHT, probability=True), {"C": [3, 0.5], "gamma": [0.01, 0.03]}, "neg_log_loss"),
     (sx.SVC(**TIGHT), C | {"kernel": ["linear", "rbf"]}, "f1_macro"),

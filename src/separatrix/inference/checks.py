@@ -60,13 +60,11 @@ def _at_rows(
     places = np.flatnonzero(sizes > limit)
     if len(places):
         rows = fit.rows[places[np.argsort(-sizes[places], kind="stable")]].tolist()
-        count = f"{len(rows):,} rows" if len(rows) > 1 else "One row"
-        yield Finding(
-            kind,
-            f"{count} {what}: {listed([*map(str, rows)], 6)}, counting from 0.",
-            advice,
-            tuple(rows),
-        )
+        count, lines = f"{len(rows):,} rows" if rows[1:] else "One row", fit.subject.lines
+        where = "position" if lines is None else "line"
+        numbers = listed([*map(str, rows if lines is None else lines[rows])], 6)
+        message = f"{count} {what}, at {where}{'s' * bool(rows[1:])} {numbers}."
+        yield Finding(kind, message, advice, tuple(rows))
 
 
 def unusual_rows(fit: Fitted) -> Iterator[Finding]:

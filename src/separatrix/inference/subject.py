@@ -73,6 +73,7 @@ class Subject:
     y: Any = None  # numbers, or places among the classes
     weights: Any = None
     target: str = "y"
+    lines: Indices | None = None  # of the file, where each row came from one
 
     @property
     def outputs(self) -> list[str]:
@@ -254,5 +255,9 @@ def _of_table(model: TableModel, X: Any, y: Any, weights: Any, is_selected: bool
         y = read_known_target(table, column, getattr(model, "classes_", None))
     weights = read_weights(table, table.find(weights)) if isinstance(weights, str) else weights
     return replace(
-        subject, X=model.features(table), y=y, weights=check_weights(weights, len(table))
+        subject,
+        X=model.features(table),
+        y=y,
+        lines=table.lines,
+        weights=check_weights(weights, len(table)),
     )

@@ -196,7 +196,7 @@ def summarise(subject: Subject, robust: bool | str = False, level: float = 0.95)
         else:
             rows = kept
             found.notes.append(
-                f"Some terms tell the class of {len(weights) - len(rows):,} rows without error, so their effects have no bound."
+                f"Some terms give away {len(weights) - len(rows):,} rows' class, and have no bound."
             )
     if reason:
         found.notes.append(f"There are no p-values, because {reason}")
@@ -259,10 +259,6 @@ def _why_no_errors(subject: Subject) -> str | None:
         return "class weights distort the likelihood." + route
     if len(subject.coef) > 1 and getattr(estimator, "multi_class", "ovr") == "ovr":
         return "it is several separate models. Fit one target, or a multinomial model."
-    if not estimator.certificate_.converged:
-        return (
-            "the fit has no optimum or stopped short of it, as when a column separates the classes."
-        )
     if subject.coef.size > MOST_COEFFICIENTS:
         return f"it has over {MOST_COEFFICIENTS:,} coefficients, the limit."
     return None

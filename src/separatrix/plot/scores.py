@@ -11,7 +11,7 @@ from separatrix.inference.subject import subject_of
 from separatrix.plot import style
 from separatrix.tables.metrics import Guesses
 
-_MOST_CURVES, _MOST_POINTS = 8, 3000
+_MOST_CURVES, _MOST_POINTS, _FEWEST_IN_BIN = 8, 3000, 12
 
 
 def guesses_of(model: Any, X: Any, y: Any, wants: str) -> tuple[Guesses, list[str]]:
@@ -114,8 +114,12 @@ def draw_calibration(g: Guesses, classes: list[str], ax: Any) -> Axes:
     assert g.chances is not None
     guess = np.full(len(g.truth), g.positive) if g.n_classes == 2 else g.chances.argmax(axis=1)
     said = g.chances[np.arange(len(guess)), guess]
-    width = 10 if len(said) > 500 else 5
-    bins = np.unique((said * width).astype(int).clip(0, width - 1), return_inverse=True)[1]
+    tenths = (said * 10).astype(int).clip(0, 9)
+    merged, held = np.zeros(10, np.intp), 0
+    for k, count in enumerate(sizes := np.bincount(tenths, minlength=10)):  # a few rows say nothing
+        is_new = held >= _FEWEST_IN_BIN and sizes[k:].sum() >= _FEWEST_IN_BIN
+        merged[k], held = merged[k - 1] + is_new, count + held * (not is_new)
+    bins = merged[tenths]
     totals, counts = np.bincount(bins, g.weights) + 1e-300, np.bincount(bins)
     mean, share = (
         np.bincount(bins, g.weights * each) / totals for each in (said, g.truth == guess)
@@ -125,7 +129,7 @@ def draw_calibration(g: Guesses, classes: list[str], ax: Any) -> Axes:
     ax.vlines(mean, np.minimum(low, share), np.maximum(high, share), color=style.BLUE, alpha=0.45)
     ax.plot(mean, share, "o", color=style.BLUE, label="model, with 95% intervals")
     _unit_square(ax)
-    style.legend(ax, loc="upper left")
+    style.legend(ax, loc="best")
     what = style.text(classes[g.positive], 20) if g.n_classes == 2 else "the likeliest class"
     return style.label(ax, "Calibration", f"predicted chance of {what}", "how often it was so")
 

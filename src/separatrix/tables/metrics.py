@@ -174,6 +174,8 @@ def assess(guesses: Guesses, constant: Guesses, units: Indices) -> dict[str, obj
         scores[name] = metric.shown(estimate.value) if is_known else None
         intervals[name] = metric.interval(estimate, units) if is_known else None
         baseline[name] = None if math.isnan(plain) else metric.shown(plain)
+    if baseline.get("r2") is not None:
+        baseline["r2"] = round(baseline["r2"] or 0, 3) + 0.0  # it is all but zero
     found: dict[str, object] = {"test": scores, "intervals": intervals, "baseline": baseline}
     if count := guesses.n_classes:
         cells = np.bincount(guesses.truth * count + guesses.predicted, minlength=count**2)

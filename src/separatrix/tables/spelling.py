@@ -74,7 +74,9 @@ def figure(value: float | None, digits: int = 3) -> str:
         return "-"
     if 1000 <= abs(value) < 1e12:
         return f"{value:,.0f}"
-    return f"{value:.{digits}{'f' if 0.01 <= abs(value) < 1000 or not value else 'g'}}"
+    if 10 <= abs(value) < 1000:
+        return f"{value:.{1 if abs(value) >= 100 else 2}f}"
+    return f"{value:.{digits}{'f' if 0.01 <= abs(value) < 10 or not value else 'g'}}"
 
 
 def assignments(settings: dict[str, object]) -> str:

@@ -1,7 +1,7 @@
 // The explorer's page, for a browser tab and a notebook alike. It only draws: `ask` takes each
 // state to the library, which fits the model and answers with the lines and scores.
 
-const SIZE = 600, LEFT = 62, BOTTOM = 52;
+const SIZE = 600, LEFT = 66, BOTTOM = 58;
 const MODELS = {
   logistic: ["Logistic", "C"],
   "linear-svm": ["Linear SVM", "C"],
@@ -87,8 +87,8 @@ class Plot {
       make("text", { transform: `translate(-10 ${this.place([0, at])[1]}) rotate(-90)` }, words));
     this.axes.replaceChildren(
       ...across, ...up,
-      make("text", { x: SIZE / 2, y: SIZE + 46, class: "sx-name" }, `${names[0]} (w1)`),
-      make("text", { transform: `translate(-38 ${SIZE / 2}) rotate(-90)`, class: "sx-name" }, `${names[1]} (w2)`),
+      make("text", { x: SIZE / 2, y: SIZE + 50, class: "sx-name" }, `${names[0]} (w1)`),
+      make("text", { transform: `translate(-42 ${SIZE / 2}) rotate(-90)`, class: "sx-name" }, `${names[1]} (w2)`),
     );
     this.node.setAttribute("aria-label", `Points and a boundary, over ${names.join(" and ")}`);
   }

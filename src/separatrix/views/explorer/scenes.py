@@ -34,7 +34,11 @@ def _scene(
     corner = (points.min(axis=0) + points.max(axis=0) - side) / 2
     ticks = []
     for low, at, size in zip(corner, origin, unit, strict=True):
-        values = np.asarray(MaxNLocator(6).tick_values(at + size * low, at + size * (low + side)))
+        values = np.asarray(
+            MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(
+                at + size * low, at + size * (low + side)
+            )
+        )
         places = (values - at) / size
         ticks.append(
             [
@@ -125,10 +129,10 @@ def scene_of(table: Table, target: str, asked: list[str | None]) -> Scene:
             for c in others
             if kind_of(table, c, rows, None).kind == "number"
         }
-        best = sorted(numeric, key=lambda name: -_contrast(numeric[name], labels))[
-            : 2 - len(columns)
-        ]
-        columns |= {name: numeric[name] for name in numeric if name in best}
+        while numeric and len(columns) < 2:
+            first = next(iter(columns.values()), None)
+            best = max(numeric, key=lambda name: _contrast(numeric[name], labels, first))
+            columns[best] = numeric.pop(best)
     if len(columns) < 2:
         raise TableError("The explorer needs two numeric columns besides the target.")
     order = list(columns)[:: -1 if asked[1] and not asked[0] else 1]
@@ -140,12 +144,14 @@ def scene_of(table: Table, target: str, asked: list[str | None]) -> Scene:
     return _scene("Your data", order, classes, points[np.sort(rows)], labels[np.sort(rows)], note)
 
 
-def _contrast(values: Floats, labels: Array) -> float:
-    is_known = ~np.isnan(values)
+def _contrast(values: Floats, labels: Array, first: Floats | None) -> float:
+    """How far apart a column puts the classes, beyond what the first one does."""
+    is_known = ~np.isnan(values if first is None else values + first)
     values, labels = values[is_known], labels[is_known]
-    if labels.all() or not labels.any() or not values.std():
+    if labels.all() or not labels.any() or not (spread := values.std()):
         return 0.0
-    is_flag = len(np.unique(values[:500])) < 5  # which makes a poor picture
-    return (
-        abs(values[labels].mean() - values[~labels].mean()) / values.std() / (10 if is_flag else 1)
-    )
+    variety = min(1, len(np.unique(values[:SHOWN_POINTS])) / 20)  # few values make a poor picture
+    if first is not None:
+        other = first[is_known] - first[is_known].mean()
+        values = values - other * (other @ values) / (other @ other or 1)
+    return variety * abs(values[labels].mean() - values[~labels].mean()) / spread

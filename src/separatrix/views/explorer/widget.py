@@ -28,7 +28,7 @@ def explore(X: Any = None, y: Any = None, *, features: Any = (None, None)) -> An
     >>> from sklearn.datasets import load_iris
     >>> from separatrix import explore
     >>> explore(*load_iris(return_X_y=True, as_frame=True)).scenes[0]["names"]
-    ['petal length (cm)', 'petal width (cm)']
+    ['petal length (cm)', 'sepal width (cm)']
     """
     try:
         import anywidget
