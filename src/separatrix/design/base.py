@@ -6,6 +6,7 @@ last, and a column for each output.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from separatrix.design.outer import outer_seconds, outer_sum
 from separatrix.objective.losses import Loss
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
-from separatrix.runtime.threads import in_parallel, split
+from separatrix.runtime.threads import in_parallel, meanwhile, split
 
 # Beyond this, sums of squares could overflow.
 LARGEST_VALUE = 1e100
@@ -99,15 +100,20 @@ class Design(ABC):
             sums += other[1]
         return Survey(reach, leverage, sums)
 
-    def means(self, weights: Floats) -> Floats:
-        """Of X's columns as they came. A pass that was made for a fit usually has them."""
+    def means(self, weights: Floats) -> Callable[[], Floats]:
+        """Gives those of X's columns as they came, from an earlier pass or one beside the fit."""
         if self.known_means and self.known_means[0] is weights:
-            means = self.known_means[1]
-        elif "survey" in vars(self) and weights.min() == weights.max():
-            means = self.survey.sums / self.n_rows
-        else:
-            means = self.column_sums(weights[:, None] / weights.sum())[:, 0]
-            self.known_means = weights, means
+            return partial(self._uncentred, self.known_means[1])
+        if "survey" in vars(self) and weights.min() == weights.max():
+            return partial(self._uncentred, self.survey.sums / self.n_rows)
+
+        def compute() -> Floats:
+            self.known_means = weights, self.column_sums(weights[:, None] / weights.sum())[:, 0]
+            return self._uncentred(self.known_means[1])
+
+        return meanwhile(compute) if self.pass_seconds(1) > 1e-3 else compute
+
+    def _uncentred(self, means: Floats) -> Floats:
         return means[: self.n_features] + (0.0 if self.centre is None else self.centre)
 
     @property

@@ -114,7 +114,7 @@ class KernelMachine(BaseEstimator):
             return Training(KernelTrainer(matrix, cache_bytes / 2), rows, 0.0, False)
         if self.kernel == "linear":
             design, rows = checked_design(self, X, weights, intercept=True, centred=True)
-            self.feature_means_ = design.means(weights[rows])
+            self.feature_means_ = design.means(weights[rows])()
             return Training(LinearTrainer(design, codes is None), rows, 0.0, True)
         kept = notes(Points, X, weights, codes)
         if not kept:

@@ -153,7 +153,7 @@ class ElasticNet(MultiTargetRegressor):
             solutions = [self._solve(k, each, starts[k]) for k, each in enumerate(problems)]
             gaps = [absolute_gap(*each) for each in zip(problems, solutions, strict=True)]
             store_plane(self, design.to_raw(np.hstack([each.coef for each in solutions])), is_flat)
-            self.feature_means_ = design.means(problems[0].weights)
+            self.feature_means_ = design.means(problems[0].weights)()
         rounds = [each.certificate.iterations for each in solutions]
         self.dual_gap_, self.n_iter_ = (
             (np.array(gaps), rounds) if rounds[1:] else (gaps[0], rounds[0])

@@ -81,7 +81,7 @@ def _solve(model: Any, X: Any, y: Floats, weights: Floats, alpha: Any) -> tuple[
         raw[:, own] = fit.coef
         certificates.append(fit.certificate)
     raw[-1] += level
-    model.certificate_, model.feature_means_ = worst(certificates), design.means(weights)
+    model.certificate_, model.feature_means_ = worst(certificates), design.means(weights)()
     return fit._replace(coef=raw), spread
 
 

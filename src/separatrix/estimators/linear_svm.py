@@ -206,14 +206,15 @@ class LinearSVC(LinearClassifier, Sparsifiable, _LinearMachine):
             checked = check_features(self, X, fitting=True)
             labels = recall(check_labels, y, checked.shape[0], sample_weight, self.class_weight)
             design, rows = self._design(checked, labels.weights)
-            problems = self._problems(design, labels.subset(rows))
+            problems = self._problems(design, weighted := labels.subset(rows))
+            means = design.means(weighted.weights)
 
             def attributes(coef: Floats) -> dict[str, Any]:
                 return plane(problems[0], coef) | {"classes_": labels.classes}
 
             with Monitor(self, self._tolerance(), X, y, sample_weight) as monitor:
                 self._solve(problems, rows, monitor, attributes)
-            self.feature_means_ = design.means(labels.subset(rows).weights)
+            self.feature_means_ = means()
         self._warn_if_short()
         return self
 
@@ -313,6 +314,7 @@ class LinearSVR(LinearRegressor, _LinearMachine):
             loss = Slack.tube(self.epsilon, self._is_squared())
             penalty = penalty_for(design, 0.0, 1 / float(self.C), self.intercept_scaling)
             problem = Problem(design, cast(Loss, loss), targets[rows], weights[rows], penalty)
+            means = design.means(problem.weights)
 
             def attributes(coef: Floats) -> dict[str, Any]:
                 found = plane(problem, coef)
@@ -320,6 +322,6 @@ class LinearSVR(LinearRegressor, _LinearMachine):
 
             with Monitor(self, self._tolerance(), X, y, sample_weight) as monitor:
                 self._solve([problem], rows, monitor, attributes)
-            self.feature_means_ = design.means(problem.weights)
+            self.feature_means_ = means()
         self._warn_if_short()
         return self

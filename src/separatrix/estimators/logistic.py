@@ -211,12 +211,13 @@ class LogisticRegression(Monitored, LogisticScores):
             def attributes(coef: Floats) -> dict[str, Any]:
                 return plane(problems[0], coef) | {"classes_": labels.classes}
 
+            means = problems[0].design.means(problems[0].weights)
             with Monitor(self, self.tol, X, y, sample_weight) as monitor:
                 solutions = solve_each(self, self.tol, problems, start, monitor, attributes)
                 certificates = [solution.certificate for solution in solutions]
                 self.n_iter_ = np.array([each.iterations for each in certificates], np.int32)
                 self.certificate_ = worst(certificates)
-                self.feature_means_ = problems[0].design.means(problems[0].weights)
+                self.feature_means_ = means()
                 monitor.finish(self.certificate_)
         self._warn_of_shortfalls(problems, solutions)
         return self

@@ -211,14 +211,15 @@ class StochasticModel(Sparsifiable):
             X.sum_duplicates()  # for the rows' lengths
         design = checked_design(self, X, np.ones(1), intercept=False, centred=False)[0]
         states = self._starts(plan, count, is_partial, *start)
+        get_means = design.means(weights) if weights.any() else None
         with Monitor(self, self.tol or 0.0, X, None, None) as monitor:
             outcomes = self._train(design, plan, targets, states, strata, monitor)
             monitor.end(self.n_iter_)
         self._record(outcomes, is_partial)
         before = getattr(self, "weight_seen_", 0.0) * is_partial
         self.weight_seen_: float = before + float(weights.sum())
-        if weights.any():
-            means = design.means(weights)
+        if get_means is not None:
+            means = get_means()
             share = before / self.weight_seen_
             self.feature_means_: Floats = (
                 means + share * (self.feature_means_ - means) if before else means

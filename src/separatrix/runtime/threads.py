@@ -108,6 +108,19 @@ def in_parallel(
     return results
 
 
+def meanwhile(function: Callable[[], Result]) -> Callable[[], Result]:
+    """Start it on a spare thread, if there is one. What is returned waits for its result."""
+    if thread_count() < 2:
+        return function
+
+    def alone() -> Result:
+        with own_threads(1):
+            return function()
+
+    future = _pool(os.getpid()).submit(alone)
+    return lambda: function() if future.cancel() else future.result()
+
+
 @contextmanager
 def own_threads(n_jobs: int | None, holds_blas: bool = True) -> Iterator[None]:
     """Apply `n_jobs`, or else the caller's, and keep BLAS from starting threads of its own."""

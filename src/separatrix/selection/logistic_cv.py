@@ -189,7 +189,7 @@ random_state, multi_class, penalty_weights, bounds, offset
                 model = fresh(base, C=Cs[places].mean(), l1_ratio=ratios[ks].mean())
                 _set_plane(model, coefs[np.arange(len(folds)), ks, places].mean(axis=0))
                 model.certificate_ = worst([each.certificate for each in folds])
-                model.feature_means_ = make_design(X, False).means(check_weights(weights, len(y)))
+                model.feature_means_ = make_design(X, False).means(check_weights(weights, len(y)))()
         self._adopt(model, "coef_", "intercept_", "certificate_", "feature_means_")
         self.classes_, self.Cs_, self.l1_ratios_ = classes, Cs, ratios
         self._store_paths(
