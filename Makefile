@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PEERS := scikit-learn-intelex liblinear-multicore snapml glum skglm celer rehline faiss-cpu statsmodels
+PEERS := scikit-learn-intelex liblinear-multicore snapml glum skglm celer rehline faiss-cpu statsmodels dask-ml
 
 .PHONY: demo test lint bench
 
@@ -33,6 +33,6 @@ bench: .venv-bench/.peers
 # Peers are never dependencies. One that has no build for this machine is left out of the races.
 .venv-bench/.peers: pyproject.toml
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install -q -e . pandas
+	.venv-bench/bin/pip install -q -e ".[dask]"
 	for peer in $(PEERS); do .venv-bench/bin/pip install -q $$peer || true; done
 	touch $@

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks import command, inputs, kernel_svm, nist, timing
+from benchmarks import cluster, command, inputs, kernel_svm, nist, timing
 from benchmarks.races import MAIN
 
 _FIT_IRIS = """
@@ -18,7 +18,7 @@ from {} import LogisticRegression
 LogisticRegression().fit(*load_iris(return_X_y=True))
 """
 _ONE_ROW = """
-from benchmarks import command, inputs, timing
+from benchmarks import inputs, timing
 from {} import LogisticRegression
 X, y = inputs.breast_cancer()
 model, row = LogisticRegression().fit(X, y), X[:1]
@@ -27,7 +27,7 @@ print(timing.best_time(lambda: [model.predict_proba(row) for _ in range(100)]) /
 _MEMORY = """
 import re
 from pathlib import Path
-from benchmarks import command, inputs
+from benchmarks import inputs
 from separatrix import {} as Model
 def kilobytes(name):
     return int(re.search(name + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
@@ -144,4 +144,6 @@ FIGURES = {
     "nist": nist.figure,
     "commands": command.commands,
     "explorer": explorer,
+    "cluster": cluster.race,
+    "past-memory": cluster.past_memory,
 }

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from samples import customers
+from sklearn.feature_selection import SelectKBest
+from sklearn.pipeline import make_pipeline
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import separatrix as sx
-from separatrix import diagnose
+from separatrix import LinearRegression, LogisticRegression, diagnose
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -99,3 +101,30 @@ def test_findings_name_rows_and_columns_and_say_what_to_do():
     assert found[0].advice in repr(found)
     theirs = {f"x{j}": variance_inflation_factor(sm.add_constant(X), j + 1) for j in range(4)}
     assert found.vif == pytest.approx(theirs)
+
+
+def _line(n=300):
+    random = np.random.default_rng(0)
+    X = random.normal(40, 10, (n, 2))
+    return X, 2 * X[:, 0] + random.normal(size=n)
+
+
+@pytest.mark.parametrize("code", [999, 99_999, 1e9])
+def test_a_missing_value_code_is_influential_however_large(code):
+    X, y = _line()
+    X[3, 0] = code
+    found = {each.kind: each.rows for each in diagnose(LinearRegression().fit(X, y), X, y)}
+    assert found["influence"] == (3,)
+
+
+def test_repeat_counts_are_not_taken_for_precisions():
+    X, y = _line()
+    counts = np.where(np.arange(len(y)) % 5, 1, 30)
+    assert not diagnose(LinearRegression().fit(X, y, counts), X, y, sample_weight=counts)
+
+
+def test_overfitting_by_a_selector_is_found():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(200, 2000)), random.integers(2, size=200)
+    model = make_pipeline(SelectKBest(k=20), LogisticRegression()).fit(X, y)
+    assert "overfitting" in [each.kind for each in diagnose(model, X, y)]

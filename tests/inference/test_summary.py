@@ -8,13 +8,29 @@ import pytest
 import statsmodels.api as sm
 from samples import customers
 from scipy import sparse
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    OneHotEncoder,
+    RobustScaler,
+    StandardScaler,
+)
 
 import separatrix as sx
-from separatrix import summary
+from separatrix import (
+    GridSearchCV,
+    LinearRegression,
+    LogisticRegression,
+    Ridge,
+    TableModel,
+    explain,
+    summary,
+)
 
 
 def data(seed=0, rows=300):
@@ -207,6 +223,71 @@ def test_a_table_model_speaks_in_the_user_s_names_and_units():
 def test_standardised_effects_are_those_of_standardised_data():
     pipeline = make_pipeline(StandardScaler(), sx.LinearRegression()).fit(X, Y / Y.std())
     found = summary(sx.LinearRegression().fit(X, Y), X, Y)
-    np.testing.assert_allclose(
-        found.standardised[1:], summary(pipeline, X, Y / Y.std()).estimate[1:]
-    )
+    np.testing.assert_allclose(found.standardised[1:], pipeline[-1].coef_)
+
+
+def _pay(n=400):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"age": random.normal(40, 10, n), "plan": random.choice(list("abc"), n)})
+    return X, pd.Series(2 * X["age"] + 10 * (X["plan"] == "b") + random.normal(size=n), name="pay")
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler, MinMaxScaler, RobustScaler, MaxAbsScaler])
+def test_a_scaler_leaves_effects_in_the_users_units(scaler):
+    X, y = _pay()
+    plain = summary(LinearRegression().fit(X[["age"]], y), X[["age"]], y)
+    scaled = summary(make_pipeline(scaler(), LinearRegression()).fit(X[["age"]], y), X[["age"]], y)
+    assert scaled.sentences == plain.sentences
+    np.testing.assert_allclose(scaled.std_error, plain.std_error)
+
+
+def test_a_pipeline_that_ends_in_a_search_is_traced_to_its_columns():
+    X, y = _pay()
+    columns = make_column_transformer((StandardScaler(), ["age"]), (OneHotEncoder(), ["plan"]))
+    model = make_pipeline(columns, GridSearchCV(Ridge(), {"alpha": [1e-3]})).fit(X, y)
+    sentence = next(each for each in summary(model, X, y).sentences if "plan = b" in each)
+    assert "rather than another level" in sentence
+    assert float(sentence.split("adds ")[1].split()[0]) == pytest.approx(10, abs=0.3)
+    reasons = explain(model, X[:1]).reasons(2)[0]
+    assert sorted(each.split(" (")[0] for each in reasons) == [
+        f"age = {X['age'][0]:g}",
+        f"plan = {X['plan'][0]}",
+    ]
+
+
+def test_a_curved_transform_is_not_passed_off_as_the_column():
+    X, y = _pay()
+    model = make_pipeline(FunctionTransformer(np.log), LinearRegression()).fit(X[["age"]], y)
+    assert summary(model, X[["age"]], y).names == ["intercept", "transformed age"]
+
+
+def test_a_nested_selector_forfeits_p_values():
+    X, y = np.split(np.random.default_rng(0).normal(size=(100, 31)), [30], axis=1)
+    front = make_column_transformer((SelectKBest(f_regression, k=2), list(range(30))))
+    model = make_pipeline(front, LinearRegression()).fit(X, y[:, 0])
+    assert summary(model, X, y[:, 0]).p_value is None
+
+
+def test_a_level_names_its_reference():
+    X, y = _pay()
+    sentences = summary(TableModel("ols").fit(X, y), X, y).sentences
+    assert sum(f"rather than {X['plan'].mode()[0]}," in each for each in sentences) == 2
+
+
+@pytest.mark.parametrize("penalty", [None, "l1"])
+def test_odds_among_several_classes_name_their_rival(penalty):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(500, 1))
+    y = (X * [-1, 0, 2] + random.gumbel(size=(500, 3))).argmax(axis=1)
+    model = LogisticRegression(penalty=penalty).fit(X, y)
+    logs = np.diff(model.predict_log_proba([[0], [1]]), axis=0)[0]
+    rival, theirs = ("the average class", logs.mean()) if penalty else ("0", logs[0])
+    expected = f"odds of 2 against {rival} by {np.exp(logs[2] - theirs):.3g}"
+    assert any(expected in each for each in summary(model, X, y).sentences)
+
+
+def test_a_flag_on_one_row_gets_no_tiny_robust_error():
+    X, y = np.split(np.random.default_rng(0).normal(size=(200, 2)), 2, axis=1)
+    X = np.c_[X, np.arange(200) == 7]
+    found = summary(LinearRegression().fit(X, y[:, 0]), X, y[:, 0])
+    assert found.robust_std_error[2] == pytest.approx(found.std_error[2], rel=0.05)

@@ -32,6 +32,10 @@ def plain_errors() -> Iterator[None]:
 
 
 def check_not_an_input(out: Path, *inputs: str | Path | None) -> None:
-    for each in filter(None, inputs):
+    from separatrix.tables.reading.several import files_of
+
+    for each in (
+        file for named in filter(None, inputs) for file in files_of(named) or [Path(named)]
+    ):
         if out.exists() and os.path.exists(each) and out.samefile(each):
             raise ValueError(f"--out names {each}, which this command reads.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -34,6 +35,7 @@ def fit(
     report: Annotated[Path | None, typer.Option(help="An HTML report to write too.")] = None,
     force: options.Force = False,
     as_json: options.Json = False,
+    scheduler: options.Scheduler = None,
     model: Annotated[str, _option(_MODEL, _MODELS)] = "auto",
     task: Annotated[
         Literal["classification", "regression"] | None,
@@ -74,6 +76,7 @@ def fit(
     Try: separatrix fit demo:breast-cancer
     """
     with plain_errors():
+        from separatrix.cli.cluster import cluster_for
         from separatrix.cli.printing import print_account, print_json
         from separatrix.store.files import check_writable
         from separatrix.store.model_file import MARK, save
@@ -110,9 +113,9 @@ def fit(
         )
         reading = Hints(header=header, sheet=sheet), Style.given(decimal, date_order)
         announce = (lambda stage: say(f"{stage}...")) if is_watched else lambda stage: None
-        examples, guesses = study(
-            chosen, file, Roles(target, weights, group, time), *reading, test, announce
-        )
+        roles = Roles(target, weights, group, time)
+        with cluster_for(file, scheduler) as pieces:
+            examples, guesses = study(chosen, file, roles, *reading, test, announce, pieces)
         save(chosen, out, overwrite=force)
         facts = account(chosen) | {"saved": str(out)}
         if report is not None:
@@ -144,6 +147,8 @@ def _recipe(context: typer.Context, *files: str | None) -> dict[str, str]:
 
 def _usual_name(file: str) -> Path:
     name = Path(file.removeprefix("demo:").removesuffix(".gz")).stem
+    if not Path(file).is_file() and (start := re.match(r"[^*?[]*(?=[*?[])", file)):
+        name = Path(start[0]).resolve().name.strip("-_. ")  # what comes before a pattern
     return Path(f"{name if name not in ('-', '') else 'stdin'}.model")
 
 

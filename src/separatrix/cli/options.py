@@ -10,7 +10,8 @@ _READING = "Reading the file"
 File = Annotated[
     str,
     typer.Argument(
-        help="CSV, TSV, xlsx, Parquet, JSON Lines or libsvm, gzipped or not; - for standard input."
+        help="CSV, TSV, xlsx, Parquet, JSON Lines or libsvm, gzipped or not; - for standard input; "
+        "or a quoted pattern, such as 'loans/*.parquet'."
     ),
 ]
 ModelFile = Annotated[Path, typer.Argument(help="A saved model.")]
@@ -37,6 +38,14 @@ DateOrder = Annotated[
     Literal["dmy", "mdy", "ymd"] | None,
     typer.Option(
         help="The order within dates, if the file leaves it in doubt.", rich_help_panel=_READING
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="A Dask cluster to join, for Parquet files that its workers can read.",
+        show_default="a local one, if the files are large",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")]

@@ -25,6 +25,7 @@ def predict(
     reasons: Annotated[
         int, typer.Option(min=0, max=100, help="Add this many reasons for each prediction.")
     ] = 0,
+    scheduler: options.Scheduler = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
     decimal: options.Decimal = None,
@@ -32,13 +33,14 @@ def predict(
 ) -> None:
     """Write a prediction, with its probabilities, for each row of a file."""
     with plain_errors():
+        from separatrix.cli.cluster import cluster_for
         from separatrix.store.files import replacing
         from separatrix.store.model_file import load
         from separatrix.tables.predictor import Predictor
         from separatrix.tables.reading.layout import Hints
         from separatrix.tables.reading.sources import read_batches
         from separatrix.tables.table import Style
-        from separatrix.tables.writing import mark_of, write_predictions
+        from separatrix.tables.writing import Writer, mark_of
 
         predictor = Predictor(loaded := load(model), threshold)
 
@@ -48,7 +50,8 @@ def predict(
             return explain(loaded, rows).reasons(reasons, predictor.threshold)
 
         hints = predictor.hints(Hints(tuple(keep or ()), header, sheet))
-        batches = read_batches(file, hints, Style.given(decimal, date_order, predictor.source))
+        style = Style.given(decimal, date_order, predictor.source)
+        batches = read_batches(file, hints, style)
         if out is not None:
             check_not_an_input(out, model, file)
             if out.suffix.lower() in _NOT_CSV:
@@ -60,9 +63,11 @@ def predict(
             if out is None
             else replacing(out, mark_of(keep or []), force)
         )
-        with closing(batches), target as output:
-            notes = write_predictions(
-                predictor, batches, keep or [], output, give_reasons if reasons else None, reasons
-            )
+        writer = Writer(predictor, keep or [], give_reasons, reasons)
+        with cluster_for(file, scheduler) as pieces, closing(batches), target as output:
+            if pieces is None:
+                notes = writer.write(batches, output)
+            else:
+                notes = writer.write_on_cluster(pieces, style, output)
         for note in notes:
             say(note)

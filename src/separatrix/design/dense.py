@@ -5,15 +5,17 @@ whole vectors, and the arithmetic runs on that: float32 loses nothing more, and 
 offset cancels before any product.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from separatrix.design.base import Design, read_only
+from separatrix.design.base import Design
+from separatrix.design.compiled import CompiledDesign
 from separatrix.design.passes import leverage_of
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices, read_only
 from separatrix.runtime.compile import kernel, record
+from separatrix.runtime.device import to_host
 from separatrix.runtime.intrinsics import is_row_major, prefetch
 from separatrix.runtime.simd import LANES, aligned_zeros, fma, lane_sum, load, padded, splat, store
 
@@ -163,20 +165,20 @@ def _gather(storage: DenseRows, rows: Indices, scale: Floats, width: int, out: F
                 part[r, j] *= factor
 
 
-def _typical_values(X: Array) -> Floats:
+def typical_values(X: Any) -> Floats:
     """A median of a few rows. Unlike a mean it ignores outliers, and keeps a rare flag's zeros."""
-    sample = X[:: -(-len(X) // _CENTRE_SAMPLE)].astype(np.float64)
+    sample = to_host(X[:: -(-len(X) // _CENTRE_SAMPLE)]).astype(np.float64)
     sample.sort(axis=0)
     return sample[len(sample) // 2]
 
 
-class DenseDesign(Design):
+class DenseDesign(CompiledDesign):
     def __init__(
         self, X: Array, intercept: bool, centred: bool = False, centre: Floats | None = None
     ) -> None:
         super().__init__(X.shape, intercept)
         self._X = read_only(X if X.flags.forc else np.ascontiguousarray(X))
-        self.centre = _typical_values(X) if centred else centre
+        self.centre = typical_values(X) if centred else centre
         offsets = np.zeros(self.n_features) if self.centre is None else self.centre
         self.storage = DenseRows(self._X, offsets)
         self._stride = padded(self.width)

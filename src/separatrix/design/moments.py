@@ -1,6 +1,6 @@
 """Everything that least squares needs of the rows, in one pass; or of the columns."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,17 +10,52 @@ from separatrix.design.points import as_points
 from separatrix.design.sparse import SparseDesign
 from separatrix.objective.kernels import Plain
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.deferred import sampled, total
+from separatrix.runtime.device import to_host
 from separatrix.runtime.threads import in_parallel, slices, split
 
 
 class Moments(NamedTuple):
     gram: Floats  # X' W X
     cross: Floats  # X' W Y
+    squares: Any = None  # of each target, weighted. Only from `whole_moments`
+
+    def shifted(self, columns: Floats, targets: Floats) -> "Moments":
+        """With these added to every row. Unless they are zeros, the last column must be ones."""
+        ones, mass, totals = self.gram[-1], self.gram[-1, -1], self.cross[-1]
+        half = np.outer(columns, ones + mass / 2 * columns)
+        cross = self.cross + np.outer(ones, targets) + np.outer(columns, totals + mass * targets)
+        squares = self.squares + targets * (2 * totals + mass * targets)
+        return Moments(self.gram + half + half.T, cross, squares)
 
 
-def moments(design: Design, targets: Floats, weights: Floats) -> Moments:
+def columns_of(targets: Any) -> list[Floats]:
+    """Each keeps what a pass has found of it."""
+    if isinstance(targets, np.ndarray):
+        return [np.ascontiguousarray(column) for column in targets.T]
+    columns = [targets[:, k] for k in range(sampled(targets).shape[1])]
+    if known := targets.known.get(Moments):
+        for k, column in enumerate(columns):
+            column.known[Moments] = Moments(known.gram, known.cross[:, [k]], known.squares[[k]])
+    return columns
+
+
+def whole_moments(design: Design, targets: Any, weights: Any) -> Moments:
+    """Of one part's rows."""
+    targets = targets.reshape(len(targets), -1)
+    return moments(design, targets, weights)._replace(
+        squares=to_host(weights @ (targets * targets))
+    )
+
+
+def moments(design: Design, targets: Any, weights: Floats) -> Moments:
     """NaN, infinity or overflow in X shows on the Gram matrix's diagonal."""
-    found = _moments(design, targets, weights)
+    if design.deferred is None:
+        found = _moments(design, targets, weights)
+    else:
+        found = targets.known.get(Moments) or Moments(
+            *total(whole_moments, design, targets, weights)
+        )
     if design.intercept:
         design.known_means = weights, found.gram[-1] / found.gram[-1, -1]
     return found

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from separatrix.design.base import LARGEST_VALUE, Design, read_only
+from separatrix.design.base import LARGEST_VALUE, Design
+from separatrix.design.compiled import CompiledDesign
 from separatrix.design.outer import add_up
 from separatrix.design.passes import leverage_of
 from separatrix.objective.terms import add_exactly
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices, read_only
 from separatrix.runtime.compile import kernel, record
 from separatrix.runtime.intrinsics import prefetch
 from separatrix.runtime.lazy import lazy
@@ -206,13 +207,18 @@ def _centre_far_columns(X: Any) -> tuple[Any, Floats | None]:
         return X, None
     centre = np.zeros(X.shape[1])
     centre[full[far]] = low[far]
-    X = X.astype(np.float64)
-    X.sum_duplicates()
-    X.data -= centre[X.indices]
-    return X, centre
+    return less_centre(X, centre), centre
 
 
-class SparseDesign(Design):
+def less_centre(X: Any, centre: Floats | None) -> Any:
+    if centre is not None:
+        X = X.astype(np.float64)
+        X.sum_duplicates()
+        X.data -= centre[X.indices]
+    return X
+
+
+class SparseDesign(CompiledDesign):
     def __init__(
         self, X: Any, intercept: bool, centred: bool = False, centre: Floats | None = None
     ) -> None:

@@ -14,7 +14,6 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _num_samples, check_is_fitted
 
-from separatrix.design.base import read_only
 from separatrix.design.kernel_matrix import ComputedKernel, GivenKernel, KernelMatrix
 from separatrix.design.points import Points, as_points
 from separatrix.design.scores import raw_scores
@@ -33,7 +32,7 @@ from separatrix.estimators.validation import (
     checked_design,
 )
 from separatrix.objective.kernels import Gaussian, Polynomial, Sigmoid
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices, read_only
 from separatrix.runtime.memory import notes
 from separatrix.runtime.threads import in_parallel, own_threads
 from separatrix.solvers.kernel.convexity import is_indefinite

@@ -9,6 +9,8 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from separatrix.design.base import LARGEST_VALUE
 from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.deferred import look_up
+from separatrix.runtime.device import to_host
 
 _NO_LABEL = "Input y contains NaN, None or infinity. Drop the rows that have no label."
 
@@ -40,11 +42,19 @@ def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> 
     """Rows of zero weight count as absent, and so does a class that has no others."""
     classes, codes = encode(check_target(y, n_rows))
     weights = check_weights(sample_weight, n_rows)
+    is_plain = sample_weight is None and class_weight is None
+    totals = np.ones(len(classes)) if is_plain else np.bincount(codes, weights)
+    return weigh_classes(classes, codes, weights, totals, class_weight)
+
+
+def weigh_classes(
+    classes: Array, codes: Indices, weights: Floats, totals: Array, class_weight: Any
+) -> Labels:
+    """`totals` are the classes' sample weights."""
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two.")
-    if sample_weight is None and class_weight is None:
+    if class_weight is None and totals.all():
         return Labels(classes, codes, weights, np.ones(len(classes)), weights)
-    totals = np.bincount(codes, weights)
     factors = _class_factors(class_weight, classes, totals)
     present = totals * factors > 0
     if present.sum() < 2:
@@ -56,10 +66,10 @@ def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> 
     renumbered = np.maximum(np.cumsum(present) - 1, 0)
     return Labels(
         classes[present],
-        renumbered[codes],
-        weights * factors[codes],
+        look_up(renumbered, codes),
+        weights * look_up(factors, codes),
         factors[present],
-        weights * present[codes],
+        weights * look_up(present, codes),
     )
 
 
@@ -92,7 +102,7 @@ def check_target(y: Any, n_rows: int) -> Array:
             label != label for label in y if type(label) is float
         ):
             raise ValueError(_NO_LABEL)  # NumPy would turn it into the text "nan"
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(to_host(y), warn=True)
     if len(y) != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: X has {n_rows:,} rows "
@@ -103,11 +113,15 @@ def check_target(y: Any, n_rows: int) -> Array:
 
 def check_outputs(y: Any, n_rows: int) -> Array:
     """A target that may have several columns."""
-    table = None if y is None else np.asarray(y.toarray() if sparse.issparse(y) else y)
+    table = None if y is None else np.asarray(y.toarray() if sparse.issparse(y) else to_host(y))
     if table is None or table.ndim != 2:
         return check_target(y, n_rows)
     check_target(table[:, 0], n_rows)
     return table
+
+
+def is_flat(y: Any) -> bool:
+    return (y.ndim if hasattr(y, "ndim") else np.ndim(y)) == 1
 
 
 def is_indicator(y: Array) -> bool:
@@ -176,13 +190,13 @@ def as_numbers(y: Array) -> Floats:
     return numbers
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Floats:
+def check_weights(sample_weight: Any, n_rows: int, may_be_zero: bool = False) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(
-        sample_weight,
+        to_host(sample_weight),
         ensure_2d=False,
         dtype=np.float64,
         order="C",
@@ -194,7 +208,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     if weights.min() < 0:
         row = weights.argmin()
         raise ValueError(f"Negative values in sample_weight: row {row} has {weights[row]:g}.")
-    if not weights.any():
+    if not (may_be_zero or weights.any()):
         raise ValueError("Every sample_weight is zero; at least one weight must be non-zero.")
     return weights
 

@@ -7,14 +7,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from separatrix.design import Design
+from separatrix.design.moments import columns_of
 from separatrix.estimators.constraints import CONSTRAINTS
-from separatrix.estimators.labels import check_regression
+from separatrix.estimators.labels import check_regression, is_flat
 from separatrix.estimators.linear_regressor import (
     MultiTargetRegressor,
     squares_problem,
     store_plane,
 )
 from separatrix.estimators.monitor import warn_unconverged, why_short
+from separatrix.estimators.parted import parted_numbers
 from separatrix.estimators.validation import (
     AT_LEAST_ONE,
     N_JOBS,
@@ -27,6 +30,7 @@ from separatrix.estimators.validation import (
 )
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.memory import notes, recall
+from separatrix.runtime.places import fits_in_parts
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.choose.squares import SquaresPath, least_squares
 from separatrix.solvers.duality import primal
@@ -148,11 +152,19 @@ class ElasticNet(MultiTargetRegressor):
         """Fit. y has shape (n_samples,) or (n_samples, n_targets). Input is always checked."""
         check_parameters(self)
         with own_threads(self.n_jobs), keeping_last_fit(self):
-            problems, is_flat = self._problems(X, y, sample_weight, float(self.alpha))
+            alpha, level, mass = float(self.alpha), 0.0, 1.0
+            if fits_in_parts(X):
+                design, targets, weights, level = parted_numbers(self, X, y, sample_weight)
+                flat, mass = is_flat(y), weights.sum()
+                problems = self._for_each_target(design, targets, weights, alpha * mass)
+            else:
+                problems, flat = self._problems(X, y, sample_weight, alpha)
             starts, design = self._starts(problems), problems[0].design
             solutions = [self._solve(k, each, starts[k]) for k, each in enumerate(problems)]
-            gaps = [absolute_gap(*each) for each in zip(problems, solutions, strict=True)]
-            store_plane(self, design.to_raw(np.hstack([each.coef for each in solutions])), is_flat)
+            gaps = [absolute_gap(*each) / mass for each in zip(problems, solutions, strict=True)]
+            raw = design.to_raw(np.hstack([each.coef for each in solutions]))
+            raw[-1] += level
+            store_plane(self, raw, flat)
             self.feature_means_ = design.means(problems[0].weights)()
         rounds = [each.certificate.iterations for each in solutions]
         self.dual_gap_, self.n_iter_ = (
@@ -169,10 +181,15 @@ class ElasticNet(MultiTargetRegressor):
         X = check_features(self, X, fitting=True)
         y, weights = recall(check_regression, y, weights, X.shape[0])
         design, rows = checked_design(self, X, weights, *[bool(self.fit_intercept)] * 2)
-        ratio, targets = float(self.l1_ratio), y.reshape(len(y), -1)[rows]
-        shares = weights[rows] / weights.sum()
-        problem = squares_problem(self, design, targets, shares, alpha * ratio, alpha * (1 - ratio))
-        return [replace(problem, y=np.ascontiguousarray(each)) for each in targets.T], y.ndim == 1
+        targets, shares = y.reshape(len(y), -1)[rows], weights[rows] / weights.sum()
+        return self._for_each_target(design, targets, shares, alpha), y.ndim == 1
+
+    def _for_each_target(
+        self, design: Design, y: Floats, weights: Floats, alpha: float
+    ) -> list[Problem]:
+        ratio = float(self.l1_ratio)
+        problem = squares_problem(self, design, y, weights, alpha * ratio, alpha * (1 - ratio))
+        return [replace(problem, y=each) for each in columns_of(y)]
 
     def _stopping(self) -> Stopping:
         return Stopping(float(self.tol), self.max_iter or 1000)
@@ -201,7 +218,7 @@ class ElasticNet(MultiTargetRegressor):
 
 def absolute_gap(problem: Problem, solution: Solution) -> float:
     gap = solution.certificate.gap
-    return gap * primal(problem, solution.coef)[0] if gap else 0.0
+    return gap * (solution.objective or primal(problem, solution.coef)[0]) if gap else 0.0
 
 
 class Lasso(ElasticNet):

@@ -13,6 +13,7 @@ from separatrix.estimators.labels import (
     check_outputs,
     check_regression,
     check_weights,
+    is_flat,
     is_indicator,
 )
 from separatrix.estimators.linear_classifier import LinearClassifier
@@ -23,6 +24,7 @@ from separatrix.estimators.linear_regressor import (
     store_plane,
 )
 from separatrix.estimators.monitor import warn_unconverged, why_short
+from separatrix.estimators.parted import parted_classes, parted_numbers
 from separatrix.estimators.validation import (
     AT_LEAST_ONE,
     CLASS_WEIGHT,
@@ -36,6 +38,7 @@ from separatrix.estimators.validation import (
 )
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.memory import notes, recall
+from separatrix.runtime.places import fits_in_parts
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.choose.squares import least_squares
 from separatrix.solvers.problem import Stopping, worst
@@ -58,17 +61,17 @@ _RIDGE = _SHARED | {
 }
 
 
-def _solve(model: Any, X: Any, y: Floats, weights: Floats, alpha: Any) -> tuple[Fit, Floats | None]:
-    """`y` is flat, or has a column for each target. Those with the same `alpha` share work."""
-    design, y, weights, level = prepare_squares(model, X, y, weights)
+def _solve(model: Any, X: Any, rows: tuple[Any, ...], alpha: Any) -> tuple[Fit, Floats | None]:
+    """`rows` are as `prepare_squares` gives them. Targets with the same `alpha` share work."""
+    design, y, weights, level = rows
     alphas = np.ravel(np.asarray(alpha, np.float64))
-    if len(alphas) not in (1, y.shape[1]) or not 0 <= alphas.min() <= alphas.max() < np.inf:
+    if len(alphas) not in (1, len(level)) or not 0 <= alphas.min() <= alphas.max() < np.inf:
         raise ValueError(
             f"alpha must be finite and not negative: one number, or one for each of the "
-            f"{y.shape[1]} targets; got {alpha!r}."
+            f"{len(level)} targets; got {alpha!r}."
         )
     stopping = Stopping(float(model.tol), getattr(model, "max_iter", None) or _MAX_ITER)
-    raw, certificates = np.empty((design.width, y.shape[1])), []
+    raw, certificates = np.empty((design.width, len(level))), []
     for value in dict.fromkeys(alphas.tolist()):
         own = slice(None) if len(alphas) == 1 else alphas == value
         targets = y if len(alphas) == 1 else y[:, own]
@@ -116,10 +119,14 @@ def _class_targets(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -
 
 
 def _fit_numbers(model: Any, X: Any, y: Any, weights: Any, alpha: Any) -> tuple[Fit, Floats | None]:
-    X = check_features(model, X, fitting=True)
-    y, weights = recall(check_regression, y, weights, X.shape[0])
-    fit, spread = _solve(model, X, y, weights, alpha)
-    store_plane(model, fit.coef, is_flat=y.ndim == 1)
+    if fits_in_parts(X):
+        rows = parted_numbers(model, X, y, weights)
+    else:
+        X = check_features(model, X, fitting=True)
+        y, weights = recall(check_regression, y, weights, X.shape[0])
+        rows = prepare_squares(model, X, y, weights)
+    fit, spread = _solve(model, X, rows, alpha)
+    store_plane(model, fit.coef, is_flat=is_flat(y))
     return fit, spread
 
 
@@ -334,11 +341,18 @@ class RidgeClassifier(LinearClassifier):
         """Fit. y holds labels, or a column of zeros and ones for each of several labels."""
         check_parameters(self)
         with own_threads(self.n_jobs), keeping_last_fit(self):
-            X = check_features(self, X, fitting=True)
-            classes, targets, weights, is_multilabel = recall(
-                _class_targets, y, X.shape[0], sample_weight, self.class_weight
-            )
-            store_plane(self, _solve(self, X, targets, weights, self.alpha)[0].coef, is_flat=False)
+            if fits_in_parts(X):
+                design, labels = parted_classes(self, X, y, sample_weight, bool(self.fit_intercept))
+                classes, is_multilabel = labels.classes, False
+                signs = one_vs_rest(labels.codes, len(classes))
+                rows = design, np.column_stack(signs), labels.weights, np.zeros(len(signs))
+            else:
+                X = check_features(self, X, fitting=True)
+                classes, targets, weights, is_multilabel = recall(
+                    _class_targets, y, X.shape[0], sample_weight, self.class_weight
+                )
+                rows = prepare_squares(self, X, targets, weights)  # type: ignore[assignment]
+            store_plane(self, _solve(self, X, rows, self.alpha)[0].coef, is_flat=False)
         self.classes_, self._is_multilabel = classes, is_multilabel
         self.coef_ = self.coef_[0] if len(self.coef_) == 1 else self.coef_
         _note_solver(self)

@@ -2,15 +2,26 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassifierMixin
 
+from separatrix.design import Design
+from separatrix.estimators.labels import Labels, check_labels
 from separatrix.estimators.linear_model import LinearModel
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.estimators.parted import parted_classes
+from separatrix.estimators.placement import score_elsewhere, where_rows_live
+from separatrix.estimators.validation import check_features, checked_design
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.deferred import look_up
+from separatrix.runtime.device import to_host
+from separatrix.runtime.memory import recall
+from separatrix.runtime.places import fits_in_parts, is_elsewhere
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):
     classes_: Any
 
+    @where_rows_live
     def decision_function(self, X: Any) -> Floats:
         """The raw scores, ``X @ coef_.T + intercept_``.
 
@@ -21,8 +32,30 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @where_rows_live
     def predict(self, X: Any) -> Array:
         """The class with the best score. Of two classes, a score of zero gives the first."""
         scores = self._scores(X)
         best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
-        return self.classes_.take(best)
+        if type(best) is np.ndarray or self.classes_.dtype.kind not in "biuf":
+            return self.classes_.take(to_host(best))  # a device holds no text
+        return look_up(self.classes_, best)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        if is_elsewhere(X):
+            return score_elsewhere(self, X, y, sample_weight)
+        return super().score(X, y, sample_weight)
+
+
+def classified_rows(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, centred: bool
+) -> tuple[Design, Labels, Indices | None]:
+    """The design and labels of the rows that have weight; and, if they are at hand, those rows."""
+    if fits_in_parts(X):
+        return *parted_classes(estimator, X, y, sample_weight, centred), None
+    X = check_features(estimator, X, fitting=True)
+    labels = recall(check_labels, y, X.shape[0], sample_weight, estimator.class_weight)
+    intercept = bool(estimator.fit_intercept)
+    design, rows = checked_design(estimator, X, labels.weights, intercept, centred)
+    return design, labels.subset(rows), rows

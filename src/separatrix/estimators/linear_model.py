@@ -11,9 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix.design import Design
 from separatrix.design.scores import raw_scores
 from separatrix.estimators.monitor import Monitor
+from separatrix.estimators.placement import device_scores
 from separatrix.estimators.validation import check_features, refuse_values
 from separatrix.objective.penalty import Penalty
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.deferred import look_up
+from separatrix.runtime.device import DeviceArray
 from separatrix.runtime.memory import notes
 from separatrix.solvers.choose import solve
 from separatrix.solvers.problem import AMPLE_ITERATIONS, Problem, Solution
@@ -46,9 +49,11 @@ class LinearModel(BaseEstimator):
     def _scores(self, X: Any) -> Floats:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        X = self._check_features(X)
         coef = self.coef_ if type(self.coef_) is np.ndarray else self._dense_coef()
         coef = coef[None] if coef.ndim == 1 else coef
+        if type(X) is DeviceArray:
+            return device_scores(self, X, coef)
+        X = self._check_features(X)
         if coef.shape[1:] != X.shape[1:]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has shape {coef.shape}.")
         scores = raw_scores(X, coef, self.intercept_, self.n_jobs)
@@ -92,7 +97,7 @@ def penalty_for(design: Design, l1: float, l2: float, intercept_scaling: float |
 def one_vs_rest(codes: Any, n_classes: int) -> list[Floats]:
     """Labels of -1 and +1 for each class, or for the second of two."""
     signs = 2 * np.eye(n_classes) - 1
-    return [signs[k].take(codes) for k in (range(n_classes) if n_classes > 2 else [1])]
+    return [look_up(signs[k], codes) for k in (range(n_classes) if n_classes > 2 else [1])]
 
 
 def solve_each(
@@ -121,7 +126,7 @@ def solve_each(
         return solve(problems[k], None if start is None else start[:, own].copy(), stopping)
 
     # Side by side they need no merging, but small ones would only queue for the interpreter.
-    is_large = design.pass_seconds(outputs) > 3e-4 and len(problems) > 3
+    is_large = design.pass_seconds(outputs) > 3e-4 and len(problems) > 3 and design.deferred is None
     solutions = monitor.each(solve_one, len(problems), np.inf if is_large else 1)
     coef = np.concatenate([solution.coef for solution in solutions], axis=1)
     path["coefs"] = [*path.get("coefs", [])[-1:], coef]

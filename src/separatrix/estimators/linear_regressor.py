@@ -8,16 +8,25 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from separatrix.design import Design
 from separatrix.estimators.constraints import constrain
 from separatrix.estimators.linear_model import LinearModel, penalty_for
+from separatrix.estimators.placement import score_elsewhere, where_rows_live
 from separatrix.objective.losses import Loss, Squared
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.places import is_elsewhere
 from separatrix.solvers.problem import Problem
 
 
 class LinearRegressor(RegressorMixin, LinearModel):
+    @where_rows_live
     def predict(self, X: Any) -> Floats:
         """``X @ coef_.T + intercept_``, of shape (n_samples,) or (n_samples, n_targets)."""
         scores = self._scores(X)
         return scores[:, 0] if np.ndim(self.coef_) == 1 else scores
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over any several targets."""
+        if is_elsewhere(X):
+            return score_elsewhere(self, X, y, sample_weight)
+        return super().score(X, y, sample_weight)
 
 
 class MultiTargetRegressor(MultiOutputMixin, LinearRegressor):

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from separatrix.design import Design
-from separatrix.estimators.labels import Labels, check_labels, check_numbers, check_weights
-from separatrix.estimators.linear_classifier import LinearClassifier
+from separatrix.estimators.labels import Labels, check_numbers, check_weights
+from separatrix.estimators.linear_classifier import LinearClassifier, classified_rows
 from separatrix.estimators.linear_model import (
     LinearModel,
     Sparsifiable,
@@ -34,7 +34,9 @@ from separatrix.objective.crammer_singer import CrammerSinger, with_margins
 from separatrix.objective.losses import Loss
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.device import to_host
 from separatrix.runtime.memory import recall
+from separatrix.runtime.places import is_dask
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.problem import Problem, worst
 
@@ -58,10 +60,8 @@ class _LinearMachine(LinearModel):
         "n_jobs": N_JOBS,
     }
 
-    def _design(self, X: Any, weights: Floats) -> tuple[Design, Indices]:
-        intercept = bool(self.fit_intercept)
-        centred = intercept and self.intercept_scaling is None
-        return checked_design(self, X, weights, intercept, centred)
+    def _is_centred(self) -> bool:
+        return bool(self.fit_intercept) and self.intercept_scaling is None
 
     def _is_squared(self) -> bool:
         return self.loss.startswith("squared") and getattr(self, "multi_class", "ovr") == "ovr"
@@ -73,16 +73,18 @@ class _LinearMachine(LinearModel):
     def _solve(
         self,
         problems: list[Problem],
-        rows: Indices,
+        rows: Indices | None,
         monitor: Monitor,
         attributes: Callable[[Floats], dict[str, Any]],
     ) -> None:
         solutions = solve_each(self, self._tolerance(), problems, None, monitor, attributes)
-        is_support = np.zeros(len(rows), bool)
-        for solution in solutions:
-            assert solution.slopes is not None
-            is_support |= solution.slopes.any(axis=1)
-        self.support_ = rows[is_support]
+        self.__dict__.pop("support_", None)
+        if rows is not None:
+            is_support = np.zeros(len(rows), bool)
+            for solution in solutions:
+                assert solution.slopes is not None
+                is_support |= solution.slopes.any(axis=1)
+            self.support_ = rows[is_support]
         self.certificate_ = worst([solution.certificate for solution in solutions])
         self.n_iter_ = self.certificate_.iterations
         monitor.finish(self.certificate_)
@@ -139,6 +141,7 @@ class LinearSVC(LinearClassifier, Sparsifiable, _LinearMachine):
     intercept_ : ndarray of shape (1,) or (n_classes,)
     support_ : ndarray of shape (n_support,)
         The numbers of the rows that hold the model in place, for any class, in increasing order.
+        Not for rows on a cluster or a device.
     margin_width_ : ndarray of shape (1,) or (n_classes,)
         ``2 / |w|``: the distance between the planes where the score is -1 and +1.
     certificate_ : Certificate
@@ -203,11 +206,10 @@ class LinearSVC(LinearClassifier, Sparsifiable, _LinearMachine):
         if self.multi_class == "crammer_singer" and self.penalty == "l1":
             raise ValueError("penalty='l1' is not supported with multi_class='crammer_singer'.")
         with own_threads(self.n_jobs), keeping_last_fit(self):
-            checked = check_features(self, X, fitting=True)
-            labels = recall(check_labels, y, checked.shape[0], sample_weight, self.class_weight)
-            design, rows = self._design(checked, labels.weights)
-            problems = self._problems(design, weighted := labels.subset(rows))
-            means = design.means(weighted.weights)
+            if self.multi_class == "crammer_singer" and not is_dask(X):
+                X = to_host(X)  # its loss has only a compiled form
+            design, labels, rows = classified_rows(self, X, y, sample_weight, self._is_centred())
+            problems, means = self._problems(design, labels), design.means(labels.weights)
 
             def attributes(coef: Floats) -> dict[str, Any]:
                 return plane(problems[0], coef) | {"classes_": labels.classes}
@@ -310,7 +312,8 @@ class LinearSVR(LinearRegressor, _LinearMachine):
             checked = check_features(self, X, fitting=True)
             targets = check_numbers(y, checked.shape[0])
             weights = recall(check_weights, sample_weight, len(targets))
-            design, rows = self._design(checked, weights)
+            intercept = bool(self.fit_intercept)
+            design, rows = checked_design(self, checked, weights, intercept, self._is_centred())
             loss = Slack.tube(self.epsilon, self._is_squared())
             penalty = penalty_for(design, 0.0, 1 / float(self.C), self.intercept_scaling)
             problem = Problem(design, cast(Loss, loss), targets[rows], weights[rows], penalty)

@@ -9,8 +9,8 @@ from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 
 from separatrix.design import Design
 from separatrix.estimators.constraints import CONSTRAINTS, constrain
-from separatrix.estimators.labels import Labels, check_labels
-from separatrix.estimators.linear_classifier import LinearClassifier
+from separatrix.estimators.labels import Labels
+from separatrix.estimators.linear_classifier import LinearClassifier, classified_rows
 from separatrix.estimators.linear_model import (
     Sparsifiable,
     one_vs_rest,
@@ -25,15 +25,14 @@ from separatrix.estimators.monitor import (
     warn_unconverged,
     why_short,
 )
+from separatrix.estimators.placement import where_rows_live
 from separatrix.estimators.validation import (
     CLASS_WEIGHT,
     COUNT,
     N_JOBS,
     NOT_NEGATIVE,
     POSITIVE,
-    check_features,
     check_parameters,
-    checked_design,
     keeping_last_fit,
     name_columns,
 )
@@ -54,10 +53,12 @@ class LogisticScores(LinearClassifier, Sparsifiable):
 
     multi_class: str
 
+    @where_rows_live
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, in the order of ``classes_``."""
         return probabilities(self._scores(X), self.multi_class == "ovr")
 
+    @where_rows_live
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of ``predict_proba``, exact even where that rounds to 0 or 1."""
         return log_probabilities(self._scores(X), self.multi_class == "ovr")
@@ -242,12 +243,11 @@ class LogisticRegression(Monitored, LogisticScores):
     def _state(
         self, X: Any, y: Any, sample_weight: Any, strengths: tuple[float, float]
     ) -> tuple[list[Problem], Labels]:
-        X = check_features(self, X, fitting=True)
-        labels = recall(check_labels, y, X.shape[0], sample_weight, self.class_weight)
-        intercept = bool(self.fit_intercept)
-        centred = intercept and (self.intercept_scaling is None or not any(strengths))
-        design, rows = checked_design(self, X, labels.weights, intercept, centred)
-        return self._problems(design, labels.subset(rows), strengths), labels
+        centred = bool(self.fit_intercept) and (
+            self.intercept_scaling is None or not any(strengths)
+        )
+        design, labels, _ = classified_rows(self, X, y, sample_weight, centred)
+        return self._problems(design, labels, strengths), labels
 
     def _problems(
         self, design: Design, labels: Labels, strengths: tuple[float, float]
@@ -264,7 +264,7 @@ class LogisticRegression(Monitored, LogisticScores):
                 Problem(
                     design,
                     Softmax(n_classes),
-                    recall(np.asarray, codes, np.float64),
+                    recall(np.multiply, codes, 1.0),
                     weights,
                     penalty,
                 )

@@ -16,7 +16,9 @@ from sklearn.utils.validation import check_array, validate_data
 from separatrix.design import Design, make_design
 from separatrix.design.base import LARGEST_VALUE
 from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.device import to_host
 from separatrix.runtime.memory import recall
+from separatrix.runtime.places import is_dask
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _MOST_NAMES = 8
@@ -80,7 +82,19 @@ def check_features(estimator: Any, X: Any, *, fitting: bool) -> Any:
     return checked
 
 
+def refuse_dask() -> NoReturn:
+    raise TypeError(
+        "This needs all of its rows in one memory, and X is a Dask collection. LogisticRegression, "
+        "LinearSVC, LinearRegression, Ridge, Lasso and ElasticNet fit one as it is, alone or in "
+        "GridSearchCV. For other models pass X.compute(), or a sample: GridSearchCV then spreads "
+        "its fits over the cluster, and X.map_blocks(model.predict) predicts there."
+    )
+
+
 def as_floats(X: Any) -> Any:
+    if is_dask(X):
+        refuse_dask()
+    X = to_host(X)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     dtypes = getattr(X, "dtypes", [getattr(X, "dtype", None)])
@@ -157,8 +171,15 @@ def name_columns(estimator: Any, columns: list[int]) -> str:
     return f"column{'s' * (len(columns) > 1)} {', '.join(shown)}{more}"
 
 
-def refuse_values(estimator: Any, X: Any) -> NoReturn:
-    """Raise the error for an X that holds NaN, infinity or a value out of range."""
+def out_of_range(X: Any) -> Indices:
+    """The rows that `refuse_values` would blame."""
+    entries = sparse.coo_array(X) if sparse.issparse(X) else None
+    is_bad = ~(np.abs(X if entries is None else entries.data) <= np.float64(LARGEST_VALUE / 2))
+    return np.flatnonzero(is_bad.any(axis=1)) if entries is None else np.unique(entries.row[is_bad])
+
+
+def refuse_values(estimator: Any, X: Any, numbers: Indices | None = None) -> NoReturn:
+    """Raise the error for NaN, infinity or a value out of range. `numbers` are X's rows'."""
     entries = X.tocoo() if sparse.issparse(X) else None
     values: Array = X if entries is None else entries.data
     huge = np.abs(values) > np.float64(LARGEST_VALUE / 2)
@@ -172,7 +193,6 @@ def refuse_values(estimator: Any, X: Any) -> NoReturn:
                 np.nonzero(bad) if entries is None else (entries.row[bad], entries.col[bad])
             )
             where = name_columns(estimator, np.unique(columns).tolist())
-            raise ValueError(
-                f"Input X contains {what} in {where} (first in row {rows.min()}). {remedy}"
-            )
+            first = rows.min() if numbers is None else numbers[rows.min()]
+            raise ValueError(f"Input X contains {what} in {where} (first in row {first}). {remedy}")
     raise ValueError("The scores are not finite. Check coef_ and intercept_ for NaN and infinity.")

@@ -9,9 +9,12 @@ import numpy as np
 from scipy import stats
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils import _safe_indexing, indexable
 
 from separatrix.estimators.logistic import LogisticRegression, LogisticScores
 from separatrix.inference.fitted import Fitted
+from separatrix.inference.terms import sees_target
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.selection.grid import GridSearchCV
 from separatrix.tables.spelling import listed
@@ -72,9 +75,9 @@ def unusual_rows(fit: Fitted) -> Iterator[Finding]:
     if subject.coef is None or len(subject.classes) > 2:
         return
     score, residuals, variance = fit.responses[0]
-    basis = fit.span(score, variance * fit.weights)
+    basis = fit.span(score, variance * fit.precisions)
     rest, freedom = (1 - np.einsum("ij,ij->i", basis, basis)).clip(1e-6), n_rows - basis.shape[1]
-    squares = fit.weights * residuals**2 / variance
+    squares = fit.precisions * residuals**2 / variance
     if subject.classes:
         surprise, limit = -np.log((1 - np.abs(residuals)).clip(1e-300)), np.log(n_rows / _RARE)
         what = "with a class that the model thinks all but impossible"
@@ -94,6 +97,8 @@ def unusual_rows(fit: Fitted) -> Iterator[Finding]:
     )
     # Cook's distance. A row that a flag of its own fits exactly sways nothing else.
     sway = squares * (1 - rest) / (basis.shape[1] * rest**2) * (rest > 1e-3)
+    is_lone = np.abs(fit.standard[:, fit.numeric]).max(axis=1, initial=0) > 0.9 * np.sqrt(n_rows)
+    sway[is_lone & (rest <= 1e-3)] = np.inf
     yield from _at_rows(
         fit,
         "influence",
@@ -157,7 +162,7 @@ def residual_shape(fit: Fitted) -> Iterator[Finding]:
     if fit.subject.classes or fit.subject.coef is None or _is_exact(fit):
         return
     score, residuals, _ = fit.responses[0]
-    residuals = residuals * np.sqrt(fit.weights)
+    residuals = residuals * np.sqrt(fit.precisions)
     skew, tails = stats.skew(residuals), stats.kurtosis(residuals)
     if stats.normaltest(residuals).pvalue < _RARE / 3 and (abs(skew) > 0.7 or tails > 1.5):
         yield Finding(
@@ -283,12 +288,17 @@ def _cross_validated(fit: Fitted) -> dict[str, Array] | None:
             grid = [
                 {name: [parameters[name], max(1, int(value)) if name == "n_neighbors" else value]}
             ]
+    X = subject.X[rows]
+    if any(map(sees_target, subject.steps)):  # they must not see the held-out rows either
+        X = _safe_indexing(*indexable(subject.given), fit.rows[rows])
+        model = Pipeline([("front", clone(make_pipeline(*subject.steps))), ("model", model)])
+        grid = [{f"model__{name}": values for name, values in grid[0].items()}]
     splitter = (StratifiedKFold if subject.classes else KFold)(5, shuffle=True, random_state=0)
     search = GridSearchCV(model, grid, cv=splitter, refit=False, return_train_score=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            return search.fit(subject.X[rows], subject.own_targets()[rows]).cv_results_
+            return search.fit(X, subject.own_targets()[rows]).cv_results_
         except ValueError:  # as for too few rows of each class
             return None
 

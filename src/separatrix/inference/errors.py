@@ -97,7 +97,9 @@ def infer(subject: Subject, has_intercept: bool, counts: Floats, kind: str) -> I
         coef = coef.copy()
         coef[:, own] -= basis @ step.reshape(size, -1, order="F")
     raw = design.to_raw(coef) if subject.classes else raw
-    meat = add_up(rows.T @ rows for rows in _influences(problem, basis, coef, counts, kind))
+    meat = add_up(
+        rows.T @ rows for rows in _influences(problem, basis, coef, counts, kind, variance)
+    )
     meat *= counts.sum() / freedom if kind == "HC1" else 1
     # From the design's order and units to the user's.
     change = np.diag(np.r_[subject.terms.slopes, np.ones(int(has_intercept))])
@@ -118,7 +120,7 @@ def infer(subject: Subject, has_intercept: bool, counts: Floats, kind: str) -> I
 
 
 def _influences(
-    problem: Problem, basis: Floats, coef: Floats, counts: Floats, kind: str
+    problem: Problem, basis: Floats, coef: Floats, counts: Floats, kind: str, variance: float
 ) -> Iterator[Floats]:
     """Each row's pull on the coefficients, a tile at a time."""
     design, outputs = problem.design, coef.shape[1]
@@ -130,6 +132,8 @@ def _influences(
             power = {"HC2": 0.5, "HC3": 1.0}.get(kind, 0.0)
             rest = (1 - each * np.einsum("ij,ij->i", tile, tile)).clip(1e-8)
             misses = (scores - y[:, None]) / rest[:, None] ** power
+            # A row that is fitted exactly, as by a flag of its own, shows nothing of its noise.
+            misses[rest <= 1e-8, 0] = np.sqrt(variance / each[rest <= 1e-8])
         else:
             truth = (y[:, None] > 0) if outputs == 1 else y[:, None] == np.arange(1, outputs)
             misses = probabilities(scores, one_vs_rest=False)[:, 1:] - truth

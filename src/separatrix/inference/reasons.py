@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from separatrix.estimators.hyperplane import Hyperplane
@@ -37,7 +38,7 @@ class Explanation(Displayed):
     def __init__(self, subject: Subject, means: Floats, table: Table | None) -> None:
         self._subject, self._means, self._table = subject, means, table
         self._owners, names = pd.factorize(subject.terms.columns)
-        if not subject.is_table:  # where two columns may share a name
+        if not (subject.is_table or subject.steps):  # where two columns may share a name
             self._owners, names = np.arange(len(means)), subject.terms.columns
         self.columns, self.outputs = names.tolist(), subject.outputs
         self._own: Any = 0 if len(subject.coef) == 1 else slice(None)
@@ -140,17 +141,26 @@ class Explanation(Displayed):
                 else None
             )
             if column is None:
-                cells = (
-                    self._subject.column(int(np.argmax(self._owners == name)))
-                    / self._subject.terms.slopes[np.argmax(self._owners == name)]
-                )
-                self._cells[name] = [f"{cell:g}" for cell in cells]
+                self._cells[name] = self._from_features(np.flatnonzero(self._owners == name))
+            elif pa.types.is_floating(column.cells.type):
+                cells = column.cells.to_numpy(zero_copy_only=False)
+                self._cells[name] = [f"{x:.7g}" if x == x else "(empty)" for x in cells]
             else:
                 texts = [
                     visible(text)[:60] or "(empty)" for text in column.distinct.values.to_pylist()
                 ]
                 self._cells[name] = np.array(texts, object)[column.distinct.codes]
         return f"{spoken(self.columns[name])} = {self._cells[name][row]}"
+
+    def _from_features(self, features: Indices) -> Any:
+        """A column's values as text, where only the features that it became are at hand."""
+        terms = self._subject.terms
+        cells = np.column_stack([self._subject.column(j) for j in features])
+        cells = (cells - terms.shifts[features]) / terms.slopes[features]
+        if terms.kinds[features[0]] != "level":
+            return [f"{cell:g}" for cell in cells[:, 0]]
+        levels = [name.partition(" = ")[2] for name in terms.names[features]]
+        return np.array([*levels, "(other)"])[np.c_[cells, np.full(len(cells), 0.5)].argmax(axis=1)]
 
     @lazy
     def _cells(self) -> dict[int, Any]:

@@ -2,15 +2,34 @@
 
 import math
 
+import numpy as np
+
 from separatrix.inference.subject import Subject
+from separatrix.runtime.arrays import Floats
 
 
 def _plain(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
-def sentence(subject: Subject, term: int, output: str, values: list[float], has_odds: bool) -> str:
-    """`values` are the effect of one unit, and any interval."""
+def _rival_level(subject: Subject, term: int, effects: Floats) -> tuple[str, float]:
+    """What a level is compared with, and the effect of that."""
+    terms = subject.terms
+    prefix = terms.names[term].partition(" = ")[0]
+    levels = np.flatnonzero((terms.columns == terms.columns[term]) & (terms.kinds == "level"))
+    levels = levels[[name.startswith(f"{prefix} = ") for name in terms.names[levels]]]
+    shares = (subject.moments[0][levels] - terms.shifts[levels]) / terms.slopes[levels]
+    if shares.sum() < 1 - 1e-9:
+        return terms.references.get(prefix, "the reference level"), 0.0
+    shares[levels == term] = 0
+    return "another level", float(shares @ effects[levels] / (shares.sum() or 1))
+
+
+def sentence(
+    subject: Subject, term: int, output: str, effects: Floats, ends: list[float], has_odds: bool
+) -> str:
+    """`effects` are those of one unit of each term; `ends`, of any interval of this one's."""
+    values = [effects[term], *ends]
     name, kind, slope = (
         subject.terms.names[term],
         subject.terms.kinds[term],
@@ -24,6 +43,9 @@ def sentence(subject: Subject, term: int, output: str, values: list[float], has_
     if kind == "word":
         cells = subject.column(term)
         step, change = float(cells[cells != 0].mean()), f"When {name}"
+    elif kind == "level":
+        rival, theirs = _rival_level(subject, term, effects)
+        change, values = f"When {name} rather than {rival}", [each - theirs for each in values]
     elif kind == "number":
         change = f"{'One' if step == 1 else _plain(step)} more in {name}"
     else:

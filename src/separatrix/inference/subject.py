@@ -8,54 +8,21 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.design import make_design
 from separatrix.estimators.labels import check_numbers, check_target, check_weights, encode
 from separatrix.estimators.validation import as_floats, check_features, check_values
+from separatrix.inference.terms import Terms, sees_target
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.tables import effects
-from separatrix.tables.encoders import Category, Number, Numbered, width_of
 from separatrix.tables.examples import read_weights
 from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.links import Link, decide, raw_scores
 from separatrix.tables.model import TableModel
 from separatrix.tables.spelling import spoken, visible
 from separatrix.tables.targets import class_names, read_known_target
-
-
-@dataclass(frozen=True)
-class Terms:
-    names: Array
-    columns: Array  # that each comes from
-    kinds: Array  # "number", "date", "level", "missing" or "word"
-    slopes: Floats  # a feature is its slope times the user's value, plus its shift
-    shifts: Floats
-
-    @classmethod
-    def plain(cls, names: Any) -> "Terms":
-        names, count = np.array([visible(str(name)) for name in names], object), len(names)
-        return cls(names, names, np.full(count, "number", object), np.ones(count), np.zeros(count))
-
-    @classmethod
-    def of_table(cls, model: TableModel) -> "Terms":
-        names, columns, kinds = model.get_feature_names_out(), list[str](), list[str]()
-        for encoder in model.encoders_:
-            count, is_numbered = width_of(encoder), isinstance(encoder, Numbered)
-            columns += encoder.terms() if is_numbered else [visible(encoder.column)] * count
-            if isinstance(encoder, Number):
-                kinds += ["date" if encoder.is_date else "number", "missing"][:count]
-            else:
-                kinds += [
-                    "number"
-                    if is_numbered
-                    else "level"
-                    if isinstance(encoder, Category)
-                    else "word"
-                ] * count
-        return cls(names, np.array(columns, object), np.array(kinds, object), *effects.units(model))
 
 
 @dataclass(frozen=True)
@@ -74,6 +41,9 @@ class Subject:
     weights: Any = None
     target: str = "y"
     lines: Indices | None = None  # of the file, where each row came from one
+    is_sample: bool = False  # of the rows that it was fitted on
+    steps: tuple[Any, ...] = ()  # of a pipeline
+    given: Any = None  # all of X, before those steps
 
     @property
     def outputs(self) -> list[str]:
@@ -96,13 +66,18 @@ class Subject:
         return isinstance(self.model, TableModel)
 
     @lazy
-    def spreads(self) -> Floats:
-        """Each feature's standard deviation in these rows."""
+    def moments(self) -> tuple[Floats, Floats]:
+        """Each feature's mean and standard deviation in these rows."""
         design, shares = make_design(self.X, True, True), self.weights[:, None] / self.weights.sum()
         means, squares = (
             design.column_sums(shares, squared=each)[:-1, 0] for each in (False, True)
         )
-        return np.sqrt((squares - means**2).clip(0))
+        centre = 0.0 if design.centre is None else design.centre
+        return means + centre, np.sqrt((squares - means**2).clip(0))
+
+    @property
+    def spreads(self) -> Floats:
+        return self.moments[1]
 
     def scores(self) -> Floats:
         return self.X @ self.coef.T + self.intercept
@@ -167,27 +142,28 @@ class Subject:
 
 def subject_of(model: Any, X: Any = None, y: Any = None, weights: Any = None) -> Subject:
     check_is_fitted(model)
-    is_selected, names = hasattr(model, "best_estimator_"), None
-    model = getattr(model, "best_estimator_", model)
-    while isinstance(model, Pipeline):
-        for _, step in model.steps[:-1]:
-            if step not in (None, "passthrough"):
-                is_selected |= get_tags(step).target_tags.required or hasattr(step, "get_support")
-                names = (
-                    step.get_feature_names_out(names)
-                    if hasattr(step, "get_feature_names_out")
-                    else None
-                )
-                X = None if X is None else step.transform(X)
-        model = model[-1]
+    is_selected, steps, given = False, list[Any](), X
+    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
+        if isinstance(model, Pipeline):
+            steps, model = steps + [step for _, step in model.steps[:-1]], model[-1]
+        else:
+            is_selected, model = True, model.best_estimator_
+    steps = [step for step in steps if step not in (None, "passthrough")]
+    for step in steps:
+        is_selected |= sees_target(step)
+        X = None if X is None else step.transform(X)
     if isinstance(getattr(model, "classes_", None), list):
         raise TypeError("A model of several labels a row is not supported here.")
     if isinstance(model, TableModel):
         return _of_table(model, X, y, weights, is_selected)
-    names = (
-        getattr(model, "feature_names_in_", getattr(X, "columns", None)) if names is None else names
+    names, count = (
+        getattr(model, "feature_names_in_", getattr(X, "columns", None)),
+        model.n_features_in_,
     )
-    terms = Terms.plain([f"x{j}" for j in range(model.n_features_in_)] if names is None else names)
+    if steps:
+        terms = Terms.after(steps, count)
+    else:
+        terms = Terms.plain([f"x{j}" for j in range(count)] if names is None else names)
     classes = list(map(visible, class_names(model.classes_))) if is_classifier(model) else []
     subject = Subject(model, model, terms, *_plane(model), classes, 1, is_selected)
     if X is None:
@@ -207,7 +183,8 @@ def subject_of(model: Any, X: Any = None, y: Any = None, weights: Any = None) ->
         if classes
         else check_numbers(y, X.shape[0])
     )
-    return replace(subject, X=X, y=y, weights=check_weights(weights, X.shape[0]))
+    weights = check_weights(weights, X.shape[0])
+    return replace(subject, X=X, y=y, weights=weights, steps=tuple(steps), given=given)
 
 
 def _plane(model: Any) -> tuple[Floats | None, Floats | None]:

@@ -250,6 +250,8 @@ def _why_no_errors(subject: Subject) -> str | None:
         )
     if not is_free:
         return "a penalty, or a loss that is not a likelihood, biases the estimates." + route
+    if subject.is_sample:
+        return "only a sample of its rows is at hand."
     if subject.is_selected:
         return "the target was used to choose this model or its columns." + route
     limits = (getattr(estimator, name, None) for name in ("bounds", "offset"))
@@ -343,11 +345,16 @@ def _add_effects(found: Summary, subject: Subject, has_intercept: bool) -> None:
     sizes = np.abs(found.standardised[own])
     if found.std_error is not None:
         sizes[np.isnan(found.std_error[own])] = 0
+    effects, outputs = found.estimate[own], found.outputs
+    if has_odds and len(subject.classes) > 2:
+        rival = "the rest" if found.std_error is None else subject.classes[0]
+        if found.std_error is None and getattr(subject.estimator, "multi_class", "") != "ovr":
+            rival, effects = "the average class", effects - effects.mean(axis=1, keepdims=True)
+        outputs = [f"{each} against {rival}" for each in outputs]
     for flat in np.argsort(-sizes.ravel(), kind="stable")[: min(200, np.count_nonzero(sizes))]:
-        term, k = np.unravel_index(flat, sizes.shape)
-        arrays = (found.estimate, found.lower, found.upper)
-        values = [float(each[own][term, k]) for each in arrays if each is not None]
-        found.sentences.append(sentence(subject, int(term), found.outputs[k], values, has_odds))
+        term, k = map(int, np.unravel_index(flat, sizes.shape))
+        ends = [each[own][term, k] for each in (found.lower, found.upper) if each is not None]
+        found.sentences.append(sentence(subject, term, outputs[k], effects[:, k], ends, has_odds))
     for name in _ARRAYS.split() if len(found.outputs) == 1 else ():
         if getattr(found, name) is not None:
             setattr(found, name, getattr(found, name)[:, 0])

@@ -15,7 +15,7 @@ from separatrix.runtime.compile import helper, record
 
 
 def with_margins(codes: Indices, n_classes: int) -> Floats:
-    return np.column_stack([codes, codes[:, None] != np.arange(n_classes)]).astype(np.float64)
+    return np.column_stack([codes, 1.0 * (codes[:, None] != np.arange(n_classes))])
 
 
 @record
@@ -60,8 +60,7 @@ class CrammerSinger(NamedTuple):
         return np.zeros(self.outputs)
 
     def softened(self, y: Floats, slopes: Floats, extra: float) -> tuple[Self, Floats]:
-        shifted = y.copy()
-        shifted[:, 1:] += extra * slopes
+        shifted = np.column_stack([y[:, 0], y[:, 1:] + extra * slopes])
         return self._replace(softness=self.softness + extra), shifted
 
     def pieces(self, y: Floats) -> Pieces:

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
+from scipy.special import log_expit
 
-from separatrix.objective.softmax import normalised_exp
+from separatrix.objective.softmax import log_softmax, normalised_exp
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.intrinsics import sigmoid, softplus
@@ -13,6 +13,8 @@ from separatrix.runtime.intrinsics import sigmoid, softplus
 
 def probabilities(scores: Floats, one_vs_rest: bool) -> Floats:
     """A column a class. The likeliest class is always the one with the best score."""
+    if not isinstance(scores, np.ndarray):
+        return np.exp(log_probabilities(scores, one_vs_rest))
     n_rows, outputs = scores.shape
     out = np.empty((n_rows, max(2, outputs)))
     if outputs == 1:
@@ -26,7 +28,7 @@ def log_probabilities(scores: Floats, one_vs_rest: bool) -> Floats:
     """Finite and exact however confident the model."""
     if scores.shape[1] == 1:
         return log_expit(scores * [-1, 1])
-    return log_softmax(log_expit(scores) if one_vs_rest else scores, axis=1)
+    return log_softmax(log_expit(scores) if one_vs_rest else scores)
 
 
 def clipped_probabilities(scores: Floats) -> Floats:

@@ -5,19 +5,31 @@ weighted probabilities h, which stand for diag(h) - h h' / sum(h).
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import entr
 
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.compile import helper, kernel, record
+from separatrix.runtime.deferred import row_by_row
 from separatrix.runtime.intrinsics import decay
 
 
 @record
 class Softmax(NamedTuple):
+    """Kernels cannot make arrays, so `differentiate` spells out the next three in loops."""
+
     outputs: int
+
+    def value(self, y: Any, score: Any) -> Any:
+        return np.where(y == np.arange(self.outputs), -log_softmax(score), 0.0)
+
+    def slope(self, y: Any, score: Any) -> Any:
+        return self.curvature(y, score) - (y == np.arange(self.outputs))
+
+    def curvature(self, y: Any, score: Any) -> Any:
+        return np.exp(log_softmax(score))
 
     def differentiate(self, y: Floats, weights: Floats, scores: Floats, curvature: Floats) -> float:
         total, classes = 0.0, scores.shape[1]
@@ -95,6 +107,11 @@ class Softmax(NamedTuple):
         return scores[own][:, None] - scores[~own].reshape(len(y), -1)
 
 
+def log_softmax(scores: Any) -> Any:
+    scores = scores - scores.max(axis=1, keepdims=True)
+    return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
+
+
 def _own_class(y: Floats, scores: Floats) -> Array:
     return y[:, None] == np.arange(scores.shape[1])
 
@@ -134,10 +151,21 @@ def apply_curvature(curvature: Floats, changes: Floats) -> None:
             changes[i, k] = curvature[i, k] * (changes[i, k] - mean)
 
 
+def bent(curvature: Any, changes: Any) -> Any:
+    """`apply_curvature`, on whole arrays."""
+    if curvature.shape[1] > 1:
+        mass = curvature.sum(axis=1, keepdims=True) + 1e-300
+        changes = changes - (curvature * changes).sum(axis=1, keepdims=True) / mass
+    return curvature * changes
+
+
+@row_by_row
 def own_curvature(curvature: Floats) -> Floats:
     """The diagonal of each row's Hessian."""
     if curvature.shape[1] == 1:
         return curvature
+    if not isinstance(curvature, np.ndarray):
+        return curvature * (1 - curvature / (curvature.sum(axis=1, keepdims=True) + 1e-300))
     own = np.empty(curvature.shape)
     _diagonals(np.ascontiguousarray(curvature), own)
     return own
@@ -157,6 +185,7 @@ def _diagonals(curvature: Floats, own: Floats) -> None:
             own[i, k] = row[k] * (rest if k == top else mass - row[k]) / mass
 
 
+@row_by_row
 def total_curvature(curvature: Floats) -> Floats:
     """The trace of each row's Hessian."""
     own = own_curvature(curvature)

@@ -47,8 +47,9 @@ class Trial:
         n_jobs: int | None,
         pre_dispatch: Any,
         tally: Tally,
+        client: Any = None,
     ) -> list[Cell]:
-        """Candidate by candidate, and within each fold by fold."""
+        """Candidate by candidate, and within each fold by fold. `client` is a Dask cluster's."""
         places = [(paths, k) for paths in plan.families for k in range(len(splits))]
 
         def tasks() -> Iterator[Callable[[], dict[int, Cell]]]:
@@ -61,7 +62,12 @@ class Trial:
             callable(value) for model in models for value in vars(model).values()
         )
         fits_each = len(models) / max(1, len(plan.families)) if is_safe else float("inf")
-        walked = over_folds(tasks(), fits_each, n_jobs)
+        if client is None:
+            walked = over_folds(tasks(), fits_each, n_jobs)
+        else:
+            from separatrix.selection.on_cluster import spread
+
+            walked = spread(client, Trial.walk, self, places, splits, tally)
         cells = {
             (number, k): cell
             for (_, k), found in zip(places, walked, strict=True)
@@ -75,6 +81,9 @@ class Trial:
             )
             tally.advance(len(others))
         return [cells[place] for place in sorted(cells)]
+
+    def walk(self, paths: list[list[Candidate]], split: Split) -> dict[int, Cell]:
+        return _Fold(self, paths[0][0], split).task(paths, Tally("", 0, False))()
 
     def _alone(self, estimator: Any, parameters: dict[str, Any], split: Split) -> Any:
         return delayed(_fit_and_score)(

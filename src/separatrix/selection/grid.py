@@ -16,7 +16,13 @@ from sklearn.model_selection._validation import (
 from sklearn.utils import indexable
 from sklearn.utils.validation import _check_method_params
 
+from separatrix.estimators.lasso import ElasticNet
+from separatrix.estimators.least_squares import LinearRegression, Ridge, RidgeClassifier
+from separatrix.estimators.linear_svm import LinearSVC
+from separatrix.estimators.logistic import LogisticRegression
+from separatrix.estimators.validation import refuse_dask
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.places import current_client, is_dask
 from separatrix.runtime.progress import Tally
 from separatrix.runtime.threads import own_threads
 from separatrix.selection import choice
@@ -24,6 +30,14 @@ from separatrix.selection.candidates import Plan, plan
 from separatrix.selection.cells import Split, Trial
 
 ONE_SE = "one_se"
+_FIT_IN_PARTS = (
+    LogisticRegression,
+    LinearSVC,
+    LinearRegression,
+    Ridge,
+    RidgeClassifier,
+    ElasticNet,
+)
 
 
 class GridSearchCV(model_selection.GridSearchCV):
@@ -38,7 +52,8 @@ class GridSearchCV(model_selection.GridSearchCV):
         As in scikit-learn.
     n_jobs : int, default=None
         The most threads to use. None uses every core that the process may. For other libraries'
-        estimators it is the number of processes, as in scikit-learn.
+        estimators it is the number of processes, as in scikit-learn. Unless it is 1, the fits go
+        to any Dask cluster that this process has joined.
     refit : bool, str or callable, default=True
         As in scikit-learn, or "one_se": the simplest model whose score is within one standard
         error of the best.
@@ -79,6 +94,9 @@ class GridSearchCV(model_selection.GridSearchCV):
 
     def _search(self, X: Any, y: Any, params: Any, grid: choice.Grid, shares: Plan) -> None:
         scorers, metric = self._get_scorers()
+        whole, client = X, current_client() if self.n_jobs != 1 else None
+        if is_dask(X):  # each fit is spread over the cluster instead
+            (X, y, params), client = _for_folds(X, y, params, shares), None
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
@@ -101,7 +119,7 @@ class GridSearchCV(model_selection.GridSearchCV):
         )
         tally = Tally("search", len(grid) * len(splits), self.verbose)
         cells = trial.run(
-            self.estimator, grid, shares, splits, self.n_jobs, self.pre_dispatch, tally
+            self.estimator, grid, shares, splits, self.n_jobs, self.pre_dispatch, tally, client
         )
         _warn_or_raise_about_fit_failures(cells, self.error_score)
         if callable(self.scoring):
@@ -117,7 +135,7 @@ class GridSearchCV(model_selection.GridSearchCV):
             if not callable(self.refit):
                 self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
         if self.refit:
-            self._refit(X, y, trial.fit_parameters)
+            self._refit(whole if is_dask(X) else X, y, trial.fit_parameters)
         self.scorer_ = scorers._scorers if isinstance(scorers, _MultimetricScorer) else scorers
         self.cv_results_ = results
 
@@ -156,6 +174,17 @@ class GridSearchCV(model_selection.GridSearchCV):
             if self.edges_:
                 message = choice.describe_edges(grid[best], self.edges_)
                 warnings.warn(message, choice.GridEdgeWarning, stacklevel=3)
+
+
+def _for_folds(X: Any, y: Any, params: dict[str, Any], shares: Plan) -> tuple[Any, ...]:
+    """X stays on the cluster. Splitters and scorers need the labels, groups and weights here."""
+    from separatrix.design.cluster import as_array
+
+    for each in (each for paths in shares.families for path in paths for each in path):
+        if not isinstance(each.whole, _FIT_IN_PARTS):
+            refuse_dask()
+    here = {name: value.compute() if is_dask(value) else value for name, value in params.items()}
+    return as_array(X), np.asarray(y), here
 
 
 def _by_fold(results: dict[str, Any], name: str, n_splits: int) -> Floats:

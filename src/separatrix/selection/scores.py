@@ -4,8 +4,10 @@ scikit-learn's metrics check and encode the labels at every call, which takes lo
 fit. The commonest are computed here instead, on plain input; all else goes to the scorer itself.
 """
 
+import copy
 import math
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,16 @@ from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Sco
 from sklearn.model_selection._validation import _score
 
 from separatrix.estimators.labels import check_weights, encode
+from separatrix.estimators.linear_classifier import LinearClassifier
+from separatrix.estimators.linear_regressor import LinearRegressor
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
+from separatrix.runtime.places import is_dask
 
-_DEFAULTS = {ClassifierMixin.score: metrics.accuracy_score, RegressorMixin.score: metrics.r2_score}
+_DEFAULTS: dict[Any, Any] = {
+    **dict.fromkeys([ClassifierMixin.score, LinearClassifier.score], metrics.accuracy_score),
+    **dict.fromkeys([RegressorMixin.score, LinearRegressor.score], metrics.r2_score),
+}
 
 
 def reads_only_predictions(scorer: Any) -> bool:
@@ -28,12 +36,22 @@ def reads_only_predictions(scorer: Any) -> bool:
     return type(scorer) in (_Scorer, _PassthroughScorer)
 
 
+def _computing(model: Any) -> Any:
+    """A copy whose predictions are not lazy, for scorers."""
+    eager = copy.copy(model)
+    for name in ("predict", "decision_function", "predict_proba", "predict_log_proba"):
+        if lazily := getattr(model, name, None):
+            setattr(eager, name, wraps(lazily)(lambda X, lazily=lazily: np.asarray(lazily(X))))
+    return eager
+
+
 class HeldOut:
     def __init__(self, X: Any, y: Any, parameters: dict[str, Any]) -> None:
         """`parameters` are for the scorer."""
         self.X, self._y, self._parameters = X, y, parameters
 
     def score(self, model: Any, scorer: Any, error_score: Any = "raise") -> Any:
+        model = _computing(model) if is_dask(self.X) else model
         found = self._quickly(model, scorer)
         if found is None:
             return _score(model, self.X, self._y, scorer, self._parameters, error_score)

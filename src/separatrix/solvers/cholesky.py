@@ -8,6 +8,7 @@ import numpy as np
 
 from separatrix.objective.softmax import own_curvature, total_curvature
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.deferred import sampled
 from separatrix.runtime.memory import is_remembering
 from separatrix.solvers.factors import factorise, factorise_damped, solve
 from separatrix.solvers.hessian import (
@@ -73,7 +74,8 @@ class InverseHessian:
             matrix.flat[:: len(matrix) + 1] += 1e-13 * matrix.diagonal().mean()
         if outputs == 1:
             return matrix
-        reference = (np.ones(len(curvature)) @ own_curvature(curvature)).argmax()
+        own = own_curvature(sampled(point.curvature) if problem.is_parted else curvature)
+        reference = (np.ones(len(own)) @ own).argmax()
         self._others = np.flatnonzero(np.arange(outputs) != reference)
         blocks = as_blocks(matrix, outputs).take(self._others, 0).take(self._others, 2)
         blocks -= penalty_block(problem, self._basis)[:, None, :] / outputs
@@ -97,8 +99,8 @@ class CholeskyStep:
 
     def __init__(self, problem: Problem, sample_size: int) -> None:
         self._reach = problem.design.survey.reach[:, None]
-        self._sample = GrowingSample(problem, sample_size)
-        self._inverse = InverseHessian(problem, self._sample)
+        self.sample = GrowingSample(problem, sample_size)
+        self._inverse = InverseHessian(problem, self.sample)
         self._reusable_near: Floats | None = None
 
     def inherit(self, other: "CholeskyStep") -> None:
@@ -106,17 +108,17 @@ class CholeskyStep:
 
     def __call__(self, point: Point) -> Step:
         # A factor serves a second time if little has moved; a sample's is rough anyway.
-        stale = 0.02 if self._sample.is_whole else 0.25
+        stale = 0.02 if self.sample.is_whole else 0.25
         anchor, self._reusable_near = self._reusable_near, None
         if anchor is None or (np.abs(point.coef - anchor) * self._reach).max() > stale:
             self._inverse.update(point)
             self._reusable_near = point.coef
         direction = -self._inverse(point.gradient)
-        while self._sample.may_have_missed(point, direction):
-            self._sample.grow()
+        while self.sample.may_have_missed(point, direction):
+            self.sample.grow()
             self._inverse.update(point)
             direction = -self._inverse(point.gradient)
-        gap = self._sample.gap(point, -float(np.vdot(point.gradient, direction)) / 2)
+        gap = self.sample.gap(point, -float(np.vdot(point.gradient, direction)) / 2)
         if self._inverse.rank is not None:
             direction = self._inverse.rank.shortest(point.coef + direction) - point.coef
         return Step(direction, gap)

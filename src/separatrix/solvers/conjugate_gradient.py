@@ -57,8 +57,10 @@ def conjugate_gradients(
 
 
 def hessian_product(design: Design, curvature: Floats, l2: Floats) -> Operator:
-    rows = design.all_rows if curvature.all() else curved_rows(curvature)
-    curvature = curvature if len(rows) == len(curvature) else curvature[rows]
+    rows = design.all_rows
+    if design.deferred is None and not curvature.all():
+        rows = curved_rows(curvature)
+        curvature = curvature if len(rows) == len(curvature) else curvature[rows]
     return lambda v: design.curvature_product(curvature, rows, v) + l2 * v
 
 

@@ -1,10 +1,14 @@
 """The Hessian as a matrix, from all rows or a sample. Its rows go output by output."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
 from separatrix.design.outer import outer_seconds, outer_sum
 from separatrix.objective.softmax import own_curvature, total_curvature
 from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.deferred import Deferred, each, total
 from separatrix.solvers.problem import Point, Problem
 from separatrix.solvers.sampling import draw
 
@@ -20,6 +24,11 @@ def sample_curvature(
 ) -> tuple[Indices, Floats]:
     """About `size` rows, and their curvature scaled up to stand for all rows."""
     design = problem.design
+    if isinstance(curvature, Deferred):
+        if size not in curvature.known:
+            drawn = each(_sample_part, problem, curvature, size / design.n_rows, draw_number)
+            curvature.known[size] = drawn[0], drawn[1]
+        return curvature.known[size]
     if problem.is_piecewise and len(rows := curved_rows(curvature)) <= size:
         return rows, curvature[rows] if len(rows) < len(curvature) else curvature
     if size >= design.n_rows:
@@ -30,6 +39,13 @@ def sample_curvature(
     importance *= design.survey.leverage
     rows, multiples = draw(importance, size, draw_number)
     return rows, curvature[rows] * multiples[:, None]
+
+
+def _sample_part(problem: Problem, curvature: Any, share: float, draw_number: int) -> Any:
+    if not isinstance(curvature, np.ndarray):  # on a device, drawing would cost more than it saves
+        return None, curvature
+    size = max(50, round(share * problem.design.n_rows))
+    return sample_curvature(problem, curvature, size, draw_number)
 
 
 def hessian(
@@ -56,17 +72,14 @@ def add_penalty(problem: Problem, matrix: Floats, basis: Floats | None) -> None:
 def loss_hessian(
     problem: Problem, rows: Indices, curvature: Floats, basis: Floats | None
 ) -> Floats:
+    if isinstance(curvature, Deferred):
+        if basis is None and loss_hessian in curvature.known:
+            return curvature.known[loss_hessian].copy()
+        return total(loss_hessian, problem, rows, curvature, basis)
     design, outputs = problem.design, curvature.shape[1]
     if outputs == 1:
         return design.gram(curvature[:, 0], rows, basis)
-    factors = _coupling_factors(curvature)
-
-    def spread(part: slice) -> Floats:
-        tile = design.dense_rows(rows[part], np.ones(len(rows[part])))
-        tile = tile if basis is None else tile @ basis
-        return np.einsum("ik,ij->ikj", factors[part], tile, order="C").reshape(len(tile), -1)
-
-    matrix = outer_sum(spread, len(rows), problem.size)
+    matrix = design.spread_gram(_coupling_factors(curvature), rows, basis)
     matrix *= -1
     blocks = as_blocks(matrix, outputs)
     for k in range(outputs):
@@ -78,16 +91,27 @@ def loss_hessian(
 
 def hessian_among(problem: Problem, rows: Indices, curvature: Floats, among: Indices) -> Floats:
     """Only some rows and columns of `hessian`, in increasing order, at a cost that follows them."""
+    if isinstance(curvature, Deferred) and loss_hessian in curvature.known:
+        matrix = curvature.known[loss_hessian].take(among, 0).take(among, 1)
+    else:
+        matrix = total(_loss_hessian_among, problem, rows, curvature, among)
+    matrix.flat[:: len(matrix) + 1] += problem.penalty.l2[among % problem.design.width, 0]
+    return matrix
+
+
+def _loss_hessian_among(
+    problem: Problem, rows: Indices, curvature: Floats, among: Indices
+) -> Floats:
     design = problem.design
     outputs, columns = np.divmod(among, design.width)
-    if design.gram_seconds(len(rows), problem.loss.outputs) < 2 * outer_seconds(
+    if rows is None or design.gram_seconds(len(rows), problem.loss.outputs) < 2 * outer_seconds(
         len(rows), len(among)
     ):
         features = np.unique(columns[columns < design.n_features])
         if 0 < len(features) < 0.7 * design.n_features:
             problem, kept = problem.on_features(features)
             among = outputs * len(kept) + np.searchsorted(kept, columns)
-        return hessian(problem, rows, curvature).take(among, 0).take(among, 1)
+        return loss_hessian(problem, rows, curvature, None).take(among, 0).take(among, 1)
 
     def products(factors: Floats, own: slice) -> Floats:
         def gather(part: slice) -> Floats:
@@ -104,7 +128,6 @@ def hessian_among(problem: Problem, rows: Indices, curvature: Floats, among: Ind
         for k in np.unique(outputs):
             own = slice(*np.searchsorted(outputs, [k, k + 1]))
             matrix[own, own] = products(roots, own)
-    matrix.flat[:: len(matrix) + 1] += problem.penalty.l2[columns, 0]
     return matrix
 
 
@@ -135,9 +158,12 @@ class GrowingSample:
         """Whether the last draw took every row."""
         return self.drawn >= self._problem.design.n_rows
 
-    def draw(self, point: Point) -> tuple[Indices, Floats]:
+    def draw(self, point: Point) -> tuple[Indices, Any]:
         self._draws += 1
         size = self._size
+        if self._problem.is_parted:
+            self.drawn = size
+            return sample_curvature(self._problem, point.curvature, size, self._draws)
         if self._last_gap > 0.01 * point.value:  # far off, the model errs more than a sample does
             size = min(size, max(size // 3, 8 * self._problem.size, 1500))
         rows, curvature = sample_curvature(self._problem, point.curvature, size, self._draws)
@@ -164,3 +190,23 @@ class GrowingSample:
             self.grow()
         self._last_gap = promised
         return promised * caution
+
+
+@dataclass(frozen=True)
+class EagerProblem(Problem):
+    """Where passes are dear, each one also sums the Hessian that the next step will ask for."""
+
+    sample: GrowingSample
+
+    def evaluate(self, coef: Floats) -> Point:
+        def differentiate(own: Problem) -> tuple[float, Floats, Floats]:
+            return own.design.differentiate(own.loss, own.y, own.weights, coef)
+
+        def sums(own: Problem, found: Any, rows: Indices, drawn: Floats) -> tuple[Any, ...]:
+            return *found[:2], loss_hessian(own, rows, drawn, None)
+
+        found = each(differentiate, self)
+        point = Point(coef, 0.0, coef, found[2], None)
+        rows, drawn = self.sample.draw(point)
+        value, gradient, drawn.known[loss_hessian] = total(sums, self, found, rows, drawn)
+        return self.penalise(coef, (value, gradient, point.curvature))

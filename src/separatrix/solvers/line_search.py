@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import brentq
 
-from separatrix.objective.losses import differentiate_rows
 from separatrix.objective.softmax import total_curvature
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.deferred import total
 from separatrix.solvers.problem import Point, Problem
 
 # Relative changes of the objective below this are lost in the rounding of its sum.
@@ -56,10 +56,12 @@ def _lowest_along(problem: Problem, coef: Floats, direction: Floats) -> float:
     pull = problem.penalty.l2 * direction
     rise, bend = np.vdot(pull, coef), np.vdot(pull, direction)
 
+    def loss_slope(own: Problem, scores: Floats, changes: Floats, length: float) -> float:
+        slopes = own.design.respond(own.loss, own.y, own.weights, scores + length * changes)[1]
+        return float(np.vdot(slopes, changes))
+
     def slope(length: float) -> float:
-        slopes = scores + length * changes
-        differentiate_rows(problem.loss, problem.y, problem.weights, slopes)
-        return float(np.vdot(slopes, changes) + rise + length * bend)
+        return float(total(loss_slope, problem, scores, changes, length) + rise + length * bend)
 
     try:
         return brentq(slope, 0, 1, xtol=1e-300, rtol=0.02, disp=False)
@@ -96,7 +98,7 @@ class Caution:
         )
         self._strength = self._factor * (start.value - end.value)
         if self.is_active:
-            midway = problem.evaluate((start.coef + end.coef) / 2).curvature
+            midway = problem.curvature((start.coef + end.coef) / 2)
             before, between, after = map(total_curvature, (start.curvature, midway, end.curvature))
             crossed = between > 1.2 * np.maximum(before, after)
             self._curvature = np.where(crossed[:, None], midway, end.curvature)

@@ -70,8 +70,8 @@ class _Judge:
         return self._polishing > _POLISHING_STEPS
 
     def _scores(self, coef: Floats) -> Floats:
-        scores = self._design.multiply(coef)
-        return scores - scores.mean(axis=1, keepdims=True) if coef.shape[1] > 1 else scores
+        coef = coef - coef.mean(axis=1, keepdims=True) if coef.shape[1] > 1 else coef
+        return self._design.multiply(coef)
 
 
 def last_run(problem: Problem) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from separatrix.objective.losses import Loss
 from separatrix.objective.penalty import Penalty
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.deferred import each, sampled
 
 # Under a lower limit a fit may stop short, and would then depend on where it started.
 AMPLE_ITERATIONS = 100
@@ -43,6 +44,18 @@ class Problem:
         return self.design.width * self.loss.outputs
 
     @property
+    def is_parted(self) -> bool:
+        """Whether the rows are elsewhere, so that arrays over them are `Deferred`."""
+        return self.design.deferred is not None
+
+    @property
+    def deferred(self) -> Any:
+        """Each part's own problem."""
+        if not self.is_parted:
+            return None
+        return each(Problem, self.design, self.loss, self.y, self.weights, self.penalty)
+
+    @property
     def has_free_intercept(self) -> bool:
         return self.design.intercept and self.penalty.l1[-1, 0] == self.penalty.l2[-1, 0] == 0
 
@@ -58,6 +71,9 @@ class Problem:
     def evaluate(self, coef: Floats) -> Point:
         return self.penalise(coef, self.design.differentiate(self.loss, self.y, self.weights, coef))
 
+    def curvature(self, coef: Floats) -> Floats:
+        return each(lambda own: own.evaluate(coef).curvature, self)
+
     def penalise(self, coef: Floats, loss: tuple[float, Floats, Floats]) -> Point:
         (value, gradient, curvature), pull = loss, self.penalty.l2 * coef
         value += float(np.vdot(pull, coef)) / 2 + self.penalty.kinked_value(coef)
@@ -66,7 +82,7 @@ class Problem:
     def constant_model(self) -> Floats:
         coef = np.zeros((self.design.width, self.loss.outputs))
         if self.has_free_intercept:
-            coef[-1] = self.loss.best_constant(self.y, self.weights)
+            coef[-1] = self.loss.best_constant(sampled(self.y), sampled(self.weights))
         return self.penalty.clip(coef)
 
     def on_rows(self, rows: Indices, weights: Floats) -> "Problem":
@@ -122,9 +138,9 @@ class Certificate:
 def worst(certificates: list[Certificate]) -> Certificate:
     if len(certificates) == 1:
         return certificates[0]
-    found = max(certificates, key=lambda each: (not each.converged, each.gap))
-    iterations = max(each.iterations for each in certificates)
-    return replace(found, proven=all(each.proven for each in certificates), iterations=iterations)
+    found = max(certificates, key=lambda one: (not one.converged, one.gap))
+    iterations = max(one.iterations for one in certificates)
+    return replace(found, proven=all(one.proven for one in certificates), iterations=iterations)
 
 
 class Separation(NamedTuple):
@@ -139,6 +155,7 @@ class Solution(NamedTuple):
     certificate: Certificate
     separation: Separation | None = None
     slopes: Floats | None = None  # of a piecewise loss: the dual solution, zero off the support
+    objective: float | None = None  # if it came for nothing
 
     def after(self, iterations: int) -> "Solution":
         """Count the iterations of an earlier stage too."""

@@ -20,6 +20,7 @@ from separatrix.solvers.problem import Point, Problem
 
 _MOST_ROUNDS = 20
 _LONGEST_MOVEMENT = 10.0
+_MOST_PARTED = 5000
 
 
 class ProductQuadratic:
@@ -79,7 +80,7 @@ class ProximalStep:
     ) -> None:
         """The Hessian of so many coefficients is written out once products have cost its price."""
         self._problem, self._matrix_price, self._products = problem, matrix_price, 0
-        self._sample = GrowingSample(problem, sample_size)
+        self.sample = GrowingSample(problem, sample_size)
         self._l1 = np.tile(problem.penalty.l1[:, 0], problem.loss.outputs)
         box = problem.penalty.box or Box.open(problem.design.width)
         self._box = Box(*(np.tile(each, problem.loss.outputs) for each in box))
@@ -96,7 +97,9 @@ class ProximalStep:
         candidates = np.flatnonzero((start != 0) | (np.abs(gradient) >= 0.8 * self._l1))
         if not len(candidates):
             return Step(np.zeros_like(point.coef), 0.0)
-        if self._matrix_price(len(candidates)) <= self._products:
+        if problem.is_parted:  # its columns are out of reach
+            change, gap = self._by_matrix(point, start, gradient, self._fewer(candidates, point))
+        elif self._matrix_price(len(candidates)) <= self._products:
             change, gap = self._by_matrix(point, start, gradient, candidates)
         else:
             change, gap = self._by_products(point, start, gradient)
@@ -109,8 +112,19 @@ class ProximalStep:
             direction = target - lower_median * self._can_shift - point.coef
         return Step(direction, gap)
 
+    def _fewer(self, candidates: Indices, point: Point) -> Indices:
+        """Those in use, and as many as fit of those that pull hardest."""
+        is_used = point.coef.ravel("F")[candidates] != 0
+        if is_used.sum() >= _MOST_PARTED:
+            raise ValueError(
+                f"On a cluster or a device, a fit with an L1 penalty or bounds is limited to "
+                f"{_MOST_PARTED:,} non-zero coefficients. Strengthen the penalty, or use L2."
+            )
+        pulls = np.abs(point.gradient.ravel("F")[candidates]) - self._l1[candidates]
+        return np.sort(candidates[np.lexsort((-pulls, ~is_used))[: _MOST_PARTED + 500]])
+
     def _by_matrix(self, point: Point, start: Floats, gradient: Floats, among: Indices) -> Step:
-        matrix = hessian_among(self._problem, *self._sample.draw(point), among)
+        matrix = hessian_among(self._problem, *self.sample.draw(point), among)
         lasso = Lasso(
             MatrixQuadratic(matrix),
             start[among],
@@ -126,7 +140,7 @@ class ProximalStep:
         )
         change = np.zeros_like(start)
         change[among] = lasso.target - start[among]
-        return Step(change, self._sample.gap(point, lasso.decrease) * (1 if settled else 100))
+        return Step(change, self.sample.gap(point, lasso.decrease) * (1 if settled else 100))
 
     def _by_products(self, point: Point, start: Floats, gradient: Floats) -> Step:
         patience = 5 + self._products // 60  # a fit that drags on needs better solves

@@ -43,3 +43,15 @@ def shuffle(rows: Indices, seed: int) -> int:
         j = (((seed >> 33) & 0x7FFFFFFF) * (i + 1)) >> 31
         rows[i], rows[j] = rows[j], rows[i]
     return seed
+
+
+def draw_by_class(
+    codes: Indices, weights: Floats, leverage: Floats, size: int
+) -> tuple[Indices, Floats]:
+    """About `size` rows with some of each class, and weights that keep each class's total."""
+    totals = np.bincount(codes, weights)
+    rows, multiples = draw(weights * leverage / np.sqrt(totals)[codes], size)
+    missed = np.flatnonzero((totals > 0) & (np.bincount(codes[rows], minlength=len(totals)) == 0))
+    rows = np.r_[rows, np.array([np.argmax(codes == code) for code in missed], np.intp)]
+    shares = weights[rows] * np.r_[multiples, np.ones(len(missed))]
+    return rows, shares * totals[codes[rows]] / np.bincount(codes[rows], shares)[codes[rows]]

@@ -6,8 +6,11 @@ along it for ever. Newton's steps converge to such a direction, so they only nee
 
 import numpy as np
 
+from separatrix.design import Design
 from separatrix.objective.softmax import own_curvature
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.deferred import each, sampled, total
+from separatrix.runtime.device import to_host
 from separatrix.solvers.problem import Point, Problem, Separation
 
 _NOISE = 1e-4
@@ -17,7 +20,7 @@ def complete_separation(problem: Problem, point: Point, tolerance: float) -> Sep
     """Coefficients that leave next to no loss, and put every row on its own side."""
     if point.value > max(tolerance, 1e-10) * problem.weights.sum():
         return None
-    if _margins(problem, problem.design.multiply(point.coef)).min() <= 0:
+    if (each(_margins, problem, problem.design.multiply(point.coef)) <= 0).any():
         return None
     return Separation(point.coef, complete=True)
 
@@ -32,18 +35,26 @@ def quasi_separation(problem: Problem, step: Floats) -> Separation | None:
         return None
     for floor in (1e-3, 0.1, 1.0):
         direction = np.where(effect >= floor * effect.max(), step, 0.0)
-        margins = _margins(problem, design.multiply(direction))
-        harmed = margins.min(axis=1)
-        if margins.max() <= 0 or harmed.min() < -_NOISE * margins.max():
-            continue
-        # Beside one huge outlier every other row's margin looks like zero. A true zero is small
-        # beside the row's own terms too.
-        worst = np.argsort(harmed)[:16]
-        rows = np.flatnonzero(problem.weights)[worst]
-        terms = np.abs(design.dense_rows(rows, np.ones(len(rows)))) @ np.abs(direction).max(axis=1)
-        if (harmed[worst] >= -10 * _NOISE * terms).all():
+        best, worst, is_harmful = total(_extremes, problem, direction, merge=np.maximum)
+        if best > 0 and worst <= _NOISE * best and not is_harmful:
             return Separation(direction, complete=False)
     return None
+
+
+def _extremes(problem: Problem, direction: Floats) -> Floats:
+    """The most that it helps a row, the most that it harms one, and whether that is no noise."""
+    margins = _margins(problem, problem.design.multiply(direction))
+    harmed = to_host(margins.min(axis=1))
+    if not len(harmed):
+        return np.array([-np.inf, -np.inf, 0])
+    # Beside one huge outlier every other row's margin looks like zero. A true zero is small beside
+    # the row's own terms too.
+    worst = np.argsort(harmed)[:16]
+    rows = np.flatnonzero(to_host(problem.weights))[worst]
+    cells = problem.design.dense_rows(rows, np.ones(len(rows)))
+    terms = np.abs(cells) @ np.abs(direction).max(axis=1)
+    is_harmful = (harmed[worst] < -10 * _NOISE * terms).any()
+    return np.array([float(margins.max()), -harmed.min(), is_harmful])
 
 
 def spent_separation(problem: Problem, point: Point) -> Separation | None:
@@ -69,8 +80,8 @@ def separating_features(problem: Problem, separation: Separation) -> list[int]:
             few = np.zeros_like(direction)
             few[order[:count]] = direction[order[:count]]
             scores = design.multiply(few)[:, 0]
-            low = scores[weighted & (problem.y > 0)].min()
-            high = scores[weighted & (problem.y < 0)].max()
+            low = np.where(weighted & (problem.y > 0), scores, np.inf).min()
+            high = np.where(weighted & (problem.y < 0), scores, -np.inf).max()
             if low > high and (design.intercept or low > 0 > high):
                 return order[:count].tolist()
     return order.tolist()
@@ -82,14 +93,20 @@ def _lone_separators(problem: Problem) -> list[int]:
     A direction may lack some of these, or spread one over the other levels of its category.
     """
     design = problem.design
-    members = (problem.y[:, None] == np.unique(problem.y)) * problem.weights[:, None]
+    members = (problem.y[:, None] == np.unique(sampled(problem.y))) * problem.weights[:, None]
     squares = design.column_sums(members, squared=True)[: design.n_features]
     suspects = np.flatnonzero((squares == 0).any(axis=1) & squares.any(axis=1))
     if not len(suspects):
         return []
-    columns = design.take_features(suspects).by_column()[:, : len(suspects)]
+    below, above = total(_signs, design.take_features(suspects))[:, : len(suspects)]
+    return suspects[~(below & above)].tolist()
+
+
+def _signs(design: Design) -> Array:
+    """Whether each column has a value below zero, and one above."""
+    columns = design.by_column()
     low, high = (np.ravel(end(axis=0).toarray()) for end in (columns.min, columns.max))
-    return suspects[(low >= 0) | (high <= 0)].tolist()
+    return np.array([low < 0, high > 0])
 
 
 def _margins(problem: Problem, scores: Floats) -> Floats:

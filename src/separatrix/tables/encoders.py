@@ -133,12 +133,17 @@ class Category(NamedTuple):
         features = np.where(is_flagged, is_flagged.cumsum() - 1, -1).tolist()
         return cls(name, part, [keys[k] for k in common], [spellings[k] for k in common], features)
 
+    @property
+    def title(self) -> str:
+        return f"{spoken(self.column)} {self.part}".rstrip()
+
+    @property
+    def levels(self) -> list[str]:
+        return [visible(each[0]) or "(empty)" for each in self.spellings] + ["(other)"]
+
     def terms(self) -> list[str]:
-        name = f"{spoken(self.column)} {self.part}".rstrip()
-        levels = [visible(each[0]) or "(empty)" for each in self.spellings] + ["(other)"]
-        return [
-            f"{name} = {level}" for level, k in zip(levels, self.features, strict=True) if k >= 0
-        ]
+        flags = zip(self.levels, self.features, strict=True)
+        return [f"{self.title} = {level}" for level, k in flags if k >= 0]
 
     def encode(self, table: Table, rows: Indices) -> list[Slot]:
         keys, codes, _ = _levels(table, self.column, self.part)

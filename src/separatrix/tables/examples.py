@@ -79,7 +79,7 @@ def examples_of(
     if groups is not None:
         members = _groups(column_for("the groups", groups))
     if times is not None:
-        moments = _times(table, column_for("the time", times))
+        moments = read_times(table, column_for("the time", times))
     same = copies(table, _kinds(model, table, roles, rows))
     if moments is not None:  # the same values at another time are another event
         same = np.unique(same + 1j * moments, return_inverse=True)[1]
@@ -90,9 +90,9 @@ def examples_of(
     return Examples(table, target, weights, rows, roles, splitter)
 
 
-def read_weights(table: Table, column: Column) -> Floats:
+def read_weights(table: Table, column: Column, may_be_zero: bool = False) -> Floats:
     weights = only_numbers(table, column)
-    if not weights.any():
+    if not (may_be_zero or weights.any()):
         raise TableError(f"Every weight in {column.name!r} is zero.")
     if (is_wrong := ~(weights >= 0)).any():
         raise TableError(f"{table.cite(column, is_wrong.argmax())}. A weight must be zero or more.")
@@ -109,7 +109,7 @@ def _groups(column: Column) -> Indices:
     )
 
 
-def _times(table: Table, column: Column) -> Floats:
+def read_times(table: Table, column: Column) -> Floats:
     if column.is_text and pc.all(pc.match_substring_regex(column.cells, _PERIOD)).as_py():
         parts = pc.extract_regex(column.cells, _PERIOD).flatten()
         return 100.0 * parts[0].cast("int64").to_numpy() + parts[1].cast("int64").to_numpy()

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from separatrix.runtime.places import is_dask
 from separatrix.tables.table import TEXT, Column, Table, TableError, check_width
 
 
@@ -15,6 +16,11 @@ def as_table(frame: Any) -> Table:
     """From pandas, Polars or Arrow; a dict of columns; or rows, whose columns are 1, 2, 3..."""
     if isinstance(frame, Table):
         return frame
+    if is_dask(frame):
+        raise TypeError(
+            "A TableModel takes a frame in memory. For a larger one, save it as Parquet and run "
+            "separatrix fit on that."
+        )
     if sparse.issparse(frame):
         raise TypeError("A TableModel takes a data frame. Give a sparse matrix to an estimator.")
     if hasattr(frame, "items"):

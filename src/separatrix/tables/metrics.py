@@ -5,7 +5,7 @@ give its standard error, with no resampling.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -163,6 +163,13 @@ def metrics_for(n_classes: int, has_chances: bool = True) -> dict[str, Metric]:
         if (has_chances or not metric.needs_chances)
         and (n_classes <= 2 or name not in ("precision", "recall"))
     }
+
+
+def joined(parts: Sequence[Guesses]) -> Guesses:
+    arrays = zip(*(part[:4] for part in parts), strict=True)
+    return Guesses._make(
+        (*(None if a[0] is None else np.concatenate(a) for a in arrays), *parts[0][4:])
+    )
 
 
 def assess(guesses: Guesses, constant: Guesses, units: Indices) -> dict[str, object]:

@@ -242,11 +242,17 @@ class TableModel(BaseEstimator):
         return len(getattr(self, "classes_", ()))
 
     def _fit_weights(self, examples: Examples, rows: Indices) -> Floats | None:
-        """With a mean of one, so that the grids suit them."""
         if self.class_weight is None and examples.weights is None:
             return None
+        factors, y = self.weight_factors(examples, rows), examples.target.values
+        return check_weights(examples.weights, len(y)) * (
+            factors[y] if self.n_classes_ else factors
+        )
+
+    def weight_factors(self, examples: Examples, rows: Indices) -> Floats:
+        """For each class, or for all rows. They give a mean weight of one, which the grids suit."""
         y, weights = examples.target.values, check_weights(examples.weights, len(examples.table))
-        factors = np.ones(self.n_classes_)
+        factors = np.ones(self.n_classes_ or 1)
         if isinstance(self.class_weight, dict):
             for label, factor in self.class_weight.items():
                 factors[find_class(label, self.classes_)] = (
@@ -260,7 +266,7 @@ class TableModel(BaseEstimator):
             totals = np.bincount(y[rows], weights[rows], self.n_classes_)
             factors = 1 / np.where(totals > 0, totals, np.inf)
         weights = weights * factors[y] if self.n_classes_ else weights
-        return weights / weights[rows].mean()
+        return factors / weights[rows].mean()
 
     def _learn_features(self, table: Table, rows: Indices) -> Any:
         self.encoders_ = learn_encoders(table, self.columns_, rows, self.model in UNPENALISED)

@@ -55,7 +55,7 @@ class Predictor:
             raise TableError("This model predicts several targets. Load it in Python instead.")
         if threshold is not None and not (self.has_chances and len(model.classes_) == 2):
             raise TableError("--threshold needs a model that gives probabilities of two classes.")
-        self._novelties: Counter[tuple[str, str]] = Counter()
+        self.novelties: Counter[tuple[str, str]] = Counter()
 
     @property
     def names(self) -> list[str]:
@@ -127,7 +127,7 @@ class Predictor:
                 predicted = (predicted[:, None] == self.classes).argmax(axis=1)
         for encoder in getattr(model, "encoders_", ()):
             if isinstance(encoder, Number | Category) and (count := encoder.novelties(X).sum()):
-                self._novelties[type(encoder).__name__, encoder.column] += int(count)
+                self.novelties[type(encoder).__name__, encoder.column] += int(count)
         return predicted.ravel(), chances
 
     def notes(self) -> list[str]:
@@ -135,7 +135,7 @@ class Predictor:
         what = {"Number": "Missing values, given the median", "Category": "Rare or unseen levels"}
         return [
             f"{what[kind]}: {count:,} in {name!r}."
-            for (kind, name), count in self._novelties.items()
+            for (kind, name), count in self.novelties.items()
         ]
 
     def _plain_numbers(self, table: Table) -> Any:

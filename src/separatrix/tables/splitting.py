@@ -72,7 +72,7 @@ class Splitter(NamedTuple):
         """The latest fifth in time, or else a fifth of each class."""
         parts = self._parts(rows, TEST_PARTS)
         is_held = parts == (parts.max() if self.times is not None else 0)
-        return self._checked(rows[~is_held], rows[is_held])
+        return self.checked(rows[~is_held], rows[is_held])
 
     def folds(self, rows: Indices, count: int) -> list[Split]:
         """In time, each fold is tested on the rows that follow it."""
@@ -83,7 +83,7 @@ class Splitter(NamedTuple):
             parts = self._parts(rows, count + 1)
             splits = [(rows[parts < k], rows[parts == k]) for k in np.unique(parts)[1:]]
         usable = [each for each in splits if self._is_usable(*each)]
-        return usable or [self._checked(rows, rows[:0])]
+        return usable or [self.checked(rows, rows[:0])]
 
     def _is_usable(self, train: Indices, test: Indices) -> bool:
         return (
@@ -92,7 +92,7 @@ class Splitter(NamedTuple):
             and (not self.has_classes or np.ptp(self.strata[train]) > 0)
         )
 
-    def _checked(self, train: Indices, test: Indices) -> Split:
+    def checked(self, train: Indices, test: Indices) -> Split:
         if not self._is_usable(train, test):
             raise TableError(
                 "There are too few rows, groups or times to hold some out and still learn from "

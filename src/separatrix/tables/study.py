@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix.tables.examples import Examples, examples_of
-from separatrix.tables.kinds import LEFT_OUT
+from separatrix.tables.kinds import LEFT_OUT, Kind
 from separatrix.tables.metrics import Guesses, assess
 from separatrix.tables.model import TableModel
 from separatrix.tables.predictor import Predictor, labelled_rows
 from separatrix.tables.reading.formats import LIBSVM_TARGET
 from separatrix.tables.reading.layout import Hints
+from separatrix.tables.reading.pieces import Piece
 from separatrix.tables.reading.sources import DEMO, DEMO_TARGET, read_whole
 from separatrix.tables.spelling import listed
 from separatrix.tables.splitting import fingerprints
 from separatrix.tables.table import Style, Table, TableError
+from separatrix.tables.targets import unlabelled
 
 Announce = Callable[[str], None]
 Tested = tuple[dict[str, Any], Guesses]
@@ -40,31 +42,47 @@ def study(
     style: Style,
     test_source: str | None,
     announce: Announce,
+    pieces: list[Piece] | None = None,
 ) -> tuple[Examples, Guesses]:
-    """Fit the model, and leave what was found in its `study_`. Return its rows, and its test."""
+    """Fit the model, and leave what was found in its `study_`. Return its rows, and its test.
+
+    With the source's `pieces`, the work goes to the current cluster, and the rows are a sample.
+    """
     model._validate_params()
     announce("Reading")
-    given = style.decimal, style.date_order
-    whole = read_whole(source, hints._replace(names=tuple(filter(None, roles))), style)
-    roles = roles._replace(target=roles.target or _own_target(source, whole))
-    table = labelled_rows(whole, str(roles.target))
-    examples = examples_of(model, table, *roles)
-    model.source_ = {"header": table.has_header, "width": len(table.columns)}
-    model.source_ |= {name: getattr(style, name) for name in ("separator", "decimal", "date_order")}
+    given, named = (
+        (style.decimal, style.date_order),
+        hints._replace(names=tuple(filter(None, roles))),
+    )
+    table = read_whole(source, named, style) if pieces is None else next(pieces[0].tables(style))
+    roles = roles._replace(target=roles.target or _own_target(source, table))
+    n_rows = len(table) if pieces is None else sum(len(piece.rows) for piece in pieces)
+
+    def read_test() -> Table | None:
+        usual, own = Style.given(*given, asdict(style)), hints._replace(names=(str(roles.target),))
+        return None if test_source is None else read_whole(test_source, own, usual)
+
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        if test_source is None:
-            found, guesses = _test_on_a_fifth(model, examples, announce)
-        else:
-            hints, style = (
-                hints._replace(names=(str(roles.target),)),
-                Style.given(*given, asdict(style)),
+        if pieces is not None:
+            from separatrix.tables.at_scale import study_at_scale  # which needs Dask
+
+            examples, (found, guesses) = study_at_scale(
+                model, pieces, roles, style, read_test(), announce
             )
-            found, guesses = _test_on(read_whole(test_source, hints, style), model, examples, roles)
+        else:
+            examples = examples_of(model, labelled_rows(table, str(roles.target)), *roles)
+            if (test := read_test()) is None:
+                found, guesses = _test_on_a_fifth(model, examples, announce)
+            else:
+                found, guesses = _test_on(test, model, examples, roles)
+    table = examples.table
     for warning in caught:
         table.note(str(warning.message))
+    model.source_ = {"header": table.has_header, "width": len(table.columns)}
+    model.source_ |= {name: getattr(style, name) for name in ("separator", "decimal", "date_order")}
     model.notes_ = list(table.notes)
-    model.study_ = {"rows": len(whole), **found, "saved_rows": len(examples.rows)}
+    model.study_ = {"rows": n_rows, "saved_rows": len(examples.rows), **found}
     return examples, guesses
 
 
@@ -86,21 +104,32 @@ def _test_on_a_fifth(model: TableModel, examples: Examples, announce: Announce) 
     return found | {"training_rows": len(train)}, guesses
 
 
-def _test_on(other: Table, model: TableModel, examples: Examples, roles: Roles) -> Tested:
-    table, kinds = examples.table, examples.kinds(model, examples.rows)
+def check_test_file(other: Table, model: TableModel, examples: Examples) -> list[Kind]:
+    kinds = examples.kinds(model, examples.rows)
     needed = [each.name for each in kinds if each.kind not in (LEFT_OUT, "numbered")]
     for name in (examples.target.name, *needed):
         if other.get(name) is None:
             raise TableError(f"The test file lacks column {name!r}. {other.hint(name)}")
-    model.tune(examples, examples.rows)
+    return kinds
+
+
+def score_test_file(other: Table, model: TableModel, examples: Examples, roles: Roles) -> Tested:
     try:
         weights = roles.weights if other.get(roles.weights or "") else None
-        found, guesses = Predictor(model).evaluate(other, roles.target, weights)
-        labelled = labelled_rows(other, examples.target.name)
-        is_seen = np.isin(fingerprints(labelled, kinds), fingerprints(table, kinds))
+        tested = Predictor(model).evaluate(other, roles.target, weights)
     except TableError as error:
         raise TableError(f"In the test file: {error}") from error
-    table.notes += [f"Test file: {note}" for note in other.notes if note not in table.notes]
+    notes = examples.table.notes
+    notes += [f"Test file: {note}" for note in other.notes if note not in notes]
+    return tested
+
+
+def _test_on(other: Table, model: TableModel, examples: Examples, roles: Roles) -> Tested:
+    table, kinds = examples.table, check_test_file(other, model, examples)
+    model.tune(examples, examples.rows)
+    found, guesses = score_test_file(other, model, examples, roles)
+    labelled = other.take(np.flatnonzero(~unlabelled(other, other.find(examples.target.name))))
+    is_seen = np.isin(fingerprints(labelled, kinds), fingerprints(table, kinds))
     if is_seen.any():
         table.note(f"{is_seen.sum():,} of {len(is_seen):,} test rows repeat a training row.")
     group = other.get(roles.group or "")

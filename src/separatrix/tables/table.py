@@ -21,6 +21,10 @@ class TableError(ValueError):
     """Something in the user's file or request, with a message that is meant for them."""
 
 
+class NoRows(TableError):
+    """Which is no fault in one of several files."""
+
+
 class Coded(NamedTuple):
     values: Any  # an Arrow array of distinct texts
     codes: Indices  # each row's place among them
@@ -99,6 +103,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     has_header: bool = True
     matrix: Any = None  # a libsvm file's features, each in the column of its number
+    files: list[tuple[int, str]] = field(default_factory=list)  # of several: rows before, and name
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -146,7 +151,8 @@ class Table:
 
     def place(self, row: Any) -> str:
         line = "" if self.lines is None else f" (line {self.lines[row]})"
-        return f"row {self.numbers[row]}{line}"
+        before, name = max((f for f in self.files if f[0] < self.numbers[row]), default=(0, ""))
+        return f"row {self.numbers[row] - before}{line}" + f" of {name}" * bool(name)
 
     def cite(self, column: Column, row: Any) -> str:
         return f"Column {column.name!r} has {column.text_at(row)[:60]!r} in {self.place(row)}"

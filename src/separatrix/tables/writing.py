@@ -1,16 +1,20 @@
 """Predictions as a CSV file that is safe to open in a spreadsheet."""
 
+import copy
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from dataclasses import replace
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from separatrix.tables.predictor import Predictor
-from separatrix.tables.table import TEXT, Table
+from separatrix.tables.reading.pieces import Piece
+from separatrix.tables.table import TEXT, Style, Table
 from separatrix.tables.targets import class_names
 
 Reasons = Callable[[Any], list[list[str]]]
@@ -41,35 +45,52 @@ def _numerals(values: Any) -> list[str]:
     return pa.array(np.ascontiguousarray(values)).cast(TEXT).to_pylist()
 
 
-def write_predictions(
-    predictor: Predictor,
-    batches: Iterator[Table],
-    keep: list[str],
-    file: IO[bytes],
-    reasons: Reasons | None,
-    count: int,
-) -> list[str]:
-    """A row for each row, a batch at a time. Return the notes."""
-    notes = None
-    names = [] if predictor.classes is None else class_names(predictor.classes)
-    for table in batches:
-        kept = [table.find(name) for name in keep]
+class Writer(NamedTuple):
+    predictor: Predictor
+    keep: list[str]
+    reasons: Reasons
+    n_reasons: int
+
+    def write(self, batches: Iterator[Table], file: IO[bytes]) -> list[str]:
+        """A row for each row, a batch at a time. Return the notes."""
+        notes: list[str] = []
+        for table in batches:
+            file.write(self._lines(table))
+            notes = table.notes
+        return notes + self.predictor.notes()
+
+    def write_on_cluster(self, pieces: list[Piece], style: Style, file: IO[bytes]) -> list[str]:
+        from separatrix.design.cluster import in_order
+
+        def predict(piece: Piece) -> tuple[bytes, Counter[tuple[str, str]]]:
+            own = self._replace(predictor=copy.copy(self.predictor))
+            own.predictor.novelties = Counter()
+            return b"".join(map(own._lines, piece.tables(replace(style)))), own.predictor.novelties
+
+        for lines, novelties in in_order(predict, pieces):
+            file.write(lines)
+            self.predictor.novelties += novelties
+        return self.predictor.notes()
+
+    def _lines(self, table: Table) -> bytes:
+        """With the header, if these are the first rows."""
+        predictor, count = self.predictor, self.n_reasons
+        names = [] if predictor.classes is None else class_names(predictor.classes)
+        kept = [table.find(name) for name in self.keep]
         predicted, chances = predictor.outputs(table)
         writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-        if notes is None:
+        if table.numbers[0] == 1:
             own = ["prediction"] + [f"probability_{name}" for name in names] * predictor.has_chances
             own += [f"reason_{k + 1}" for k in range(count)]
             theirs = [f"input_{each.name}" if each.name in own else each.name for each in kept]
             writer.writerow(map(as_cell, theirs + own))
-        notes = table.notes
         columns = [_spelled(each.distinct.values.to_pylist(), each.distinct.codes) for each in kept]
         columns.append(_spelled(names, predicted) if names else _numerals(predicted))
         columns += [] if chances is None else map(_numerals, chances.T)
-        if reasons is not None:
-            found = reasons(predictor.ready(table))
+        if count:
+            found = self.reasons(predictor.ready(table))
             columns += [
                 [as_cell(row[k]) if k < len(row) else "" for row in found] for k in range(count)
             ]
         writer.writerows(zip(*columns, strict=True))
-        file.write(text.getvalue().encode())
-    return (notes or []) + predictor.notes()
+        return text.getvalue().encode()

@@ -5,6 +5,7 @@ import io
 import os
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, indexable
 
 from separatrix import __version__
 from separatrix.inference.diagnosis import examine
@@ -27,7 +28,7 @@ from separatrix.store.files import replacing
 from separatrix.tables.account import account, best_of_each
 from separatrix.tables.examples import Examples
 from separatrix.tables.frames import as_column, as_table
-from separatrix.tables.metrics import METRICS, Guesses, assess
+from separatrix.tables.metrics import METRICS, Guesses, assess, joined
 from separatrix.tables.model import TableModel
 from separatrix.tables.predictor import constant_guesses
 from separatrix.tables.spelling import assignments, figure, visible
@@ -102,6 +103,7 @@ def of_study(
     model: TableModel, examples: Examples, guesses: Guesses, recipe: dict[str, str]
 ) -> str:
     subject = subject_of(model, examples.table, examples.target.name, examples.weights)
+    subject = replace(subject, is_sample=len(examples.rows) < model.study_["saved_rows"])
     return render(account(model), subject, guesses, _UNSEEN, recipe)
 
 
@@ -125,24 +127,21 @@ def _guesses(subject: Subject) -> Guesses:
 def _cross_validated(model: Any, X: Any, y: Any, subject: Subject) -> Guesses:
     def take(rows: Any) -> tuple[Any, Any]:
         if not subject.is_table:
-            return _safe_indexing(X, rows), _safe_indexing(y, rows)
+            return _safe_indexing(*indexable(X), rows), _safe_indexing(y, rows)
         return as_table(X).take(rows), y if isinstance(y, str) else as_column("y", y).cells.take(
             rows
         )
 
-    if subject.classes and np.bincount(subject.y, minlength=len(subject.classes)).min() < 2:
-        raise ValueError("A class has too few rows to cross-validate. Pass test=(X, y).")
+    sizes = np.bincount(subject.y, minlength=len(subject.classes)) if subject.classes else None
+    if len(subject.y) < 5 or (sizes is not None and (sizes.min() < 2 or sizes.max() < 5)):
+        raise ValueError("There are too few rows to cross-validate. Pass test=(X, y).")
     splitter = (StratifiedKFold if subject.classes else KFold)(5, shuffle=True, random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         splits = list(splitter.split(subject.y, subject.y))
         fits = ((clone(model).fit(*take(train)), test) for train, test in splits)
         parts = [_guesses(subject_of(each, *take(test))) for each, test in fits]
-    joined = (
-        None if each[0] is None else np.concatenate(each)
-        for each in zip(*(part[:4] for part in parts), strict=True)
-    )
-    return Guesses._make((*joined, *parts[0][4:]))
+    return joined(parts)
 
 
 def _search_of(model: Any) -> dict[str, Any]:
@@ -196,7 +195,8 @@ def _pictures(guesses: Guesses, classes: list[str]) -> list[dict[str, str]]:
 def _drivers(found: Summary) -> list[dict[str, Any]]:
     if found.estimate is None:
         return []
-    frame = found.to_frame().reset_index().dropna(subset="standardised")
+    frame = found.to_frame().reset_index()
+    frame = frame.dropna(subset=frame.columns.intersection(["standardised", "std_error"]))
     frame = (
         frame.assign(size=frame["standardised"].abs()).query("size > 0").nlargest(_DRIVERS, "size")
     )

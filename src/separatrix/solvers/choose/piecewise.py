@@ -44,7 +44,7 @@ def _solve(problem: Problem, stopping: Stopping, start: Floats | None = None) ->
 
 
 def _route(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
-    if solution := _by_kernel(problem, stopping):
+    if not problem.is_parted and (solution := _by_kernel(problem, stopping)):
         return solution
     coef = problem.constant_model()
     if problem.penalty.is_smooth and smooth.is_wide(problem):
@@ -68,6 +68,8 @@ def _route(problem: Problem, start: Floats | None, stopping: Stopping) -> Soluti
 
 def _interior_price(problem: Problem) -> float:
     """In products with the Hessian."""
+    if problem.is_parted:  # it keeps several numbers for each row
+        return np.inf
     n_rows, outputs = problem.design.n_rows, problem.loss.outputs
     rows = _band(problem) or n_rows
     # On dense X and a kinked loss, iterating is slower than even a larger factor.
@@ -91,7 +93,7 @@ def _by_kernel(problem: Problem, stopping: Stopping) -> Solution | None:
 
 def _by_dual_ascent(problem: Problem, last: Solution | None, stopping: Stopping) -> Solution | None:
     design, is_soft = problem.design, problem.piecewise_loss.softness > 0
-    if not problem.penalty.is_smooth:
+    if not problem.penalty.is_smooth or problem.is_parted:
         return None
     patience = min(_interior_price(problem), _MULTIPLIER_PRODUCTS)
     if is_soft:
@@ -131,7 +133,7 @@ def _by_newton(
     solution = _with_proof(problem, again, stopping)
     assert solution.slopes is not None
     # Where a few rows hold the plane, any one of them matters.
-    is_delicate = np.count_nonzero(solution.slopes) < 3 * problem.size and can_factorise
+    is_delicate = can_factorise and np.count_nonzero(solution.slopes) < 3 * problem.size
     if solution.certificate.converged or is_delicate:
         return solution
     return again._replace(slopes=solution.slopes)
@@ -185,16 +187,19 @@ def _rough_fit(problem: Problem, count: int) -> Floats:
 def _by_multipliers(problem: Problem, last: Solution | None, stopping: Stopping) -> Solution | None:
     if _interior_price(problem) < np.inf:
         return None
-    coef, slopes = problem.constant_model(), np.zeros((len(problem.y), problem.loss.outputs))
+    coef, n_rows = problem.constant_model(), problem.design.n_rows
+    slopes = problem.weights[:, None] * np.zeros(problem.loss.outputs)
     # The first stage is well conditioned if it is about as soft as the rows are stiff.
     squares = problem.design.column_sums(problem.weights[:, None], squared=True)
     squares = np.minimum(
         squares, 100 * np.quantile(squares, 0.99)
     )  # a few large columns do no harm
     if problem.penalty.is_smooth:
-        stiffness = squares.sum() / (len(slopes) * problem.penalty.l2[0, 0])
+        stiffness = squares.sum() / (n_rows * problem.penalty.l2[0, 0])
     else:
-        stiffness = np.sqrt(squares.mean() * problem.weights.mean()) / problem.penalty.l1[0, 0]
+        stiffness = (
+            np.sqrt(squares.mean() * problem.weights.sum() / n_rows) / problem.penalty.l1[0, 0]
+        )
     softness = max(1.0, stiffness / 10)
     if last is not None and last.slopes is not None and last.certificate.gap < 0.9:
         coef, slopes = last.coef, last.slopes

@@ -6,16 +6,18 @@ from functools import partial
 import numpy as np
 
 from separatrix.design.compress import compress, density
+from separatrix.design.dense import DenseDesign
 from separatrix.design.outer import SECONDS_PER_FLOP, outer_seconds
 from separatrix.design.sparse import SparseDesign
 from separatrix.objective.losses import differentiate_rows
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.deferred import sampled
 from separatrix.runtime.memory import recall
 from separatrix.solvers import preconditioners
 from separatrix.solvers.cholesky import CholeskyStep, InverseHessian
 from separatrix.solvers.conjugate_gradient import ConjugateGradientStep, Preconditioner
 from separatrix.solvers.dual_ascent import dual_ascent
-from separatrix.solvers.hessian import GrowingSample
+from separatrix.solvers.hessian import EagerProblem, GrowingSample
 from separatrix.solvers.line_search import Caution
 from separatrix.solvers.newton import Stepper, last_run, newton
 from separatrix.solvers.problem import Problem, Solution, Stopping
@@ -53,7 +55,7 @@ def solve_smooth(problem: Problem, start: Floats | None, stopping: Stopping) -> 
 def resume(problem: Problem, stopping: Stopping) -> Solution | None:
     """Go on from the fit under the last penalty. The first step needs no pass over the rows."""
     last = last_run(problem)
-    if "point" not in last:
+    if "point" not in last or problem.is_parted:
         return None
     point, before, stepper = last.pop("point"), last.pop("stepper"), _stepper(problem)
     if isinstance(stepper, CholeskyStep) and isinstance(before, CholeskyStep):
@@ -68,7 +70,7 @@ def is_final(solution: Solution, stopping: Stopping) -> bool:
 
 
 def solve_cold(problem: Problem, constant: Floats, stopping: Stopping) -> Solution:
-    is_sampled = _is_tall(problem) and stopping.max_iterations > 0
+    is_sampled = (problem.is_parted or _is_tall(problem)) and stopping.max_iterations > 0
     return solve_from(problem, _fit_sample(problem, constant) if is_sampled else constant, stopping)
 
 
@@ -81,8 +83,10 @@ def better_start(problem: Problem, start: Floats, constant: Floats) -> Floats:
 
 def solve_from(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
     design = problem.design
-    if not problem.penalty.is_smooth and design.n_features > 2 * _FIRST_WORKING_SET:
-        size = max(_FIRST_WORKING_SET, min(design.n_rows, design.n_features) // 4)
+    is_many = design.n_features > 2 * _FIRST_WORKING_SET and not _is_eager(problem)
+    if not problem.penalty.is_smooth and is_many:
+        most = LARGEST_FACTOR if problem.is_parted else design.n_rows
+        size = max(_FIRST_WORKING_SET, min(most, design.n_features) // 4)
         return working_sets(
             problem, coef, stopping, partial(_newton, caution=Caution(problem)), size
         )
@@ -94,7 +98,14 @@ def solve_from(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
 def _newton(
     problem: Problem, coef: Floats, stopping: Stopping, caution: Caution | None = None
 ) -> Solution:
-    return newton(problem, _stepper(problem), problem.evaluate(coef), stopping, caution)
+    stepper = _stepper(problem)
+    if _is_eager(problem) and isinstance(stepper, CholeskyStep | ProximalStep):
+        problem = EagerProblem(**vars(problem), sample=stepper.sample)
+    return newton(problem, stepper, problem.evaluate(coef), stopping, caution)
+
+
+def _is_eager(problem: Problem) -> bool:
+    return problem.is_parted and _has_cheap_factor(problem)
 
 
 def _stepper(problem: Problem) -> Stepper:
@@ -103,12 +114,13 @@ def _stepper(problem: Problem) -> Stepper:
     price = factor_price(problem, rows, outputs)
     if not problem.penalty.is_smooth:
         return ProximalStep(problem, rows, partial(_lasso_matrix_price, problem, rows))
-    if price <= _CHEAP_FACTOR:
+    if _is_cheap(problem, price):
         return CholeskyStep(problem, rows)
     kinds = [Preconditioner(partial(preconditioners.diagonal, problem), 2)]
     block_rows = min(design.n_rows, max(500, 3 * design.width // 2))
     blocks_price = outputs * factor_price(problem, block_rows, 1)
-    if blocks_price < price / 3 and 8 * outputs * design.width**2 <= _LARGEST_BLOCKS_BYTES:
+    has_room = 8 * outputs * design.width**2 <= _LARGEST_BLOCKS_BYTES and not problem.is_parted
+    if blocks_price < price / 3 and has_room:
         blocks = partial(preconditioners.class_blocks, problem, block_rows)
         kinds.append(Preconditioner(blocks, blocks_price))
     if price < np.inf:
@@ -151,6 +163,8 @@ def _hessian_rows(problem: Problem) -> int:
     design = problem.design
     affordable = max(5e-4, _product_seconds(problem)) / design.gram_seconds(1, problem.loss.outputs)
     rows = int(max(affordable, 15 * problem.size, 2000))
+    if problem.is_parted:  # a better step saves a pass
+        rows = int(max(4 * affordable, 100 * problem.size))
     return rows if 2 * rows < design.n_rows else design.n_rows
 
 
@@ -164,34 +178,42 @@ def _is_tall(problem: Problem) -> bool:
 
 def _fit_sample(problem: Problem, constant: Floats) -> Floats:
     """A start near the optimum, from a sample that favours rare labels and unusual rows."""
+    sample = sampled(problem) if problem.is_parted else _draw_sample(problem, constant)
+    if sample is None or sample.design.n_rows < 5 * problem.size:
+        return constant
+    # Few iterations, because the sample may be separable where the whole is not.
+    return solve_from(sample, constant, Stopping(1e-2, 8)).coef
+
+
+def _draw_sample(problem: Problem, constant: Floats) -> Problem | None:
     design, outputs = problem.design, problem.loss.outputs
     slopes = np.tile(constant[-1], (design.n_rows, 1))
     differentiate_rows(problem.loss, problem.y, problem.weights, slopes)
     importance = np.abs(slopes[:, 0]) if outputs == 1 else np.abs(slopes) @ np.ones(outputs)
     importance *= design.survey.leverage
     rows, multiples = draw(importance, _sample_rows(problem))
-    if not len(rows):
-        return constant
-    sample = problem.on_rows(rows, problem.weights[rows] * multiples)
-    # Few iterations, because the sample may be separable where the whole is not.
-    return solve_from(sample, constant, Stopping(1e-2, 8)).coef
+    return problem.on_rows(rows, problem.weights[rows] * multiples) if len(rows) else None
 
 
 def is_wide(problem: Problem) -> bool:
     n_rows, n_features = problem.design.n_rows, problem.design.n_features
     seconds = n_rows * (n_rows + 100) * n_features * 3 * SECONDS_PER_FLOP
     affordable = min(_LONGEST_QR_SECONDS, 300 * _product_seconds(problem))
-    return n_features >= 1.5 * n_rows and seconds <= affordable
+    return n_features >= 1.5 * n_rows and seconds <= affordable and not problem.is_parted
 
 
 def _has_cheap_factor(problem: Problem) -> bool:
-    return factor_price(problem, _hessian_rows(problem), problem.loss.outputs) <= _CHEAP_FACTOR
+    return _is_cheap(problem, factor_price(problem, _hessian_rows(problem), problem.loss.outputs))
+
+
+def _is_cheap(problem: Problem, price: float) -> bool:
+    return price <= _CHEAP_FACTOR * (6 if problem.is_parted else 1)
 
 
 def in_best_storage(problem: Problem) -> Problem:
     """Only a solver that makes many passes earns back a sparse copy."""
     design = problem.design
-    if isinstance(design, SparseDesign) or design.n_rows * design.width < 200_000:
+    if not isinstance(design, DenseDesign) or design.n_rows * design.width < 200_000:
         return problem
     is_worth_it = not _has_cheap_factor(problem) and density(design) < 0.12
     return replace(problem, design=recall(compress, design)) if is_worth_it else problem

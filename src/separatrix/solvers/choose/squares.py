@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from separatrix.design import Design, SparseDesign
-from separatrix.design.moments import check_in_range, moments, row_products
+from separatrix.design.moments import check_in_range, columns_of, moments, row_products
 from separatrix.objective.penalty import Box, Penalty
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.memory import recall
@@ -30,8 +30,9 @@ def least_squares(problem: Problem, stopping: Stopping) -> tuple[Fit, Floats | N
     """
     design, penalty = problem.design, problem.penalty
     is_sparse = isinstance(design, SparseDesign)
-    largest = smooth.LARGEST_FACTOR if is_sparse else _LARGEST_DENSE_FACTOR
-    is_wide = design.n_rows < design.n_features and penalty.is_round(design.n_features)
+    largest = smooth.LARGEST_FACTOR if is_sparse or problem.is_parted else _LARGEST_DENSE_FACTOR
+    is_wide = design.n_rows < design.n_features and not problem.is_parted
+    is_wide = is_wide and penalty.is_round(design.n_features)
     if penalty.is_smooth and not is_wide and design.width <= largest:
         sums = recall(moments, design, problem.y, problem.weights)
         check_in_range(design, sums.gram)
@@ -54,10 +55,10 @@ def least_squares(problem: Problem, stopping: Stopping) -> tuple[Fit, Floats | N
         return Fit(design.to_raw(space.expand(fit.coef)), fit.certificate, redundant), spread
     if not design.is_in_range():
         raise FloatingPointError
-    each = (replace(problem, y=np.ascontiguousarray(y)) for y in problem.y.T)
+    each = (replace(problem, y=y) for y in columns_of(problem.y))
     solutions = [SquaresPath(one).solve(penalty, stopping) for one in each]
     coef = np.hstack([solution.coef for solution in solutions])
-    if penalty.is_absent:
+    if penalty.is_absent and not problem.is_parted:
         coef = np.column_stack([_shortened(design, column) for column in coef.T])
     return Fit(design.to_raw(coef), worst([each.certificate for each in solutions])), None
 
@@ -68,10 +69,12 @@ class SquaresPath:
     def __init__(self, problem: Problem, start: Floats | None = None) -> None:
         design, self._lasso = problem.design, None
         is_narrow = design.width <= min(design.n_rows, 500) or design.width <= 50
-        if is_narrow or not problem.penalty.is_smooth:
+        if problem.is_parted:
+            is_narrow = design.width <= smooth.LARGEST_FACTOR
+        if is_narrow or not (problem.penalty.is_smooth or problem.is_parted):
             self._lasso = CovarianceLasso(problem, takes_all=is_narrow)
         self._problem, self._coef = problem, problem.constant_model()
-        if start is not None:
+        if start is not None and not (problem.is_parted and is_narrow):  # which would cost passes
             with np.errstate(over="ignore", invalid="ignore"):
                 self._coef = smooth.better_start(problem, start, self._coef)
 
@@ -104,7 +107,7 @@ def _iterate(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
         float(problem.constant_model()[-1, 0]) * problem.design.intercept,
         problem.penalty,
     )
-    unit = float(np.sqrt(np.average((problem.y - level) ** 2, weights=problem.weights))) or 1.0
+    unit = float(np.sqrt(problem.weights @ (problem.y - level) ** 2 / problem.weights.sum())) or 1.0
     shift = np.zeros(coef.shape)
     shift[-1] = level
     box = penalty.box and Box(penalty.box.low / unit, penalty.box.high / unit)

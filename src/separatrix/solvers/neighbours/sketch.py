@@ -9,9 +9,8 @@ import math
 import numpy as np
 from scipy.linalg import qr
 
-from separatrix.design.base import read_only
 from separatrix.design.pairs import pack
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Array, Floats, read_only
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.simd import aligned_empty
 from separatrix.runtime.threads import in_parallel, slices

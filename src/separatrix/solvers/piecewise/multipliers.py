@@ -8,8 +8,6 @@ import math
 from dataclasses import replace
 from typing import cast
 
-import numpy as np
-
 from separatrix.objective.losses import Loss
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.duality import dual, primal, relative_gap
@@ -51,7 +49,7 @@ def method_of_multipliers(
             best_slopes, lower = guess, bound
         # The rounded loss lies below the true one, so its minimum is a bound too: unproven, but
         # unlike the dual's not spoilt by the stage's last digits.
-        rounded -= softness / 2 * float(problem.weights @ np.einsum("ik,ik->i", slopes, slopes))
+        rounded -= softness / 2 * float(problem.weights @ (slopes * slopes).sum(axis=1))
         is_near = problem.penalty.is_smooth or relative_gap(upper, lower) < 0.05
         if is_near and stage.certificate.converged and goal.tolerance <= tolerance / 30:
             likely_lower = max(likely_lower, rounded * (1 - 10 * goal.tolerance))

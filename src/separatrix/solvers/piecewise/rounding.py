@@ -23,7 +23,10 @@ def past_rounding(problem: Problem, solution: Solution, tolerance: float) -> Sol
     assert slopes is not None
     noise = 5e-15 * (1 + float((design.raw_reach @ np.abs(coef)).max()))
     each = noise**2 / loss.softness if loss.softness else noise
-    allowance, tolerance = each * float(problem.weights @ slopes.any(axis=1)), max(tolerance, 1e-11)
+    allowance, tolerance = (
+        each * float(problem.weights @ (slopes != 0).any(axis=1)),
+        max(tolerance, 1e-11),
+    )
     if allowance <= 0.01 * tolerance * problem.penalty.value(coef):
         return solution
     upper, lower = primal(problem, coef)[0], dual(problem, slopes)

@@ -30,13 +30,15 @@ class CovarianceLasso:
 
     def __init__(self, problem: Problem, takes_all: bool) -> None:
         self._design, self._weights, design = problem.design, problem.weights, problem.design
-        self._shares = problem.weights / problem.weights.sum() * design.intercept
-        self._level, self._roots = float(self._shares @ problem.y), np.sqrt(problem.weights)
-        centred = problem.y - self._level
-        centred -= self._shares @ centred  # what the level's rounding left
-        self._y = self._roots * centred
-        self._squares, self._takes_all = float(self._y @ self._y), takes_all
-        self._is_proven, self._fits_exactly = True, False
+        self._takes_all, centred = takes_all, problem.y
+        if not problem.is_parted:  # whose y has no large offset, and whose moments are known
+            self._shares = problem.weights / problem.weights.sum() * design.intercept
+            self._level, self._roots = float(self._shares @ problem.y), np.sqrt(problem.weights)
+            centred = problem.y - self._level
+            centred -= self._shares @ centred  # what the level's rounding left
+            self._y, centred = self._roots * centred, centred[:, None]
+            self._squares = float(self._y @ self._y)
+        self._is_proven, self._fits_exactly, self._objective = True, False, 0.0
         self._features: Indices = np.empty(0, np.intp)
         self._columns = np.empty((0, design.n_rows))  # centred, and scaled by the roots
         self._gram, self._cross, self._means = np.empty((0, 0)), np.empty(0), np.empty(0)
@@ -45,7 +47,10 @@ class CovarianceLasso:
             design.pass_seconds(1) < 1e-3 and isinstance(design, DenseDesign),
         )
         if takes_all:
-            gram, cross = moments(design, centred[:, None], problem.weights)
+            gram, cross, squares = moments(design, centred, problem.weights)
+            if problem.is_parted:
+                self._level = cross[-1, 0] / problem.weights.sum() * design.intercept
+                self._squares = max(squares[0] - self._level * cross[-1, 0], 0.0)
             own, self._features = slice(design.n_features), np.arange(design.n_features)
             self._means = gram[own, -1] / problem.weights.sum() * design.intercept
             self._gram = gram[own, own] - np.outer(self._means, gram[own, -1])
@@ -79,7 +84,8 @@ class CovarianceLasso:
             coef[-1] = self._level - self._means @ values
         gap = np.inf if len(newcomers) else gap
         converged = gap <= max(stopping.tolerance, _EXACT)
-        return Solution(coef, Certificate(converged, gap, self._is_proven, "active-set", rounds))
+        certificate = Certificate(converged, gap, self._is_proven, "active-set", rounds)
+        return Solution(coef, certificate, objective=self._objective)
 
     def follow(self, penalty: Penalty, factors: Floats, coef: Floats) -> Steps | None:
         """Whole coefficients and objectives, for the first few of these factors on the penalty."""
@@ -124,6 +130,7 @@ class CovarianceLasso:
             gain = lasso.improve(min(SWEEPS, 1 + 3 * rounds))
             values, slopes, rounds = lasso.target, lasso.slopes, rounds + 1
             objective, gap = self._gap(penalty, values, slopes - l2 * values)
+            self._objective = objective
             self._fits_exactly = objective <= 2 * _BLUR * self._squares
             idle = idle + 1 if gain <= 1e-15 * objective or self._fits_exactly else 0
             # It ends at the exact optimum, so a small effect beside a dominant one is right too.

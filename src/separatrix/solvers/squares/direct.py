@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix.design.moments import Moments
+from separatrix.design.moments import Moments, columns_of
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.factors import factorise_with_condition, solve
 from separatrix.solvers.problem import Certificate, Problem
@@ -43,12 +43,13 @@ def by_columns(problem: Problem, sums: Moments) -> Fit:
     coef, redundant = inverse(sums.cross), 0
     if rank is not None:
         coef, redundant = rank.shortest(coef), rank.redundant.shape[1]
-    if condition <= WELL_CONDITIONED and design.n_rows * coef.size > _FEW_ENTRIES:
+    is_dear = problem.is_parted or design.n_rows * coef.size > _FEW_ENTRIES
+    if condition <= WELL_CONDITIONED and is_dear:
         return Fit(design.to_raw(coef), _rounding_only(condition, name), redundant)
     columns, gaps, steps = zip(
         *(
-            refine(design, np.ascontiguousarray(y), problem.weights, l2, coef[:, [k]], inverse)
-            for k, y in enumerate(problem.y.T)
+            refine(design, y, problem.weights, l2, coef[:, [k]], inverse)
+            for k, y in enumerate(columns_of(problem.y))
         ),
         strict=True,
     )

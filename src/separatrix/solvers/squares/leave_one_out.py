@@ -71,7 +71,7 @@ def _sum_squares(problem: Problem, errors: Errors, kept: Floats | None, own: Ind
 def _by_columns(problem: Problem, alphas: Floats) -> Errors:
     """In a basis where the least penalty's Hessian is the identity, and the penalty diagonal."""
     design, l2, least = problem.design, problem.penalty.l2, alphas.min()
-    gram, cross = recall(moments, design, problem.y, problem.weights)
+    gram, cross, _ = recall(moments, design, problem.y, problem.weights)
     check_in_range(design, gram)
     (level, targets), roots = weighted_spread(problem), np.sqrt(problem.weights)
     if (np.abs(level * roots.max()) > 3 * np.abs(targets).max(axis=0)).any():

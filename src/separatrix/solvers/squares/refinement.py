@@ -5,12 +5,15 @@ sum's rounding error beside it lets a few more steps reach the exact solution of
 """
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from separatrix.design import Design
+from separatrix.objective.losses import Loss, Squared
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import helper, kernel
+from separatrix.runtime.deferred import total
 from separatrix.runtime.intrinsics import fused, rounded
 from separatrix.runtime.threads import in_parallel, slices
 
@@ -29,9 +32,9 @@ def refine(
     raw, last, steps = design.to_raw(coef), np.inf, 0
     # Coefficients in float64 cannot place the predictions closer than this.
     noise = 1e-15 * (design.raw_reach @ np.abs(raw[:, 0]))
-    blur = float(noise**2 * weights.sum() + 1e-30 * weights @ y**2) + 1e-300
+    blur = float(noise**2 * weights.sum() + 1e-30 * (weights @ y**2)) + 1e-300
     while (steps := steps + 1) < _MOST_STEPS:
-        loss, gradient = _gradient(design, y, weights, raw[:, 0])
+        loss, gradient = total(_gradient, design, y, weights, raw[:, 0])
         gradient = gradient[:, None] + l2 * raw
         step = design.to_raw(change := -inverse(gradient))
         decrease = -float(np.vdot(gradient, change)) / 2
@@ -46,6 +49,11 @@ def refine(
 
 def _gradient(design: Design, y: Floats, weights: Floats, raw: Floats) -> tuple[float, Floats]:
     """The loss, and its gradient in the centred coefficients."""
+    if not isinstance(y, np.ndarray):  # a device has only float64
+        found = design.differentiate(
+            cast(Loss, Squared()), y, weights, design.from_raw(raw[:, None])
+        )
+        return found[0], found[1][:, 0]
     centre = np.zeros(design.width)
     if design.centre is not None:
         centre[:-1] = design.centre
@@ -56,19 +64,19 @@ def _gradient(design: Design, y: Floats, weights: Floats, raw: Floats) -> tuple[
         return sums
 
     parts = np.array(in_parallel(block_sums, slices(design.n_rows, 2**19 // design.width)))
-    total = np.empty(design.width + 1)
-    _combine(parts, centre, total)
-    return float(total[-1]), total[:-1]
+    whole = np.empty(design.width + 1)
+    _combine(parts, centre, whole)
+    return float(whole[-1]), whole[:-1]
 
 
 @helper
 def _add(high: float, low: float, a: float, b: float) -> tuple[float, float]:
     """(high + low) + a * b, with the rounding errors of the product and the sum added to `low`."""
     product = rounded(a * b)
-    total = rounded(high + product)
-    taken = rounded(total - high)
-    lost = rounded(high - rounded(total - taken)) + rounded(product - taken)
-    return total, low + (rounded(lost) + fused(a, b, -product))
+    both = rounded(high + product)
+    taken = rounded(both - high)
+    lost = rounded(high - rounded(both - taken)) + rounded(product - taken)
+    return both, low + (rounded(lost) + fused(a, b, -product))
 
 
 @kernel

@@ -15,7 +15,7 @@ import pyarrow as pa
 from separatrix.tables.frames import as_column, as_text
 from separatrix.tables.reading.layout import Hints, as_lists, tables_of
 from separatrix.tables.spelling import listed, name_key
-from separatrix.tables.table import TEXT, Column, Style, Table, TableError, check_width
+from separatrix.tables.table import TEXT, Column, NoRows, Style, Table, TableError, check_width
 
 LIBSVM_TARGET = "label"
 _BATCH_LINES, _BATCH_CELLS = 20_000, 10**6
@@ -64,19 +64,30 @@ def _sheet(book: Any, hints: Hints) -> Any:
     return first or get(names[0])
 
 
-def read_parquet(file: IO[bytes], style: Style, notes: list[str]) -> Iterator[Table]:
+def is_parquet(start: bytes) -> bool:
+    return start[:5] == b"PAR1\x15"
+
+
+def read_parquet(
+    file: IO[bytes],
+    style: Style,
+    notes: list[str],
+    groups: Any = None,
+    wanted: list[str] | None = None,
+) -> Iterator[Table]:
+    """Of these row groups, or all. If it has the `wanted` columns, it reads only those."""
     from pyarrow import parquet
 
     done = 0
     try:
-        source = parquet.ParquetFile(file)
+        source = parquet.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
         names = [
             name for name in source.schema_arrow.names if not name.startswith("__index_level_")
         ]
         check_width(len(names))
-        for batch in source.iter_batches(
-            max(500, _BATCH_CELLS // max(1, len(names))), columns=names
-        ):
+        size = max(500, _BATCH_CELLS // max(1, len(names)))
+        names = wanted if wanted and set(wanted) <= set(names) else names
+        for batch in source.iter_batches(size, groups, names):
             columns = [
                 as_column(*each) for each in zip(batch.schema.names, batch.columns, strict=True)
             ]
@@ -85,7 +96,7 @@ def read_parquet(file: IO[bytes], style: Style, notes: list[str]) -> Iterator[Ta
     except pa.ArrowException as error:
         raise TableError(f"The file is not Parquet that can be read ({error}).") from error
     if not done:
-        raise TableError("The file has no rows.")
+        raise NoRows("The file has no rows.")
 
 
 def _numbered_batches(lines: Iterator[str]) -> Iterator[tuple[Any, Any, list[str]]]:

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from separatrix.tables.frames import as_table
+from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.numerals import sample_of
 from separatrix.tables.reading import formats
 from separatrix.tables.reading.delimited import (
@@ -28,7 +28,8 @@ from separatrix.tables.reading.delimited import (
     read_delimited,
 )
 from separatrix.tables.reading.layout import Hints
-from separatrix.tables.table import TEXT, Column, Style, Table, TableError
+from separatrix.tables.reading.several import files_of, in_order_of, with_folder_columns
+from separatrix.tables.table import TEXT, Column, NoRows, Style, Table, TableError
 
 MOST_BYTES = 2**32  # of cells, for a table that is read whole
 DEMO, DEMO_TARGET = "demo:breast-cancer", "diagnosis"
@@ -59,12 +60,33 @@ def read_batches(source: Any, hints: Hints, style: Style) -> Generator[Table, No
     if str(source).startswith("demo:"):
         yield _demo(source)
         return
+    if paths := files_of(source):
+        yield from _read_several(paths, hints, style)
+        return
     try:
         with _opener(source) as open_bytes:
             yield from _read(open_bytes, hints, style, [])
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise TableError(f"Cannot read {source}: {cause}.") from error
+
+
+def _read_several(paths: list[Path], hints: Hints, style: Style) -> Iterator[Table]:
+    first, done, files, notes = None, 0, list[tuple[int, str]](), list[str]()
+    for path in paths:
+        files, before, own = [*files, (done, path.name)], done, []
+        try:
+            with suppress(NoRows):
+                for batch in read_batches(path, hints, style):
+                    own, done = batch.notes, done + len(batch)
+                    batch = replace(batch, numbers=before + batch.numbers, notes=notes, files=files)
+                    first = first or with_folder_columns(batch, path)
+                    yield in_order_of(first, with_folder_columns(batch, path))
+        except TableError as error:
+            raise TableError(f"In {path}: {error}") from error
+        notes += [f"{path.name}: {note}" for note in own]
+    if first is None:
+        raise TableError("The files have no rows.")
 
 
 def _read(open_bytes: Opener, hints: Hints, style: Style, notes: list[str]) -> Iterator[Table]:
@@ -75,7 +97,7 @@ def _read(open_bytes: Opener, hints: Hints, style: Style, notes: list[str]) -> I
             return
         if hints.sheet is not None:
             raise TableError("--sheet is for workbooks, and this file is not one.")
-        if start[:5] == b"PAR1\x15":
+        if formats.is_parquet(start):
             yield from formats.read_parquet(file, style, notes)
             return
     encoding = encoding_of(open_bytes)
@@ -107,23 +129,40 @@ def read_whole(source: Any, hints: Hints, style: Style) -> Table:
         size += 0 if batch.matrix is None else 12 * batch.matrix.nnz
         if size > MOST_BYTES:
             raise TableError(
-                f"The table takes over {MOST_BYTES // 2**30} GiB of memory, the limit."
+                f"The table takes over {MOST_BYTES // 2**30} GiB of memory, the limit. Saved as "
+                "Parquet, it may be of any size."
             )
+    return stacked(batches)
+
+
+def _common_type(parts: list[Any]) -> list[Any]:
+    """Files may store one column in different ways."""
+    kinds = {part.type for part in parts}
+    if len(kinds) == 1:
+        return parts
+    is_numeric = all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds)
+    return [
+        as_column("", part.cast(pa.float64() if is_numeric else TEXT, safe=False)).cells
+        for part in parts
+    ]
+
+
+def stacked(batches: list[Table]) -> Table:
     last, columns = batches[-1], []
     for k, named in enumerate(last.columns):  # later lines of JSON may bring new columns
         parts = [
             b.columns[k].cells if k < len(b.columns) else pa.repeat("", len(b)).cast(TEXT)
             for b in batches
         ]
-        column = Column(named.name, pa.concat_arrays(parts))
+        column = Column(named.name, pa.concat_arrays(_common_type(parts)))
         is_unnamed = named.name == f"column {k + 1}" and column.is_text
         if not is_unnamed or len(sample_of(column)):
             columns.append(column)
     while not last.has_header and columns[1:] and not len(sample_of(columns[-1])):
         columns.pop()  # from a separator at the end of each line
     whole = replace(last, columns=columns, numbers=np.concatenate([b.numbers for b in batches]))
-    if last.lines is not None:
-        whole.lines = np.concatenate([np.asarray(batch.lines) for batch in batches])
+    lines = [batch.lines for batch in batches if batch.lines is not None]
+    whole.lines = np.concatenate(lines) if len(lines) == len(batches) else None
     if last.matrix is not None:
         for batch in batches:
             batch.matrix.resize(len(batch), max(each.matrix.shape[1] for each in batches))

@@ -1,0 +1,38 @@
+"""Whether a command's files go to a Dask cluster, and joining or starting one."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from separatrix.runtime.threads import thread_count
+from separatrix.tables.reading.pieces import Piece, pieces_of
+from separatrix.tables.reading.several import files_of
+
+# Up to so many cells, several files or one are read into this process.
+_MOST_CELLS_IN_SEVERAL, _MOST_CELLS_IN_ONE = 10**7, 10**8
+
+
+@contextmanager
+def cluster_for(source: str, scheduler: str | None) -> Iterator[list[Piece] | None]:
+    """The pieces, with a cluster to read them; or None."""
+    several = files_of(source)
+    pieces = pieces_of(several or [Path(source)]) if several or Path(source).is_file() else None
+    if scheduler is not None and not pieces:
+        raise ValueError(f"--scheduler needs Parquet files with rows, and {source} is not that.")
+    cells = sum(len(piece.rows) * piece.width for piece in pieces or ())
+    if scheduler is None and cells <= (_MOST_CELLS_IN_SEVERAL if several else _MOST_CELLS_IN_ONE):
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ValueError("So many rows need Dask: pip install 'separatrix[dask]'") from error
+    local = {
+        "n_workers": thread_count(),
+        "threads_per_worker": 1,
+        "dashboard_address": None,
+        "silence_logs": logging.CRITICAL,  # a worker's error is reported once, here
+    }
+    with Client(scheduler) if scheduler else Client(**local):
+        yield pieces

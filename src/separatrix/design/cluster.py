@@ -1,0 +1,178 @@
+"""Dask's arrays and frames as parts, and sums over them by a tree."""
+
+import operator
+import uuid
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import dask.bag
+import numpy as np
+from dask.delayed import Delayed
+from dask.task_spec import List, Task, TaskRef
+
+from separatrix.runtime.deferred import Merge, merged
+from separatrix.runtime.places import current_client, is_dask
+from separatrix.runtime.threads import own_threads
+
+_FAN_IN = 8
+_KEPT_SHARE = 0.2  # of the workers' memory, within which rows are kept between passes
+
+
+def _lengths(rows: Any) -> tuple[Any, ...]:
+    """NaN where unknown."""
+    return rows.chunks[0] if isinstance(rows, da.Array) else (np.nan,) * rows.npartitions
+
+
+def _blocks(rows: Any, graph: dict[Any, Any]) -> list[Any]:
+    """References to them, each with all of its columns. Their tasks are added to the graph."""
+    if isinstance(rows, da.Array):
+        rows = rows.rechunk(dict.fromkeys(range(1, rows.ndim), -1))
+        blocks = rows.to_delayed(optimize_graph=False).ravel()
+    else:
+        blocks = rows.to_delayed()
+    graph.update(blocks[0].dask)
+    return [TaskRef(block.key) for block in blocks]
+
+
+def _measured(rows: Any) -> tuple[int, ...]:
+    """Each partition's length, by a pass if need be."""
+    lengths = _lengths(rows)
+    if np.isnan(lengths).any():
+        return tuple(zipped(lambda _, block: block.shape[0], rows))
+    return lengths
+
+
+def as_array(rows: Any) -> Any:
+    """With its lengths known."""
+    if not is_dask(rows):
+        return da.from_array(np.asarray(rows), name=False)
+    lengths = _measured(rows)
+    if not isinstance(rows, da.Array):
+        return rows.to_dask_array(lengths=lengths)
+    return da.Array(rows.dask, rows.name, (lengths, *rows.chunks[1:]), meta=rows._meta)
+
+
+def _aligned(X: Any, others: tuple[Any, ...], graph: dict[Any, Any]) -> list[list[Any]]:
+    """X's blocks, and those of each other with the same rows. None stays None."""
+    lengths = _lengths(X)
+    given = [each for each in (X, *others) if each is not None]
+    if given[1:] and all(hasattr(e, "divisions") and e.npartitions == len(lengths) for e in given):
+        # Apart, each would run any shuffle for itself, and their rows could come in other orders.
+        joint = X.map_partitions(
+            lambda *blocks: blocks,
+            *others,
+            meta=(None, object),
+            enforce_metadata=False,
+            align_dataframes=False,
+        )
+        blocks = _blocks(joint, graph)
+        return [
+            [Task(None, operator.getitem, b, k) for b in blocks] for k in range(1 + len(others))
+        ]
+    columns = [_blocks(X, graph)]
+    for other in others:
+        if other is None or np.isscalar(other):
+            columns.append([other] * len(lengths))
+            continue
+        if not (is_dask(other) and np.array_equal(_lengths(other), _lengths(X), equal_nan=True)):
+            lengths, other = _measured(X) if np.isnan(lengths).any() else lengths, as_array(other)
+            if other.shape[:1] != (sum(lengths),):
+                raise ValueError(
+                    "Found input variables with inconsistent numbers of samples: X has "
+                    f"{sum(lengths):,} rows, and y or sample_weight has shape {other.shape}."
+                )
+            other = other.rechunk({0: lengths})
+        columns.append(_blocks(other, graph))
+    return columns
+
+
+def _alone(task: Callable[..., Any], *arguments: Any) -> Any:
+    """Dask runs partitions side by side, so each keeps to one thread."""
+    with own_threads(1):
+        return task(*arguments)
+
+
+def _graph(task: Any, X: Any, others: tuple[Any, ...], *key_end: int) -> tuple[Any, str]:
+    graph, name = dict[Any, Any](), f"separatrix-{uuid.uuid4().hex}"
+    for k, blocks in enumerate(zip(*_aligned(X, others, graph), strict=True)):
+        graph[name, k, *key_end] = Task((name, k, *key_end), partial(_alone, task), k, *blocks)
+    return graph, name
+
+
+def _computed(graph: dict[Any, Any], keys: list[Any], join: Callable[..., Any]) -> Any:
+    """With the graph as it is: Dask's optimisations for collections would only cost time."""
+    graph, name = dict(graph), f"sum-{uuid.uuid4().hex}"
+    while len(keys) > 1:
+        groups, keys = [keys[at : at + _FAN_IN] for at in range(0, len(keys), _FAN_IN)], []
+        for group in groups:
+            keys.append(key := (name, len(graph)))
+            graph[key] = Task(key, join, List(*map(TaskRef, group)))
+    return Delayed(keys[0], graph).compute()
+
+
+def zipped(task: Callable[..., Any], X: Any, *others: Any) -> list[Any]:
+    """The small results of `task(number, X, *others)` for each partition."""
+    graph, name = _graph(lambda *blocks: [task(*blocks)], X, others)
+    return _computed(
+        graph, [(name, k) for k in range(len(_lengths(X)))], partial(merged, operator.add)
+    )
+
+
+def mapped(function: Callable[[int, Any], Any], X: Any, example: Any) -> Any:
+    """A lazy array of `function(number, partition)`. `example` is one such result."""
+    graph, name = _graph(function, X, (), *[0] * (example.ndim - 1))
+    chunks = _lengths(X), *((size,) for size in example.shape[1:])
+    return da.Array(graph, name, chunks, meta=example[:0])
+
+
+class Partitions:
+    def __init__(self, X: Any, y: Any, weights: Any, prepare: Callable[..., Any]) -> None:
+        """`prepare` turns a partition's number, X, y and weights into what tasks take."""
+        self._graph, name = _graph(prepare, X, (y, weights))
+        self.count, self._is_kept = len(_lengths(X)), False
+        self._keys = [(name, k) for k in range(self.count)]
+        self.sample: Any = None
+
+    def keep_if_small(self, size: float) -> None:
+        """Hold the parts on the workers, for as long as this lives, if their bytes are few."""
+        client = current_client()
+        if client is not None and not self._is_kept:
+            workers = client.scheduler_info(n_workers=-1)["workers"].values()
+            if size <= _KEPT_SHARE * sum(each["memory_limit"] or 0 for each in workers):
+                futures = client.get(self._graph, self._keys, sync=False)
+                self._graph, self._is_kept = dict(zip(self._keys, futures, strict=True)), True
+
+    def total(self, task: Callable[[Any], Any], merge: Merge) -> Any:
+        name, run = f"pass-{uuid.uuid4().hex}", partial(_alone, task)
+        own = {(name, k): Task((name, k), run, TaskRef(key)) for k, key in enumerate(self._keys)}
+        return _computed(self._graph | own, list(own), partial(merged, merge))
+
+
+def gathered(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+    """The function's small result for each item, from the workers."""
+    return dask.bag.from_sequence(items, partition_size=1).map(partial(_alone, function)).compute()
+
+
+def in_order(function: Callable[[Any], Any], items: list[Any]) -> Iterator[Any]:
+    """Likewise for large results, of which only a few are held at a time."""
+    count = 2 * sum(current_client().nthreads().values())
+    for at in range(0, len(items), count):
+        yield from gathered(function, items[at : at + count])
+
+
+def unzipped(
+    function: Callable[[Any], Any], items: list[Any], *shapes: tuple[int, ...]
+) -> list[Any]:
+    """Lazy arrays with a partition for each item, whose rows have these shapes."""
+    name, arrays = f"separatrix-{uuid.uuid4().hex}", []
+    shared = {
+        (name, k): Task((name, k), partial(_alone, function), item) for k, item in enumerate(items)
+    }
+    for j, shape in enumerate(shapes):
+        keys = [(f"{name}-{j}", k, *[0] * len(shape)) for k in range(len(items))]
+        own = {key: Task(key, operator.getitem, TaskRef((name, key[1])), j) for key in keys}
+        chunks = (np.nan,) * len(items), *((size,) for size in shape)
+        arrays.append(da.Array(shared | own, f"{name}-{j}", chunks, dtype=np.float64))
+    return arrays

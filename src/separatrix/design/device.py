@@ -1,0 +1,89 @@
+"""Dense rows on a device: few enough to write out, centred, in float64."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from separatrix.design.base import Design, Survey
+from separatrix.design.dense import DenseDesign, typical_values
+from separatrix.objective.softmax import bent
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.device import DeviceArray, to_host
+from separatrix.runtime.lazy import lazy
+from separatrix.runtime.threads import slices
+
+TILE_ENTRIES = 2**25
+
+
+class DeviceDesign(Design):
+    """Arrays over its rows are on the device, and sums over them on the host."""
+
+    def __init__(
+        self, X: DeviceArray, intercept: bool, centred: bool = False, centre: Floats | None = None
+    ) -> None:
+        super().__init__((X.shape[0], X.shape[1]), intercept)
+        self._X, self.centre = X, typical_values(X) if centred else centre
+
+    @lazy
+    def _cells(self) -> Any:
+        cells = self._X - (0.0 if self.centre is None else self.centre)
+        return np.column_stack([cells, cells[:, 0] ** 0]) if self.intercept else cells
+
+    def pass_seconds(self, outputs: int) -> float:
+        return self.n_rows * self.width * 3e-11
+
+    def gram_seconds(self, n_rows: int, outputs: int) -> float:
+        return n_rows * (self.width * outputs) ** 2 * 1e-13
+
+    @lazy
+    def survey(self) -> Survey:
+        reach, sums = abs(self._cells).max(axis=0), self._cells.sum(axis=0)
+        return Survey(to_host(reach), np.ones(self.n_rows), to_host(sums))
+
+    def multiply(self, coef: Floats) -> Any:
+        return self._cells @ coef
+
+    def column_sums(self, weights: Any, rows: Any = None, squared: bool = False) -> Floats:
+        return to_host((self._cells * self._cells if squared else self._cells).T @ weights)
+
+    def respond(self, loss: Any, y: Any, weights: Any, scores: Any) -> tuple[float, Any]:
+        y, weights = y[:, None], weights[:, None]
+        return float((weights * loss.value(y, scores)).sum()), weights * loss.slope(y, scores)
+
+    def differentiate(
+        self, loss: Any, y: Any, weights: Any, coef: Floats
+    ) -> tuple[float, Floats, Any]:
+        scores = self.multiply(coef)
+        value, slopes = self.respond(loss, y, weights, scores)
+        curvature = weights[:, None] * loss.curvature(y[:, None], scores)
+        return value, self.column_sums(slopes), curvature
+
+    def curvature_product(self, curvature: Any, rows: Any, vector: Floats) -> Floats:
+        return self.column_sums(bent(curvature, self.multiply(vector)))
+
+    def gram(self, weights: Any, rows: Any, basis: Floats | None = None) -> Floats:
+        cells = self._cells if basis is None else self._cells @ basis
+        return to_host((cells * weights[:, None]).T @ cells)
+
+    def spread_gram(self, factors: Any, rows: Any, basis: Floats | None) -> Floats:
+        cells, total = self._cells if basis is None else self._cells @ basis, 0
+        for part in slices(self.n_rows, TILE_ENTRIES // (self.width * factors.shape[1])):
+            spread = factors[part][:, :, None] * cells[part][:, None, :]
+            spread = spread.reshape(len(spread), -1)
+            total = total + spread.T @ spread
+        return to_host(total)
+
+    def take_features(self, features: Indices) -> Design:
+        centre = None if self.centre is None else self.centre[features]
+        return DeviceDesign(self._X[:, features], self.intercept, centre=centre)
+
+    def take_rows(self, rows: Indices) -> Design:
+        X = to_host(np.take(self._X, rows, axis=0)).astype(np.float64)
+        return DenseDesign(X, self.intercept, centre=self.centre)
+
+    def dense_rows(self, rows: Indices, scale: Floats, beside: Floats | None = None) -> Floats:
+        return self.take_rows(rows).dense_rows(np.arange(len(rows)), scale, beside)
+
+    def by_column(self) -> sparse.csc_array:
+        return sparse.csc_array(to_host(self._cells))

@@ -1,0 +1,175 @@
+"""What each of a model's features is, in the user's own columns and units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import compose, impute, pipeline, preprocessing
+from sklearn.utils import get_tags
+
+from separatrix.runtime.arrays import Array, Floats
+from separatrix.tables import effects
+from separatrix.tables.encoders import Category, Number, Numbered, width_of
+from separatrix.tables.model import TableModel
+from separatrix.tables.spelling import visible
+
+# Where these keep a column's name, they keep its values.
+_FAITHFUL = (
+    impute.SimpleImputer,
+    impute.KNNImputer,
+    preprocessing.PolynomialFeatures,
+)
+
+
+class Term(NamedTuple):
+    name: str
+    column: str
+    kind: str = "number"
+    slope: float = 1.0
+    shift: float = 0.0
+
+
+@dataclass(frozen=True)
+class Terms:
+    names: Array
+    columns: Array  # that each comes from
+    kinds: Array  # "number", "date", "level", "missing" or "word"
+    slopes: Floats  # a feature is its slope times the user's value, plus its shift
+    shifts: Floats
+    references: dict[str, str] = field(default_factory=dict)  # levels that have no term
+
+    @classmethod
+    def plain(cls, names: Any) -> "Terms":
+        names, count = np.array([visible(str(name)) for name in names], object), len(names)
+        return cls(names, names, np.full(count, "number", object), np.ones(count), np.zeros(count))
+
+    @classmethod
+    def of_table(cls, model: TableModel) -> "Terms":
+        names, columns, kinds = model.get_feature_names_out(), list[str](), list[str]()
+        for encoder in model.encoders_:
+            count, is_numbered = width_of(encoder), isinstance(encoder, Numbered)
+            columns += encoder.terms() if is_numbered else [visible(encoder.column)] * count
+            if isinstance(encoder, Number):
+                kinds += ["date" if encoder.is_date else "number", "missing"][:count]
+            elif is_numbered:
+                kinds += ["number"] * count
+            else:
+                kinds += ["level" if isinstance(encoder, Category) else "word"] * count
+        references = {
+            each.title: each.levels[each.features.index(-1)]
+            for each in model.encoders_
+            if isinstance(each, Category) and -1 in each.features
+        }
+        arrays = np.array(columns, object), np.array(kinds, object)
+        return cls(names, *arrays, *effects.units(model), references)
+
+    @classmethod
+    def after(cls, steps: list[Any], count: int) -> "Terms":
+        """Of the `count` features that a pipeline's steps give."""
+        first = next((step for step in steps if not _is_idle(step)), None)
+        names = getattr(first, "feature_names_in_", None)
+        if names is None:
+            names = [f"x{j}" for j in range(getattr(first, "n_features_in_", count))]
+        terms: list[Term] | None = [_own_column(visible(name)) for name in names]
+        for step in steps:
+            terms = _traced(step, terms)
+        if terms is None or len(terms) != count:
+            return cls.plain([f"feature {j}" for j in range(count)])
+        names, columns, kinds, slopes, shifts = np.array(terms, object).T
+        return cls(names, columns, kinds, slopes.astype(float), shifts.astype(float))
+
+
+def _own_column(name: str) -> Term:
+    return Term(name, name)
+
+
+def _is_idle(step: Any) -> bool:
+    is_identity = isinstance(step, preprocessing.FunctionTransformer) and step.func is None
+    return step is None or isinstance(step, str) or is_identity
+
+
+def _parts(step: Any) -> list[Any] | None:
+    if isinstance(step, pipeline.Pipeline):
+        return [each for _, each in step.steps]
+    if isinstance(step, pipeline.FeatureUnion):
+        return [each for _, each in step.transformer_list]
+    if isinstance(step, compose.ColumnTransformer):
+        return [each for _, each, _ in step.transformers_]
+    return None
+
+
+def sees_target(step: Any) -> bool:
+    """Whether the target may have had a say in the features that it gives."""
+    if _is_idle(step):
+        return False
+    if (parts := _parts(step)) is not None:
+        return any(map(sees_target, parts))
+    is_supervised = hasattr(step, "__sklearn_tags__") and get_tags(step).target_tags.required
+    return is_supervised or hasattr(step, "get_support")
+
+
+def _traced(step: Any, terms: list[Term] | None) -> list[Term] | None:
+    """None if what the step gives is unknown."""
+    if terms is None or _is_idle(step):
+        return [] if step == "drop" else terms
+    if isinstance(step, pipeline.Pipeline):
+        for _, each in step.steps:
+            terms = _traced(each, terms)
+        return terms
+    if _parts(step) is not None:
+        branches = list(_branches(step, terms))
+        return None if None in branches else [term for each in branches for term in each or ()]
+    if (line := _line(step)) is not None:
+        slopes, shifts = np.broadcast_arrays(*line, np.empty(len(terms)))[:2]
+        return [
+            term._replace(slope=term.slope * slope, shift=term.shift * slope + shift)
+            for term, slope, shift in zip(terms, slopes, shifts, strict=True)
+        ]
+    if hasattr(step, "get_support"):
+        return [terms[j] for j in step.get_support(indices=True)]
+    return _renamed(step, terms)
+
+
+def _branches(step: Any, terms: list[Term]) -> Iterator[list[Term] | None]:
+    is_union = isinstance(step, pipeline.FeatureUnion)
+    for name, part, *_ in step.transformer_list if is_union else step.transformers_:
+        own = terms if is_union else [terms[j] for j in step._transformer_to_input_indices[name]]
+        found = _traced(part, own) if own else []
+        factor = (step.transformer_weights or {}).get(name, 1)
+        yield found and [t._replace(slope=t.slope * factor, shift=t.shift * factor) for t in found]
+
+
+def _line(step: Any) -> tuple[Any, Any] | None:
+    """A scaler's slopes and shifts."""
+    if isinstance(step, preprocessing.MinMaxScaler):
+        return step.scale_, step.min_
+    if isinstance(step, preprocessing.StandardScaler):
+        centre = step.mean_ if step.with_mean else 0.0
+    elif isinstance(step, preprocessing.RobustScaler | preprocessing.MaxAbsScaler):
+        centre = step.center_ if getattr(step, "with_centering", False) else 0.0
+    else:
+        return None
+    slopes = 1.0 if step.scale_ is None else 1 / step.scale_
+    return slopes, -centre * slopes
+
+
+def _renamed(step: Any, terms: list[Term]) -> list[Term] | None:
+    ours = [term.name for term in terms]
+    theirs = list(getattr(step, "feature_names_in_", ours))
+    if not hasattr(step, "get_feature_names_out"):
+        names = theirs if isinstance(step, preprocessing.FunctionTransformer) else None
+    else:
+        names = list(step.get_feature_names_out(theirs))
+    if names is None:
+        return None
+    if isinstance(step, preprocessing.OneHotEncoder):
+        owners = np.repeat(np.arange(len(terms)), step._n_features_outs)
+        return [
+            Term(f"{ours[j]} = {visible(name[len(theirs[j]) + 1 :])}", terms[j].column, "level")
+            for name, j in zip(names, owners, strict=True)
+        ]
+    kept = dict(zip(theirs, terms, strict=False)) if hasattr(step, "n_features_in_") else {}
+    if not isinstance(step, _FAITHFUL):
+        kept = {name: _own_column(f"transformed {term.name}") for name, term in kept.items()}
+    return [kept.get(name) or _own_column(visible(name)) for name in names]

@@ -1,0 +1,36 @@
+"""Telling where an input's rows live, without importing the library that holds them."""
+
+import sys
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from separatrix.runtime.device import DeviceArray, is_on_device
+
+
+def is_dask(X: Any) -> bool:
+    return type(X).__module__.startswith(("dask.array", "dask.dataframe"))
+
+
+def is_elsewhere(X: Any) -> bool:
+    return type(X) is not np.ndarray and (is_dask(X) or is_on_device(X))
+
+
+def current_client() -> Any:
+    """Of the Dask cluster that this process has joined, if any. A worker's task has none."""
+    if (distributed := sys.modules.get("distributed")) is None:
+        return None
+    with suppress(ValueError):
+        distributed.get_worker()
+        return None
+    with suppress(ValueError):
+        return distributed.default_client()
+    return None
+
+
+def fits_in_parts(X: Any) -> bool:
+    """A tensor in main memory is fitted in place by the compiled passes, which are faster."""
+    if type(X) is np.ndarray or not is_on_device(X):
+        return is_dask(X)
+    return not getattr(X, "is_cpu", False) and DeviceArray.of(X).has_doubles

@@ -1,0 +1,237 @@
+"""The study of a table that is too large for one memory, on a Dask cluster.
+
+The columns are typed and the model chosen on a sample. Its fit reads every row, piece by piece.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from scipy import sparse
+
+from separatrix.design.cluster import gathered, unzipped
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.selection.folds import fresh
+from separatrix.tables.encoders import encode
+from separatrix.tables.examples import Examples, examples_of, read_times, read_weights
+from separatrix.tables.families import Candidate
+from separatrix.tables.kinds import Kind
+from separatrix.tables.metrics import Guesses, assess, joined
+from separatrix.tables.model import TableModel
+from separatrix.tables.predictor import Predictor
+from separatrix.tables.reading.pieces import Piece
+from separatrix.tables.reading.several import in_order_of
+from separatrix.tables.reading.sources import stacked
+from separatrix.tables.splitting import TEST_PARTS, fingerprints
+from separatrix.tables.study import Announce, Roles, Tested, check_test_file, score_test_file
+from separatrix.tables.table import Style, Table, TableError
+from separatrix.tables.targets import MOST_CLASSES, read_known_target, unlabelled
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 5 * 10**6
+_CLASS_ROWS = 2000  # that the sample takes of a rare class
+_MOST_TEST_ROWS = 10**6
+
+
+def _chances(values: Array, seed: int) -> Floats:
+    """Uniform between 0 and 1, and the same for equal values on any worker."""
+    return pd.util.hash_array(pd.util.hash_array(values) + np.uint64(seed)) / 2.0**64
+
+
+@dataclass(frozen=True)
+class _Source:
+    roles: Roles
+    style: Style
+    seed: int
+
+    def labelled(self, piece: Piece, names: list[str] | None = None) -> Iterator[Table]:
+        for table in piece.tables(replace(self.style), names):
+            is_kept = ~unlabelled(table, table.find(str(self.roles.target)))
+            if is_kept.any():
+                yield table if is_kept.all() else table.take(np.flatnonzero(is_kept))
+
+    def census(self, piece: Piece) -> Counter[str | None]:
+        """The rows of each class. None stands for any value of a target that has many."""
+        counts = Counter[str | None]()
+        for table in self.labelled(piece, [target := str(self.roles.target)]):
+            column = table.find(target)
+            if pc.count_distinct(column.cells).as_py() > MOST_CLASSES:
+                counts[None] += len(table)
+            else:
+                keys, codes, _ = column.levels
+                counts.update(dict(zip(keys, np.bincount(codes).tolist(), strict=True)))
+        return counts
+
+    def rates(self, table: Table, usual: float, rare: dict[Any, float]) -> Floats:
+        if not rare:
+            return np.full(len(table), usual)
+        keys, codes, _ = table.find(str(self.roles.target)).levels
+        return np.array([rare.get(key, usual) for key in keys])[codes]
+
+    def sample(self, usual: float, rare: dict[Any, float], piece: Piece) -> list[Table]:
+        return [
+            table.take(np.flatnonzero(draws < self.rates(table, usual, rare)))
+            for table in self.labelled(piece)
+            for draws in [_chances(table.numbers, self.seed + 1)]
+        ]
+
+    def weights(self, table: Table) -> Floats:
+        if self.roles.weights is None:
+            return np.ones(len(table))
+        return read_weights(table, table.find(self.roles.weights), may_be_zero=True)
+
+
+class _Holdout(NamedTuple):
+    """A rule for the test rows, which each row follows by itself."""
+
+    source: _Source
+    share: float
+    kinds: list[Kind] | None  # by which copies are known; None where equal rows are no copies
+    cutoff: float | None  # in time
+
+    @classmethod
+    def of(cls, source: _Source, share: float, examples: Examples, kinds: list[Kind]) -> "_Holdout":
+        times, units = examples.splitter.times, fingerprints(examples.table, kinds)
+        cutoff = None
+        if times is not None:
+            shares = np.ones(len(times)) if examples.weights is None else examples.weights
+            cutoff = np.quantile(times, 1 - share, weights=shares, method="inverted_cdf")
+        return cls(source, share, kinds if len(np.unique(units)) > len(units) / 2 else None, cutoff)
+
+    def units(self, table: Table) -> Array:
+        if (group := self.source.roles.group) is not None:
+            keys, codes, _ = table.find(group).levels
+            names = np.array(keys, object)
+            own = table.numbers.astype(np.uint64)
+            return np.where((names == "")[codes], own, pd.util.hash_array(names)[codes])
+        return table.numbers if self.kinds is None else fingerprints(table, self.kinds)
+
+    def is_test(self, table: Table) -> Array:
+        if self.cutoff is not None:
+            return read_times(table, table.find(str(self.source.roles.time))) >= self.cutoff
+        return _chances(self.units(table), self.source.seed) < self.share
+
+
+def _encoded(
+    source: _Source, model: TableModel, factors: Floats, holdout: _Holdout | None, piece: Piece
+) -> tuple[Any, Array, Floats]:
+    """The features, targets and weights of the piece's training rows."""
+    parts: list[Any] = [(np.empty((0, len(model.means_))), np.empty(0, np.intp), np.empty(0))]
+    for table in source.labelled(piece):
+        y: Array = read_known_target(
+            table, table.find(model.target_), getattr(model, "classes_", None)
+        )
+        weights = source.weights(table) * (factors[y] if model.n_classes_ else factors)
+        rows = np.flatnonzero(weights if holdout is None else weights * ~holdout.is_test(table))
+        if len(rows):
+            parts.append((encode(model.encoders_, table, rows), y[rows], weights[rows]))
+    X, ys, shares = zip(*parts[1:] or parts, strict=True)
+    stack = sparse.vstack if sparse.issparse(X[0]) else np.vstack
+    return stack(X), np.concatenate(ys), np.concatenate(shares)
+
+
+def _tested(model: TableModel, holdout: _Holdout, piece: Piece) -> list[tuple[Guesses, Array]]:
+    found, source = [], holdout.source
+    for whole in source.labelled(piece):
+        if len(rows := np.flatnonzero(source.weights(whole) * holdout.is_test(whole))):
+            table, predictor = whole.take(rows), Predictor(model)
+            truth = read_known_target(table, table.find(model.target_), predictor.classes)
+            guesses = predictor.guesses(table, truth, source.weights(table))
+            found.append((guesses, holdout.units(table)))
+    return found
+
+
+def _draw(source: _Source, pieces: list[Piece], model: TableModel) -> tuple[Examples, int]:
+    """A sample, and how many rows have a target in all."""
+    counts = sum(gathered(source.census, pieces), Counter[str | None]())
+    if not (n_rows := counts.total()):
+        raise TableError(f"Column {source.roles.target!r} is empty.")
+    size = np.clip(_SAMPLE_CELLS // pieces[0].width, 10_000, _SAMPLE_ROWS)
+    usual, least = min(1.0, size / n_rows), min(_CLASS_ROWS, size / 4 / len(counts))
+    rare = {key: min(1.0, least / count) for key, count in counts.items() if count * usual < least}
+    rare = {} if None in counts or model.task == "regression" or usual == 1 else rare
+    drawn = [t for each in gathered(partial(source.sample, usual, rare), pieces) for t in each]
+    table = stacked([in_order_of(drawn[0], each) for each in drawn])
+    table.files = sorted({each.files[0] for each in drawn})
+    examples = examples_of(model, table, *source.roles)
+    if rare:
+        examples.weights = source.weights(table) * usual / source.rates(table, usual, rare)
+    return examples, n_rows
+
+
+def _fitter(
+    source: _Source, pieces: list[Piece], model: TableModel, examples: Examples, rows: Indices
+) -> Callable[[_Holdout | None], None]:
+    """Choose a model on these rows of the sample. What is returned fits it to the whole."""
+    best: Candidate = model.tune(examples, rows)
+    estimator, factors = best.model, model.weight_factors(examples, rows)
+    if (
+        best.name == "lasso"
+    ):  # as for the others, the penalty keeps its weight against the summed loss
+        alpha = estimator.alpha * len(rows) / sum(len(piece.rows) for piece in pieces)
+        if "alpha" not in (model.settings or {}):
+            estimator, model.settings_ = (
+                fresh(estimator, alpha=alpha),
+                best.settings | {"alpha": alpha},
+            )
+
+    def fit(holdout: _Holdout | None) -> None:
+        read = partial(_encoded, source, model, factors, holdout)
+        X, y, weights = unzipped(read, pieces, (len(model.means_),), (), ())
+        model.estimator_ = fresh(estimator).fit(X, y, sample_weight=weights)
+        model.means_ = model.estimator_.feature_means_
+
+    return fit
+
+
+def study_at_scale(
+    model: TableModel,
+    pieces: list[Piece],
+    roles: Roles,
+    style: Style,
+    test: Table | None,
+    announce: Announce,
+) -> tuple[Examples, Tested]:
+    """The sample, and the test."""
+    source = _Source(roles, style, model.random_state or 0)
+    examples, n_rows = _draw(source, pieces, model)
+    table, rows = examples.table, examples.rows
+    is_linear_svr = model.model == "linear-svm" and examples.target.classes is None
+    if is_linear_svr or model.model in ("rbf-svm", "knn", "sgd"):
+        raise TableError(
+            f"Model {model.model!r} needs all of its rows in one memory. Use --model auto, or give "
+            "it one file with a sample of the rows."
+        )
+    if blank := sum(len(piece.rows) for piece in pieces) - n_rows:
+        table.note(f"Rows with no {examples.target.name!r} were left out: {blank:,}.")
+    if len(table) < n_rows:
+        table.note(f"Columns were typed, and the model chosen, on a sample of {len(table):,} rows.")
+    if test is not None:
+        check_test_file(test, model, examples)
+        _fitter(source, pieces, model, examples, rows)(None)
+        found, guesses = score_test_file(test, model, examples, roles)
+        return examples, (found | {"training_rows": n_rows, "saved_rows": n_rows}, guesses)
+    share = min(1 / TEST_PARTS, _MOST_TEST_ROWS / n_rows)
+    holdout = _Holdout.of(source, share, examples, examples.kinds(model, rows))
+    is_test = holdout.is_test(table)[rows]
+    fit = _fitter(
+        source, pieces, model, examples, examples.splitter.checked(rows[~is_test], rows[is_test])[0]
+    )
+    announce("Fitting on the cluster")
+    fit(holdout)
+    parts, units = zip(
+        *(t for each in gathered(partial(_tested, model, holdout), pieces) for t in each),
+        strict=True,
+    )
+    guesses = joined(parts)
+    found = assess(
+        guesses, Predictor(model).constant(guesses), pd.factorize(np.concatenate(units))[0]
+    )
+    announce("Refitting on all rows")
+    fit(None)
+    counts = {"training_rows": n_rows - len(guesses.truth), "saved_rows": n_rows}
+    return examples, (found | counts, guesses)
