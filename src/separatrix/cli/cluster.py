@@ -20,11 +20,12 @@ def cluster_for(source: str, scheduler: str | None) -> Iterator[list[Piece] | No
     pieces = pieces_of(several or [Path(source)]) if several or Path(source).is_file() else None
     if scheduler is not None and not pieces:
         raise ValueError(f"--scheduler needs Parquet files with rows, and {source} is not that.")
-    cells = sum(len(piece.rows) * piece.width for piece in pieces or ())
+    cells = sum(piece.n_rows * piece.width for piece in pieces or ())
     if scheduler is None and cells <= (_MOST_CELLS_IN_SEVERAL if several else _MOST_CELLS_IN_ONE):
         yield None
         return
     try:
+        from dask import config
         from distributed import Client
     except ImportError as error:
         raise ValueError("So many rows need Dask: pip install 'separatrix[dask]'") from error
@@ -34,5 +35,7 @@ def cluster_for(source: str, scheduler: str | None) -> Iterator[list[Piece] | No
         "dashboard_address": None,
         "silence_logs": logging.CRITICAL,  # a worker's error is reported once, here
     }
-    with Client(scheduler) if scheduler else Client(**local):
+    # Dask's own setting makes glibc map fresh pages for every array, which doubles a pass's time.
+    reuse = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+    with config.set(reuse), Client(scheduler) if scheduler else Client(**local):
         yield pieces

@@ -87,8 +87,10 @@ class Design(ABC):
         """The Gram matrix of these rows repeated side by side, once times each of their factors."""
         raise NotImplementedError
 
-    def dense_rows(self, rows: Indices, scale: Floats, beside: Floats | None = None) -> Floats:
-        """A new C-ordered array of these rows, and any columns `beside`, times each row's scale."""
+    def dense_rows(
+        self, rows: Indices, scale: Floats, beside: Floats | None = None, room: Floats | None = None
+    ) -> Floats:
+        """These rows, and any columns `beside`, times each row's scale: in C order, in any room."""
         raise NotImplementedError
 
     def raw_rows(self, rows: Indices) -> Floats:

@@ -4,7 +4,7 @@ import operator
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import dask.bag
@@ -128,12 +128,24 @@ def mapped(function: Callable[[int, Any], Any], X: Any, example: Any) -> Any:
 
 
 class Partitions:
-    def __init__(self, X: Any, y: Any, weights: Any, prepare: Callable[..., Any]) -> None:
-        """`prepare` turns a partition's number, X, y and weights into what tasks take."""
-        self._graph, name = _graph(prepare, X, (y, weights))
-        self.count, self._is_kept = len(_lengths(X)), False
-        self._keys = [(name, k) for k in range(self.count)]
+    """Each key of the graph holds some parts, to be taken one after another."""
+
+    def __init__(self, graph: dict[Any, Any], keys: list[Any], count: int) -> None:
+        self._graph, self._keys, self._is_kept = graph, keys, False
+        self.count = count
         self.sample: Any = None
+
+    @classmethod
+    def of(cls, X: Any, y: Any, weights: Any, prepare: Callable[..., Any]) -> "Partitions":
+        """`prepare` turns a partition's number, X, y and weights into a part."""
+        graph, name = _graph(lambda *blocks: [prepare(*blocks)], X, (y, weights))
+        count = len(_lengths(X))
+        return cls(graph, [(name, k) for k in range(count)], count)
+
+    def _each(self, task: Callable[[Any], Any]) -> tuple[dict[Any, Any], list[Any]]:
+        name, run = f"pass-{uuid.uuid4().hex}", partial(_alone, task)
+        own = {(name, k): Task((name, k), run, TaskRef(key)) for k, key in enumerate(self._keys)}
+        return self._graph | own, list(own)
 
     def keep_if_small(self, size: float) -> None:
         """Hold the parts on the workers, for as long as this lives, if their bytes are few."""
@@ -141,13 +153,48 @@ class Partitions:
         if client is not None and not self._is_kept:
             workers = client.scheduler_info(n_workers=-1)["workers"].values()
             if size <= _KEPT_SHARE * sum(each["memory_limit"] or 0 for each in workers):
-                futures = client.get(self._graph, self._keys, sync=False)
+                graph, self._keys = self._each(list)
+                futures = client.get(graph, self._keys, sync=False)
                 self._graph, self._is_kept = dict(zip(self._keys, futures, strict=True)), True
 
     def total(self, task: Callable[[Any], Any], merge: Merge) -> Any:
-        name, run = f"pass-{uuid.uuid4().hex}", partial(_alone, task)
-        own = {(name, k): Task((name, k), run, TaskRef(key)) for k, key in enumerate(self._keys)}
-        return _computed(self._graph | own, list(own), partial(merged, merge))
+        graph, keys = self._each(lambda parts: merged(merge, map(task, parts)))
+        return _computed(graph, keys, partial(merged, merge))
+
+
+class Batches(NamedTuple):
+    """An X that workers read a batch at a time, so that none holds a whole item.
+
+    `read(item)` yields features, targets and weights. So `fit` needs only a stand-in for y.
+    """
+
+    read: Callable[[Any], Iterator[tuple[Any, Any, Any]]]
+    items: list[Any]
+    shape: tuple[int, int]
+    n_batches: int  # roughly
+    ndim: int = 2
+
+    def in_parts(self, prepare: Callable[..., Any]) -> Partitions:
+        name, read = f"batches-{uuid.uuid4().hex}", self.read
+
+        def parts(number: int, item: Any) -> Iterator[Any]:
+            return (prepare(number, *batch) for batch in read(item))
+
+        graph = {
+            (name, k): Task((name, k), _Afresh, partial(parts, k, item))
+            for k, item in enumerate(self.items)
+        }
+        return Partitions(graph, list(graph), self.n_batches)
+
+
+class _Afresh:
+    """Unlike a generator, it can move between workers and be run again."""
+
+    def __init__(self, start: Callable[[], Iterator[Any]]) -> None:
+        self._start = start
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._start()
 
 
 def gathered(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
@@ -160,19 +207,3 @@ def in_order(function: Callable[[Any], Any], items: list[Any]) -> Iterator[Any]:
     count = 2 * sum(current_client().nthreads().values())
     for at in range(0, len(items), count):
         yield from gathered(function, items[at : at + count])
-
-
-def unzipped(
-    function: Callable[[Any], Any], items: list[Any], *shapes: tuple[int, ...]
-) -> list[Any]:
-    """Lazy arrays with a partition for each item, whose rows have these shapes."""
-    name, arrays = f"separatrix-{uuid.uuid4().hex}", []
-    shared = {
-        (name, k): Task((name, k), partial(_alone, function), item) for k, item in enumerate(items)
-    }
-    for j, shape in enumerate(shapes):
-        keys = [(f"{name}-{j}", k, *[0] * len(shape)) for k in range(len(items))]
-        own = {key: Task(key, operator.getitem, TaskRef((name, key[1])), j) for key in keys}
-        chunks = (np.nan,) * len(items), *((size,) for size in shape)
-        arrays.append(da.Array(shared | own, f"{name}-{j}", chunks, dtype=np.float64))
-    return arrays

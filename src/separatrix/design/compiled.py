@@ -86,19 +86,23 @@ class CompiledDesign(Design):
     def gram(self, weights: Floats, rows: Indices, basis: Floats | None = None) -> Floats:
         roots = np.sqrt(weights)
 
-        def tile(part: slice) -> Floats:
-            scaled = self.dense_rows(rows[part], roots[part])
+        def tile(part: slice, room: Floats) -> Floats:
+            scaled = self.dense_rows(rows[part], roots[part], room=room)
             return scaled if basis is None else scaled @ basis
 
         return outer_sum(tile, len(rows), self.width)
 
     def spread_gram(self, factors: Floats, rows: Indices, basis: Floats | None) -> Floats:
-        def spread(part: slice) -> Floats:
+        def spread(part: slice, room: Floats) -> Floats:
             tile = self.dense_rows(rows[part], np.ones(len(rows[part])))
             tile = tile if basis is None else tile @ basis
-            return np.einsum("ik,ij->ikj", factors[part], tile, order="C").reshape(len(tile), -1)
+            np.einsum(
+                "ik,ij->ikj", factors[part], tile, out=room.reshape(len(tile), -1, tile.shape[1])
+            )
+            return room
 
-        return outer_sum(spread, len(rows), self.width * factors.shape[1])
+        width = self.width if basis is None else basis.shape[1]
+        return outer_sum(spread, len(rows), width * factors.shape[1])
 
     def respond(
         self, loss: Loss, y: Floats, weights: Floats, scores: Floats

@@ -186,8 +186,11 @@ class DenseDesign(CompiledDesign):
     def pass_seconds(self, outputs: int) -> float:
         return self.n_rows * (self._stride * (2.5e-10 + outputs * 4e-11) + outputs * 4e-9)
 
-    def dense_rows(self, rows: Indices, scale: Floats, beside: Floats | None = None) -> Floats:
-        out = np.empty((len(rows), self.width + (0 if beside is None else beside.shape[1])))
+    def dense_rows(
+        self, rows: Indices, scale: Floats, beside: Floats | None = None, room: Floats | None = None
+    ) -> Floats:
+        width = self.width + (0 if beside is None else beside.shape[1])
+        out = np.empty((len(rows), width)) if room is None else room
         if beside is not None:
             out[:, self.width :] = beside
         _gather(self.storage, rows, scale, self.width, out)

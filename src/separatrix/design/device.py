@@ -82,8 +82,10 @@ class DeviceDesign(Design):
         X = to_host(np.take(self._X, rows, axis=0)).astype(np.float64)
         return DenseDesign(X, self.intercept, centre=self.centre)
 
-    def dense_rows(self, rows: Indices, scale: Floats, beside: Floats | None = None) -> Floats:
-        return self.take_rows(rows).dense_rows(np.arange(len(rows)), scale, beside)
+    def dense_rows(
+        self, rows: Indices, scale: Floats, beside: Floats | None = None, room: Floats | None = None
+    ) -> Floats:
+        return self.take_rows(rows).dense_rows(np.arange(len(rows)), scale, beside, room)
 
     def by_column(self) -> sparse.csc_array:
         return sparse.csc_array(to_host(self._cells))

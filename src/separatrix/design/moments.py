@@ -69,7 +69,9 @@ def _moments(design: Design, targets: Floats, weights: Floats) -> Moments:
             return Moments(gram, design.column_sums(targets * weights[:, None]))
         roots = np.sqrt(weights)
         both = outer_sum(
-            lambda part: design.dense_rows(design.all_rows[part], roots[part], targets[part]),
+            lambda part, room: design.dense_rows(
+                design.all_rows[part], roots[part], targets[part], room
+            ),
             n_rows,
             width + count,
         )

@@ -20,17 +20,23 @@ def outer_seconds(n_rows: int, width: int) -> float:
 
 
 def outer_sum(
-    tile: Callable[[slice], Floats], n_rows: int, width: int, source_width: int = 0
+    tile: Callable[[slice, Floats], Floats], n_rows: int, width: int, source_width: int = 0
 ) -> Floats:
-    """A' A, where `tile` makes some rows of A in C order, from rows of `source_width`."""
+    """A' A, where `tile` makes some rows of A in C order, from rows of `source_width`.
+
+    It is offered room for them, since fresh memory can cost more than the products.
+    """
     height = max(16, min(max(256, 65536 // width, min(width, 1024)), 2**21 // (source_width + 1)))
-    if n_rows <= height:
-        return _products(tile(slice(None)))
 
     def block_sum(block: slice) -> Floats:
-        starts = range(block.start, block.stop, height)
-        return add_up(_products(tile(slice(at, min(at + height, block.stop)))) for at in starts)
+        room = np.empty((min(height, block.stop - block.start), width))
+        parts = (
+            slice(at, min(at + height, block.stop)) for at in range(block.start, block.stop, height)
+        )
+        return add_up(_products(tile(part, room[: part.stop - part.start])) for part in parts)
 
+    if n_rows <= height:
+        return _products(tile(slice(None), np.empty((n_rows, width))))
     seconds = outer_seconds(n_rows, width) + n_rows * source_width * 5e-10
     return add_up(in_parallel(block_sum, split(n_rows, seconds, width**2 * 4e-9)))
 

@@ -142,12 +142,12 @@ def _square_rows(storage: SparseRows, start: int, stop: int, out: Floats) -> Non
 
 
 @kernel
-def _gather(storage: SparseRows, rows: Indices, scale: Floats, out: Floats) -> None:
+def _gather(storage: SparseRows, rows: Indices, scale: Floats, width: int, out: Floats) -> None:
     for r in range(len(rows)):
         for at in range(storage.starts[rows[r]], storage.starts[rows[r] + 1]):
             out[r, storage.columns[at]] += scale[r] * storage.values[at]
         if storage.intercept:
-            out[r, -1] = scale[r]
+            out[r, width - 1] = scale[r]
 
 
 @kernel
@@ -272,10 +272,16 @@ class SparseDesign(CompiledDesign):
         half = add_up(in_parallel(block_sum, split(len(rows), seconds, self.width**2 * 2e-9)))
         return half + half.T
 
-    def dense_rows(self, rows: Indices, scale: Floats, beside: Floats | None = None) -> Floats:
-        out = np.zeros((len(rows), self.width))
-        _gather(self.storage, rows, scale, out)
-        return out if beside is None else np.hstack([out, beside * scale[:, None]])
+    def dense_rows(
+        self, rows: Indices, scale: Floats, beside: Floats | None = None, room: Floats | None = None
+    ) -> Floats:
+        width = self.width + (0 if beside is None else beside.shape[1])
+        out = np.empty((len(rows), width)) if room is None else room
+        out.fill(0)
+        _gather(self.storage, rows, scale, self.width, out)
+        if beside is not None:
+            out[:, self.width :] = beside * scale[:, None]
+        return out
 
     def raw_rows(self, rows: Indices) -> Floats:
         out = self.dense_rows(rows, np.ones(len(rows)))

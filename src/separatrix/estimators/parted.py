@@ -189,10 +189,12 @@ def _scan(estimator: Any, plan: Plan, X: Any, y: Any, weights: Any) -> tuple[Any
     if is_dask(X):
         from separatrix.design.cluster import Partitions
 
-        parts = Partitions(X, y, weights, prepare)
+        parts = Partitions.of(X, y, weights, prepare)
         parts.keep_if_small((getattr(X, "chunks", None) and X.nbytes) or np.inf)
-    else:
+    elif is_on_device(X):
         parts = Tiles(prepare(0, X, y, weights))
+    else:
+        parts = X.in_parts(prepare)
     # Squared error needs no start.
     size = int(np.clip(_SAMPLE_ENTRIES // width, 100, max(8000, 80 * width))) * plan.has_classes
     survey = partial(_survey, plan, size // parts.count + 3)

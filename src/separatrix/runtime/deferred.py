@@ -173,5 +173,5 @@ def row_by_row(function: Function) -> Function:
 
 def merged(merge: Merge, results: Iterable[Any]) -> Any:
     """A part with no rows gives None."""
-    found = [result for result in results if result is not None]
-    return reduce(merge, found) if found else None
+    found = (result for result in results if result is not None)
+    return reduce(merge, found, next(found, None))

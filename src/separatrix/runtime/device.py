@@ -27,7 +27,8 @@ def to_host(value: Any) -> Any:
     import array_api_compat as compat
 
     if compat.is_torch_array(value):
-        return value.numpy(force=True)[()]
+        is_half = value.is_floating_point() and value.itemsize < 4  # NumPy has no bfloat16
+        return (value.float() if is_half else value).numpy(force=True)[()]
     return (value.get() if compat.is_cupy_array(value) else np.from_dlpack(value, device="cpu"))[()]
 
 

@@ -32,5 +32,5 @@ def current_client() -> Any:
 def fits_in_parts(X: Any) -> bool:
     """A tensor in main memory is fitted in place by the compiled passes, which are faster."""
     if type(X) is np.ndarray or not is_on_device(X):
-        return is_dask(X)
+        return is_dask(X) or hasattr(X, "in_parts")
     return not getattr(X, "is_cpu", False) and DeviceArray.of(X).has_doubles

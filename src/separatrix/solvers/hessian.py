@@ -114,9 +114,11 @@ def _loss_hessian_among(
         return loss_hessian(problem, rows, curvature, None).take(among, 0).take(among, 1)
 
     def products(factors: Floats, own: slice) -> Floats:
-        def gather(part: slice) -> Floats:
+        def gather(part: slice, room: Floats) -> Floats:
             tile = design.dense_rows(rows[part], np.ones(len(rows[part])))
-            return tile.take(columns[own], 1) * factors[part].take(outputs[own], 1)
+            return np.multiply(
+                tile.take(columns[own], 1), factors[part].take(outputs[own], 1), room
+            )
 
         return outer_sum(gather, len(rows), len(columns[own]), design.width)
 

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-from scipy import sparse
 
-from separatrix.design.cluster import gathered, unzipped
+from separatrix.design.cluster import Batches, gathered
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.selection.folds import fresh
 from separatrix.tables.encoders import encode
@@ -118,20 +117,15 @@ class _Holdout(NamedTuple):
 
 def _encoded(
     source: _Source, model: TableModel, factors: Floats, holdout: _Holdout | None, piece: Piece
-) -> tuple[Any, Array, Floats]:
+) -> Iterator[tuple[Any, Array, Floats]]:
     """The features, targets and weights of the piece's training rows."""
-    parts: list[Any] = [(np.empty((0, len(model.means_))), np.empty(0, np.intp), np.empty(0))]
     for table in source.labelled(piece):
         y: Array = read_known_target(
             table, table.find(model.target_), getattr(model, "classes_", None)
         )
         weights = source.weights(table) * (factors[y] if model.n_classes_ else factors)
         rows = np.flatnonzero(weights if holdout is None else weights * ~holdout.is_test(table))
-        if len(rows):
-            parts.append((encode(model.encoders_, table, rows), y[rows], weights[rows]))
-    X, ys, shares = zip(*parts[1:] or parts, strict=True)
-    stack = sparse.vstack if sparse.issparse(X[0]) else np.vstack
-    return stack(X), np.concatenate(ys), np.concatenate(shares)
+        yield encode(model.encoders_, table, rows, "F"), y[rows], weights[rows]
 
 
 def _tested(model: TableModel, holdout: _Holdout, piece: Piece) -> list[tuple[Guesses, Array]]:
@@ -169,20 +163,18 @@ def _fitter(
     """Choose a model on these rows of the sample. What is returned fits it to the whole."""
     best: Candidate = model.tune(examples, rows)
     estimator, factors = best.model, model.weight_factors(examples, rows)
-    if (
-        best.name == "lasso"
-    ):  # as for the others, the penalty keeps its weight against the summed loss
-        alpha = estimator.alpha * len(rows) / sum(len(piece.rows) for piece in pieces)
-        if "alpha" not in (model.settings or {}):
-            estimator, model.settings_ = (
-                fresh(estimator, alpha=alpha),
-                best.settings | {"alpha": alpha},
-            )
+    n_rows = sum(piece.n_rows for piece in pieces)
+    if best.name == "lasso" and "alpha" not in (model.settings or {}):
+        # As for the others, the penalty keeps its weight against the summed loss.
+        estimator = fresh(estimator, alpha=estimator.alpha * len(rows) / n_rows)
+        model.settings_ = best.settings | {"alpha": estimator.alpha}
 
     def fit(holdout: _Holdout | None) -> None:
         read = partial(_encoded, source, model, factors, holdout)
-        X, y, weights = unzipped(read, pieces, (len(model.means_),), (), ())
-        model.estimator_ = fresh(estimator).fit(X, y, sample_weight=weights)
+        batches = Batches(
+            read, pieces, (n_rows, len(model.means_)), sum(each.n_batches for each in pieces)
+        )
+        model.estimator_ = fresh(estimator).fit(batches, np.empty(0))
         model.means_ = model.estimator_.feature_means_
 
     return fit
@@ -206,7 +198,7 @@ def study_at_scale(
             f"Model {model.model!r} needs all of its rows in one memory. Use --model auto, or give "
             "it one file with a sample of the rows."
         )
-    if blank := sum(len(piece.rows) for piece in pieces) - n_rows:
+    if blank := sum(piece.n_rows for piece in pieces) - n_rows:
         table.note(f"Rows with no {examples.target.name!r} were left out: {blank:,}.")
     if len(table) < n_rows:
         table.note(f"Columns were typed, and the model chosen, on a sample of {len(table):,} rows.")

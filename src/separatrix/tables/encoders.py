@@ -285,8 +285,8 @@ def width_of(encoder: Encoder) -> int:
     return len(encoder.idf if isinstance(encoder, Text) else encoder.slopes)
 
 
-def encode(encoders: list[Encoder], table: Table, rows: Indices) -> Any:
-    """Dense, or CSR where most of it would be zeros."""
+def encode(encoders: list[Encoder], table: Table, rows: Indices, order: Any = "C") -> Any:
+    """Dense in this order, or CSR where most of it would be zeros."""
     slots, blocks, width = [], [], 0
     for encoder in encoders:
         if isinstance(encoder, Text | Numbered):
@@ -298,9 +298,12 @@ def encode(encoders: list[Encoder], table: Table, rows: Indices) -> Any:
         raise TableError("No column has a value common enough to learn from.")
     if not slots:
         return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
+    if not blocks and width <= 3 * len(slots):
+        columns = np.zeros((width, len(rows)))
+        for feature, value in slots:
+            columns[feature if np.isscalar(feature) else (feature, np.arange(len(rows)))] = value
+        return np.asarray(columns.T, order=order)
     values = np.stack([slot.values for slot in slots], dtype=np.float64).T.copy()
-    if width == len(slots) and not blocks:
-        return values
     features = np.stack(
         [np.broadcast_to(slot.features, len(rows)) for slot in slots], dtype=np.int32
     ).T
@@ -308,7 +311,5 @@ def encode(encoders: list[Encoder], table: Table, rows: Indices) -> Any:
         0, values.size + 1, len(slots), dtype=np.int32 if values.size < 2**31 else np.int64
     )
     matrix = sparse.csr_array((values.ravel(), features.ravel(), starts), (len(rows), width))
-    if not blocks and width <= 3 * len(slots):
-        return matrix.toarray()
     matrix.eliminate_zeros()
     return sparse.hstack([matrix, *blocks], format="csr") if blocks else matrix

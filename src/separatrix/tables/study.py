@@ -56,7 +56,7 @@ def study(
     )
     table = read_whole(source, named, style) if pieces is None else next(pieces[0].tables(style))
     roles = roles._replace(target=roles.target or _own_target(source, table))
-    n_rows = len(table) if pieces is None else sum(len(piece.rows) for piece in pieces)
+    n_rows = len(table) if pieces is None else sum(piece.n_rows for piece in pieces)
 
     def read_test() -> Table | None:
         usual, own = Style.given(*given, asdict(style)), hints._replace(names=(str(roles.target),))

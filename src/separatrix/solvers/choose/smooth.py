@@ -164,7 +164,7 @@ def _hessian_rows(problem: Problem) -> int:
     affordable = max(5e-4, _product_seconds(problem)) / design.gram_seconds(1, problem.loss.outputs)
     rows = int(max(affordable, 15 * problem.size, 2000))
     if problem.is_parted:  # a better step saves a pass
-        rows = int(max(4 * affordable, 100 * problem.size))
+        rows = int(max(affordable / 4, 200 * problem.size))
     return rows if 2 * rows < design.n_rows else design.n_rows
 
 
@@ -181,6 +181,9 @@ def _fit_sample(problem: Problem, constant: Floats) -> Floats:
     sample = sampled(problem) if problem.is_parted else _draw_sample(problem, constant)
     if sample is None or sample.design.n_rows < 5 * problem.size:
         return constant
+    if problem.is_parted:  # a start that overfits costs more passes than a timid one
+        share = sample.design.n_rows / problem.design.n_rows
+        sample = replace(sample, weights=sample.weights * share)
     # Few iterations, because the sample may be separable where the whole is not.
     return solve_from(sample, constant, Stopping(1e-2, 8)).coef
 

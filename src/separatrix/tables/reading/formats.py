@@ -64,6 +64,10 @@ def _sheet(book: Any, hints: Hints) -> Any:
     return first or get(names[0])
 
 
+def batch_rows(width: int) -> int:
+    return max(500, _BATCH_CELLS // max(1, width))
+
+
 def is_parquet(start: bytes) -> bool:
     return start[:5] == b"PAR1\x15"
 
@@ -85,7 +89,7 @@ def read_parquet(
             name for name in source.schema_arrow.names if not name.startswith("__index_level_")
         ]
         check_width(len(names))
-        size = max(500, _BATCH_CELLS // max(1, len(names)))
+        size = batch_rows(len(names))
         names = wanted if wanted and set(wanted) <= set(names) else names
         for batch in source.iter_batches(size, groups, names):
             columns = [
