@@ -205,3 +205,60 @@ def test_several_files_are_one_table(tmp_path):
     frame.iloc[:, 1:].to_csv(tmp_path / "year=1/part.csv", index=False)
     with pytest.raises(ValueError, match="does not"):
         sx.read_table(f"{tmp_path}/*/part.csv")
+
+
+@pytest.mark.filterwarnings("ignore:The best value")
+def test_a_shuffle_in_this_process_keeps_rows_with_their_labels():
+    frame = (
+        pd.DataFrame(X)
+        .add_prefix("x")
+        .assign(y=np.array(["no", "yes"])[Y], key=np.arange(len(Y)) % 37)
+    )
+    rows, names = dd.from_pandas(frame, 4).set_index("key"), list(frame)[:8]
+    model = sx.LogisticRegression().fit(rows[names], rows["y"], np.ones(len(Y)))
+    np.testing.assert_allclose(model.coef_, sx.LogisticRegression().fit(X, Y).coef_, atol=1e-4)
+    search = sx.GridSearchCV(model, {"C": [1, 2]}, cv=2).fit(rows[names], rows["y"])
+    assert search.best_score_ == pytest.approx(model.score(frame[names], frame["y"]), abs=0.02)
+
+
+def test_partitions_go_by_their_columns_names_and_their_own_cuts():
+    frame, y = pd.DataFrame(X).add_prefix("x"), pd.Series(1.0 * Y)
+    mixed = dd.from_map(
+        lambda k: frame.iloc[2000 * k : 2000 * k + 2000, :: 1 - 2 * k],
+        [0, 1],
+        enforce_metadata=False,
+    )
+    expected = sx.Ridge().fit(frame, y)
+    for rows, targets in [
+        (mixed, y),
+        (dd.from_pandas(frame, 4), dd.from_pandas(y, chunksize=1100)),
+    ]:
+        np.testing.assert_allclose(sx.Ridge().fit(rows, targets).coef_, expected.coef_)
+    np.testing.assert_allclose(expected.predict(mixed).compute(), expected.predict(frame))
+
+
+@pytest.mark.parametrize("options", [["--drop", "who"], ["--group", "who"]])
+def test_copies_do_not_inflate_a_clusters_test(cluster, tmp_path, options):
+    random = np.random.default_rng(0)
+    noise = pd.DataFrame(random.normal(size=(200, 100))).add_prefix("x")
+    noise["y"] = random.integers(2, size=200)
+    (tmp_path / "_temporary").mkdir()
+    for k, name in enumerate(["a", "b", "_temporary/c"]):
+        noise.assign(who=np.arange(200) + 200 * k).to_parquet(tmp_path / f"{name}.parquet")
+    fit = "fit", tmp_path, "--target", "y", "--set", "C=100", "--json", "--out", tmp_path / "m"
+    found = json.loads(run(*fit, "--scheduler", cluster.scheduler_address, *options))
+    assert found["rows"] == 400
+    assert found["test"]["accuracy"] < 0.75
+
+
+def test_few_groups_and_dates_that_one_file_leaves_in_doubt(cluster, tmp_path):
+    for k in range(5):
+        days = [f"{1 + j % (12 + 4 * k):02}/01/2020" for j in range(100)]
+        part = pd.DataFrame({"x": X[:100, k], "day": days, "shop": k, "y": Y[:100]})
+        part.to_parquet(tmp_path / f"{k}.parquet")
+    fit = "fit", tmp_path, "--target", "y", "--group", "shop", "--model", "logit", "--json"
+    for seed in range(3):
+        found = run(
+            *fit, "--seed", seed, "--out", tmp_path / "m", "--scheduler", cluster.scheduler_address
+        )
+        assert '"test_rows": 100' in found

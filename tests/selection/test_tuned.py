@@ -234,3 +234,10 @@ def test_a_multinomial_l1_path_converges_on_wide_raw_columns(seed):
     model = LogisticRegressionCV(l1_ratios=[0.5, 1], cv=[(np.arange(33), np.arange(33, 50))])
     assert model.fit(X, y).n_iter_.max() < 200
     assert LogisticRegression(C=model.Cs_[8], l1_ratio=1).fit(X[:33], y[:33]).certificate_.converged
+
+
+def test_routing_with_no_metadata():
+    X, y = np.arange(20.0)[:, None], np.arange(20) % 2
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = LogisticRegressionCV(scoring="neg_log_loss").fit(X, y)
+    assert routed.C_ == LogisticRegressionCV(scoring="neg_log_loss").fit(X, y).C_

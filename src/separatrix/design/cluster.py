@@ -13,6 +13,7 @@ from dask.delayed import Delayed
 from dask.task_spec import List, Task, TaskRef
 
 from separatrix.runtime.deferred import Merge, merged
+from separatrix.runtime.device import to_host
 from separatrix.runtime.places import current_client, is_dask
 from separatrix.runtime.threads import own_threads
 
@@ -44,48 +45,67 @@ def _measured(rows: Any) -> tuple[int, ...]:
     return lengths
 
 
+def _by_name(X: Any) -> Any:
+    """Nothing holds a frame's partitions to its order of columns."""
+    names = list(X.columns) if X.ndim == 2 and not isinstance(X, da.Array) else []
+    if not names or len(set(names)) < len(names):
+        return X
+    return X.map_partitions(lambda part: part[names], meta=X._meta, enforce_metadata=False)
+
+
 def as_array(rows: Any) -> Any:
     """With its lengths known."""
-    if not is_dask(rows):
-        return da.from_array(np.asarray(rows), name=False)
     lengths = _measured(rows)
     if not isinstance(rows, da.Array):
-        return rows.to_dask_array(lengths=lengths)
+        return _by_name(rows).to_dask_array(lengths=lengths)
     return da.Array(rows.dask, rows.name, (lengths, *rows.chunks[1:]), meta=rows._meta)
 
 
 def _aligned(X: Any, others: tuple[Any, ...], graph: dict[Any, Any]) -> list[list[Any]]:
     """X's blocks, and those of each other with the same rows. None stays None."""
-    lengths = _lengths(X)
-    given = [each for each in (X, *others) if each is not None]
-    if given[1:] and all(hasattr(e, "divisions") and e.npartitions == len(lengths) for e in given):
+    lengths, cuts = _lengths(X), getattr(X, "divisions", None)
+    twins = [
+        k for k, each in enumerate(others, 1) if cuts and getattr(each, "divisions", 0) == cuts
+    ]
+    if twins:
         # Apart, each would run any shuffle for itself, and their rows could come in other orders.
-        joint = X.map_partitions(
+        joint = _by_name(X).map_partitions(
             lambda *blocks: blocks,
-            *others,
+            *(others[k - 1] for k in twins),
             meta=(None, object),
             enforce_metadata=False,
             align_dataframes=False,
         )
         blocks = _blocks(joint, graph)
-        return [
-            [Task(None, operator.getitem, b, k) for b in blocks] for k in range(1 + len(others))
-        ]
-    columns = [_blocks(X, graph)]
-    for other in others:
+        columns = {
+            k: [Task(None, operator.getitem, b, place) for b in blocks]
+            for place, k in enumerate([0, *twins])
+        }
+    else:
+        columns = {0: _blocks(_by_name(X), graph)}
+    for k, other in enumerate(others, 1):
         if other is None or np.isscalar(other):
-            columns.append([other] * len(lengths))
-            continue
-        if not (is_dask(other) and np.array_equal(_lengths(other), _lengths(X), equal_nan=True)):
-            lengths, other = _measured(X) if np.isnan(lengths).any() else lengths, as_array(other)
-            if other.shape[:1] != (sum(lengths),):
-                raise ValueError(
-                    "Found input variables with inconsistent numbers of samples: X has "
-                    f"{sum(lengths):,} rows, and y or sample_weight has shape {other.shape}."
-                )
-            other = other.rechunk({0: lengths})
-        columns.append(_blocks(other, graph))
-    return columns
+            columns[k] = [other] * len(lengths)
+        elif k not in columns:
+            is_alike = isinstance(other, da.Array) or (is_dask(other) and cuts is None)
+            if is_alike and np.array_equal(_lengths(other), _lengths(X), equal_nan=True):
+                columns[k] = _blocks(other, graph)
+            else:
+                lengths = _measured(X) if np.isnan(lengths).any() else lengths
+                columns[k] = _cut(other, lengths, graph)
+    return [columns[k] for k in sorted(columns)]
+
+
+def _cut(rows: Any, lengths: tuple[int, ...], graph: dict[Any, Any]) -> list[Any]:
+    rows = as_array(rows) if is_dask(rows) else np.asarray(to_host(rows))
+    if rows.shape[:1] != (sum(lengths),):
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {sum(lengths):,} "
+            f"rows, and y or sample_weight has shape {rows.shape}."
+        )
+    if is_dask(rows):
+        return _blocks(rows.rechunk({0: lengths}), graph)
+    return np.split(rows, np.cumsum(lengths)[:-1])
 
 
 def _alone(task: Callable[..., Any], *arguments: Any) -> Any:

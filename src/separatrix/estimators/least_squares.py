@@ -225,7 +225,7 @@ class Ridge(MultiTargetRegressor):
     ----------
     coef_, intercept_, certificate_, n_features_in_, feature_names_in_
         As for `LinearRegression`.
-    n_iter_ : ndarray of shape (1,)
+    n_iter_ : ndarray of shape (n_targets,)
     solver_ : str
         The algorithm that was chosen.
 
@@ -282,7 +282,7 @@ class Ridge(MultiTargetRegressor):
 def _note_solver(model: Any) -> None:
     model.solver_, model.n_iter_ = (
         model.certificate_.solver,
-        np.array([model.certificate_.iterations]),
+        np.full(len(np.atleast_2d(model.coef_)), model.certificate_.iterations),
     )
 
 

@@ -45,7 +45,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         """The accuracy."""
         if is_elsewhere(X):
             return score_elsewhere(self, X, y, sample_weight)
-        return super().score(X, y, sample_weight)
+        return super().score(X, to_host(y), to_host(sample_weight))
 
 
 def classified_rows(

@@ -11,6 +11,7 @@ from separatrix.estimators.linear_model import LinearModel, penalty_for
 from separatrix.estimators.placement import score_elsewhere, where_rows_live
 from separatrix.objective.losses import Loss, Squared
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.device import to_host
 from separatrix.runtime.places import is_elsewhere
 from separatrix.solvers.problem import Problem
 
@@ -26,7 +27,7 @@ class LinearRegressor(RegressorMixin, LinearModel):
         """R², averaged over any several targets."""
         if is_elsewhere(X):
             return score_elsewhere(self, X, y, sample_weight)
-        return super().score(X, y, sample_weight)
+        return super().score(X, to_host(y), to_host(sample_weight))
 
 
 class MultiTargetRegressor(MultiOutputMixin, LinearRegressor):

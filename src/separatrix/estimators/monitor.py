@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from sklearn.exceptions import ConvergenceWarning
 
@@ -32,7 +32,7 @@ class Monitor(ExitStack):
         super().__init__()
         self._iterations, self.is_cancelled = 0, False
         self._bar = ProgressBar(type(estimator).__name__, tol) if estimator.verbose else None
-        self._task = None
+        self._task, self._so_far = None, cast(Any, None)
         if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):
             from sklearn.callback import _callback_support as support
 
@@ -57,11 +57,10 @@ class Monitor(ExitStack):
         if self._task is None:
             return False
         step = self._task.subcontext(task_name="iteration")
-        step.call_on_fit_task_begin(**self._about)
+        step.call_on_fit_task_begin(**self._about, reconstruction_attributes=self._so_far)
+        self._so_far = lambda: attributes(coef())
         self.is_cancelled |= bool(
-            step.call_on_fit_task_end(
-                **self._about, reconstruction_attributes=lambda: attributes(coef())
-            )
+            step.call_on_fit_task_end(**self._about, reconstruction_attributes=self._so_far)
         )
         return self.is_cancelled
 

@@ -75,7 +75,7 @@ def enet_path(
     [[0.0, 1.0]]
     """
     if refused := [name for name in _OWN_PARAMETERS if name in settings]:
-        raise TypeError(f"A path has no parameter {refused[0]!r}.")
+        raise ValueError(f"A path has no parameter {refused[0]!r}.")
     model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, positive=positive, **settings)
     check_parameters(model)
     with own_threads(model.n_jobs):
@@ -193,7 +193,7 @@ def logistic_path(
     [0, 1, 1]
     """
     if refused := [name for name in ("C", "warm_start") if name in settings]:
-        raise TypeError(f"A path has no parameter {refused[0]!r}.")
+        raise ValueError(f"A path has no parameter {refused[0]!r}.")
     if l1_ratio is None and "penalty" not in settings:
         l1_ratio = 1.0
     model = LogisticRegression(l1_ratio=l1_ratio, **settings)
@@ -247,8 +247,8 @@ def factor_grid(problem: Problem, asked: Any, eps: float, name: str) -> Floats:
         )
     if not (int(asked) > 0 and 0 < eps <= 1):
         raise ValueError(f"A grid needs a positive count and eps in (0, 1]; got {asked} and {eps}.")
-    top = max(_zeroing_factor(problem), 1e-15)
-    return np.geomspace(top, top * eps, int(asked))
+    top = _zeroing_factor(problem)
+    return np.geomspace(top, top * eps, int(asked)) if top > 1e-15 else np.full(int(asked), 1e-15)
 
 
 def _zeroing_factor(problem: Problem) -> float:

@@ -22,6 +22,7 @@ from separatrix.estimators.linear_svm import LinearSVC
 from separatrix.estimators.logistic import LogisticRegression
 from separatrix.estimators.validation import refuse_dask
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.device import to_host
 from separatrix.runtime.places import current_client, is_dask
 from separatrix.runtime.progress import Tally
 from separatrix.runtime.threads import own_threads
@@ -80,6 +81,7 @@ class GridSearchCV(model_selection.GridSearchCV):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, and refit the best. `params` holds any ``groups`` and ``sample_weight``."""
         self._validate_params()
+        X, y = to_host(X), to_host(y)
         grid = list(ParameterGrid(self.param_grid))
         if self._wants_simplest():
             choice.check_has_order(grid)
@@ -96,7 +98,7 @@ class GridSearchCV(model_selection.GridSearchCV):
         scorers, metric = self._get_scorers()
         whole, client = X, current_client() if self.n_jobs != 1 else None
         if is_dask(X):  # each fit is spread over the cluster instead
-            (X, y, params), client = _for_folds(X, y, params, shares), None
+            (whole, X, y, params), client = _for_folds(X, y, params, shares), None
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
@@ -183,8 +185,12 @@ def _for_folds(X: Any, y: Any, params: dict[str, Any], shares: Plan) -> tuple[An
     for each in (each for paths in shares.families for path in paths for each in path):
         if not isinstance(each.whole, _FIT_IN_PARTS):
             refuse_dask()
+    if hasattr(X, "divisions"):  # a frame's rows may come in another order at each reading
+        import dask
+
+        X, y, params = dask.persist(X, y, params)
     here = {name: value.compute() if is_dask(value) else value for name, value in params.items()}
-    return as_array(X), np.asarray(y), here
+    return X, as_array(X), np.asarray(y), here
 
 
 def _by_fold(results: dict[str, Any], name: str, n_splits: int) -> Floats:

@@ -47,9 +47,8 @@ class Tuned:
         if not _routing_enabled():
             return {}, for_scorer if self._scorer_takes(for_scorer) else {}
         routed = process_routing(self, "fit", **for_scorer, **params)
-        return dict(routed.splitter.split), dict(
-            routed.scorer.score
-        ) if "scorer" in routed else for_scorer
+        has_scorer = getattr(self, "scoring", None) is not None
+        return dict(routed.splitter.split), dict(routed.scorer.score) if has_scorer else for_scorer
 
     def _scorer_takes(self, metadata: dict[str, Any]) -> bool:
         if not metadata or getattr(self, "scoring", None) is None:
@@ -98,7 +97,7 @@ def best_of(means: Floats) -> int:
 
 def as_grid(values: Any, name: str, takes_zero: bool, most: float = np.finfo(float).max) -> Floats:
     try:
-        grid = np.atleast_1d(np.array(values, np.float64))
+        grid = np.atleast_1d(np.asarray(values).astype(np.float64, casting="same_kind"))
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must hold numbers; got {values!r}.") from error
     is_allowed = (grid >= 0 if takes_zero else grid > 0) & (grid <= most)

@@ -26,7 +26,7 @@ from separatrix.tables.predictor import Predictor
 from separatrix.tables.reading.pieces import Piece
 from separatrix.tables.reading.several import in_order_of
 from separatrix.tables.reading.sources import stacked
-from separatrix.tables.splitting import TEST_PARTS, fingerprints
+from separatrix.tables.splitting import TEST_PARTS, are_common, fingerprints
 from separatrix.tables.study import Announce, Roles, Tested, check_test_file, score_test_file
 from separatrix.tables.table import Style, Table, TableError
 from separatrix.tables.targets import MOST_CLASSES, read_known_target, unlabelled
@@ -88,31 +88,42 @@ class _Holdout(NamedTuple):
     """A rule for the test rows, which each row follows by itself."""
 
     source: _Source
-    share: float
-    kinds: list[Kind] | None  # by which copies are known; None where equal rows are no copies
-    cutoff: float | None  # in time
+    kinds: list[Kind]
+    common: Array  # the fingerprints of equal rows that are no copies
+    cutoff: float = 0.0
 
     @classmethod
     def of(cls, source: _Source, share: float, examples: Examples, kinds: list[Kind]) -> "_Holdout":
-        times, units = examples.splitter.times, fingerprints(examples.table, kinds)
-        cutoff = None
-        if times is not None:
-            shares = np.ones(len(times)) if examples.weights is None else examples.weights
-            cutoff = np.quantile(times, 1 - share, weights=shares, method="inverted_cdf")
-        return cls(source, share, kinds if len(np.unique(units)) > len(units) / 2 else None, cutoff)
+        prints, sizes = np.unique(fingerprints(examples.table, kinds), return_counts=True)
+        rule = cls(source, kinds, prints[are_common(sizes)])
+        ranks = rule.ranks(examples.table)
+        cutoff = np.quantile(ranks, 1 - share, weights=examples.weights, method="inverted_cdf")
+        later = ranks[ranks > cutoff]
+        return rule._replace(cutoff=later.min() if len(later) else cutoff)
+
+    def copies(self, table: Table) -> Array:
+        prints = fingerprints(table, self.kinds)
+        return np.where(np.isin(prints, self.common), table.numbers.astype(np.uint64), prints)
 
     def units(self, table: Table) -> Array:
-        if (group := self.source.roles.group) is not None:
-            keys, codes, _ = table.find(group).levels
-            names = np.array(keys, object)
-            own = table.numbers.astype(np.uint64)
-            return np.where((names == "")[codes], own, pd.util.hash_array(names)[codes])
-        return table.numbers if self.kinds is None else fingerprints(table, self.kinds)
+        if self.source.roles.group is None:
+            return self.copies(table)
+        keys, codes, _ = table.find(self.source.roles.group).levels
+        names, own = np.array(keys, object), table.numbers.astype(np.uint64)
+        return np.where((names == "")[codes], own, pd.util.hash_array(names)[codes])
+
+    def ranks(self, table: Table) -> Floats:
+        if self.source.roles.time is None:
+            return _chances(self.units(table), self.source.seed)
+        return read_times(table, table.find(self.source.roles.time))
 
     def is_test(self, table: Table) -> Array:
-        if self.cutoff is not None:
-            return read_times(table, table.find(str(self.source.roles.time))) >= self.cutoff
-        return _chances(self.units(table), self.source.seed) < self.share
+        return self.ranks(table) >= self.cutoff
+
+    def trained_on(self, copies: Array, piece: Piece) -> Array:
+        """Those of these that the piece's training rows have."""
+        own = [self.copies(each)[~self.is_test(each)] for each in self.source.labelled(piece)]
+        return np.intersect1d(copies, np.concatenate([copies[:0], *own]))
 
 
 def _encoded(
@@ -128,15 +139,37 @@ def _encoded(
         yield encode(model.encoders_, table, rows, "F"), y[rows], weights[rows]
 
 
-def _tested(model: TableModel, holdout: _Holdout, piece: Piece) -> list[tuple[Guesses, Array]]:
+def _guess(
+    model: TableModel, holdout: _Holdout, piece: Piece
+) -> list[tuple[Guesses, Array, Array]]:
     found, source = [], holdout.source
     for whole in source.labelled(piece):
         if len(rows := np.flatnonzero(source.weights(whole) * holdout.is_test(whole))):
             table, predictor = whole.take(rows), Predictor(model)
             truth = read_known_target(table, table.find(model.target_), predictor.classes)
             guesses = predictor.guesses(table, truth, source.weights(table))
-            found.append((guesses, holdout.units(table)))
+            found.append((guesses, holdout.units(table), holdout.copies(table)))
     return found
+
+
+def _test(
+    model: TableModel, holdout: _Holdout, pieces: list[Piece], note: Announce
+) -> tuple[Tested, int]:
+    """With the number of rows held out."""
+    found = (each for some in gathered(partial(_guess, model, holdout), pieces) for each in some)
+    parts, *columns = zip(*found, strict=True)
+    guesses, (units, copies) = joined(parts), map(np.concatenate, columns)
+    if holdout.source.roles.group is not None:  # a row's copy may lie in another group
+        seen = gathered(partial(holdout.trained_on, np.unique(copies)), pieces)
+        is_new = ~np.isin(copies, np.concatenate(seen))
+        if is_new.mean() < 0.1:
+            note("Equal rows in different groups were taken for separate cases: there are so many.")
+        elif not is_new.all():
+            note(f"Test rows that repeat a training row were left out: {(~is_new).sum():,}.")
+            arrays = (None if each is None else each[is_new] for each in guesses[:4])
+            guesses, units = Guesses._make((*arrays, *guesses[4:])), units[is_new]
+    scores = assess(guesses, Predictor(model).constant(guesses), pd.factorize(units)[0])
+    return (scores, guesses), len(copies)
 
 
 def _draw(source: _Source, pieces: list[Piece], model: TableModel) -> tuple[Examples, int]:
@@ -150,7 +183,8 @@ def _draw(source: _Source, pieces: list[Piece], model: TableModel) -> tuple[Exam
     rare = {} if None in counts or model.task == "regression" or usual == 1 else rare
     drawn = [t for each in gathered(partial(source.sample, usual, rare), pieces) for t in each]
     table = stacked([in_order_of(drawn[0], each) for each in drawn])
-    table.files = sorted({each.files[0] for each in drawn})
+    # What the sample shows of decimals and dates then holds for every piece.
+    table.files, table.style = sorted({each.files[0] for each in drawn}), source.style
     examples = examples_of(model, table, *source.roles)
     if rare:
         examples.weights = source.weights(table) * usual / source.rates(table, usual, rare)
@@ -215,15 +249,8 @@ def study_at_scale(
     )
     announce("Fitting on the cluster")
     fit(holdout)
-    parts, units = zip(
-        *(t for each in gathered(partial(_tested, model, holdout), pieces) for t in each),
-        strict=True,
-    )
-    guesses = joined(parts)
-    found = assess(
-        guesses, Predictor(model).constant(guesses), pd.factorize(np.concatenate(units))[0]
-    )
+    (found, guesses), n_held = _test(model, holdout, pieces, table.note)
     announce("Refitting on all rows")
     fit(None)
-    counts = {"training_rows": n_rows - len(guesses.truth), "saved_rows": n_rows}
+    counts = {"training_rows": n_rows - n_held, "saved_rows": n_rows}
     return examples, (found | counts, guesses)

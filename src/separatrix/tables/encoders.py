@@ -301,7 +301,7 @@ def encode(encoders: list[Encoder], table: Table, rows: Indices, order: Any = "C
     if not blocks and width <= 3 * len(slots):
         columns = np.zeros((width, len(rows)))
         for feature, value in slots:
-            columns[feature if np.isscalar(feature) else (feature, np.arange(len(rows)))] = value
+            columns[(feature, np.arange(len(rows))) if np.ndim(feature) else feature] = value
         return np.asarray(columns.T, order=order)
     values = np.stack([slot.values for slot in slots], dtype=np.float64).T.copy()
     features = np.stack(

@@ -43,11 +43,15 @@ def fingerprints(table: Table, kinds: list[Kind]) -> Array:
     return digest
 
 
+def are_common(sizes: Array) -> Array:
+    """Where the columns allow few kinds of row, as two flags do, equal rows are not copies."""
+    return (sizes > max(20, sizes.sum() / 20)) | (len(sizes) < _FEWEST_KINDS_OF_ROW)
+
+
 def units_of(table: Table, same: Indices, groups: Indices | None) -> Indices:
     """A number for each row, shared by those that must stay together."""
     sizes, rows = np.bincount(same), np.arange(len(same))
-    # Where the columns allow few kinds of row, as two yes-or-no ones do, equal rows are not copies.
-    is_common = (sizes > max(20, len(same) / 20)) | (len(sizes) < _FEWEST_KINDS_OF_ROW)
+    is_common = are_common(sizes)
     if (is_common & (sizes > 1)).any():
         same = np.where(is_common[same], len(sizes) + rows, same)
     if groups is None:

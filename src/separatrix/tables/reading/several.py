@@ -20,7 +20,8 @@ def files_of(source: Any) -> list[Path] | None:
     elif re.search(r"[*?[]", pattern := str(source)) is None or Path(source).exists():
         return None
     paths = [path for path in map(Path, glob.glob(pattern, recursive=True)) if path.is_file()]
-    paths = [path for path in paths if not path.name.startswith("_")]  # Spark's marks
+    # Spark's marks and unfinished work, unless the pattern spells them out.
+    paths = [p for p in paths if all(n[0] != "_" or n in Path(pattern).parts for n in p.parts)]
     if not paths:
         raise TableError(f"No file matches {pattern}.")
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(20), str(path)))

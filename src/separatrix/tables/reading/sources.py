@@ -140,7 +140,8 @@ def _common_type(parts: list[Any]) -> list[Any]:
     kinds = {part.type for part in parts}
     if len(kinds) == 1:
         return parts
-    is_numeric = all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds)
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
+    is_numeric = all(any(test(kind) for test in tests) for kind in kinds)
     return [
         as_column("", part.cast(pa.float64() if is_numeric else TEXT, safe=False)).cells
         for part in parts

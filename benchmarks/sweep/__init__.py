@@ -1,0 +1,1 @@
+"""Every estimator's fit and predict, on many generated shapes, against the fastest peer."""
