@@ -36,6 +36,7 @@ def _seconds(make, name, X, y, weights, is_good, tolerances, tick):
         if is_good(model):
             tick("timing")
             queries = _queries(name, X)
+            model.predict(queries)
             predict = best_time(partial(model.predict, queries), 0.1, 2)
             return best_time(partial(model.fit, X, y, **metadata), 0.2, 2), predict
     return np.inf, np.inf

@@ -123,7 +123,8 @@ class Design(ABC):
         return meanwhile(compute) if is_here and self.pass_seconds(1) > 1e-3 else compute
 
     def _uncentred(self, means: Floats) -> Floats:
-        return means[: self.n_features] + (0.0 if self.centre is None else self.centre)
+        own = means[: self.n_features]
+        return own if self.centre is None else own + self.centre
 
     @property
     def raw_reach(self) -> Floats:

@@ -151,6 +151,17 @@ class DenseRows(NamedTuple):
 
 @kernel
 def _gather(storage: DenseRows, rows: Indices, scale: Floats, width: int, out: Floats) -> None:
+    if width < 8:  # loops along such rows would be all overhead
+        X, centre = storage.X, storage.centre
+        for first in range(0, len(rows), 256):
+            batch, part, factors = rows[first : first + 256], out[first:], scale[first:]
+            for j in range(out.shape[1]):
+                for r in range(len(batch)):
+                    if j < len(centre):
+                        part[r, j] = (X[np.uintp(batch[r]), j] - centre[j]) * factors[r]
+                    else:
+                        part[r, j] = factors[r] * (part[r, j] if j >= width else 1.0)
+        return
     for first in range(0, len(rows), 8):
         if rows[-1] - rows[0] > 2 * len(rows):  # `load` fetches ahead only for rows in a run
             for r in range(first + 8, min(first + 16, len(rows))):

@@ -18,7 +18,7 @@ from separatrix.runtime.threads import in_parallel, slices, split
 class Moments(NamedTuple):
     gram: Floats  # X' W X
     cross: Floats  # X' W Y
-    squares: Any = None  # of each target, weighted. Only from `whole_moments`
+    squares: Floats  # of each target, weighted
 
     def shifted(self, columns: Floats, targets: Floats) -> "Moments":
         """With these added to every row. Unless they are zeros, the last column must be ones."""
@@ -40,42 +40,33 @@ def columns_of(targets: Any) -> list[Floats]:
     return columns
 
 
-def whole_moments(design: Design, targets: Any, weights: Any) -> Moments:
-    """Of one part's rows."""
-    targets = targets.reshape(len(targets), -1)
-    return moments(design, targets, weights)._replace(
-        squares=to_host(weights @ (targets * targets))
-    )
-
-
 def moments(design: Design, targets: Any, weights: Floats) -> Moments:
     """NaN, infinity or overflow in X shows on the Gram matrix's diagonal."""
     if design.deferred is None:
         found = _moments(design, targets, weights)
     else:
-        found = targets.known.get(Moments) or Moments(
-            *total(whole_moments, design, targets, weights)
-        )
+        found = targets.known.get(Moments) or Moments(*total(_moments, design, targets, weights))
     if design.intercept:
         design.known_means = weights, found.gram[-1] / found.gram[-1, -1]
     return found
 
 
 def _moments(design: Design, targets: Floats, weights: Floats) -> Moments:
+    targets = targets.reshape(len(targets), -1)
     n_rows, width, count = design.n_rows, design.width, targets.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
         if count > 8 or design.gram_seconds(n_rows, 1) < outer_seconds(n_rows, width):
             gram = design.gram(weights, design.all_rows)
-            return Moments(gram, design.column_sums(targets * weights[:, None]))
-        roots = np.sqrt(weights)
-        both = outer_sum(
-            lambda part, room: design.dense_rows(
-                design.all_rows[part], roots[part], targets[part], room
-            ),
-            n_rows,
-            width + count,
-        )
-    return Moments(both[:width, :width].copy(), both[:width, width:])
+            weighted = targets * weights[:, None]
+            squares = to_host((weighted * targets).sum(axis=0))
+            return Moments(gram, design.column_sums(weighted), squares)
+
+        def tile(part: slice, room: Floats) -> Floats:
+            rows = np.arange(*part.indices(n_rows))
+            return design.dense_rows(rows, np.sqrt(weights[part]), targets[part], room)
+
+        both = outer_sum(tile, n_rows, width + count)
+    return Moments(both[:width, :width].copy(), both[:width, width:], both.diagonal()[width:])
 
 
 def check_in_range(design: Design, products: Floats) -> None:

@@ -52,6 +52,11 @@ def add_up(terms: Iterable[Floats]) -> Floats:
 
 def _products(tile: Floats) -> Floats:
     width = tile.shape[1]
+    if width < LANES and len(tile) > 1024:  # several rows side by side fill the vectors
+        count = 2 * LANES // width + 1
+        whole = len(tile) // count * count
+        blocks = _products(tile[:whole].reshape(-1, count * width)).reshape(count, width, count, -1)
+        return blocks.trace(axis1=0, axis2=2) + _products(tile[whole:])
     if not 2 * LANES <= width <= _NARROW:
         return np.dot(tile.T, tile)
     out = np.empty((width, width))

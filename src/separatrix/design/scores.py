@@ -7,30 +7,77 @@ import numpy as np
 
 from separatrix.design import DenseDesign, SparseDesign
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.threads import own_threads, slices
+from separatrix.runtime.compile import helper, kernel
+from separatrix.runtime.threads import in_parallel, own_threads, slices, split
 
 _FEW_ENTRIES = 20_000
+_RUN = 2048  # scores that stay in the nearest cache
 
 
 def raw_scores(X: Any, coef: Floats, intercept: Floats, n_jobs: int | None) -> Floats | None:
     """A C-ordered float64 array, or None if X or the scores are not finite."""
-    if isinstance(X, np.ndarray):
-        if X.size <= _FEW_ENTRIES:
-            # Unlike a product or a sum, vdot takes NaN and infinity without a warning.
-            if not math.isfinite(np.vdot(X, X)) and not np.isfinite(X).all():
-                return None
-            scores = np.dot(X, coef.T).astype(np.float64, copy=False)
-            scores += intercept
-            return scores if math.isfinite(np.vdot(scores, scores)) else _finish(scores, 0.0)
-    elif X.nnz <= max(_FEW_ENTRIES, coef.size):
+    is_dense, outputs = isinstance(X, np.ndarray), len(coef)
+    if is_dense and X.size <= _FEW_ENTRIES:
+        # Unlike a product or a sum, vdot takes NaN and infinity without a warning.
+        if not math.isfinite(np.vdot(X, X)) and not np.isfinite(X).all():
+            return None
+        scores = np.dot(X, coef.T).astype(np.float64, copy=False)
+        scores += intercept
+        return scores if math.isfinite(np.vdot(scores, scores)) else _finish(scores, 0.0)
+    if not is_dense and X.nnz <= (_FEW_ENTRIES if outputs == 1 else max(_FEW_ENTRIES, coef.size)):
         return _finish(np.column_stack([X @ row for row in coef]).astype(np.float64), intercept)
-    storage = DenseDesign if isinstance(X, np.ndarray) else SparseDesign
-    with own_threads(n_jobs):
-        # Any NaN or infinity in X reaches the scores, even through a coefficient of zero.
-        return _finish(
-            storage(X, intercept=False).multiply(coef.T.astype(np.float64, copy=False)),
-            intercept,
+    # Any NaN or infinity in X reaches the scores, even through a coefficient of zero.
+    design = DenseDesign(X, False) if is_dense else SparseDesign(X, False)
+    with own_threads(n_jobs, holds_blas=False):
+        if outputs > 1:
+            return _finish(design.multiply(coef.T.astype(np.float64, copy=False)), intercept)
+        scores, column = (
+            np.empty((X.shape[0], 1)),
+            np.require(coef, np.float64, ["C", "W"]).reshape(-1, 1),
         )
+        run = (
+            _score_columns if is_dense and not design.storage.X.flags.c_contiguous else _score_rows
+        )
+        seconds = (X.size * 1.5e-10 if is_dense else X.nnz * 6e-10) + len(scores) * 1e-9
+        fixed = design.storage, column, float(np.ravel(intercept)[0]), scores
+        zeros = in_parallel(
+            lambda rows: run(*fixed, rows.start, rows.stop), split(len(scores), seconds)
+        )
+    return scores if sum(zeros) == 0 else None
+
+
+@kernel
+def _score_rows(
+    storage: Any, coef: Floats, intercept: float, out: Floats, start: int, stop: int
+) -> float:
+    """Return zero if the scores are finite."""
+    for row in range(np.uintp(start), np.uintp(stop)):
+        storage.dot(row, coef, out[row][:1])
+    return _shift(out[start:stop], intercept)
+
+
+@kernel
+def _score_columns(
+    storage: Any, coef: Floats, intercept: float, out: Floats, start: int, stop: int
+) -> float:
+    for first in range(start, stop, _RUN):
+        scores = out[first : min(first + _RUN, stop)].flat
+        for i in range(len(scores)):
+            scores[i] = 0.0
+        for j in range(len(coef)):
+            cells, factor = storage.X.T[j][first:], coef[j, 0]
+            for i in range(len(scores)):
+                scores[i] += factor * cells[i]
+    return _shift(out[start:stop], intercept)
+
+
+@helper
+def _shift(scores: Floats, intercept: float) -> float:
+    zero, flat = 0.0, scores.flat
+    for i in range(len(scores)):
+        flat[i] += intercept
+        zero += 0.0 * flat[i]
+    return zero
 
 
 def _finish(scores: Floats, intercept: Floats | float) -> Floats | None:

@@ -1,5 +1,6 @@
 """Sparse X, as compressed rows, read in place."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -242,6 +243,23 @@ class SparseDesign(CompiledDesign):
         blocks = split(self.n_rows, self.entries * 3e-10)
         in_parallel(lambda block: _square_rows(self.storage, block.start, block.stop, out), blocks)
         return out
+
+    @lazy
+    def compact(self) -> tuple[Indices, Design] | None:
+        """The features that some row has, and their design, if they are few: as after hashing."""
+        if self.n_features < max(20_000, self.entries / 2):
+            return None
+        is_used = np.zeros(self.n_features, bool)
+        is_used[self.X.indices] = True
+        used = np.flatnonzero(is_used)
+        return (used, self.take_features(used)) if 0 < len(used) < self.n_features / 3 else None
+
+    def means(self, weights: Floats) -> Callable[[], Floats]:
+        if not self.compact:
+            return super().means(weights)
+        (used, design), whole = self.compact, np.zeros(self.n_features)
+        whole[used] = design.means(weights)()
+        return lambda: whole
 
     def is_in_range(self) -> bool:
         return bool(self.squared_lengths.max() <= LARGEST_VALUE**2) or super().is_in_range()

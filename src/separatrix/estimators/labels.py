@@ -173,17 +173,17 @@ def check_numbers(y: Any, n_rows: int) -> Floats:
 
 def check_regression(y: Any, sample_weight: Any, n_rows: int) -> tuple[Floats, Floats]:
     """One target or several, and the weights."""
-    return as_numbers(check_outputs(y, n_rows)), check_weights(sample_weight, n_rows)
+    return as_numbers(check_outputs(y, n_rows), True), check_weights(sample_weight, n_rows)
 
 
-def as_numbers(y: Array) -> Floats:
+def as_numbers(y: Array, is_lent: bool = False) -> Floats:
+    """A copy, unless it is only lent for the length of a fit that will not change it."""
     try:
-        numbers = y.astype(
-            np.float64, order="C", casting="same_kind" if y.dtype.kind == "c" else "unsafe"
-        )
+        casting: Any = "same_kind" if y.dtype.kind == "c" else "unsafe"
+        numbers = y.astype(np.float64, "C", casting, copy=not (is_lent and y.flags.writeable))
     except (ValueError, TypeError) as error:
         raise ValueError(f"Input y must be numeric for regression ({error}).") from error
-    if not np.abs(numbers).max() <= LARGEST_VALUE:
+    if not (numbers.min() >= -LARGEST_VALUE and numbers.max() <= LARGEST_VALUE):
         if np.isfinite(numbers).all():
             raise ValueError(f"Input y has values beyond {LARGEST_VALUE:g}. Rescale them.")
         raise ValueError(_NO_LABEL)

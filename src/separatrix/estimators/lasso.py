@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from separatrix.design import Design
+from separatrix.design import Design, make_design
 from separatrix.design.moments import columns_of
 from separatrix.estimators.constraints import CONSTRAINTS
 from separatrix.estimators.labels import check_regression, is_flat
@@ -26,7 +26,9 @@ from separatrix.estimators.validation import (
     check_features,
     check_parameters,
     checked_design,
+    is_in_range,
     keeping_last_fit,
+    refuse_values,
 )
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.memory import notes, recall
@@ -180,7 +182,11 @@ class ElasticNet(MultiTargetRegressor):
         """One for each target, and whether y was flat."""
         X = check_features(self, X, fitting=True)
         y, weights = recall(check_regression, y, weights, X.shape[0])
-        design, rows = checked_design(self, X, weights, *[bool(self.fit_intercept)] * 2)
+        intercept, rows = bool(self.fit_intercept), cast(Any, slice(None))
+        if weights.all():  # quicker than a design's survey, which a Gram matrix does not need
+            design = recall(_design, X, intercept) or refuse_values(self, X)
+        else:
+            design, rows = checked_design(self, X, weights, intercept, intercept)
         targets, shares = y.reshape(len(y), -1)[rows], weights[rows] / weights.sum()
         return self._for_each_target(design, targets, shares, alpha), y.ndim == 1
 
@@ -214,6 +220,10 @@ class ElasticNet(MultiTargetRegressor):
                 certificate, stopping.tolerance, stopping.max_iterations, "raise alpha"
             )
             warn_unconverged(self, cause)
+
+
+def _design(X: Any, intercept: bool) -> Design | None:
+    return make_design(X, intercept, intercept) if is_in_range(X) else None
 
 
 def absolute_gap(problem: Problem, solution: Solution) -> float:

@@ -128,7 +128,7 @@ def solve_each(
     # Side by side they need no merging, but small ones would only queue for the interpreter.
     is_large = design.pass_seconds(outputs) > 3e-4 and len(problems) > 3 and design.deferred is None
     solutions = monitor.each(solve_one, len(problems), np.inf if is_large else 1)
-    coef = np.concatenate([solution.coef for solution in solutions], axis=1)
+    coef = np.hstack([each.coef for each in solutions]) if solutions[1:] else solutions[0].coef
     path["coefs"] = [*path.get("coefs", [])[-1:], coef]
     vars(estimator).update(attributes(coef))
     return solutions

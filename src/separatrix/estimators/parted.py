@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from separatrix.design.moments import Moments, whole_moments
+from separatrix.design.moments import Moments, moments
 from separatrix.design.parted import Extent, Part, PartedDesign, Tiles, design_of
 from separatrix.estimators.labels import (
     Labels,
@@ -104,11 +104,11 @@ def _survey(plan: Plan, sample_rows: int, part: Part) -> Findings:
     rows, shares = draw_by_class(strata, weights, design.survey.leverage, size)
     X = to_host(np.take(part.X, rows, axis=0)) if isinstance(part.X, DeviceArray) else part.X[rows]
     sample = Sample(X, y[rows] if part.classes is None else part.classes[y[rows]], shares)
-    level, moments, is_sparse = None, None, sparse.issparse(X)
+    level, products, is_sparse = None, None, sparse.issparse(X)
     if not plan.has_classes:
         level = np.median(sample.y, axis=0) * plan.centred
         if design.width <= LARGEST_FACTOR:
-            moments = whole_moments(design, part.y - level, part.weights)
+            products = moments(design, part.y - level, part.weights)
     return Findings(
         n_given,
         None,
@@ -120,7 +120,7 @@ def _survey(plan: Plan, sample_rows: int, part: Part) -> Findings:
         design.means(part.weights)() * weights.sum(),
         sample,
         level,
-        moments,
+        products,
     )
 
 
@@ -152,10 +152,8 @@ def _merge(most_rows: int, a: Findings, b: Findings) -> Findings:
 def _around(found: Findings, centre: Floats, level: Any) -> Findings:
     shift = np.zeros(len(found.reach))
     shift[: len(centre)] = found.centre - centre
-    moments = found.moments and found.moments.shifted(shift, found.level - level)
-    return found._replace(
-        centre=centre, level=level, reach=found.reach + abs(shift), moments=moments
-    )
+    moved = found.moments and found.moments.shifted(shift, found.level - level)
+    return found._replace(centre=centre, level=level, reach=found.reach + abs(shift), moments=moved)
 
 
 def _joined(a: Sample, b: Sample, most_rows: int) -> Sample:

@@ -1,6 +1,7 @@
 """Checks of X and of parameters. Plain float arrays take a fast path, the rest scikit-learn's."""
 
 import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -75,11 +76,23 @@ def check_features(estimator: Any, X: Any, *, fitting: bool) -> Any:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
+    names = getattr(estimator, "feature_names_in_", None)
+    if not fitting and names is not None and _is_plain_frame(X, names):
+        return X.to_numpy()
     checked = recall(as_floats, X, slot=fitting)
     validate_data(
         estimator, X if hasattr(X, "columns") else checked, reset=fitting, skip_check_array=True
     )
     return checked
+
+
+def _is_plain_frame(X: Any, names: Any = None) -> bool:
+    """Whether it is pandas's, with rows, all in floats of one size, and any given names."""
+    if type(X) is not getattr(sys.modules.get("pandas"), "DataFrame", None) or X.empty:
+        return False
+    dtypes = set(X.dtypes.tolist())
+    is_named = names is None or X.columns.tolist() == names.tolist()
+    return is_named and len(dtypes) == 1 and dtypes <= set(_FLOATS)
 
 
 def refuse_dask() -> NoReturn:
@@ -94,7 +107,8 @@ def refuse_dask() -> NoReturn:
 def as_floats(X: Any) -> Any:
     if is_dask(X):
         refuse_dask()
-    X = to_host(X)
+    if _is_plain_frame(X := to_host(X)):
+        return X.to_numpy()
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     dtypes = getattr(X, "dtypes", [getattr(X, "dtype", None)])
@@ -150,11 +164,15 @@ def _weighted_design(
     return make_design(X[rows], intercept, centred), rows
 
 
-def check_values(estimator: Any, X: Any) -> None:
+def is_in_range(X: Any) -> bool:
     values = (X.data if sparse.issparse(X) else X).ravel("K")
     # Unlike a product or a sum, vdot takes NaN and infinity without a warning.
     is_plain = float(np.vdot(values, values)) <= LARGEST_VALUE**2
-    if not is_plain and not float(np.abs(values).max()) <= LARGEST_VALUE:
+    return is_plain or float(np.abs(values).max()) <= LARGEST_VALUE
+
+
+def check_values(estimator: Any, X: Any) -> None:
+    if not is_in_range(X):
         refuse_values(estimator, X)
 
 

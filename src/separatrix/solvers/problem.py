@@ -88,10 +88,12 @@ class Problem:
     def on_rows(self, rows: Indices, weights: Floats) -> "Problem":
         return replace(self, design=self.design.take_rows(rows), y=self.y[rows], weights=weights)
 
-    def on_features(self, features: Indices) -> tuple["Problem", Indices]:
+    def on_features(
+        self, features: Indices, design: Design | None = None
+    ) -> tuple["Problem", Indices]:
         """The problem with every other feature held at zero, and the coefficients it keeps."""
         kept = np.append(features, self.design.n_features) if self.design.intercept else features
-        design, penalty = self.design.take_features(features), self.penalty.subset(kept)
+        design, penalty = design or self.design.take_features(features), self.penalty.subset(kept)
         return replace(self, design=design, penalty=penalty), kept
 
 

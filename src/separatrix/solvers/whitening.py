@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dpstrf
+from scipy.linalg.lapack import dpstrf, dtrtri
 
 from separatrix.design import Design
 from separatrix.runtime.arrays import Floats
@@ -61,20 +61,29 @@ def find_rank(problem: Problem) -> Rank:
     return _rank(design, basis, redundant, np.sqrt(design.column_sums(weights, squared=True)))
 
 
-def plain_rank(problem: Problem, gram: Floats, condition: float) -> Rank | None:
-    """For columns that are exactly redundant, and otherwise within this condition; else None."""
+def plain_rank(problem: Problem, gram: Floats, most: float) -> tuple[Rank, float] | None:
+    """For columns that are exactly redundant, and otherwise within this condition; else None.
+
+    Also return the condition.
+    """
     lengths = np.sqrt(gram.diagonal())[:, None]
     scales = np.where(lengths > 0, lengths, 1)
-    values, vectors = np.linalg.eigh(gram / scales / scales.T)
-    is_kept, vectors = values > values[-1] / condition, vectors / scales
-    if not is_kept.any() or is_kept.all() or values[~is_kept].max() > 1e-13 * values[-1]:
+    factor, order, rank, _ = dpstrf(gram / scales / scales.T, tol=1e-13, lower=1)
+    if not 0 < rank < len(gram):
         return None
+    kept, spare = order[:rank] - 1, order[rank:] - 1
+    inverse, basis = dtrtri(np.tril(factor[:rank, :rank]), lower=1)[0], np.zeros((len(gram), rank))
+    if not (condition := float(np.vdot(inverse, inverse))) <= most:
+        return None
+    basis[kept] = inverse.T
+    redundant = -basis @ factor[rank:, :rank].T
+    redundant[spare] = np.eye(len(spare))
+    redundant /= np.linalg.norm(redundant, axis=0) * scales
     # The Gram matrix cannot tell a small singular value from none, but X itself can.
-    redundant = vectors[:, ~is_kept]
-    for part in slices(redundant.shape[1], 8):
+    for part in slices(len(spare), 8):
         if (problem.weights @ problem.design.multiply(redundant[:, part]) ** 2).max() > 1e-23:
             return None
-    return _rank(problem.design, vectors[:, is_kept] / np.sqrt(values[is_kept]), redundant, lengths)
+    return _rank(problem.design, basis / scales, redundant, lengths), condition
 
 
 def _rank(design: Design, basis: Floats, redundant: Floats, lengths: Floats) -> Rank:

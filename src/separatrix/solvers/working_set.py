@@ -45,7 +45,7 @@ def working_sets(
         goal = stopping.after(iterations)
         if not was_final:
             goal = goal._replace(tolerance=1e-2, max_iterations=min(2, goal.max_iterations))
-        solution = _solve_on(part, places, coef, goal, solve).after(iterations)
+        solution = solve_on(part, places, coef, goal, solve).after(iterations)
         coef, iterations = solution.coef, solution.certificate.iterations
 
 
@@ -60,7 +60,7 @@ def _largest(values: Floats, count: int) -> Indices:
     return np.sort(candidates) if len(candidates) else np.array([values.argmax()])
 
 
-def _solve_on(
+def solve_on(
     part: Problem, kept: Indices, coef: Floats, stopping: Stopping, solve: Solver
 ) -> Solution:
     def expand(few: Floats) -> Floats:

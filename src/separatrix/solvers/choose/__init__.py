@@ -7,12 +7,21 @@ import numpy as np
 from separatrix.objective.penalty import Box, Penalty
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.choose.piecewise import solve_piecewise
-from separatrix.solvers.choose.smooth import in_best_storage, solve_smooth
+from separatrix.solvers.choose.smooth import in_best_storage, solve_smooth, without_empty_columns
 from separatrix.solvers.problem import Problem, Separation, Solution, Stopping
+from separatrix.solvers.working_set import solve_on
 
 
 def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
     """Minimise. A loss with no kink begins at `start`, unless the constant model is better."""
+    if few := without_empty_columns(problem):
+        coef = np.zeros((problem.design.width, problem.loss.outputs)) if start is None else start
+        return solve_on(
+            *few,
+            coef,
+            stopping,
+            lambda part, own, goal: solve(part, None if start is None else own, goal),
+        )
     problem = in_best_storage(problem)
     if problem.is_piecewise:
         return solve_piecewise(problem, start, stopping)

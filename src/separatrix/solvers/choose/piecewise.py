@@ -81,7 +81,9 @@ def _interior_price(problem: Problem) -> float:
 def _by_kernel(problem: Problem, stopping: Stopping) -> Solution | None:
     """With few rows, Python's share of each step outweighs the arithmetic of other methods."""
     design, loss = problem.design, problem.loss
-    if not (isinstance(loss, Slack) and problem.penalty.is_smooth and problem.has_free_intercept):
+    if not (isinstance(loss, Slack) and problem.penalty.is_smooth):
+        return None
+    if not problem.has_free_intercept and (loss.epsilon or loss.softness or design.n_rows > 300):
         return None
     n_rows, is_text = design.n_rows, isinstance(design, SparseDesign) and design.width > 1000
     if n_rows > (250 if loss.softness else 1000) or is_text or n_rows**2 * design.width > 2e9:

@@ -10,7 +10,7 @@ from separatrix.design.dense import DenseDesign
 from separatrix.design.outer import SECONDS_PER_FLOP, outer_seconds
 from separatrix.design.sparse import SparseDesign
 from separatrix.objective.losses import differentiate_rows
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.deferred import sampled
 from separatrix.runtime.memory import recall
 from separatrix.solvers import preconditioners
@@ -220,6 +220,14 @@ def in_best_storage(problem: Problem) -> Problem:
         return problem
     is_worth_it = not _has_cheap_factor(problem) and density(design) < 0.12
     return replace(problem, design=recall(compress, design)) if is_worth_it else problem
+
+
+def without_empty_columns(problem: Problem) -> tuple[Problem, Indices] | None:
+    """Their coefficients are zero, and would only push the others out of the cache."""
+    design = problem.design
+    if isinstance(design, SparseDesign) and problem.penalty.box is None and design.compact:
+        return problem.on_features(*design.compact)
+    return None
 
 
 def has_dual_shape(problem: Problem, design: SparseDesign) -> bool:

@@ -17,6 +17,7 @@ from separatrix.solvers.row_space import RowSpace
 from separatrix.solvers.squares.continuation import Steps
 from separatrix.solvers.squares.covariance import CovarianceLasso
 from separatrix.solvers.squares.direct import Fit, by_columns, by_rows
+from separatrix.solvers.working_set import solve_on
 
 _LARGEST_DENSE_FACTOR = 6000  # iterating on dense X is slower than a factor even of this size
 _MOST_DENSE_ENTRIES = 3e7  # for a sparse X to be written out
@@ -103,6 +104,8 @@ class SquaresPath:
 
 def _iterate(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
     """By the solvers of any smooth loss, which expect targets of about one."""
+    if few := smooth.without_empty_columns(problem):
+        return solve_on(*few, coef, stopping, _iterate)
     level, penalty = (
         float(problem.constant_model()[-1, 0]) * problem.design.intercept,
         problem.penalty,

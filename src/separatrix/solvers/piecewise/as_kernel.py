@@ -46,25 +46,40 @@ def _dual(loss: Slack, y: Floats, reach: Floats, cap: float) -> Dual:
 
 
 def solve_as_kernel(problem: Problem, loss: Slack, tolerance: float, steps: int) -> Solution | None:
-    """For few rows and a free intercept. None if these steps, or float64, are not enough."""
+    """For few rows. None if these steps, or float64, are not enough.
+
+    With no free intercept the multipliers need not sum to zero, so an empty row with no bounds
+    takes up their sum. That needs an epsilon of zero.
+    """
     design, y, l2 = problem.design, problem.y, problem.penalty.l2[0, 0]
-    X = design.dense_rows(design.all_rows, np.ones(design.n_rows))
-    X[:, -1] = 0
+    X, is_free = (
+        design.dense_rows(design.all_rows, np.ones(design.n_rows)),
+        problem.has_free_intercept,
+    )
+    last = 0.0 if is_free else np.sqrt(l2 / problem.penalty.l2[-1, 0])
+    X[:, -1] *= last
     reach = problem.weights / l2
     if reach.max() * np.einsum("ij,ij->j", X, X).max() > _STIFFEST * len(X) and len(X) > X.shape[1]:
         return None  # raw units, or a large C
     # No row of the optimum has more loss than the model of zeros has in all.
     cap = min(loss.cap, 4 * np.sqrt(reach @ y**2 / reach.min()))
-    dual, matrix = _dual(loss, y, reach, cap), _SoftKernel(DensePoints(X), loss.softness / reach)
+    dual, diagonal = _dual(loss, y, reach, cap), loss.softness / reach
+    if not is_free:
+        room = 2 * cap * reach.sum()
+        dual = Dual(np.append(y, 0), np.append(dual.low, -room), np.append(dual.high, room), 0.0)
+        X, diagonal = np.vstack([X, 0 * X[0]]), np.append(diagonal, 0)
     try:
-        machine = decompose(
-            matrix, design.all_rows, dual, Stopping(min(_EXACT, tolerance), steps), 2048
+        matrix, goal = (
+            _SoftKernel(DensePoints(X), diagonal),
+            Stopping(min(_EXACT, tolerance), steps),
         )
+        machine = decompose(matrix, np.arange(len(X)), dual, goal, 2048)
     except ValueError:  # the kernel overflows
         return None
-    coef, slopes = (machine.multipliers @ X)[:, None], -(machine.multipliers / reach)[:, None]
+    coef = (machine.multipliers @ X)[:, None]
+    slopes = -(machine.multipliers[: len(y)] / reach)[:, None]
     lower = -problem.weights @ loss.conjugate(y, slopes) - l2 * np.vdot(coef, coef) / 2
-    coef[-1] = machine.intercept
+    coef[-1] = machine.intercept if is_free else coef[-1] * last
     gap = relative_gap(primal(problem, coef)[0], float(lower))
     if not (gap <= tolerance and machine.certificate.iterations < steps):
         return None

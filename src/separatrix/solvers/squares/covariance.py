@@ -30,17 +30,13 @@ class CovarianceLasso:
 
     def __init__(self, problem: Problem, takes_all: bool) -> None:
         self._design, self._weights, design = problem.design, problem.weights, problem.design
-        self._takes_all, centred = takes_all, problem.y
-        if not problem.is_parted:  # whose y has no large offset, and whose moments are known
-            self._shares = problem.weights / problem.weights.sum() * design.intercept
-            self._level, self._roots = float(self._shares @ problem.y), np.sqrt(problem.weights)
-            centred = problem.y - self._level
-            centred -= self._shares @ centred  # what the level's rounding left
-            self._y, centred = self._roots * centred, centred[:, None]
-            self._squares = float(self._y @ self._y)
+        self._takes_all, mass = takes_all, problem.weights.sum()
+        # A parted y comes with no large offset.
+        is_level = problem.is_parted or not design.intercept
+        self._level = 0.0 if is_level else float(problem.weights @ problem.y / mass)
+        centred = problem.y - self._level if self._level else problem.y
         self._is_proven, self._fits_exactly, self._objective = True, False, 0.0
         self._features: Indices = np.empty(0, np.intp)
-        self._columns = np.empty((0, design.n_rows))  # centred, and scaled by the roots
         self._gram, self._cross, self._means = np.empty((0, 0)), np.empty(0), np.empty(0)
         self._passes, self._is_small = (
             0,
@@ -48,13 +44,20 @@ class CovarianceLasso:
         )
         if takes_all:
             gram, cross, squares = moments(design, centred, problem.weights)
-            if problem.is_parted:
-                self._level = cross[-1, 0] / problem.weights.sum() * design.intercept
-                self._squares = max(squares[0] - self._level * cross[-1, 0], 0.0)
+            rest = cross[-1, 0] / mass * design.intercept  # what the level's rounding left
+            self._level, self._squares = self._level + rest, max(squares[0] - mass * rest**2, 0.0)
             own, self._features = slice(design.n_features), np.arange(design.n_features)
-            self._means = gram[own, -1] / problem.weights.sum() * design.intercept
+            self._means = gram[own, -1] / mass * design.intercept
             self._gram = gram[own, own] - np.outer(self._means, gram[own, -1])
             self._cross = cross[own, 0] - self._means * cross[-1, 0]
+        else:
+            self._shares, self._roots = (
+                problem.weights / mass * design.intercept,
+                np.sqrt(problem.weights),
+            )
+            self._y = self._roots * (centred - self._shares @ centred)
+            self._squares = float(self._y @ self._y)
+            self._columns = np.empty((0, design.n_rows))  # centred, and scaled by the roots
 
     @lazy
     def _whole(self) -> Floats:

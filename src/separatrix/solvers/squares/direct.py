@@ -17,7 +17,7 @@ from separatrix.solvers.squares.refinement import refine
 from separatrix.solvers.whitening import find_rank, plain_rank, whiten
 
 WELL_CONDITIONED = 1e6  # of the Gram matrix: ten digits are left
-_REFINABLE = 1e11
+_PLAINLY_REFINABLE, _REFINABLE = 1e9, 1e11
 _FEW_ENTRIES = 20_000  # refining these costs less than the call
 
 
@@ -35,8 +35,8 @@ def by_columns(problem: Problem, sums: Moments) -> Fit:
     if condition > _REFINABLE:
         if not problem.penalty.is_absent:
             basis = whiten(problem, problem.weights, whiten(problem, problem.weights, None))
-        elif rank := plain_rank(problem, sums.gram, WELL_CONDITIONED):
-            basis, condition = rank.basis, WELL_CONDITIONED
+        elif found := plain_rank(problem, sums.gram, _PLAINLY_REFINABLE):
+            (rank, condition), basis = found, found[0].basis
         else:
             basis = (rank := find_rank(problem)).basis
         inverse, name = partial(lambda right: basis @ (basis.T @ right)), "orthogonal"
@@ -46,9 +46,10 @@ def by_columns(problem: Problem, sums: Moments) -> Fit:
     is_dear = problem.is_parted or design.n_rows * coef.size > _FEW_ENTRIES
     if condition <= WELL_CONDITIONED and is_dear:
         return Fit(design.to_raw(coef), _rounding_only(condition, name), redundant)
+    is_exact = condition > _PLAINLY_REFINABLE or not is_dear
     columns, gaps, steps = zip(
         *(
-            refine(design, y, problem.weights, l2, coef[:, [k]], inverse)
+            refine(design, y, problem.weights, l2, coef[:, [k]], inverse, is_exact)
             for k, y in enumerate(columns_of(problem.y))
         ),
         strict=True,

@@ -27,14 +27,18 @@ def refine(
     l2: Floats,
     coef: Floats,
     inverse: Callable[[Floats], Floats],
+    is_exact: bool,
 ) -> tuple[Floats, float, int]:
-    """Improve one target's column of coefficients. Return it, its relative gap, and the steps."""
+    """Improve one target's column of coefficients. Return it, its relative gap, and the steps.
+
+    Unless `is_exact`, the gradient is an ordinary one, which takes a tenth of the time.
+    """
     raw, last, steps = design.to_raw(coef), np.inf, 0
     # Coefficients in float64 cannot place the predictions closer than this.
     noise = 1e-15 * (design.raw_reach @ np.abs(raw[:, 0]))
     blur = float(noise**2 * weights.sum() + 1e-30 * (weights @ y**2)) + 1e-300
     while (steps := steps + 1) < _MOST_STEPS:
-        loss, gradient = total(_gradient, design, y, weights, raw[:, 0])
+        loss, gradient = total(_gradient, design, y, weights, raw[:, 0], is_exact)
         gradient = gradient[:, None] + l2 * raw
         step = design.to_raw(change := -inverse(gradient))
         decrease = -float(np.vdot(gradient, change)) / 2
@@ -47,9 +51,11 @@ def refine(
     return raw, float(gap), steps
 
 
-def _gradient(design: Design, y: Floats, weights: Floats, raw: Floats) -> tuple[float, Floats]:
+def _gradient(
+    design: Design, y: Floats, weights: Floats, raw: Floats, is_exact: bool
+) -> tuple[float, Floats]:
     """The loss, and its gradient in the centred coefficients."""
-    if not isinstance(y, np.ndarray):  # a device has only float64
+    if not (is_exact and isinstance(y, np.ndarray)):  # a device has only float64
         found = design.differentiate(
             cast(Loss, Squared()), y, weights, design.from_raw(raw[:, None])
         )
