@@ -176,6 +176,8 @@ def test_verbose_draws_a_bar(kind, capsys):
 
 
 ENDLESS_FIT = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 import numpy as np
 from separatrix import SVC
 X, y = np.random.default_rng(0).normal(size=(600_000, 8)), np.arange(600_000) % 3
@@ -193,6 +195,29 @@ def test_ctrl_c_ends_a_fit_that_would_take_hours():
             assert b"KeyboardInterrupt" in child.communicate(timeout=120)[1]
         finally:
             child.kill()
+
+
+INTERRUPTED_OFTEN = """
+import signal, time
+import numpy as np
+from separatrix import SVC
+X, y = np.random.default_rng(0).normal(size=(3000, 8)), np.arange(3000) % 2
+before = SVC().fit(X, y).dual_coef_
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for delay in np.linspace(1e-3, 2e-2, 600):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        SVC().fit(X, y)
+        time.sleep(0.1)
+    except KeyboardInterrupt:
+        pass
+assert np.array_equal(SVC().fit(X, y).dual_coef_, before)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGALRM")
+def test_ctrl_c_at_any_moment_leaves_the_process_working():
+    subprocess.run([sys.executable, "-c", INTERRUPTED_OFTEN], check=True, timeout=300)
 
 
 @pytest.mark.parametrize("model", [LinearSVR(), SVR(kernel="linear"), SVR(tol=1e-6)], ids=repr)

@@ -6,6 +6,9 @@ storage: unlike a jitclass or a function argument, a NamedTuple does not defeat 
 
 Compiled code cannot allocate: callers pass in its outputs and scratch. In return it counts no
 references, so slices are free and compiling is quicker.
+
+A kernel returns only numbers, or a plain tuple of them. To hand back a NamedTuple or an array,
+Numba calls Python and does not check for failure, so a pending Ctrl-C would crash the process.
 """
 
 import inspect

@@ -8,15 +8,15 @@ and Ctrl-C is seen between blocks.
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
 import joblib
 
 from separatrix.runtime.blas import single_threaded_blas
+from separatrix.runtime.errands import Errand
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -86,23 +86,23 @@ def in_parallel(
         return results
     has_failed: list[bool] = []
 
-    def work_beside_others() -> None:
-        token = _has_failed.set(has_failed)
+    def work_until_failure() -> None:
+        _has_failed.set(has_failed)
         try:
             with own_threads(1), suppress(_Abandoned):
                 work()
         except BaseException:
             has_failed.append(True)
             raise
-        finally:
-            _has_failed.reset(token)
 
-    futures = [_pool(os.getpid()).submit(work_beside_others) for _ in range(helpers)]
+    def work_beside_others() -> None:
+        copy_context().run(work_until_failure)  # Ctrl-C could come before a reset
+
     try:
+        errands = [Errand(work_beside_others, helpers + 1) for _ in range(helpers)]
         work_beside_others()
-        for future in futures:
-            if not future.cancel():
-                future.result()
+        for errand in errands:
+            errand.result()
     finally:
         has_failed.append(True)  # Ctrl-C may come while this thread only waits
     return results
@@ -117,8 +117,7 @@ def meanwhile(function: Callable[[], Result]) -> Callable[[], Result]:
         with own_threads(1):
             return function()
 
-    future = _pool(os.getpid()).submit(alone)
-    return lambda: function() if future.cancel() else future.result()
+    return Errand(alone, 2).result
 
 
 @contextmanager
@@ -130,9 +129,3 @@ def own_threads(n_jobs: int | None, holds_blas: bool = True) -> Iterator[None]:
             yield
     finally:
         _n_jobs.reset(token)
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process id, because a forked child has none of its parent's threads."""
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="separatrix")

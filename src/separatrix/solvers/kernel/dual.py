@@ -60,11 +60,18 @@ def fall_offset(dual: Dual, row: int, multiplier: float) -> float:
     return -dual.epsilon if multiplier > 0 else dual.epsilon
 
 
-@kernel
+@helper
 def assess(
     dual: Dual, multipliers: Floats, residuals: Floats, gains: Floats, losses: Floats
 ) -> Standing:
     """Fill `gains` and `losses` too."""
+    return Standing(*_measure(dual, multipliers, residuals, gains, losses))
+
+
+@kernel
+def _measure(
+    dual: Dual, multipliers: Floats, residuals: Floats, gains: Floats, losses: Floats
+) -> tuple[float, float, float, float, float, float, float]:
     best, least, free, total, level = -BLOCKED, BLOCKED, 0, 0.0, 0.0
     for i in range(len(multipliers)):
         gains[i] = residuals[i] + rise_offset(dual, i, multipliers[i])
@@ -84,7 +91,7 @@ def assess(
         mass += abs(m)
         squares += m * m
     violation = max(best - least, 0.0)
-    return Standing(violation, intercept, value, max(gap, 0.0), mass, squares**0.5, level)
+    return violation, intercept, value, max(gap, 0.0), mass, squares**0.5, level
 
 
 @helper
