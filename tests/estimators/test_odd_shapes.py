@@ -58,3 +58,17 @@ def test_empty_columns_change_nothing(model):
     np.testing.assert_allclose(wide.coef_[..., places], plain.coef_, atol=2e-3)
     assert not np.delete(wide.coef_, places, axis=-1).any()
     np.testing.assert_allclose(wide.feature_means_[places], X.mean(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "classes", "limit"),
+    [
+        (sx.LogisticRegression(), 30_000, 10_001, "10,000"),
+        (sx.SGDClassifier(), 30_000, 10_001, "10,000"),
+        (sx.SVC(), 6000, 2001, "2,000"),
+        (sx.SVR(), 2_000_001, 2, "2,000,000"),
+    ],
+)
+def test_past_a_limit(model, rows, classes, limit):
+    with pytest.raises(ValueError, match=f"the limit is {limit}"):
+        model.fit(np.ones((rows, 1)), np.arange(rows) % classes)

@@ -3,15 +3,21 @@
 from functools import partial
 from typing import NamedTuple
 
+import array_api_strict as strict
+import dask.array as da
 import numpy as np
 import pytest
 from oracles import dense_data, objective, scipy_fit, text_data
 from scipy import sparse
+from scipy.optimize import minimize
 
+from separatrix import Ridge
 from separatrix.design import make_design
+from separatrix.estimators.parted import parted_numbers
 from separatrix.objective.losses import Logistic, scalar_loss
 from separatrix.objective.penalty import Penalty
 from separatrix.objective.softmax import Softmax
+from separatrix.runtime.places import fits_in_parts
 from separatrix.solvers import choose, preconditioners
 from separatrix.solvers.cholesky import CholeskyStep, InverseHessian
 from separatrix.solvers.conjugate_gradient import ConjugateGradientStep, Preconditioner
@@ -118,26 +124,31 @@ def test_a_sample_is_unbiased_and_keeps_important_rows():
 
 
 @scalar_loss
-class Squared(NamedTuple):
+class PseudoHuber(NamedTuple):
     outputs: int = 1
 
     def value(self, y, score):
-        return (score - y) ** 2 / 2
+        return np.sqrt(1 + (score - y) ** 2) - 1
 
     def slope(self, y, score):
-        return score - y
+        return (score - y) / (1 + self.value(y, score))
 
     def curvature(self, y, score):
-        return 1.0
+        return (1 + self.value(y, score)) ** -3
 
     def best_constant(self, y, weights):
         return np.average(y, weights=weights, keepdims=True)
 
 
-@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "store", [np.asarray, sparse.csr_array, partial(da.from_array, chunks=50), strict.asarray]
+)
 def test_a_new_loss_is_one_short_class(store):
     X, y = dense_data()[0], dense_data(seed=1)[0][:, 0].copy()
-    design = make_design(store(X), intercept=False)
-    problem = Problem(design, Squared(), y, np.ones(len(y)), Penalty.uniform(0, 3, 5))
-    ridge = np.linalg.solve(X.T @ X + 3 * np.eye(5), X.T @ y)
-    np.testing.assert_allclose(choose.solve(problem, None, TIGHT).coef[:, 0], ridge)
+    if fits_in_parts(stored := store(X)):
+        design, targets, weights, _ = parted_numbers(Ridge(fit_intercept=False), stored, y, None)
+    else:
+        design, targets, weights = make_design(stored, False), y[:, None], np.ones(len(y))
+    problem = Problem(design, PseudoHuber(), targets[:, 0], weights, Penalty.uniform(0, 3, 5))
+    best = minimize(lambda w: np.hypot(1, X @ w - y).sum() + 1.5 * w @ w, np.zeros(5), tol=1e-9).x
+    np.testing.assert_allclose(choose.solve(problem, None, TIGHT).coef[:, 0], best, atol=1e-6)

@@ -1,6 +1,8 @@
 import json
 import os
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -167,3 +169,27 @@ def test_newer_foreign_and_forged_files(path):
     path.write_bytes(pickle.dumps(fitted("Ridge")))
     with pytest.raises(ModelFileError, match="not a separatrix model"):
         load(path)
+
+
+INTERRUPTED_SAVE = """
+import os, resource, sys
+import numpy as np
+import separatrix as sx
+if sys.argv[2] == "killed":
+    os.fsync = lambda _: os.kill(os.getpid(), 9)
+model = sx.Hyperplane(np.arange(50_000.0), 1)
+if sys.argv[2] == "full":
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+sx.save(model, sys.argv[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals and resource limits")
+@pytest.mark.parametrize(("how", "status"), [("killed", -9), ("full", 1)])
+def test_a_save_that_is_killed_or_fills_the_disk_leaves_the_old_model(path, how, status):
+    save(sx.Hyperplane([1.0, 2.0], 3), path)
+    before = path.read_bytes()
+    done = subprocess.run([sys.executable, "-c", INTERRUPTED_SAVE, path, how], capture_output=True)
+    assert done.returncode == status
+    assert how == "killed" or b"File too large" in done.stderr
+    assert path.read_bytes() == before

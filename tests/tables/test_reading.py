@@ -250,3 +250,24 @@ def test_damage_gives_a_table_or_a_message(saved, at, noise, cut):
     except TableError as error:
         frame = str(error)
     assert len(frame)
+
+
+PACKED = {
+    "parquet": CLEAN.to_parquet(),
+    "workbook": workbook(Data=CLEAN),
+    "gzip": gzip.compress(CSV.encode(), mtime=0),
+    "json": CLEAN.to_json(orient="records", lines=True).encode(),
+    "libsvm": b"1 1:0.5 3:2\n-1 2:1e3\n" * 20,
+}
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(st.sampled_from(sorted(PACKED)), st.floats(0, 1), st.binary(max_size=4), st.integers(0, 4))
+def test_damage_to_other_formats_gives_a_table_or_a_message(saved, share, noise, cut):
+    content = PACKED[saved]
+    at = int(share * len(content))
+    try:
+        frame = read(content[:at] + noise + content[at + cut :])
+    except TableError as error:
+        frame = str(error)
+    assert len(frame)

@@ -19,6 +19,7 @@ from separatrix.design.points import Points, as_points
 from separatrix.design.scores import raw_scores
 from separatrix.design.stored import StoredKernel
 from separatrix.estimators.kernel_sharing import MultiplierPath, held_out_kernel, stored_kernel
+from separatrix.estimators.labels import check_limit
 from separatrix.estimators.monitor import Monitor, warn_unconverged
 from separatrix.estimators.validation import (
     COUNT,
@@ -40,6 +41,7 @@ from separatrix.solvers.kernel.decomposition import most_steps
 from separatrix.solvers.kernel.trainers import KernelTrainer, LinearTrainer, Trainer
 from separatrix.solvers.problem import Certificate, Stopping
 
+_MOST_ROWS, _MOST_CLASSES = 2_000_000, 2000
 _HARD_MARGIN_C = 1e10  # stands for infinity
 _BLOCK_ENTRIES = 2**21
 _FORMULAS = ("rbf", "poly", "sigmoid")
@@ -108,6 +110,12 @@ class KernelMachine(BaseEstimator):
         `codes` are the rows' classes, or None for regression.
         """
         rows, cache_bytes = np.flatnonzero(weights), self.cache_size * 2**20
+        if self.kernel != "linear":
+            check_limit(
+                len(rows), _MOST_ROWS, "rows for a kernel", "Use a sample, or a linear model."
+            )
+        if codes is not None:
+            check_limit(codes.max() + 1, _MOST_CLASSES, "classes for an SVC", "Use LinearSVC.")
         if callable(self.kernel) or self.kernel == "precomputed":
             matrix = self._given_matrix(X, rows, cache_bytes / 2)
             return Training(KernelTrainer(matrix, cache_bytes / 2), rows, 0.0, False)

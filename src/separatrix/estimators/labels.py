@@ -12,6 +12,7 @@ from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.deferred import look_up
 from separatrix.runtime.device import to_host
 
+_MOST_CLASSES = 10_000
 _NO_LABEL = "Input y contains NaN, None or infinity. Drop the rows that have no label."
 
 
@@ -53,6 +54,7 @@ def weigh_classes(
     """`totals` are the classes' sample weights."""
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two.")
+    check_limit(len(classes), _MOST_CLASSES, "classes", "If y holds amounts, use a regressor.")
     if class_weight is None and totals.all():
         return Labels(classes, codes, weights, np.ones(len(classes)), weights)
     factors = _class_factors(class_weight, classes, totals)
@@ -71,6 +73,11 @@ def weigh_classes(
         factors[present],
         weights * look_up(present, codes),
     )
+
+
+def check_limit(count: int, most: int, what: str, remedy: str) -> None:
+    if count > most:
+        raise ValueError(f"There are {count:,} {what}; the limit is {most:,}. {remedy}")
 
 
 def check_known_labels(

@@ -15,7 +15,6 @@ from separatrix.estimators.placement import device_scores
 from separatrix.estimators.validation import check_features, refuse_values
 from separatrix.objective.penalty import Penalty
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.deferred import look_up
 from separatrix.runtime.device import DeviceArray
 from separatrix.runtime.memory import notes
 from separatrix.solvers.choose import solve
@@ -96,8 +95,7 @@ def penalty_for(design: Design, l1: float, l2: float, intercept_scaling: float |
 
 def one_vs_rest(codes: Any, n_classes: int) -> list[Floats]:
     """Labels of -1 and +1 for each class, or for the second of two."""
-    signs = 2 * np.eye(n_classes) - 1
-    return [look_up(signs[k], codes) for k in (range(n_classes) if n_classes > 2 else [1])]
+    return [2.0 * (codes == k) - 1 for k in (range(n_classes) if n_classes > 2 else [1])]
 
 
 def solve_each(

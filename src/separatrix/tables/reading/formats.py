@@ -34,7 +34,7 @@ def read_workbook(file: IO[bytes], hints: Hints, style: Style, notes: list[str])
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
         sheet = _sheet(book, hints)
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
         raise TableError(f"The file is not a workbook that can be read ({error}).") from error
     if len(book.sheet_names) > 1 and hints.sheet is None:
         notes.append(
@@ -47,6 +47,8 @@ def read_workbook(file: IO[bytes], hints: Hints, style: Style, notes: list[str])
 def _sheet(book: Any, hints: Hints) -> Any:
     """The one asked for; else the first that has the known names; else the first with a table."""
     names, get = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
+    if not names:
+        raise TableError("The workbook has no sheets.")
     if hints.sheet is not None:
         by_key = {str(k): name for k, name in enumerate(names, 1)} | {name_key(n): n for n in names}
         if found := hints.sheet if hints.sheet in names else by_key.get(name_key(hints.sheet)):
@@ -92,12 +94,13 @@ def read_parquet(
         size = batch_rows(len(names))
         names = wanted if wanted and set(wanted) <= set(names) else names
         for batch in source.iter_batches(size, groups, names):
+            batch.validate(full=True)
             columns = [
                 as_column(*each) for each in zip(batch.schema.names, batch.columns, strict=True)
             ]
             yield Table(columns, done + np.arange(1, len(batch) + 1), None, style, notes)
             done += len(batch)
-    except pa.ArrowException as error:
+    except (pa.ArrowException, UnicodeDecodeError) as error:
         raise TableError(f"The file is not Parquet that can be read ({error}).") from error
     if not done:
         raise NoRows("The file has no rows.")
