@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from samples import as_text, change, churn_rows
 from typer.testing import CliRunner
 
@@ -223,3 +224,37 @@ def test_reasons():
     found = predict("=Plan,Spend\nPro,1800\nPlus,9000\n", "--reasons 2")
     assert list(found)[-2:] == ["reason_1", "reason_2"]
     assert [cell.split(" (+")[0] for cell in found["reason_1"]] == ["'=Plan = Pro", "Spend = 9000"]
+
+
+def test_an_unpenalised_fit_leaves_out_a_total_and_gives_p_values():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(0, 99, (200, 2)), columns=["up", "down"])
+    frame["total"] = frame["up"] + frame["down"]
+    frame["price"] = 3 * frame["up"] + 20 * random.normal(size=200)
+    found = fit(frame.to_csv(index=False), "--target price --model ols")
+    assert found["columns"][2]["detail"] == "it follows exactly from 'up', 'down'"
+    oracle = sm.OLS(frame["price"], sm.add_constant(frame[["up", "down"]])).fit().pvalues
+    for name in ("up", "down"):
+        assert found["p_values"][name] == pytest.approx(oracle[name], rel=1e-6)
+    assert "p-value" in run("show m.model").stdout
+
+
+def test_separation_is_noted_once_and_in_the_user_s_names():
+    rows = ROWS + [[f"g{k}", str(500 + k), "Gold", "Yes"] for k in range(30)]
+    found = fit(as_text(rows), "--target left --model logit")
+    (note,) = [each for each in found["notes"] if "without error" in each]
+    assert "from 'Plan = Gold', so" in note
+    assert "Plan = Gold" not in found["p_values"]
+
+
+def test_the_cost_of_the_test_rows_agrees_with_their_confusion():
+    found = fit(CSV, "--target left --cost 5")
+    (_, false_alarms), (misses, _) = found["confusion"]
+    cost = found["cost"]
+    assert cost["at_threshold"] == pytest.approx((false_alarms + 5 * misses) / found["test_rows"])
+    assert cost["at_threshold"] < cost["at_half"]
+
+
+def test_a_report_does_not_call_repeated_rows_unseen():
+    run("fit churn.csv --target left --test churn.csv --report r.html")
+    assert "400 of which repeat a training row" in Path("r.html").read_text("utf-8")

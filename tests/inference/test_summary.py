@@ -246,7 +246,7 @@ def test_a_pipeline_that_ends_in_a_search_is_traced_to_its_columns():
     columns = make_column_transformer((StandardScaler(), ["age"]), (OneHotEncoder(), ["plan"]))
     model = make_pipeline(columns, GridSearchCV(Ridge(), {"alpha": [1e-3]})).fit(X, y)
     sentence = next(each for each in summary(model, X, y).sentences if "plan = b" in each)
-    assert "rather than another level" in sentence
+    assert "rather than the average other level" in sentence
     assert float(sentence.split("adds ")[1].split()[0]) == pytest.approx(10, abs=0.3)
     reasons = explain(model, X[:1]).reasons(2)[0]
     assert sorted(each.split(" (")[0] for each in reasons) == [

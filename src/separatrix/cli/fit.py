@@ -81,6 +81,7 @@ def fit(
         from separatrix.store.files import check_writable
         from separatrix.store.model_file import MARK, save
         from separatrix.tables.account import account
+        from separatrix.tables.families import UNPENALISED
         from separatrix.tables.model import TableModel
         from separatrix.tables.reading.layout import Hints
         from separatrix.tables.study import Roles, study
@@ -116,6 +117,11 @@ def fit(
         roles = Roles(target, weights, group, time)
         with cluster_for(file, scheduler) as pieces:
             examples, guesses = study(chosen, file, roles, *reading, test, announce, pieces)
+        if chosen.model in UNPENALISED:
+            from separatrix.inference.subject import subject_of_study
+            from separatrix.inference.summaries import p_values
+
+            chosen.study_["p_values"] = p_values(subject_of_study(chosen, examples))
         save(chosen, out, overwrite=force)
         facts = account(chosen) | {"saved": str(out)}
         if report is not None:

@@ -112,6 +112,11 @@ def _scores(account: Account) -> Iterator[Any]:
             for name, score in account["test"].items()
         ]
         yield _table(["Test score", "model", "95% interval", "constant guess"], rows)
+    if cost := account.get("cost"):
+        yield (
+            f"Cost a row, in false alarms: {figure(cost['at_threshold'])} at the threshold; "
+            f"{figure(cost['at_half'])} at 0.5."
+        )
 
 
 def _confusion(account: Account) -> Iterator[Any]:
@@ -144,6 +149,10 @@ def _coefficients(account: Account) -> Iterator[Any]:
         ]
         for each in terms
     ]
+    if p_values := account.get("p_values"):
+        headings.append("p-value")
+        for row in rows:
+            row.append(figure(p_values.get(row[0])))
     yield _table(headings, rows, texts=1 + has_many)
     if "target" in account:
         what = (

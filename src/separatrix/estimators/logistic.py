@@ -282,9 +282,10 @@ class LogisticRegression(Monitored, LogisticScores):
                 continue
             which = f"for class {self.classes_.tolist()[k]!r}, " if len(problems) > 1 else ""
             if separation is None:
-                cause = why_short(certificate, self.tol, self.max_iter)
+                cause, features = why_short(certificate, self.tol, self.max_iter), None
             else:
-                columns = name_columns(self, separating_features(problem, separation))
+                features = separating_features(problem, separation)
+                columns = name_columns(self, features)
                 kind, rows = (
                     ("complete", "every row")
                     if separation.complete
@@ -295,4 +296,4 @@ class LogisticRegression(Monitored, LogisticScores):
                     f"without error from {columns}, so those coefficients grow without bound. "
                     "Use a penalty (a finite C), or drop or merge those columns."
                 )
-            warn_unconverged(self, which + cause)
+            warn_unconverged(self, which + cause, features)

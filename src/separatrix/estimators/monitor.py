@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, Self, cast
@@ -98,9 +98,22 @@ class Monitor(ExitStack):
             self._task.call_on_fit_task_end(**self._about, reconstruction_attributes={})
 
 
-def warn_unconverged(estimator: Any, cause: str) -> None:
+class SeparationWarning(ConvergenceWarning):
+    """No optimum exists, because some features give rows' classes away."""
+
+    def __init__(self, message: str, features: Sequence[int] = ()) -> None:
+        super().__init__(message)
+        self.features = features
+
+
+def warn_unconverged(estimator: Any, cause: str, separators: list[int] | None = None) -> None:
     message = f"{type(estimator).__name__} did not reach an optimum: {cause}"
-    warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    warnings.warn(
+        ConvergenceWarning(message)
+        if separators is None
+        else SeparationWarning(message, separators),
+        stacklevel=4,
+    )
 
 
 def warn_plainly(message: str) -> None:

@@ -53,7 +53,7 @@ def collinearity(fit: Fitted) -> Iterator[Finding]:
             "collinearity",
             f"Other columns nearly determine {names}.",
             "Predictions are unharmed, but these effects cannot be read one by one. Drop or "
-            "combine some of the columns, or use a ridge penalty.",
+            "combine some of the columns.",
         )
 
 
@@ -186,7 +186,8 @@ def residual_shape(fit: Fitted) -> Iterator[Finding]:
         yield Finding(
             "spread",
             f"The residuals' spread changes with {driver}.",
-            "Use summary(..., robust=True) for errors, and try the logarithm of the target.",
+            "Try the logarithm of the target. Least squares' p-values need robust errors: "
+            "summary(..., robust=True).",
         )
 
 

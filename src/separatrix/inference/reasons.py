@@ -14,7 +14,7 @@ from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.tables.frames import as_table
 from separatrix.tables.links import decide
-from separatrix.tables.spelling import spoken, visible
+from separatrix.tables.spelling import amount, spoken, visible
 from separatrix.tables.table import Table
 
 _MOST_CONTRIBUTIONS = 5e8
@@ -94,7 +94,7 @@ class Explanation(Displayed):
         for k in np.unique(toward):
             rows = np.flatnonzero(toward == k)
             for row, name, value in zip(*self._strongest(rows, coefs[k], count), strict=True):
-                found[row].append(f"{self._describe(name, row)} ({value:+.3g})")
+                found[row].append(f"{self._describe(name, row)} ({amount(value, '+')})")
         return found
 
     def _strongest(self, rows: Indices, coef: Floats, count: int) -> tuple[Any, Any, Any]:
@@ -181,9 +181,9 @@ class Explanation(Displayed):
         first = Explanation(
             self._subject.take(np.arange(min(10, len(self.scores)))), self._means, self._table
         )
-        title = (
-            f"What moves each of {len(self.scores):,} rows' scores away from the training mean's"
-        )
+        base = f" of {amount(self.base)}" if len(self.outputs) == 1 else ""
+        title = f"What moves each row's score away from the mean score{base}"
+        title += f" (the first 10 of {len(self.scores):,} rows)" * (len(self.scores) > 10)
         if not self._subject.classes and len(self.outputs) > 1:
             return [title, first.to_frame()]
         frame = pd.DataFrame(

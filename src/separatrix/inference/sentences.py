@@ -6,10 +6,7 @@ import numpy as np
 
 from separatrix.inference.subject import Subject
 from separatrix.runtime.arrays import Floats
-
-
-def _plain(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+from separatrix.tables.spelling import amount
 
 
 def _rival_level(subject: Subject, term: int, effects: Floats) -> tuple[str, float]:
@@ -22,7 +19,7 @@ def _rival_level(subject: Subject, term: int, effects: Floats) -> tuple[str, flo
     if shares.sum() < 1 - 1e-9:
         return terms.references.get(prefix, "the reference level"), 0.0
     shares[levels == term] = 0
-    return "another level", float(shares @ effects[levels] / (shares.sum() or 1))
+    return "the average other level", float(shares @ effects[levels] / (shares.sum() or 1))
 
 
 def sentence(
@@ -47,7 +44,7 @@ def sentence(
         rival, theirs = _rival_level(subject, term, effects)
         change, values = f"When {name} rather than {rival}", [each - theirs for each in values]
     elif kind == "number":
-        change = f"{'One' if step == 1 else _plain(step)} more in {name}"
+        change = f"{'One' if step == 1 else amount(step)} more in {name}"
     else:
         change = (
             f"A year later in {subject.terms.columns[term]}" if kind == "date" else f"When {name}"
@@ -60,9 +57,9 @@ def sentence(
     else:
         output = f"the score for {output}" if subject.classes else output
         what = (
-            f"adds {_plain(effect)} to {output}"
+            f"adds {amount(effect)} to {output}"
             if effect > 0
-            else f"takes {_plain(-effect)} from {output}"
+            else f"takes {amount(-effect)} from {output}"
         )
         interval = sorted(math.copysign(1, effect) * each for each in interval)
-    return f"{change} {what}" + f" ({' to '.join(map(_plain, interval))})" * bool(interval) + "."
+    return f"{change} {what}" + f" ({' to '.join(map(amount, interval))})" * bool(interval) + "."

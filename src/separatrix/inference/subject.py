@@ -17,7 +17,7 @@ from separatrix.inference.terms import Terms, sees_target
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.tables import effects
-from separatrix.tables.examples import read_weights
+from separatrix.tables.examples import Examples, read_weights
 from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.links import Link, decide, raw_scores
 from separatrix.tables.model import TableModel
@@ -185,6 +185,11 @@ def subject_of(model: Any, X: Any = None, y: Any = None, weights: Any = None) ->
     )
     weights = check_weights(weights, X.shape[0])
     return replace(subject, X=X, y=y, weights=weights, steps=tuple(steps), given=given)
+
+
+def subject_of_study(model: TableModel, examples: Examples) -> Subject:
+    subject = subject_of(model, examples.table, examples.target.name, examples.weights)
+    return replace(subject, is_sample=len(examples.rows) < model.study_["saved_rows"])
 
 
 def _plane(model: Any) -> tuple[Floats | None, Floats | None]:

@@ -219,6 +219,15 @@ def summarise(subject: Subject, robust: bool | str = False, level: float = 0.95)
     return found
 
 
+def p_values(subject: Subject) -> dict[str, float]:
+    """Of each term that has a valid one, for a model with one score."""
+    found = summarise(subject)
+    if found.p_value is None or found.p_value.ndim > 1:
+        return {}
+    pairs = zip(found.names, found.p_value.tolist(), strict=True)
+    return {name: p for name, p in pairs if not math.isnan(p)}
+
+
 def _describe_fit(found: Summary, subject: Subject) -> None:
     estimator, weights = subject.estimator, subject.weights
     predicted = subject.predicted()

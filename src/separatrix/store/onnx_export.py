@@ -56,12 +56,6 @@ def to_onnx(
     >>> [each.name for each in exported.graph.output]
     ['label', 'scores']
     """
-    try:
-        from separatrix.store.onnx_graph import DOUBLE, Graph
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            "Exporting to ONNX needs: pip install 'separatrix[onnx]'"
-        ) from error
     model = getattr(model, "best_estimator_", model)
     if isinstance(model, Pipeline):
         for name, step in model.steps[:-1]:
@@ -75,6 +69,12 @@ def to_onnx(
         )
     check_is_fitted(model)
     names = _columns(model) if inner is not model else list(getattr(model, "feature_names_in_", []))
+    try:
+        from separatrix.store.onnx_graph import DOUBLE, Graph
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            "Exporting to ONNX needs: pip install 'separatrix[onnx]'"
+        ) from error
     graph = Graph(len(names) or getattr(model, "n_features_in_", 0), dtype)
     X = graph("Cast", "X", to=DOUBLE)
     if inner is not model:
@@ -102,7 +102,10 @@ def _dense(array: Any) -> Floats:
 def _columns(model: TableModel) -> list[str]:
     for name, kind, _ in model.columns_:
         if kind in ("category", "date", "text"):
-            raise ValueError(f"Cannot export column {name!r} to ONNX: it is {kind}, not a number.")
+            raise ValueError(
+                f"Cannot export column {name!r} to ONNX: it is {kind}, not a number."
+                + " SQL can hold it." * (kind != "text" and effects.is_linear(model))
+            )
     return [
         name
         for each in model.encoders_

@@ -30,6 +30,7 @@ from separatrix.tables.splitting import TEST_PARTS, are_common, fingerprints
 from separatrix.tables.study import Announce, Roles, Tested, check_test_file, score_test_file
 from separatrix.tables.table import Style, Table, TableError
 from separatrix.tables.targets import MOST_CLASSES, read_known_target, unlabelled
+from separatrix.tables.unpenalised import naming_terms
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 5 * 10**6
 _CLASS_ROWS = 2000  # that the sample takes of a rare class
@@ -208,7 +209,8 @@ def _fitter(
         batches = Batches(
             read, pieces, (n_rows, len(model.means_)), sum(each.n_batches for each in pieces)
         )
-        model.estimator_ = fresh(estimator).fit(batches, np.empty(0))
+        with naming_terms(model.encoders_):
+            model.estimator_ = fresh(estimator).fit(batches, np.empty(0))
         model.means_ = model.estimator_.feature_means_
 
     return fit

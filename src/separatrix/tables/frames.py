@@ -35,7 +35,10 @@ def as_table(frame: Any) -> Table:
         rows = np.asarray(frame, None if isinstance(frame, np.ndarray) else object)
         pairs = list(enumerate(rows.T, 1)) if rows.ndim == 2 else []
     if not pairs:
-        raise TableError(f"X must be a data frame with columns; got {type(frame).__name__}.")
+        raise TableError(
+            f"X must be a data frame with columns; got {type(frame).__name__}. Give one column as "
+            "{name: values}, and one row of a frame as X.iloc[[row]]."
+        )
     check_width(len(pairs))
     columns = [as_column(str(name), cells) for name, cells in pairs]
     if len({len(column.cells) for column in columns}) > 1:

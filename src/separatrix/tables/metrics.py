@@ -198,3 +198,11 @@ def cheapest_threshold(chances: Floats, is_positive: Array, weights: Floats, cos
     cuts = np.r_[levels[0] / 2, (levels[1:] + levels[:-1]) / 2, (1 + levels[-1]) / 2]
     best = cuts[costs <= costs.min() + 1e-12 * weights.sum()]
     return float(best[np.abs(best - 1 / (1 + cost)).argmin()])
+
+
+def mean_costs(g: Guesses, cost: float) -> dict[str, float]:
+    """In false alarms a row: of these calls, and of calling the likelier class."""
+    assert g.chances is not None
+    prices = np.where(g.truth == g.positive, cost, 1.0)
+    calls = {"at_threshold": g.predicted, "at_half": g.chances.argmax(axis=1)}
+    return {k: _mean(prices * (each != g.truth), g.weights).value for k, each in calls.items()}

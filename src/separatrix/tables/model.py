@@ -29,6 +29,7 @@ from separatrix.tables.spelling import listed
 from separatrix.tables.table import Table, TableError
 from separatrix.tables.targets import TASKS, find_class, read_known_target, usual_positive
 from separatrix.tables.tuning import Comparison
+from separatrix.tables.unpenalised import naming_terms, without_redundant
 
 
 def _may_classify(model: "TableModel") -> bool:
@@ -183,6 +184,9 @@ class TableModel(BaseEstimator):
         metric, weights = metrics[self.metric_], self._fit_weights(examples, rows)
         with own_threads(self.n_jobs):
             features = self._learn_features(table, rows)
+            if self.model in UNPENALISED:
+                self.columns_ = without_redundant(self.columns_, self.encoders_, features)
+                features = self._learn_features(table, rows)
             shape = Shape(
                 len(rows), float(self.spreads_ @ self.spreads_) or 1.0, float(y[rows].std()) or 1.0
             )
@@ -285,7 +289,8 @@ class TableModel(BaseEstimator):
     ) -> None:
         y, weights = examples.target.values[rows], self._fit_weights(examples, rows)
         weights = None if weights is None else weights[rows]
-        self.estimator_, link = fit_candidate(candidate, features, y, weights, self.n_classes_)
+        with naming_terms(self.encoders_):
+            self.estimator_, link = fit_candidate(candidate, features, y, weights, self.n_classes_)
         self.link_ = self.link_ if self.n_classes_ else link
         plain = None if examples.weights is None else examples.weights[rows]
         totals = np.bincount(y, plain, self.n_classes_) if self.n_classes_ else None
@@ -302,9 +307,10 @@ class TableModel(BaseEstimator):
             present = tuple(column for name in wanted if (column := table.get(name)))
             names = f"column{'s' * (len(absent) > 1)} {listed([*map(repr, absent)])}"
             where = f"{table.place(0)} and those after it lack" if len(table) else "X lacks"
-            raise TableError(
-                f"The model needs {names}, which {where}. {table.hint(absent[0], present)}"
-            )
+            hint = table.hint(absent[0], present)
+            if len(wanted) == len(table.columns) == 1 and table.lines is not None:
+                hint += " If that is the first row, and not a name, pass --no-header."
+            raise TableError(f"The model needs {names}, which {where}. {hint}")
         for encoder in self.encoders_:
             if isinstance(encoder, Number):
                 encoder.check_units(table)

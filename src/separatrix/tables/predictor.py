@@ -80,6 +80,12 @@ class Predictor:
 
     def _aligned(self, table: Table) -> Table:
         """Columns with no names go by position, and the target's may have been taken out."""
+        if (
+            not table.has_header
+            and table.matrix is None
+            and len(table.columns) == len(self.names) == 1
+        ):
+            return table.with_columns([Column(self.names[0], table.columns[0].cells)])
         if table.has_header or self.source.get("header", True):
             return table
         width, columns, target = self.source["width"], list(table.columns), self._model.target_

@@ -79,5 +79,10 @@ def figure(value: float | None, digits: int = 3) -> str:
     return f"{value:.{digits}{'f' if 0.01 <= abs(value) < 10 or not value else 'g'}}"
 
 
+def amount(value: float, sign: str = "") -> str:
+    """A number within a sentence. A `sign` of "+" marks those above zero too."""
+    return f"{value:{sign},.0f}" if 100 <= abs(value) < 1e12 else f"{value:{sign}.3g}"
+
+
 def assignments(settings: dict[str, object]) -> str:
     return ", ".join(f"{k}={v:g}" if type(v) is float else f"{k}={v}" for k, v in settings.items())

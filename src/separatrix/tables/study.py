@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix.estimators.monitor import SeparationWarning
 from separatrix.tables.examples import Examples, examples_of
 from separatrix.tables.kinds import LEFT_OUT, Kind
-from separatrix.tables.metrics import Guesses, assess
+from separatrix.tables.metrics import Guesses, assess, mean_costs
 from separatrix.tables.model import TableModel
 from separatrix.tables.predictor import Predictor, labelled_rows
 from separatrix.tables.reading.formats import LIBSVM_TARGET
@@ -77,8 +78,12 @@ def study(
             else:
                 found, guesses = _test_on(test, model, examples, roles)
     table = examples.table
+    separations = [each for each in caught if each.category is SeparationWarning]
     for warning in caught:
-        table.note(str(warning.message))
+        if warning not in separations[:-1]:  # the last is the saved model's
+            table.note(str(warning.message))
+    if model.cost is not None:
+        found["cost"] = mean_costs(guesses, model.cost)
     model.source_ = {"header": table.has_header, "width": len(table.columns)}
     model.source_ |= {name: getattr(style, name) for name in ("separator", "decimal", "date_order")}
     model.notes_ = list(table.notes)
@@ -137,4 +142,5 @@ def _test_on(other: Table, model: TableModel, examples: Examples, roles: Roles) 
         shared := set(group.levels.keys) & set(table.find(group.name).levels.keys) - {""}
     ):
         table.note(f"{len(shared):,} of the test file's groups are in the training file too.")
-    return found | {"training_rows": len(examples.rows)}, guesses
+    counts = {"training_rows": len(examples.rows), "repeated_rows": int(is_seen.sum())}
+    return found | counts, guesses

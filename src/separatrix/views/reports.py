@@ -5,7 +5,6 @@ import io
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from separatrix import __version__
 from separatrix.inference.diagnosis import examine
-from separatrix.inference.subject import Subject, subject_of
+from separatrix.inference.subject import Subject, subject_of, subject_of_study
 from separatrix.inference.summaries import Summary, summarise
 from separatrix.plot import scores
 from separatrix.plot.fits import draw_comparison
@@ -102,9 +101,10 @@ def report(
 def of_study(
     model: TableModel, examples: Examples, guesses: Guesses, recipe: dict[str, str]
 ) -> str:
-    subject = subject_of(model, examples.table, examples.target.name, examples.weights)
-    subject = replace(subject, is_sample=len(examples.rows) < model.study_["saved_rows"])
-    return render(account(model), subject, guesses, _UNSEEN, recipe)
+    subject = subject_of_study(model, examples)
+    repeats = model.study_.get("repeated_rows")
+    basis = f"{repeats:,} of which repeat a training row" if repeats else _UNSEEN
+    return render(account(model), subject, guesses, basis, recipe)
 
 
 def write(page: str, path: Path, overwrite: bool) -> None:

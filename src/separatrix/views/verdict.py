@@ -3,16 +3,13 @@
 from typing import Any, NamedTuple
 
 from separatrix.inference.subject import Subject
+from separatrix.tables.spelling import amount
 
 
 class Verdict(NamedTuple):
     tone: str  # "good", "fair" or "poor"
     headline: str
     sentences: list[str]
-
-
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def _percent(share: float) -> str:
@@ -50,8 +47,8 @@ def verdict(facts: dict[str, Any], subject: Subject, basis: str) -> Verdict:
             )
     else:
         sentences = [
-            f"{tested} it misses by {_amount(test['mae'])} on average. Always guessing the mean "
-            f"misses by {_amount(plain['mae'])}."
+            f"{tested} it misses by {amount(test['mae'])} on average. Always guessing the mean "
+            f"misses by {amount(plain['mae'])}."
         ]
         if (test["r2"] or 0) > 0:
             sentences.append(
