@@ -120,7 +120,8 @@ class Design(ABC):
             self.known_means = weights, self.column_sums(weights[:, None] / weights.sum())[:, 0]
             return self._uncentred(self.known_means[1])
 
-        return meanwhile(compute) if is_here and self.pass_seconds(1) > 1e-3 else compute
+        is_slow = is_here and self.pass_seconds(1) + self.width * 1e-9 > 1e-3
+        return meanwhile(compute) if is_slow else compute
 
     def _uncentred(self, means: Floats) -> Floats:
         own = means[: self.n_features]

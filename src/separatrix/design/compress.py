@@ -9,6 +9,7 @@ from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.threads import in_parallel
 
+MOSTLY_ZEROS = 0.12  # the density below which passes are quicker on a sparse copy
 _TILE_ENTRIES = 2**16
 
 

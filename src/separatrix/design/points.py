@@ -1,6 +1,7 @@
 """Rows as points, to be compared with one another by a kernel or a distance."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,9 @@ from separatrix.runtime.wide import WIDTH, whole_vectors, width
 
 _DENSEST_SPARSE = 0.3  # a little below where the two storages cost the same
 _FEWEST_SPARSE_FEATURES = 48
+_MIRROR_SECONDS = 2e-9  # a pair that costs less is quicker to compute again than to copy
+
+Sweeper = Callable[[Indices, int, Any], None]
 
 
 class Points(ABC):
@@ -38,16 +42,39 @@ class Points(ABC):
         """Other points, stored so that they can be compared with these."""
 
     @abstractmethod
+    def _sweeper(self, function: Any, others: Any, columns: Indices) -> tuple[Sweeper, float]:
+        """What compares some rows with so many of the columns, and its seconds to begin."""
+
     def block(
         self, function: Any, rows: Indices, others: Any, columns: Indices, out: Array | None = None
     ) -> Array:
         """`function` of our rows and the others' columns, which are padded to whole vectors."""
+        out, count = self._room(rows, columns, out), len(columns)
+        run, parts = self._plan(function, rows, others, columns)
+        if others is self and rows is columns and self.pair_seconds > _MIRROR_SECONDS:
+            # The largest parts of the lower triangle go first, so that the threads end together.
+            in_parallel(
+                lambda part: run(rows[part], part.stop, pairs.Store(out[part])), parts[::-1]
+            )
+            in_parallel(lambda part: _mirror(out, part), parts)
+        else:
+            in_parallel(lambda part: run(rows[part], count, pairs.Store(out[part])), parts)
+        return out
 
-    @abstractmethod
     def product(
         self, function: Any, rows: Indices, others: Any, columns: Indices, weights: Floats
     ) -> Floats:
         """`block @ weights`, without the block."""
+        out, weights, count = np.zeros(len(rows)), _padded(weights), len(columns)
+        run, parts = self._plan(function, rows, others, columns)
+        in_parallel(lambda part: run(rows[part], count, pairs.Weigh(weights, out[part])), parts)
+        return out
+
+    def _plan(
+        self, function: Any, rows: Indices, others: Any, columns: Indices
+    ) -> tuple[Sweeper, list[slice]]:
+        run, opening = self._sweeper(function, others, columns)
+        return run, split(len(rows), len(rows) * len(columns) * self.pair_seconds, opening)
 
     def keeps_sparse(self, X: Any) -> bool:
         """Whether `alike` leaves X sparse, so that its width costs no memory."""
@@ -89,6 +116,12 @@ def _dense_floats(X: Any) -> Floats:
     return np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, np.float64)
 
 
+def _mirror(square: Array, rows: slice) -> None:
+    """Fill in what lies to the right of these rows' own columns."""
+    square[rows, rows.stop : len(square)] = square[rows.stop :, rows].T
+    square[rows, len(square) :] = 0
+
+
 def _padded(weights: Floats) -> Floats:
     padded = np.zeros(whole_vectors(len(weights)))
     padded[: len(weights)] = weights
@@ -118,30 +151,13 @@ class DensePoints(Points):
     def alike(self, X: Any) -> Points:
         return DensePoints(_dense_floats(X))
 
-    def block(
-        self, function: Any, rows: Indices, others: Any, columns: Indices, out: Array | None = None
-    ) -> Array:
-        out = self._room(rows, columns, out)
-        self._sweep(function, rows, others, columns, lambda part: pairs.Store(out[part]))
-        return out
-
-    def product(
-        self, function: Any, rows: Indices, others: Any, columns: Indices, weights: Floats
-    ) -> Floats:
-        out, weights = np.zeros(len(rows)), _padded(weights)
-        self._sweep(function, rows, others, columns, lambda part: pairs.Weigh(weights, out[part]))
-        return out
-
-    def _sweep(self, function: Any, rows: Indices, others: Any, columns: Indices, act: Any) -> None:
+    def _sweeper(self, function: Any, others: Any, columns: Indices) -> tuple[Sweeper, float]:
         both, batch = pairs.DensePairs(self.X, others.panels(columns)), 16 * pairs.HEIGHT
 
-        def run(part: slice) -> None:
-            pairs.sweep(
-                both, function, rows[part], len(columns), batch, self._new_sums(), act(part)
-            )
+        def run(rows: Indices, count: int, action: Any) -> None:
+            pairs.sweep(both, function, rows, count, batch, self._new_sums(), action)
 
-        seconds = len(rows) * len(columns) * self.pair_seconds
-        in_parallel(run, split(len(rows), seconds, 2 * seconds / max(1, len(rows))))
+        return run, 2 * len(columns) * self.pair_seconds
 
     def panels(self, columns: Indices) -> Array:
         """Those of all the points are kept, for the next prediction."""
@@ -178,12 +194,11 @@ class SparsePoints(Points):
     def block(
         self, function: Any, rows: Indices, others: Any, columns: Indices, out: Array | None = None
     ) -> Array:
+        if not _is_lopsided(rows, columns):
+            return super().block(function, rows, others, columns, out)
         out = self._room(rows, columns, out)
-        if _is_lopsided(rows, columns):
-            out[:, : len(columns)] = others.block(function, columns, self, rows)[:, : len(rows)].T
-            out[:, len(columns) :] = 0
-        else:
-            self._sweep(function, rows, others, columns, lambda part: pairs.Store(out[part]))
+        out[:, : len(columns)] = others.block(function, columns, self, rows)[:, : len(rows)].T
+        out[:, len(columns) :] = 0
         return out
 
     def product(
@@ -191,17 +206,13 @@ class SparsePoints(Points):
     ) -> Floats:
         if _is_lopsided(rows, columns):
             return weights @ others.block(function, columns, self, rows)[:, : len(rows)]
-        out, weights = np.zeros(len(rows)), _padded(weights)
-        self._sweep(function, rows, others, columns, lambda part: pairs.Weigh(weights, out[part]))
-        return out
+        return super().product(function, rows, others, columns, weights)
 
-    def _sweep(self, function: Any, rows: Indices, others: Any, columns: Indices, act: Any) -> None:
-        if not len(columns):
-            return
+    def _sweeper(self, function: Any, others: Any, columns: Indices) -> tuple[Sweeper, float]:
         entries = np.add.reduceat(others._lengths[columns], np.arange(0, len(columns), WIDTH))
-        n_lines = 1 + min(int(entries.max()), self.X.shape[1])
+        n_lines = 1 + min(int(entries.max(initial=0)), self.X.shape[1])
 
-        def run(part: slice) -> None:
+        def run(rows: Indices, count: int, action: Any) -> None:
             try:
                 line_of = others._spare_maps.pop()
             except IndexError:
@@ -211,11 +222,10 @@ class SparsePoints(Points):
             both = pairs.SparsePairs(
                 self.storage, others.storage, columns, line_of, lines, np.empty(WIDTH)
             )
-            pairs.sweep(both, function, rows[part], len(columns), 1200, self._new_sums(), act(part))
+            pairs.sweep(both, function, rows, count, 1200, self._new_sums(), action)
             others._spare_maps.append(line_of)
 
-        seconds = len(rows) * len(columns) * self.pair_seconds
-        in_parallel(run, split(len(rows), seconds, entries.sum() * 2e-9))
+        return run, entries.sum() * 2e-9
 
 
 def _is_lopsided(rows: Indices, columns: Indices) -> bool:

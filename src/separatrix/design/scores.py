@@ -18,19 +18,20 @@ def raw_scores(X: Any, coef: Floats, intercept: Floats, n_jobs: int | None) -> F
     """A C-ordered float64 array, or None if X or the scores are not finite."""
     is_dense, outputs = isinstance(X, np.ndarray), len(coef)
     if is_dense and X.size <= _FEW_ENTRIES:
-        # Unlike a product or a sum, vdot takes NaN and infinity without a warning.
-        if not math.isfinite(np.vdot(X, X)) and not np.isfinite(X).all():
+        if _if_finite(X) is None:
             return None
         scores = np.dot(X, coef.T).astype(np.float64, copy=False)
         scores += intercept
-        return scores if math.isfinite(np.vdot(scores, scores)) else _finish(scores, 0.0)
+        return _if_finite(scores)
     if not is_dense and X.nnz <= (_FEW_ENTRIES if outputs == 1 else max(_FEW_ENTRIES, coef.size)):
-        return _finish(np.column_stack([X @ row for row in coef]).astype(np.float64), intercept)
+        return _if_finite(np.column_stack([X @ row for row in coef]).astype(np.float64) + intercept)
     # Any NaN or infinity in X reaches the scores, even through a coefficient of zero.
-    design = DenseDesign(X, False) if is_dense else SparseDesign(X, False)
+    design = (DenseDesign if is_dense else SparseDesign)(X, outputs > 1)
     with own_threads(n_jobs, holds_blas=False):
         if outputs > 1:
-            return _finish(design.multiply(coef.T.astype(np.float64, copy=False)), intercept)
+            plane = np.empty((design.width, outputs))
+            plane[:-1], plane[-1] = coef.T, intercept
+            return _if_finite(design.multiply(plane))
         scores, column = (
             np.empty((X.shape[0], 1)),
             np.require(coef, np.float64, ["C", "W"]).reshape(-1, 1),
@@ -80,9 +81,9 @@ def _shift(scores: Floats, intercept: float) -> float:
     return zero
 
 
-def _finish(scores: Floats, intercept: Floats | float) -> Floats | None:
-    scores += intercept
-    return scores if np.isfinite(scores).all() else None
+def _if_finite(values: Floats) -> Floats | None:
+    # Unlike a product or a sum, vdot takes NaN and infinity without a warning.
+    return values if math.isfinite(np.vdot(values, values)) or np.isfinite(values).all() else None
 
 
 def squared_errors(X: Any, y: Floats, weights: Floats, coefs: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """Sparse X, as compressed rows, read in place."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -190,6 +189,12 @@ def _keep_columns(
     return int(kept)
 
 
+@kernel
+def _mark(columns: Array, is_used: Array) -> None:
+    for at in range(len(columns)):
+        is_used[columns[at]] = True
+
+
 def _centre_far_columns(X: Any) -> tuple[Any, Floats | None]:
     """Centre, in a copy, columns such as timestamps, whose offset would swamp their spread.
 
@@ -250,16 +255,16 @@ class SparseDesign(CompiledDesign):
         if self.n_features < max(20_000, self.entries / 2):
             return None
         is_used = np.zeros(self.n_features, bool)
-        is_used[self.X.indices] = True
+        _mark(self.storage.columns[: self.entries], is_used)
         used = np.flatnonzero(is_used)
-        return (used, self.take_features(used)) if 0 < len(used) < self.n_features / 3 else None
-
-    def means(self, weights: Floats) -> Callable[[], Floats]:
-        if not self.compact:
-            return super().means(weights)
-        (used, design), whole = self.compact, np.zeros(self.n_features)
-        whole[used] = design.means(weights)()
-        return lambda: whole
+        if not 0 < len(used) < self.n_features / 3:
+            return None
+        # No entry goes, so the values are shared.
+        renamed = np.empty(self.n_features, np.int32)
+        renamed[used] = np.arange(len(used))
+        columns = renamed.take(self.X.indices[: self.entries])
+        arrays = self.X.data[: self.entries], columns, self.X.indptr
+        return used, self._with_features(arrays, used)
 
     def is_in_range(self) -> bool:
         return bool(self.squared_lengths.max() <= LARGEST_VALUE**2) or super().is_in_range()
@@ -325,9 +330,10 @@ class SparseDesign(CompiledDesign):
 
         parts = in_parallel(keep, split(self.n_rows, self.entries * 1e-9))
         values, columns = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        X = sparse.csr_array(
-            (values, columns, counts.cumsum(dtype=counts.dtype)), (self.n_rows, len(features))
-        )
+        return self._with_features((values, columns, counts.cumsum(dtype=counts.dtype)), features)
+
+    def _with_features(self, arrays: tuple[Array, Array, Array], features: Indices) -> Design:
+        X = sparse.csr_array(arrays, (self.n_rows, len(features)))
         centre = None if self.centre is None else self.centre[features]
         return SparseDesign(X, self.intercept, centre=centre)
 

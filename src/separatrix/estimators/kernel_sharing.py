@@ -12,6 +12,7 @@ from separatrix.solvers.kernel.small_pairs import has_small_pairs
 
 # Shares of `cache_size`. The rest is for the solver's tile.
 _TRAINING_SHARE, _HELD_OUT_SHARE = 0.6, 0.2
+_DEAR = 25  # look-ups that one value must cost, for a lone machine to gain by storing them all
 
 
 def stored_kernel(
@@ -20,9 +21,10 @@ def stored_kernel(
     """Among the training rows, if it fits the cache and will be read often enough to pay."""
     size, room = StoredKernel.bytes(len(points.all), len(points.all)), _TRAINING_SHARE * cache_bytes
     is_shared = is_remembering() and points.pair_seconds > 1.2 * StoredKernel.entry_seconds
-    if size > room or not (
-        is_shared or (codes is not None and has_small_pairs(np.bincount(codes)))
-    ):
+    readers = 3 if codes is not None and codes.max() > 1 else 1  # pairs of classes share rows
+    is_dear = readers * points.pair_seconds > _DEAR * StoredKernel.entry_seconds
+    has_pairs = codes is not None and has_small_pairs(np.bincount(codes))
+    if size > room or not (is_shared or is_dear or has_pairs):
         return None
     kept = notes(stored_kernel, points)
     if not kept:

@@ -22,6 +22,7 @@ from separatrix.runtime.memory import recall
 from separatrix.runtime.places import is_dask
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_PLAIN = (np.ndarray, sparse.csr_matrix, sparse.csr_array)
 _MOST_NAMES = 8
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
@@ -70,7 +71,7 @@ def keeping_last_fit(estimator: Any) -> Iterator[None]:
 
 def check_features(estimator: Any, X: Any, *, fitting: bool) -> Any:
     """X as a float array or CSR matrix. Its values are left for whoever reads them to check."""
-    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
+    is_plain = type(X) in _PLAIN and X.ndim == 2 and 0 not in X.shape and X.dtype in _FLOATS
     if is_plain and not hasattr(estimator, "feature_names_in_"):
         if fitting:
             estimator.n_features_in_ = X.shape[1]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from separatrix.design.compress import compress, density
+from separatrix.design.compress import MOSTLY_ZEROS, compress, density
 from separatrix.design.dense import DenseDesign
 from separatrix.design.outer import SECONDS_PER_FLOP, outer_seconds
 from separatrix.design.sparse import SparseDesign
@@ -218,7 +218,7 @@ def in_best_storage(problem: Problem) -> Problem:
     design = problem.design
     if not isinstance(design, DenseDesign) or design.n_rows * design.width < 200_000:
         return problem
-    is_worth_it = not _has_cheap_factor(problem) and density(design) < 0.12
+    is_worth_it = not _has_cheap_factor(problem) and density(design) < MOSTLY_ZEROS
     return replace(problem, design=recall(compress, design)) if is_worth_it else problem
 
 

@@ -116,7 +116,7 @@ def judge(standing: Standing, largest_entry: float, tolerance: float) -> tuple[b
         # the better measure of what a violation costs.
         gap = max(violation, blur) * standing.mass / (value + 1e-300)
     goal = goal if violation > blur else max(goal, 1e-9)
-    return gap <= goal and violation <= max(tolerance, blur), gap, is_proven
+    return gap <= goal and violation <= max(tolerance, blur), gap, bool(is_proven)
 
 
 @helper

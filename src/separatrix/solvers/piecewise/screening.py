@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from separatrix.design import make_design
+from separatrix.design.compress import MOSTLY_ZEROS, compress, density
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.solvers.duality import dual, primal, relative_gap
 from separatrix.solvers.problem import Problem, Solution, Stopping
@@ -74,5 +75,7 @@ def _merged(problem: Problem, is_near: Array, groups: Indices) -> tuple[Problem,
         weights.append(np.array([total]))
         place[rows] = len(near) + k
     small = make_design(np.vstack([each[:, : design.n_features] for each in X]), design.intercept)
+    if density(small) < MOSTLY_ZEROS:
+        small = compress(small)
     merged = replace(problem, design=small, y=np.concatenate(y), weights=np.concatenate(weights))
     return merged, place
