@@ -64,7 +64,9 @@ class DenseRows(NamedTuple):
             total += self.X[row, j] * coef.flat[j]
         out[0] = total
 
-    def add_scaled(self, row: int, scales: Floats, coef: Floats, squared: bool) -> None:
+    def add_scaled(
+        self, row: int, scales: Floats, coef: Floats, squared: bool, next_row: int
+    ) -> None:
         scale = scales[0]
         for j in range(self.X.shape[1]):
             coef.flat[j] += scale * self.X[row, j]

@@ -18,6 +18,8 @@ from separatrix.runtime.threads import in_parallel, split
 
 MOST_FEATURES = 2**31 - 1
 _TILE_ROWS = 16
+_FETCHED = 256  # of a row's entries, ahead of its turn
+_ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uintp)
 
 
 @record
@@ -32,14 +34,18 @@ class SparseRows(NamedTuple):
     def dot(self, row: int, coef: Floats, out: Floats) -> None:
         """One row's scores, without the intercept."""
         values, columns, flat = self.values, self.columns, coef.flat
-        at, stop, one = self.starts[row], self.starts[row + 1], np.uintp(1)
+        at, stop = self.starts[row], self.starts[row + 1]
         if len(out) == 1:
-            even = odd = 0.0
-            while at + one < stop:
-                even += values[at] * flat[columns[at]]
-                odd += values[at + one] * flat[columns[at + one]]
-                at += one + one
-            out[0] = even + odd + (values[at] * flat[columns[at]] if at < stop else 0.0)
+            a = b = 0.0
+            while at + _THREE < stop:  # the compiler unrolls no loop that gathers
+                a += values[at] * flat[columns[at]]
+                b += values[at + _ONE] * flat[columns[at + _ONE]]
+                a += values[at + _TWO] * flat[columns[at + _TWO]]
+                b += values[at + _THREE] * flat[columns[at + _THREE]]
+                at += _FOUR
+            for rest in range(at, stop):
+                a += values[rest] * flat[columns[rest]]
+            out[0] = a + b
         else:
             for k in range(len(out)):
                 out[k] = 0.0
@@ -48,14 +54,25 @@ class SparseRows(NamedTuple):
                 for k in range(len(out)):
                     out[k] += value * coef[column, k]
 
-    def add_scaled(self, row: int, scales: Floats, coef: Floats, squared: bool) -> None:
-        """Add one row, times a scale for each output, to all but the intercept."""
+    def add_scaled(
+        self, row: int, scales: Floats, coef: Floats, squared: bool, next_row: int
+    ) -> None:
+        """Add one row, times a scale for each output, to all but the intercept.
+
+        The row is in cache by now, so memory is free to bring the rest of the next.
+        """
         values, columns, flat = self.values, self.columns, coef.flat
-        if len(scales) == 1:
-            scale = scales[0]
-            for at in range(self.starts[row], self.starts[row + 1]):
-                value = np.float64(values[at])
-                flat[columns[at]] += scale * (value * value if squared else value)
+        if len(scales) == 1 and not squared:
+            scale, at, stop = scales[0], self.starts[row], self.starts[row + 1]
+            ahead = np.intp(self.starts[next_row]) - np.intp(at) + _FETCHED
+            while at + _THREE < stop:
+                prefetch(columns, np.intp(at) + ahead)
+                prefetch(values, np.intp(at) + ahead)
+                for place in (at, at + _ONE, at + _TWO, at + _THREE):
+                    flat[columns[place]] += scale * values[place]
+                at += _FOUR
+            for rest in range(at, stop):
+                flat[columns[rest]] += scale * values[rest]
         else:
             for at in range(self.starts[row], self.starts[row + 1]):
                 value, column = np.float64(values[at]), columns[at]
@@ -71,23 +88,23 @@ class SparseRows(NamedTuple):
 
     def sum_terms(self, term: Any, row: int, other: Any, other_row: int) -> float:
         """Over the columns that either row uses, in order. Both must be sorted."""
-        i, j, one, total = self.starts[row], other.starts[other_row], np.uintp(1), 0.0
+        i, j, total = self.starts[row], other.starts[other_row], 0.0
         stop, other_stop = self.starts[row + 1], other.starts[other_row + 1]
         while i < stop or j < other_stop:
             ours = np.intp(self.columns[i]) if i < stop else MOST_FEATURES
             theirs = np.intp(other.columns[j]) if j < other_stop else MOST_FEATURES
             a = b = 0.0
             if ours <= theirs:
-                a, i = self.values[i], i + one
+                a, i = self.values[i], i + _ONE
             if theirs <= ours:
-                b, j = other.values[j], j + one
+                b, j = other.values[j], j + _ONE
             total = add_exactly(term, total, a, b)
         return total
 
     def fetch(self, row: int) -> None:
         """Start loading a row's first entries. The processor follows on by itself."""
         start = np.intp(self.starts[row])
-        for at in range(start, min(start + 256, np.intp(self.starts[row + 1])), 16):
+        for at in range(start, min(start + _FETCHED, np.intp(self.starts[row + 1])), 16):
             prefetch(self.columns, at)
             prefetch(self.values, at)
             prefetch(self.values, at + 8)
@@ -106,7 +123,7 @@ class SparseRows(NamedTuple):
         self, rows: Indices, tile: Floats, weights: Floats, total: Floats, squared: bool
     ) -> None:
         for r in range(len(rows)):
-            self.add_scaled(rows[r], weights[r], total, squared)
+            self.add_scaled(rows[r], weights[r], total, squared, rows[min(r + 1, len(rows) - 1)])
             if self.intercept:
                 for k in range(weights.shape[1]):
                     total[-1, k] += weights[r, k]

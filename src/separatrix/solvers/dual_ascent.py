@@ -55,8 +55,8 @@ def _visit(
 ) -> float:
     coef, scores, steps, old_anchor, gained = state.coef, scratch[0], scratch[1], scratch[2], 0.0
     for position in range(len(order)):
-        row = order[position]
-        storage.fetch(order[min(position + 1, len(order) - 1)])
+        row, next_row = order[position], order[min(position + 1, len(order) - 1)]
+        storage.fetch(next_row)
         later = order[min(position + 4, len(order) - 1)]
         prefetch(storage.starts, later)
         prefetch(state.slopes, later * len(scores))
@@ -78,7 +78,7 @@ def _visit(
             coef[-1, k] += steps[k] * intercept_scale
             has_moved |= steps[k] != 0
         if has_moved:
-            storage.add_scaled(row, steps, coef, False)
+            storage.add_scaled(row, steps, coef, False, next_row)
         state.unrest[row] += weights[row] * abs(gain) / 2
         gained += weights[row] * abs(gain) / 2
     return gained

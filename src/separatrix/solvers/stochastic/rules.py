@@ -29,7 +29,7 @@ class PlainStep(NamedTuple):
     has_intercept: bool
 
     def take_step(
-        self, storage: Any, rows: Indices, slopes: Floats, rate: float, state: State
+        self, storage: Any, rows: Indices, slopes: Floats, rate: float, state: State, next_row: int
     ) -> None:
         numbers = state.numbers
         shrink(state, max(0.0, 1 - rate * self.l2))
@@ -39,10 +39,10 @@ class PlainStep(NamedTuple):
                     rate * slopes[r] * numbers[INTERCEPT_PACE] * self.has_intercept
                 )
                 slopes[r] *= -rate / numbers[SCALE]
-                storage.add_scaled(rows[r], slopes[r : r + 1], state.vector, False)
+                storage.add_scaled(rows[r], slopes[r : r + 1], state.vector, False, next_row)
                 if numbers[AVERAGED]:
                     slopes[r] *= numbers[MASS]
-                    storage.add_scaled(rows[r], slopes[r : r + 1], state.debt, False)
+                    storage.add_scaled(rows[r], slopes[r : r + 1], state.debt, False, next_row)
         if self.l1 > 0:
             numbers[L1_DUE] += rate * self.l1
             for row in rows:
@@ -78,7 +78,7 @@ class AdaptiveStep(NamedTuple):
     corrects_start: bool
 
     def take_step(
-        self, storage: Any, rows: Indices, slopes: Floats, rate: float, state: State
+        self, storage: Any, rows: Indices, slopes: Floats, rate: float, state: State, next_row: int
     ) -> None:
         moments, now = state.moments, state.numbers[STEPS] + 1
         for r in range(len(rows)):

@@ -64,7 +64,8 @@ def run(
         age, rate = schedule.delay + numbers[STEPS] + 1, schedule.rate * numbers[PACE]
         if schedule.power:
             rate /= age if schedule.power == 1 else age**schedule.power
-        rule.take_step(storage, rows, slopes, rate, state)
+        next_row = order[min(first + len(rows), len(order) - 1)]
+        rule.take_step(storage, rows, slopes, rate, state, next_row)
         numbers[STEPS] += 1
         numbers[ROWS] += len(rows)
         if numbers[ROWS] >= average_from:
