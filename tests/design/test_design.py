@@ -5,9 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from separatrix.design import make_design
 from separatrix.design.compress import compress
+from separatrix.design.points import as_points
+from separatrix.objective.kernels import Gaussian
 
 
 def with_duplicates(X):
@@ -77,3 +80,27 @@ def test_compressing_changes_only_the_storage(intercept):
     assert packed.entries < 0.06 * X.size
     close(packed.multiply(coef), design.multiply(coef))
     close(packed.to_raw(coef), design.to_raw(coef))
+
+
+@pytest.mark.parametrize("columns", [40, 129, 256, 319, 330])
+def test_a_gram_matrix_over_many_strips(columns):
+    X = np.random.default_rng(0).normal(size=(1111, columns))
+    design = make_design(X, False)
+    close(design.gram(np.ones(len(X)), design.all_rows), X.T @ X)
+
+
+@pytest.mark.parametrize("density", [0.1, 1])
+def test_a_square_block_is_mirrored_whole(density):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1203, 400)) * (random.random((1203, 400)) < density)
+    points, rows = as_points(X), random.permutation(len(X))[:1101]
+    block = points.block(Gaussian(0.01), rows, points, rows, np.full(2 * 10**6, np.nan))
+    close(block[:, : len(rows)], np.exp(-0.01 * cdist(X[rows], X[rows], "sqeuclidean")))
+    assert np.isfinite(block).all()
+
+
+def test_compacting_drops_only_the_empty_columns():
+    X = sparse.random_array((50, 30_000), density=1e-3, format="csr", rng=0)
+    used, design = make_design(X, False).compact
+    np.testing.assert_array_equal(used, np.unique(X.indices))
+    close(design.by_column().toarray(), X[:, used].toarray())

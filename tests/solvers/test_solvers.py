@@ -99,6 +99,16 @@ def test_same_optimum(solve, l1_ratio, shape, classes, intercept, store):
     np.testing.assert_array_equal(found == 0, np.abs(expected) < 1e-9)
 
 
+@pytest.mark.parametrize("apart", [0, 1e-9, 1e-5, 3e-3, 1e-2, 1])
+def test_the_row_space_is_exact_however_alike_two_rows_are(apart):
+    X, y = dense_data(25, 70, 2)
+    X[1], y[:2] = X[0] + apart * X[1], (0, 1)
+    problem = state(X, y, np.ones(len(y)), True, 1e4, 0.0)
+    start = problem.constant_model()
+    found, expected = in_row_space(problem, start, TIGHT, cholesky), cholesky(problem, start, TIGHT)
+    np.testing.assert_allclose(found.coef, expected.coef, atol=1e-7)
+
+
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("classes", [2, 4])
 def test_the_dual_gap_is_a_true_bound_at_every_stage(classes, intercept):

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from separatrix.design.base import Design
 from separatrix.design.compiled import CompiledDesign
-from separatrix.design.passes import leverage_of
+from separatrix.design.passes import leverage_of, rows_ahead
 from separatrix.runtime.arrays import Array, Floats, Indices, read_only
 from separatrix.runtime.compile import kernel, record
 from separatrix.runtime.device import to_host
@@ -56,6 +56,13 @@ class DenseRows(NamedTuple):
             length = self.X.shape[1]
             for position in range(row * length, (row + 1) * length, 64 // self.X.itemsize):
                 prefetch(self.X, position)
+            prefetch(self.X, (row + 1) * length - 1)  # rows need not begin where cache lines do
+
+    def fetch_place(self, row: int) -> None:
+        pass
+
+    def lead(self) -> int:
+        return rows_ahead(self.X.shape[1])
 
     def dot(self, row: int, coef: Floats, out: Floats) -> None:
         """One row's score, without the intercept or the centre. For one output."""

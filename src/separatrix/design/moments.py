@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix.design.base import Design
-from separatrix.design.outer import add_up, outer_seconds, outer_sum
+from separatrix.design.outer import outer_seconds, outer_sum
 from separatrix.design.points import as_points
 from separatrix.design.sparse import SparseDesign
 from separatrix.objective.kernels import Plain
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.deferred import sampled, total
 from separatrix.runtime.device import to_host
-from separatrix.runtime.threads import in_parallel, slices, split
 
 
 class Moments(NamedTuple):
@@ -76,22 +75,24 @@ def check_in_range(design: Design, products: Floats) -> None:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def row_products(design: Design, weights: Floats) -> Floats:
-    """Of every pair of rows, each less the mean row if there is an intercept, times their roots."""
+def feature_products(design: Design) -> Floats:
+    """Of every pair of rows, without their ones."""
     if isinstance(design, SparseDesign):
         points = as_points(design.X)
-        products = points.block(Plain(), points.all, points, points.all)[:, : design.n_rows]
-    else:
-        X, centre = design.storage
+        return points.block(Plain(), points.all, points, points.all)[:, : design.n_rows]
+    X, centre = design.storage
 
-        @np.errstate(over="ignore", invalid="ignore")
-        def block_sum(columns: slice) -> Floats:
-            tiles = slices(columns.stop - columns.start, max(256, 2**16 // len(X)))
-            shifted = (X[:, columns][:, part] - centre[columns][part] for part in tiles)
-            return add_up(tile @ tile.T for tile in shifted)
+    @np.errstate(over="ignore", invalid="ignore")
+    def columns(part: slice, room: Floats) -> Floats:
+        return np.subtract(X.T[part], centre[part, None], room)
 
-        seconds = outer_seconds(design.n_features, len(X))
-        products = add_up(in_parallel(block_sum, split(X.shape[1], seconds, len(X) ** 2 * 4e-9)))
+    return outer_sum(columns, design.n_features, design.n_rows)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def row_products(design: Design, weights: Floats) -> Floats:
+    """Of every pair of rows, each less the mean row if there is an intercept, times their roots."""
+    products = feature_products(design)
     if design.intercept:
         means = products @ (shares := weights / weights.sum())
         products = products - means - means[:, None] + shares @ means

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.compile import kernel
+from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.simd import LANES, fma, load, splat, store
 from separatrix.runtime.threads import in_parallel, split
 
 # Costs here and in the designs are rough, for one core. Only their ratios steer anything.
 SECONDS_PER_FLOP = 2e-11
 # BLAS spends most of its time on a tile narrower than this in repacking it.
-_NARROW = 128
+_NARROW = 320
+_STRIP_ROWS = 128  # whose strips of columns stay in the nearest cache
 
 
 def outer_seconds(n_rows: int, width: int) -> float:
@@ -41,6 +42,7 @@ def outer_sum(
     return add_up(in_parallel(block_sum, split(n_rows, seconds, width**2 * 4e-9)))
 
 
+@np.errstate(over="ignore", invalid="ignore")  # callers look for these in the sum
 def add_up(terms: Iterable[Floats]) -> Floats:
     """Sum arrays in order, into the first."""
     terms = iter(terms)
@@ -57,15 +59,28 @@ def _products(tile: Floats) -> Floats:
         whole = len(tile) // count * count
         blocks = _products(tile[:whole].reshape(-1, count * width)).reshape(count, width, count, -1)
         return blocks.trace(axis1=0, axis2=2) + _products(tile[whole:])
-    if not 2 * LANES <= width <= _NARROW:
+    if not 2 * LANES <= width <= _NARROW or width == 256:  # such rows evict one another
         return np.dot(tile.T, tile)
-    out = np.empty((width, width))
-    _narrow_products(np.ascontiguousarray(tile), out)
+    out = np.zeros((width, width))
+    _narrow_products(np.ascontiguousarray(tile), out, np.empty((width, width)))
     return out
 
 
 @kernel
-def _narrow_products(tile: Floats, out: Floats) -> None:
+def _narrow_products(tile: Floats, out: Floats, part: Floats) -> None:
+    height = max(_STRIP_ROWS, 2**14 // len(out))
+    for first in range(0, len(tile), height):
+        _lower_products(tile[first : first + height], part)
+        for i in range(len(out)):
+            for j in range(i + 1):
+                out[i, j] += part[i, j]
+    for i in range(len(out)):
+        for j in range(i):
+            out[j, i] = out[i, j]
+
+
+@helper
+def _lower_products(tile: Floats, out: Floats) -> None:
     # Blocks of four rows by two vectors cover the lower triangle. The last ones overlap.
     width, flat = len(out), tile.flat
     for block in range(0, width, 2 * LANES):
@@ -85,6 +100,3 @@ def _narrow_products(tile: Floats, out: Floats) -> None:
                 store(out, at, left)
                 store(out, at + LANES, right)
                 at += width
-    for i in range(width):
-        for j in range(i):
-            out[j, i] = out[i, j]

@@ -120,6 +120,21 @@ def survey(
 
 
 @helper
+def rows_ahead(entries: int) -> int:
+    """How many rows of this length take as long to visit as memory takes to answer."""
+    return 1 + 200 // (entries + 30)
+
+
+@helper
+def fetch_ahead(storage: Any, order: Indices, position: int, lead: int) -> int:
+    """For a pass in random order. Return a row still further on, whose other numbers to fetch."""
+    storage.fetch(order[min(position + lead, len(order) - 1)])
+    later = order[min(position + lead + 4, len(order) - 1)]
+    storage.fetch_place(later)
+    return later
+
+
+@helper
 def leverage_of(scaled: float) -> float:
     """One entry's part in its row's leverage. A NaN stays a NaN.
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from separatrix.design.base import LARGEST_VALUE, Design
 from separatrix.design.compiled import CompiledDesign
 from separatrix.design.outer import add_up
-from separatrix.design.passes import leverage_of
+from separatrix.design.passes import leverage_of, rows_ahead
 from separatrix.objective.terms import add_exactly
 from separatrix.runtime.arrays import Array, Floats, Indices, read_only
 from separatrix.runtime.compile import kernel, record
@@ -108,6 +108,12 @@ class SparseRows(NamedTuple):
             prefetch(self.columns, at)
             prefetch(self.values, at)
             prefetch(self.values, at + 8)
+
+    def fetch_place(self, row: int) -> None:
+        prefetch(self.starts, row)
+
+    def lead(self) -> int:
+        return rows_ahead(len(self.values) // len(self.starts))
 
     def load(self, rows: Indices, tile: Floats) -> None:
         pass

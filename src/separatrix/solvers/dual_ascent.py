@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix.design.passes import fetch_ahead
 from separatrix.design.sparse import SparseDesign
 from separatrix.objective.crammer_singer import CrammerSinger
 from separatrix.objective.slack import Slack
@@ -54,11 +55,10 @@ def _visit(
     scratch: Floats,
 ) -> float:
     coef, scores, steps, old_anchor, gained = state.coef, scratch[0], scratch[1], scratch[2], 0.0
+    lead = storage.lead()
     for position in range(len(order)):
         row, next_row = order[position], order[min(position + 1, len(order) - 1)]
-        storage.fetch(next_row)
-        later = order[min(position + 4, len(order) - 1)]
-        prefetch(storage.starts, later)
+        later = fetch_ahead(storage, order, position, lead)
         prefetch(state.slopes, later * len(scores))
         prefetch(state.anchors, later * len(scores))
         prefetch(y, later * (y.size // len(y)))

@@ -9,6 +9,7 @@ from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import helper, kernel
 
+WELL_CONDITIONED = 1e6  # of a Gram matrix: ten digits are left
 _SMALLEST_PIVOT = 1e-10  # as a fraction of its diagonal entry
 
 

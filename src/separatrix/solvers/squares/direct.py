@@ -11,12 +11,11 @@ import numpy as np
 
 from separatrix.design.moments import Moments, columns_of
 from separatrix.runtime.arrays import Floats
-from separatrix.solvers.factors import factorise_with_condition, solve
+from separatrix.solvers.factors import WELL_CONDITIONED, factorise_with_condition, solve
 from separatrix.solvers.problem import Certificate, Problem
 from separatrix.solvers.squares.refinement import refine
 from separatrix.solvers.whitening import find_rank, plain_rank, whiten
 
-WELL_CONDITIONED = 1e6  # of the Gram matrix: ten digits are left
 _PLAINLY_REFINABLE, _REFINABLE = 1e9, 1e11
 _FEW_ENTRIES = 20_000  # refining these costs less than the call
 

@@ -17,9 +17,9 @@ from separatrix.design.outer import SECONDS_PER_FLOP, add_up
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.memory import recall
 from separatrix.runtime.threads import in_parallel, slices, split
-from separatrix.solvers.factors import factorise_with_condition
+from separatrix.solvers.factors import WELL_CONDITIONED, factorise_with_condition
 from separatrix.solvers.problem import Problem
-from separatrix.solvers.squares.direct import WELL_CONDITIONED, weighted_spread
+from separatrix.solvers.squares.direct import weighted_spread
 from separatrix.solvers.whitening import whiten
 
 _WIDEST_BAND = 1e7  # of penalties on one decomposition, whose rounding grows with their ratio

@@ -1,7 +1,9 @@
 """The compiled run over some rows, written once for every loss, storage and rule."""
 
+import math
 from typing import Any, NamedTuple
 
+from separatrix.design.passes import fetch_ahead
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.intrinsics import prefetch
@@ -46,12 +48,11 @@ def run(
     slopes: Floats,
 ) -> float:
     """Step on batches as long as `slopes`. Return the weighted loss, each row's before its step."""
-    numbers, total = state.numbers, 0.0
+    numbers, total, lead = state.numbers, 0.0, storage.lead()
     for first in range(0, len(order), len(slopes)):
         rows = order[first : first + len(slopes)]
         for r in range(len(rows)):
-            storage.fetch(order[min(first + r + 1, len(order) - 1)])
-            later, row = order[min(first + r + 4, len(order) - 1)], rows[r]
+            row, later = rows[r], fetch_ahead(storage, order, first + r, lead)
             prefetch(y, later)
             prefetch(weights, later)
             storage.dot(row, state.vector, slopes[r : r + 1])
@@ -62,7 +63,9 @@ def run(
                 slope *= _aggressive_rate(storage, row, value, schedule) / schedule.rate
             slopes[r] = weights[row] * min(max(slope, -_STEEPEST), _STEEPEST) / len(rows)
         age, rate = schedule.delay + numbers[STEPS] + 1, schedule.rate * numbers[PACE]
-        if schedule.power:
+        if schedule.power == 0.25:  # regression's default: a general power costs more than a row
+            rate /= math.sqrt(math.sqrt(age))
+        elif schedule.power:
             rate /= age if schedule.power == 1 else age**schedule.power
         next_row = order[min(first + len(rows), len(order) - 1)]
         rule.take_step(storage, rows, slopes, rate, state, next_row)
