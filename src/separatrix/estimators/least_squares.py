@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import eigvalsh
 from sklearn.utils._param_validation import StrOptions
 
@@ -160,7 +161,7 @@ class LinearRegression(MultiTargetRegressor):
     rank_ : int
         Of the centred X, judged on scaled columns. Only where X is factorised.
     singular_ : ndarray of shape (min(n_samples, n_features),)
-        Of the centred X, to about 1e-8 of the largest. Only where X is factorised.
+        Of the centred X, to about 1e-8 of the largest. Only where X is dense and factorised.
     certificate_ : Certificate
     n_features_in_, feature_names_in_
 
@@ -198,6 +199,7 @@ class LinearRegression(MultiTargetRegressor):
                 self.__dict__.pop(name, None)
             if spread is not None:
                 self.rank_ = max(0, self.n_features_in_ - fit.redundant)
+            if spread is not None and not sparse.issparse(X):
                 self.singular_ = np.sqrt(eigvalsh(spread, check_finite=False)[::-1].clip(0))
                 self.singular_[self.rank_ :] = 0
         _warn_if_short(self)

@@ -43,7 +43,9 @@ def class_blocks(problem: Problem, sample_size: int, point: Point) -> Operator:
         np.fill_diagonal(block, np.where(diagonal > 0, diagonal, 1.0))
         return factorise_damped(block, least=1e-10)
 
-    factors = in_parallel(factor, range(own.shape[1]))
+    # Small blocks side by side would only queue for the interpreter.
+    seconds = problem.design.gram_seconds(sample_size, 1) + len(own) * 5e-9
+    factors = in_parallel(factor, range(own.shape[1]), np.inf if seconds > 3e-4 else 1)
     return lambda residual: (
         np.array([solve(f, r) for f, r in zip(factors, residual.T, strict=True)]).T
     )

@@ -118,7 +118,8 @@ def _stepper(problem: Problem) -> Stepper:
         return CholeskyStep(problem, rows)
     kinds = [Preconditioner(partial(preconditioners.diagonal, problem), 2)]
     block_rows = min(design.n_rows, max(500, 3 * design.width // 2))
-    blocks_price = outputs * factor_price(problem, block_rows, 1)
+    calls = 3 * _CALL_SECONDS / _product_seconds(problem)
+    blocks_price = outputs * (factor_price(problem, block_rows, 1) + calls)
     has_room = 8 * outputs * design.width**2 <= _LARGEST_BLOCKS_BYTES and not problem.is_parted
     if blocks_price < price / 3 and has_room:
         blocks = partial(preconditioners.class_blocks, problem, block_rows)
