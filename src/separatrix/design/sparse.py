@@ -282,11 +282,11 @@ class SparseDesign(CompiledDesign):
         used = np.flatnonzero(is_used)
         if not 0 < len(used) < self.n_features / 3:
             return None
-        # No entry goes, so the values are shared.
+        # No entry goes, so the values are the caller's, which must not be sorted in place.
         renamed = np.empty(self.n_features, np.int32)
         renamed[used] = np.arange(len(used))
         columns = renamed.take(self.X.indices[: self.entries])
-        arrays = self.X.data[: self.entries], columns, self.X.indptr
+        arrays = read_only(self.X.data[: self.entries]), columns, read_only(self.X.indptr)
         return used, self._with_features(arrays, used)
 
     def is_in_range(self) -> bool:
