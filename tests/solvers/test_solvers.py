@@ -26,7 +26,7 @@ from separatrix.solvers.hessian import GrowingSample
 from separatrix.solvers.newton import newton
 from separatrix.solvers.problem import Problem, Stopping
 from separatrix.solvers.proximal import ProximalStep
-from separatrix.solvers.row_space import in_row_space
+from separatrix.solvers.row_space import RowSpace, in_row_space
 from separatrix.solvers.sampling import draw
 from separatrix.solvers.working_set import working_sets
 
@@ -107,6 +107,14 @@ def test_the_row_space_is_exact_however_alike_two_rows_are(apart):
     start = problem.constant_model()
     found, expected = in_row_space(problem, start, TIGHT, cholesky), cholesky(problem, start, TIGHT)
     np.testing.assert_allclose(found.coef, expected.coef, atol=1e-7)
+
+
+def test_the_row_space_keeps_scores_to_their_last_digits():
+    X, y = dense_data(25, 70, 2)
+    problem = state(X + 30 * X[:, :1], y, np.ones(len(y)), False, 1.0, 0.0)
+    space, small = RowSpace.of(problem)
+    coef = np.linalg.solve(small.design.raw_rows(small.design.all_rows), np.ones((25, 1)))
+    np.testing.assert_allclose(problem.design.multiply(space.expand(coef)), 1, rtol=3e-13)
 
 
 @pytest.mark.parametrize("intercept", [True, False])

@@ -43,9 +43,11 @@ class RowSpace(ABC):
 class _Factored(RowSpace):
     """Q is X' R^-1, and is never written out."""
 
-    def __init__(self, design: Design, factor: Floats) -> None:
+    def __init__(self, design: Design, factor: Floats, condition: float) -> None:
         super().__init__(design, np.ascontiguousarray(np.tril(factor)))
         self._whole, self._factor = design, factor
+        # Under a hinge and a huge C, the last digits of a margin show in the objective.
+        self._refines = condition > 100
 
     def reduce(self, coef: Floats) -> Floats:
         intercept = coef[self._n_features :]
@@ -53,6 +55,10 @@ class _Factored(RowSpace):
         return np.vstack([dtrtrs(self._factor, scores, lower=1)[0], intercept])
 
     def expand(self, small: Floats) -> Floats:
+        whole = self._times_q(small)
+        return whole + self._times_q(small - self.reduce(whole)) if self._refines else whole
+
+    def _times_q(self, small: Floats) -> Floats:
         duals = dtrtrs(self._factor, small[: self._n_rows], lower=1, trans=1)[0]
         whole = self._whole.column_sums(duals)
         whole[self._n_features :] = small[self._n_rows :]
@@ -61,7 +67,7 @@ class _Factored(RowSpace):
 
 def _by_products(design: Design) -> RowSpace | None:
     factor, condition = factorise_with_condition(feature_products(design))
-    return _Factored(design, factor) if condition <= WELL_CONDITIONED else None
+    return _Factored(design, factor, condition) if condition <= WELL_CONDITIONED else None
 
 
 class _Reflected(RowSpace):
