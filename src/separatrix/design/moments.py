@@ -75,7 +75,7 @@ def check_in_range(design: Design, products: Floats) -> None:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def feature_products(design: Design) -> Floats:
+def plain_row_products(design: Design) -> Floats:
     """Of every pair of rows, without their ones."""
     if isinstance(design, SparseDesign):
         points = as_points(design.X)
@@ -92,7 +92,7 @@ def feature_products(design: Design) -> Floats:
 @np.errstate(over="ignore", invalid="ignore")
 def row_products(design: Design, weights: Floats) -> Floats:
     """Of every pair of rows, each less the mean row if there is an intercept, times their roots."""
-    products = feature_products(design)
+    products = plain_row_products(design)
     if design.intercept:
         means = products @ (shares := weights / weights.sum())
         products = products - means - means[:, None] + shares @ means

@@ -64,13 +64,11 @@ class Penalty:
 
         Free coefficients are taken to be balanced already.
         """
-        if self.is_smooth:
-            return 1.0, float(np.einsum("jk,jk,j->", gradient, gradient, self._inverse_l2)) / 2
+        if self.is_smooth or (self.box is None and self.l2[self.l1 > 0].all()):
+            left = gradient if self.is_smooth else gradient - gradient.clip(-self.l1, self.l1)
+            return 1.0, float(np.einsum("jk,jk,j->", left, left, self._inverse_l2)) / 2
         if self.box is None and not self.l2.any():
             return 1 / float(self.violation(gradient * (self.l1 > 0)).max(initial=1.0)), 0.0
-        if self.box is None and self.l2[self.l1 > 0].all():
-            left = gradient - gradient.clip(-self.l1, self.l1)
-            return 1.0, float(np.einsum("jk,jk,j->", left, left, self._inverse_l2)) / 2
         low, high = (each[:, None] for each in self.box or Box.open(len(self.l1)))
         ends = np.where(gradient < 0, high, low)
         is_endless = np.isinf(ends) & (self.l2 == 0)

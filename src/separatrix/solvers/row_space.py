@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg.lapack import dgemqrt, dgeqrt, dtrtrs
 
 from separatrix.design import Design, make_design
-from separatrix.design.moments import feature_products
+from separatrix.design.moments import plain_row_products
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.memory import recall
 from separatrix.solvers.factors import WELL_CONDITIONED, factorise_with_condition
@@ -66,7 +66,7 @@ class _Factored(RowSpace):
 
 
 def _by_products(design: Design) -> RowSpace | None:
-    factor, condition = factorise_with_condition(feature_products(design))
+    factor, condition = factorise_with_condition(plain_row_products(design))
     return _Factored(design, factor, condition) if condition <= WELL_CONDITIONED else None
 
 
