@@ -249,7 +249,7 @@ def test_regression_with_no_support_vectors(kernel):
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize("classes", [2, 4])
 def test_probabilities_are_calibrated_and_every_method_agrees(kernel, classes):
-    X, y = dense_data(2600, 3, classes)
+    X, y = dense_data(2600, 3, classes, signal=4)
     y[(X[:, 0] > -0.3) & (np.arange(2600) % 2 == 0)] = 0  # uneven, so that the offset matters
     model = SVC(kernel=kernel, probability=True).fit(X[:600], y[:600])
     with pytest.warns(FutureWarning):
@@ -259,7 +259,7 @@ def test_probabilities_are_calibrated_and_every_method_agrees(kernel, classes):
     np.testing.assert_allclose(p.sum(axis=1), 1)
     assert log_loss(y, p) <= 1.02 * log_loss(y, theirs.predict_proba(X))
     np.testing.assert_allclose(np.log(p), model.predict_log_proba(X))
-    assert log_loss(y, p) < log_loss(y, np.tile(p.mean(axis=0), (len(y), 1)))
+    assert log_loss(y, p) < 0.98 * log_loss(y, np.tile(p.mean(axis=0), (len(y), 1)))
     np.testing.assert_array_equal(model.predict(X), p.argmax(axis=1))
     np.testing.assert_array_equal(
         model.predict(X), scores > 0 if classes == 2 else scores.argmax(1)

@@ -108,7 +108,9 @@ def test_raw_units_and_large_c(name, C):
 def test_a_huge_offset_changes_only_the_intercept(name):
     X, y = data_for(name)
     X = np.round(X * 64) / 64  # so that the offset rounds nothing away
-    near, far = (MODELS[name](tol=1e-10).fit(X + shift, y) for shift in (0, [2**30] + [0] * 5))
+    # An intercept near 1e9 is rounded to 1e-7, which alone costs a kinked loss about 1e-8.
+    tol = 1e-10 if "squared" in name else 1e-7
+    near, far = (MODELS[name](tol=tol).fit(X + shift, y) for shift in (0, [2**30] + [0] * 5))
     np.testing.assert_allclose(far.coef_, near.coef_, atol=1e-6)
 
 

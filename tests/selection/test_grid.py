@@ -349,16 +349,18 @@ def test_validation_curve():
     np.testing.assert_allclose(ours, cold, rtol=1e-4)
 
 
+def excused_checks(search):
+    reason = "a search hides that Ridge takes several targets, as scikit-learn's own does"
+    return {"check_supervised_y_2d": reason} if isinstance(search.estimator, sx.Ridge) else {}
+
+
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
     [
         GridSearchCV(sx.LogisticRegression(), {"C": [0.1, 1]}, cv=2, error_score="raise"),
         GridSearchCV(sx.Ridge(), {"alpha": [0.1, 1]}, cv=2, error_score="raise"),
     ],
-    expected_failed_checks=lambda _: {
-        "check_supervised_y_2d": "scikit-learn's own search is excused from these",
-        "check_requires_y_none": "scikit-learn's own search is excused from these",
-    },
+    expected_failed_checks=excused_checks,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

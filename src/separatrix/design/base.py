@@ -14,7 +14,7 @@ from scipy import sparse
 
 from separatrix.design.outer import outer_seconds
 from separatrix.objective.losses import Loss
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.runtime.threads import meanwhile
 
@@ -50,6 +50,18 @@ class Design(ABC):
 
     @abstractmethod
     def multiply(self, coef: Floats) -> Floats: ...
+
+    @abstractmethod
+    def precise_scores(self, raw: Floats, origin: Floats) -> tuple[Floats, Floats]:
+        """Return the scores of X as it came, less each row's origin, and bounds on their errors."""
+
+    @abstractmethod
+    def precision_marks(self) -> Array:
+        """Return three marks for each feature, in rows.
+
+        They say whether some value needs all of float32's digits, whether one needs more, and
+        whether one may have been rounded. A whole number in float64 has not.
+        """
 
     @abstractmethod
     def column_sums(
@@ -132,6 +144,11 @@ class Design(ABC):
         """No value in each column of X, as it came, is larger."""
         return self.survey.reach + (0.0 if self.centre is None else np.append(abs(self.centre), 0))
 
+    @property
+    def longest_row(self) -> float:
+        """No row of the design has a greater Euclidean length."""
+        return float(np.linalg.norm(self.survey.reach))
+
     def gram_seconds(self, n_rows: int, outputs: int) -> float:
         return outer_seconds(n_rows, self.width * outputs)
 
@@ -141,6 +158,10 @@ class Design(ABC):
 
     def from_raw(self, coef: Floats) -> Floats:
         return self._shift_intercept(coef, 1)
+
+    def centre_terms(self, coef: Floats) -> float:
+        """Return the size of what `to_raw` adds to the intercept, whose rounding follows it."""
+        return 0.0 if self.centre is None else float((abs(self.centre) @ abs(coef[:-1])).max())
 
     def _shift_intercept(self, coef: Floats, sign: int) -> Floats:
         if self.centre is not None:

@@ -10,8 +10,9 @@ from separatrix.design import passes
 from separatrix.design.base import Design, Survey
 from separatrix.design.outer import outer_sum
 from separatrix.objective.losses import Loss, differentiate_rows
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
+from separatrix.runtime.precision import EPSILON
 from separatrix.runtime.threads import in_parallel, split
 
 _SCALE_SAMPLE = 2048
@@ -61,6 +62,31 @@ class CompiledDesign(Design):
             split(self.n_rows, self.pass_seconds(outputs) / 2),
         )
         return scores
+
+    @property
+    def _stored_centre(self) -> Floats:
+        """What has been subtracted from the stored entries, if anything."""
+        return np.empty(0)
+
+    def precise_scores(self, raw: Floats, origin: Floats) -> tuple[Floats, Floats]:
+        scores, coef = (
+            np.empty((self.n_rows, raw.shape[1])),
+            np.zeros((self.width + 1, raw.shape[1])),
+        )
+        coef[: self.width] = raw
+        fixed = self.storage, self._stored_centre, coef[: self.n_features + 1], origin, scores
+        in_parallel(
+            lambda part: passes.precise_scores(*fixed, part.start, part.stop),
+            split(self.n_rows, 5 * raw.shape[1] * self.pass_seconds(1)),
+        )
+        return scores, EPSILON * np.abs(scores)
+
+    def precision_marks(self) -> Array:
+        found = np.zeros((3, self.n_features), bool)
+        for part in split(self.n_rows, 5 * self.pass_seconds(1)):
+            passes.note_precision(self.storage, self._stored_centre, part.start, part.stop, found)
+        found[2] |= self.storage[0].dtype == np.float32
+        return found
 
     def column_sums(
         self, weights: Floats, rows: Indices | None = None, squared: bool = False

@@ -8,9 +8,10 @@ from scipy import sparse
 from separatrix.design.base import Design, Survey
 from separatrix.design.dense import DenseDesign, typical_values
 from separatrix.objective.softmax import bent
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.device import DeviceArray, to_host
 from separatrix.runtime.lazy import lazy
+from separatrix.runtime.precision import roundoff
 from separatrix.runtime.threads import slices
 
 TILE_ENTRIES = 2**25
@@ -43,6 +44,19 @@ class DeviceDesign(Design):
 
     def multiply(self, coef: Floats) -> Any:
         return self._cells @ coef
+
+    def precise_scores(self, raw: Floats, origin: Any) -> tuple[Any, Any]:
+        """A device has only float64, so the errors follow the size of the terms."""
+        coef = self.from_raw(raw)
+        scores = self.multiply(coef) - origin[:, None]
+        sizes = abs(self._cells) @ np.abs(coef) + abs(scores) + self.centre_terms(coef)
+        return scores, roundoff(self.width) * sizes
+
+    def precision_marks(self) -> Array:
+        """Of a sample of the rows."""
+        return DenseDesign(
+            to_host(self._X[:: 1 + self.n_rows // 1000]) * 1.0, False
+        ).precision_marks()
 
     def column_sums(self, weights: Any, rows: Any = None, squared: bool = False) -> Floats:
         return to_host((self._cells * self._cells if squared else self._cells).T @ weights)

@@ -12,6 +12,7 @@ from separatrix.objective.kernels import Plain
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.deferred import sampled, total
 from separatrix.runtime.device import to_host
+from separatrix.runtime.threads import checkpoint, slices
 
 
 class Moments(NamedTuple):
@@ -98,3 +99,26 @@ def row_products(design: Design, weights: Floats) -> Floats:
         products = products - means - means[:, None] + shares @ means
     roots = np.sqrt(weights)
     return products * roots * roots[:, None]
+
+
+def triangle(design: Design, targets: Floats, weights: Floats) -> Floats:
+    """Return R of the QR factorisation of the weighted rows: any ones, the features, the targets.
+
+    It holds what the moments do, to twice as many digits, at several times their cost.
+    """
+    return total(_triangle, design, targets, weights, merge=_stacked)
+
+
+def _triangle(design: Design, targets: Any, weights: Any) -> Floats:
+    targets, roots = to_host(targets).reshape(design.n_rows, -1), np.sqrt(to_host(weights))
+    order = np.r_[design.n_features : design.width, : design.n_features, -targets.shape[1] : 0]
+    found = np.empty((0, len(order)))
+    for part in slices(design.n_rows, max(2 * design.width, 2**18 // design.width)):
+        checkpoint()
+        tile = design.dense_rows(design.all_rows[part], roots[part], targets[part])
+        found = _stacked(found, tile[:, order])
+    return found
+
+
+def _stacked(upper: Floats, lower: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(np.vstack([upper, lower]), mode="r"))

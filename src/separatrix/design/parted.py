@@ -13,7 +13,7 @@ from separatrix.design.device import TILE_ENTRIES, DeviceDesign
 from separatrix.design.outer import outer_seconds
 from separatrix.design.sparse import SparseDesign, less_centre
 from separatrix.objective.losses import Loss
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.deferred import Deferred, Merge, each, merged, total
 from separatrix.runtime.device import DeviceArray
 from separatrix.runtime.threads import slices
@@ -106,6 +106,13 @@ class PartedDesign(Design):
 
     def multiply(self, coef: Floats) -> Any:
         return each(_call, self, "multiply", coef)
+
+    def precise_scores(self, raw: Floats, origin: Any) -> tuple[Any, Any]:
+        both = each(_call, self, "precise_scores", raw, origin)
+        return both[0], both[1]
+
+    def precision_marks(self) -> Array:
+        return total(_call, self, "precision_marks", merge=np.logical_or)
 
     def column_sums(self, weights: Any, rows: Any = None, squared: bool = False) -> Floats:
         return total(_call, self, "column_sums", weights, rows, squared)

@@ -7,9 +7,12 @@ and `scores` are scratch, with a multiple of four rows.
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from separatrix.objective.softmax import apply_curvature
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import helper, kernel, record
+from separatrix.runtime.precision import add_product
 
 
 @record
@@ -77,6 +80,38 @@ def multiply(
         storage.load(batch, tile)
         storage.score(batch, tile, coef, scores)
         _copy_rows(len(batch), scores, out[first:])
+
+
+@kernel
+def precise_scores(
+    storage: Any, centre: Floats, coef: Floats, origin: Floats, out: Floats, start: int, stop: int
+) -> None:
+    """Sum in twice the precision. `centre` is added back to the entries; the intercept is last."""
+    for k in range(coef.shape[1]):
+        base, rest = coef[-1, k], 0.0
+        for j in range(len(centre)):
+            base, rest = add_product(base, rest, centre[j], coef[j, k])
+        for row in range(start, stop):
+            high, low = add_product(base, rest, origin[row], -1.0)
+            first, last = storage.span(row)
+            for position in range(first, last):
+                column, value = storage.entry(row, position)
+                high, low = add_product(high, low, np.float64(value), coef[column, k])
+            out[row, k] = high + low
+
+
+@kernel
+def note_precision(storage: Any, centre: Floats, start: int, stop: int, found: Array) -> None:
+    """Mark the columns with a value that needs all of float32's digits, more, or a fraction."""
+    for row in range(start, stop):
+        first, last = storage.span(row)
+        for position in range(first, last):
+            column, value = storage.entry(row, position)
+            value = np.float64(value) + (centre[column] if len(centre) else 0.0)
+            digits = np.float64(value).view(np.int64)
+            found[0, column] |= digits & 2**29 != 0
+            found[1, column] |= digits & (2**29 - 1) != 0
+            found[2, column] |= value != np.floor(value)
 
 
 @kernel

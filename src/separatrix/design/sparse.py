@@ -289,6 +289,14 @@ class SparseDesign(CompiledDesign):
         arrays = read_only(self.X.data[: self.entries]), columns, read_only(self.X.indptr)
         return used, self._with_features(arrays, used)
 
+    @property
+    def longest_row(self) -> float:
+        return float(np.sqrt(self.squared_lengths.max() + self.intercept))
+
+    @property
+    def _stored_centre(self) -> Floats:
+        return np.empty(0) if self.centre is None else self.centre
+
     def is_in_range(self) -> bool:
         return bool(self.squared_lengths.max() <= LARGEST_VALUE**2) or super().is_in_range()
 

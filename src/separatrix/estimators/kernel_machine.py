@@ -118,7 +118,7 @@ class KernelMachine(BaseEstimator):
             check_limit(codes.max() + 1, _MOST_CLASSES, "classes for an SVC", "Use LinearSVC.")
         if callable(self.kernel) or self.kernel == "precomputed":
             matrix = self._given_matrix(X, rows, cache_bytes / 2)
-            return Training(KernelTrainer(matrix, cache_bytes / 2), rows, 0.0, False)
+            return Training(KernelTrainer(matrix, cache_bytes / 2, codes is None), rows, 0.0, False)
         if self.kernel == "linear":
             design, rows = checked_design(self, X, weights, intercept=True, centred=True)
             self.feature_means_ = design.means(weights[rows])()
@@ -134,12 +134,11 @@ class KernelMachine(BaseEstimator):
             gamma = gamma / variance if variance > 1e-300 else 1.0
         is_convex = self.kernel == "rbf" or (self.kernel == "poly" and self.coef0 >= 0)
         function, codes = self._function(gamma), None if codes is None else codes[rows]
-        if stored := stored_kernel(function, points, codes, cache_bytes):
-            trainer = KernelTrainer(
-                stored, max(0.2 * cache_bytes, cache_bytes - 2.5 * stored.values.nbytes)
-            )
-        else:
-            trainer = KernelTrainer(ComputedKernel(function, points, points), cache_bytes)
+        matrix = ComputedKernel(function, points, points)
+        if stored := stored_kernel(function, points, codes, cache_bytes, is_convex):
+            matrix = stored
+            cache_bytes = max(0.2 * cache_bytes, cache_bytes - 2.5 * stored.values.nbytes)
+        trainer = KernelTrainer(matrix, cache_bytes, codes is None)
         return Training(trainer, rows, gamma, is_convex, stored)
 
     def _path(self, training: Training, y: Any, bounds: Floats) -> MultiplierPath:

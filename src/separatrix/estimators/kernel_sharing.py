@@ -16,14 +16,19 @@ _DEAR = 25  # look-ups that one value must cost, for a lone machine to gain by s
 
 
 def stored_kernel(
-    function: Any, points: Points, codes: Indices | None, cache_bytes: float
+    function: Any, points: Points, codes: Indices | None, cache_bytes: float, is_convex: bool
 ) -> StoredKernel | None:
-    """Among the training rows, if it fits the cache and will be read often enough to pay."""
+    """Among the training rows, if it fits the cache and will be read often enough to pay.
+
+    Rounding picks among an indefinite kernel's optima, so a search must store it as a lone fit does.
+    """
     size, room = StoredKernel.bytes(len(points.all), len(points.all)), _TRAINING_SHARE * cache_bytes
-    is_shared = is_remembering() and points.pair_seconds > 1.2 * StoredKernel.entry_seconds
+    is_shared = (
+        is_convex and is_remembering() and points.pair_seconds > 1.2 * StoredKernel.entry_seconds
+    )
     readers = 3 if codes is not None and codes.max() > 1 else 1  # pairs of classes share rows
     is_dear = readers * points.pair_seconds > _DEAR * StoredKernel.entry_seconds
-    has_pairs = codes is not None and has_small_pairs(np.bincount(codes))
+    has_pairs = is_convex and codes is not None and has_small_pairs(np.bincount(codes))
     if size > room or not (is_shared or is_dear or has_pairs):
         return None
     kept = notes(stored_kernel, points)

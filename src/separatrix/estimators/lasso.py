@@ -154,7 +154,7 @@ class ElasticNet(MultiTargetRegressor):
         """Fit. y has shape (n_samples,) or (n_samples, n_targets). Input is always checked."""
         check_parameters(self)
         with own_threads(self.n_jobs), keeping_last_fit(self):
-            alpha, level, mass = float(self.alpha), 0.0, 1.0
+            alpha, level, mass = float(self.alpha), np.zeros(1), 1.0
             if fits_in_parts(X):
                 design, targets, weights, level = parted_numbers(self, X, y, sample_weight)
                 flat, mass = is_flat(y), weights.sum()
@@ -162,7 +162,8 @@ class ElasticNet(MultiTargetRegressor):
             else:
                 problems, flat = self._problems(X, y, sample_weight, alpha)
             starts, design = self._starts(problems), problems[0].design
-            solutions = [self._solve(k, each, starts[k]) for k, each in enumerate(problems)]
+            offset = float(np.abs(level).max())
+            solutions = [self._solve(k, each, starts[k], offset) for k, each in enumerate(problems)]
             gaps = [absolute_gap(*each) / mass for each in zip(problems, solutions, strict=True)]
             raw = design.to_raw(np.hstack([each.coef for each in solutions]))
             raw[-1] += level
@@ -204,11 +205,13 @@ class ElasticNet(MultiTargetRegressor):
         last = self._last_coef(problems[0].design, len(problems)) if self.warm_start else None
         return [None if last is None else last[:, [k]] for k in range(len(problems))]
 
-    def _solve(self, target: int, problem: Problem, start: Floats | None) -> Solution:
+    def _solve(
+        self, target: int, problem: Problem, start: Floats | None, offset: float
+    ) -> Solution:
         if not problem.penalty.is_smooth:
             paths, stopping = notes(SquaresPath, problem.design), self._stopping()
             if target not in paths or stopping.max_iterations < AMPLE_ITERATIONS:
-                paths[target] = SquaresPath(problem, start)
+                paths[target] = SquaresPath(problem, start, offset)
             return paths[target].solve(problem.penalty, stopping)
         fit = least_squares(replace(problem, y=problem.y[:, None]), self._stopping())[0]
         return Solution(problem.design.from_raw(fit.coef), fit.certificate)

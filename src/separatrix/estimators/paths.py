@@ -257,7 +257,7 @@ def _zeroing_factor(problem: Problem) -> float:
     is_penalised = penalty.l1[:, 0] > 0
     if not is_penalised[: problem.design.n_features].all() or coef[is_penalised].any():
         # Hold those at rest, and fit the free ones.
-        low, high = penalty.box or Box.open(len(coef))
+        low, high = penalty.bounds
         box = Box(*(np.where(is_penalised, coef[:, 0], each) for each in (low, high)))
         coef = solve(
             replace(problem, penalty=replace(penalty, box=box)), None, Stopping(1e-14, 100)

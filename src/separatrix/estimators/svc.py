@@ -229,7 +229,8 @@ class SVC(ClassifierMixin, KernelMachine):
         table = np.zeros((n_classes - 1, len(bounds))) if table is None else table
         (first, second), stopping = class_pairs(n_classes), self._stopping(monitor)
         quick = Outcomes.none(len(first))
-        is_free = self.max_iter < 0 and not monitor.is_watched
+        # The two routes break ties differently, which only an indefinite kernel would notice.
+        is_free = self.max_iter < 0 and not monitor.is_watched and training.is_surely_convex
         if is_free and training.stored and has_small_pairs(sizes):
             quick = solve_small_pairs(training.stored, sizes, bounds, table, stopping.tolerance)
         is_left = (quick.gaps == np.inf) | self._is_calibrating()

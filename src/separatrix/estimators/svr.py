@@ -95,14 +95,13 @@ class SVR(RegressorMixin, KernelMachine):
             )
             training = self._prepare(checked, weights, None)
             targets, bounds = targets[training.rows], self._bounds(weights[training.rows])
-            centre = np.median(targets)
-            dual = Dual(targets - centre, -bounds, bounds, float(self.epsilon))
+            dual = Dual(targets, -bounds, bounds, float(self.epsilon))
             with Monitor(self, self.tol, X, y, sample_weight) as monitor:
                 rows, path = np.arange(len(targets)), self._path(training, y, bounds)
                 machine = training.trainer.train(rows, dual, self._stopping(monitor), path.start())
                 path.leave(machine.multipliers)
                 support = np.flatnonzero(machine.multipliers)
-                found = np.array([machine.intercept + centre]), [machine.coef], machine.certificate
+                found = np.array([machine.intercept]), [machine.coef], machine.certificate
                 dual_coef = machine.multipliers[None, support]
                 cause = self._store(checked, training, support, dual_coef, *found)
                 self.n_support_ = np.array([len(support)], np.int32)

@@ -19,7 +19,7 @@ from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.threads import slices
 from separatrix.solvers.hessian import loss_hessian
 from separatrix.solvers.problem import Problem
-from separatrix.solvers.whitening import find_rank
+from separatrix.solvers.rank import find_rank
 
 ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
 MOST_COEFFICIENTS = 5000

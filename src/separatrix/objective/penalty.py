@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.runtime.compile import helper
+from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.lazy import lazy
 
 
@@ -46,6 +46,11 @@ class Penalty:
     def is_absent(self) -> bool:
         return self.is_smooth and not self.l2.any()
 
+    @lazy
+    def is_costless(self) -> bool:
+        """Whether it has nothing but any bounds."""
+        return not (self.l1.any() or self.l2.any())
+
     def is_round(self, n_features: int) -> bool:
         """Whether it treats every direction among the features alike."""
         return self.is_smooth and self.l2[:n_features].min() == self.l2[:n_features].max()
@@ -64,21 +69,36 @@ class Penalty:
 
         Free coefficients are taken to be balanced already.
         """
-        if self.is_smooth or (self.box is None and self.l2[self.l1 > 0].all()):
-            left = gradient if self.is_smooth else gradient - gradient.clip(-self.l1, self.l1)
-            return 1.0, float(np.einsum("jk,jk,j->", left, left, self._inverse_l2)) / 2
-        if self.box is None and not self.l2.any():
-            return 1 / float(self.violation(gradient * (self.l1 > 0)).max(initial=1.0)), 0.0
-        low, high = (each[:, None] for each in self.box or Box.open(len(self.l1)))
-        ends = np.where(gradient < 0, high, low)
-        is_endless = np.isinf(ends) & (self.l2 == 0)
-        excess = np.abs(gradient) / np.where(is_endless & (self.l1 > 0), self.l1, np.inf)
-        share = 1 / float(excess.max(initial=1.0))
-        pulls = -share * gradient
-        left = (pulls - pulls.clip(-self.l1, self.l1)) * ~is_endless
-        best = np.where(self.l2 > 0, left * self._inverse_l2[:, None], np.where(left, ends, 0))
-        best = self.clip(best)
-        return share, float(np.vdot(pulls, best)) - self.value(best)
+        if self.is_smooth:
+            return 1.0, float(np.einsum("jk,jk,j->", gradient, gradient, self._inverse_l2)) / 2
+        zeros = np.zeros(gradient.shape)
+        return self.fenchel_gap(zeros, gradient, zeros)
+
+    def fenchel_gap(self, coef: Floats, gradient: Floats, errors: Floats) -> tuple[float, float]:
+        """Return that share, and the penalty's part of the duality gap, for the worst gradient.
+
+        The part is `value(coef) + conjugate + share * gradient . coef`, which is summed term by
+        term so that nothing large cancels. Each entry of the gradient may be off by its error.
+        """
+        arrays = map(np.ascontiguousarray, (coef, gradient, errors, self.l1, self.l2))
+        return _fenchel_gap(*arrays, self.bounds)
+
+    def balancing(self, coef: Floats, gradient: Floats) -> Floats:
+        """Return the nearest gradient of a loss at which these coefficients would be optimal."""
+        balanced = np.empty(coef.shape)
+        arrays = map(np.ascontiguousarray, (coef, gradient, self.l1, self.l2))
+        _balance(*arrays, self.bounds, balanced)
+        return balanced
+
+    @lazy
+    def bounds(self) -> Box:
+        """The box, or an open one."""
+        return self.box or Box.open(len(self.l1))
+
+    @lazy
+    def is_loose(self) -> Array:
+        """Whether each coefficient can grow without end at no cost, which no dual bound allows."""
+        return (self.l1 + self.l2 == 0)[:, 0] & np.isinf(self.bounds.high - self.bounds.low)
 
     @lazy
     def _inverse_l2(self) -> Floats:
@@ -111,3 +131,40 @@ class Penalty:
 def soft_threshold(value: float, threshold: float) -> float:
     """The proximal map of the L1 part."""
     return max(value - threshold, 0.0) + min(value + threshold, 0.0)
+
+
+@kernel
+def _fenchel_gap(
+    coef: Floats, gradient: Floats, errors: Floats, l1: Floats, l2: Floats, box: Box
+) -> tuple[float, float]:
+    share, total = 1.0, 0.0
+    for j in range(len(coef)):
+        for k in range(coef.shape[1] if l2[j, 0] == 0 < l1[j, 0] else 0):
+            up = errors[j, k] - gradient[j, k] if box.high[j] == np.inf else 0.0
+            down = errors[j, k] + gradient[j, k] if box.low[j] == -np.inf else 0.0
+            if share * max(up, down) > l1[j, 0]:
+                share = l1[j, 0] / max(up, down)
+    for j in range(len(coef)):
+        for k in range(coef.shape[1]):
+            value, worst = coef[j, k], -np.inf
+            for error in (-errors[j, k], errors[j, k]):
+                pull = share * (error - gradient[j, k])
+                left = soft_threshold(pull, l1[j, 0])
+                end = box.high[j] if left > 0 else box.low[j]
+                best = left / l2[j, 0] if l2[j, 0] else end if left and abs(end) < np.inf else 0.0
+                best = min(max(best, box.low[j]), box.high[j])
+                gain = (pull - l2[j, 0] * (best + value) / 2) * (best - value)
+                worst = max(worst, gain - l1[j, 0] * (abs(best) - abs(value)))
+            total += worst
+    return share, total
+
+
+@kernel
+def _balance(coef: Floats, gradient: Floats, l1: Floats, l2: Floats, box: Box, out: Floats) -> None:
+    for j in range(len(coef)):
+        for k in range(coef.shape[1]):
+            value, pull = coef[j, k], l2[j, 0] * coef[j, k]
+            least = -pull - (l1[j, 0] if value >= 0 else -l1[j, 0])
+            most = -pull + (l1[j, 0] if value <= 0 else -l1[j, 0])
+            out[j, k] = max(gradient[j, k], least) if value < box.high[j] else gradient[j, k]
+            out[j, k] = min(out[j, k], most) if value > box.low[j] else out[j, k]

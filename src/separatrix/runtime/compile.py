@@ -1,4 +1,4 @@
-"""Three ways to mark code for Numba.
+"""The ways to mark code for Numba.
 
 `kernel` is called from Python and cached on disk. `helper` is called from kernels. `record`
 exposes a NamedTuple's methods to kernels, which is how one kernel serves every loss and every
@@ -45,6 +45,11 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Let kernels call this function. From Python it stays an ordinary one."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def strict_helper(function: Function) -> Function:
+    """A helper whose arithmetic is rounded exactly as written, on every processor."""
+    return cast(Function, register_jitable(**_OPTIONS | {"fastmath": False})(function))
 
 
 def record(cls: Class) -> Class:

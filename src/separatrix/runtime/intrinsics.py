@@ -93,7 +93,7 @@ def rounded(_: Any, x: Any) -> Any:
 
 @intrinsic
 def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, rounded only once."""
+    """a * b + c, rounded only once. For strict helpers: without FMA, fast-math would split it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return call_llvm(builder, "arithmetic.fence", call_llvm(builder, "fma", *arguments))

@@ -25,6 +25,8 @@ from separatrix.runtime.memory import recall, remembering
 from separatrix.runtime.threads import own_threads
 from separatrix.selection.grid import scores_by_value
 from separatrix.selection.tuned import Tuned, as_grid, best_of
+from separatrix.solvers.choose.squares import least_squares
+from separatrix.solvers.problem import Problem, Stopping
 from separatrix.solvers.squares.leave_one_out import leave_one_out
 
 _LARGEST_DECOMPOSITION = 20_000
@@ -35,6 +37,10 @@ class _Given(RegressorMixin, BaseEstimator):
 
     def predict(self, predictions: Floats) -> Floats:
         return predictions
+
+
+def _refit(problem: Problem) -> Floats:
+    return least_squares(problem, Stopping(1e-10, 1000))[0].coef
 
 
 class RidgeCV(Tuned, MultiTargetRegressor):
@@ -154,7 +160,7 @@ class RidgeCV(Tuned, MultiTargetRegressor):
         problem = squares_problem(self, design, targets, used, 0.0, 1.0)
         try:
             keeps = self.store_cv_results or self.scoring is not None
-            squares, errors = leave_one_out(problem, alphas, keeps)
+            squares, errors = leave_one_out(problem, alphas, keeps, _refit)
         except FloatingPointError:
             refuse_values(self, X)
         is_apart, rows = self.alpha_per_target and len(squares) > 1, np.flatnonzero(weights)

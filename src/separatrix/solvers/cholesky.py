@@ -20,7 +20,8 @@ from separatrix.solvers.hessian import (
 )
 from separatrix.solvers.newton import Step
 from separatrix.solvers.problem import Point, Problem
-from separatrix.solvers.whitening import Rank, find_rank, whiten
+from separatrix.solvers.rank import Rank, find_rank, may_be_rounding
+from separatrix.solvers.whitening import whiten
 
 
 class InverseHessian:
@@ -35,7 +36,7 @@ class InverseHessian:
         self._basis: Floats | None = None
         self.rank: Rank | None = None
         self._bare: tuple[Floats, Floats] | None = None  # the loss's part, and its curvature
-        self._is_inherited = False
+        self._is_inherited, self._may_take_noise = False, problem.penalty.is_absent
 
     def inherit(self, other: "InverseHessian") -> None:
         """Let the next `update` take the loss's part from a fit under another penalty."""
@@ -44,7 +45,7 @@ class InverseHessian:
 
     def update(self, point: Point) -> None:
         problem, whitened = self._problem, False
-        while (factor := factorise(matrix := self._matrix(point))) is None:
+        while (factor := self._factorise(matrix := self._matrix(point))) is None:
             if problem.penalty.is_absent and self.rank is None:
                 self.rank = find_rank(problem)
                 self._basis = self.rank.basis
@@ -57,6 +58,16 @@ class InverseHessian:
                 factor = factorise_damped(matrix, least=1e-14)
                 break
         self._factor = factor
+
+    def _factorise(self, matrix: Floats) -> Floats | None:
+        """With no penalty, the first factor is refused if it may rest on the input's rounding."""
+        factor, own = factorise(matrix), slice(self._problem.design.width)
+        is_first, self._may_take_noise = self._may_take_noise, False
+        if factor is None or not is_first:
+            return factor
+        squares = matrix.diagonal()[own]
+        condition = 10 * (squares / factor.diagonal()[own] ** 2).max()
+        return None if may_be_rounding(self._problem, squares, condition) else factor
 
     def _matrix(self, point: Point) -> Floats:
         problem, outputs = self._problem, self._problem.loss.outputs

@@ -168,7 +168,8 @@ class _Ascent:
         conjugate = float(problem.weights @ problem.loss.conjugate(problem.y, slopes))
         return -conjugate - problem.penalty.value(coef)
 
-    def gap(self) -> float:
+    def gap(self) -> tuple[float, float]:
+        """Return the relative duality gap, and the objective."""
         problem, (coef, slopes, *_) = self._problem, self.state
         lower = dual(problem, slopes) if problem.has_free_intercept else self.rough_dual()
         upper, wanted = primal(problem, coef)
@@ -176,7 +177,7 @@ class _Ascent:
             is_awake = wanted[:, 0] != 0
             is_awake[self._awake] = True
             self._awake, self.has_woken = np.flatnonzero(is_awake), True
-        return relative_gap(upper, lower)
+        return relative_gap(upper, lower), upper
 
 
 def _is_too_slow(gains: list[float], gap: float, tolerance: float, patience: float) -> bool:
@@ -191,7 +192,7 @@ def dual_ascent(
     """Run to a proven gap, or return unconverged once that seems `patience` rounds away."""
     ascent = _Ascent(problem, design)
     gains, gap, iteration, scale = [math.inf], math.inf, 0, math.inf
-    is_slow, strikes = False, 0
+    is_slow, strikes, objective = False, 0, None
     bias = 1.0  # how much too hopeful the last forecast was
     while iteration < stopping.max_iterations:
         gains.append(ascent.round(is_slow))
@@ -210,9 +211,9 @@ def dual_ascent(
         stalled = strikes > (3 if ascent.has_woken else 0)
         stop = stopping.watch(ascent.state.coef.copy, likely_gap) or stalled
         if stop or likely_gap * bias <= stopping.tolerance or iteration == stopping.max_iterations:
-            gap = ascent.gap()
+            gap, objective = ascent.gap()
             if stop or gap <= stopping.tolerance:
                 break
             bias = max(1.0, min(gap / (likely_gap + 1e-300), 1e3 * bias) / 2)
     certificate = Certificate(gap <= stopping.tolerance, gap, True, "dual-ascent", iteration)
-    return Solution(ascent.state.coef, certificate, slopes=ascent.state.slopes)
+    return Solution(ascent.state.coef, certificate, slopes=ascent.state.slopes, objective=objective)

@@ -1,10 +1,12 @@
 """Proof of how near a fit is: any feasible slopes give a lower bound on the objective."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.deferred import each, look_up, total
-from separatrix.solvers.problem import Problem
+from separatrix.solvers.problem import Problem, Solution
 
 
 def primal(problem: Problem, coef: Floats) -> tuple[float, Floats]:
@@ -16,20 +18,32 @@ def primal(problem: Problem, coef: Floats) -> tuple[float, Floats]:
 
 def dual(problem: Problem, slopes: Floats) -> float:
     """The bound. Slopes are first shrunk, which keeps them in the loss's range, until feasible."""
-    if problem.has_free_intercept:
-        slopes = _balanced(slopes, problem.weights, problem.loss.outputs)
+    slopes = balanced(problem, slopes)
     pulls = problem.design.column_sums(slopes * problem.weights[:, None])
     share, conjugate = problem.penalty.conjugate(pulls)
     conjugates = each(problem.loss.conjugate, problem.y, share * slopes)
     return -float(problem.weights @ conjugates) - conjugate
 
 
+def with_proof(problem: Problem, solution: Solution, tolerance: float) -> Solution:
+    """Restate the gap as a duality bound: by the solution's slopes, or else by the loss's own."""
+    upper, slopes = primal(problem, solution.coef)
+    slopes = slopes if solution.slopes is None else solution.slopes
+    gap = relative_gap(upper, dual(problem, slopes))
+    converged = gap <= max(tolerance, 1e-13)
+    certificate = replace(solution.certificate, converged=converged, gap=gap, proven=True)
+    return Solution(solution.coef, certificate, slopes=slopes, objective=upper)
+
+
 def relative_gap(upper: float, lower: float) -> float:
     return max(0.0, 1 - lower / upper) if upper > 0 else 0.0
 
 
-def _balanced(slopes: Floats, weights: Floats, count: int) -> Floats:
-    """Shrink the slopes that pull toward each class until their weighted sum is zero."""
+def balanced(problem: Problem, slopes: Floats) -> Floats:
+    """For a free intercept, shrink each class's slopes until their weighted sum is zero."""
+    weights, count = problem.weights, problem.loss.outputs
+    if not problem.has_free_intercept:
+        return slopes
     if count == 1:
         up, down = total(_pulls, slopes, weights)
         return slopes * (min(up, down) / (np.where(slopes > 0, up, down) + 1e-300))

@@ -41,10 +41,9 @@ class _Judge:
         self._reach = problem.design.survey.reach[:, None]
         self._estimates: list[float] = []
         self._polishing = 0.0
-        # An exact fit has no objective to measure a gap by.
-        self._least_value = (
-            1e-12 * problem.weights.sum() if isinstance(problem.loss, Squared) else 1e-300
-        )
+        # An exact fit with no penalty has no objective to measure a gap by.
+        may_vanish = isinstance(problem.loss, Squared) and problem.penalty.is_costless
+        self._least_value = 1e-12 * problem.weights.sum() if may_vanish else 1e-300
         self.gap = self.movement = math.inf
 
     def consider(self, point: Point, step: Step) -> None:
@@ -93,7 +92,8 @@ def newton(
     def finish(coef: Floats, converged: bool) -> Solution:
         if converged:
             last_run(problem).update(point=point, stepper=stepper)
-        return Solution(coef, Certificate(converged, judge.gap, False, stepper.name, iterations))
+        certificate = Certificate(converged, judge.gap, False, stepper.name, iterations)
+        return Solution(coef, certificate, objective=point.value)
 
     while True:
         if unbounded and (found := complete_separation(problem, point, stopping.tolerance)):

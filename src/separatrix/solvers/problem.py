@@ -157,7 +157,7 @@ class Solution(NamedTuple):
     certificate: Certificate
     separation: Separation | None = None
     slopes: Floats | None = None  # of a piecewise loss: the dual solution, zero off the support
-    objective: float | None = None  # if it came for nothing
+    objective: float | None = None  # as the solver computed it
 
     def after(self, iterations: int) -> "Solution":
         """Count the iterations of an earlier stage too."""

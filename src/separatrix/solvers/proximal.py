@@ -82,7 +82,7 @@ class ProximalStep:
         self._problem, self._matrix_price, self._products = problem, matrix_price, 0
         self.sample = GrowingSample(problem, sample_size)
         self._l1 = np.tile(problem.penalty.l1[:, 0], problem.loss.outputs)
-        box = problem.penalty.box or Box.open(problem.design.width)
+        box = problem.penalty.bounds
         self._box = Box(*(np.tile(each, problem.loss.outputs) for each in box))
         self._can_shift = (problem.penalty.l2 == 0) & (np.isinf(box.low) & np.isinf(box.high))[
             :, None

@@ -9,14 +9,19 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import qr
 from scipy.linalg.lapack import dgemqrt, dgeqrt, dtrtrs
 
 from separatrix.design import Design, make_design
 from separatrix.design.moments import plain_row_products
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.memory import recall
+from separatrix.solvers.duality import with_proof
 from separatrix.solvers.factors import WELL_CONDITIONED, factorise_with_condition
 from separatrix.solvers.problem import Problem, Solution, Solver, Stopping
+from separatrix.solvers.rank import FACTOR_ROUNDING, column_space, input_rounding
+
+_MOST_UNEVEN = 1e4  # of the columns' lengths, for reflections to keep the shortest's digits
 
 
 class RowSpace(ABC):
@@ -29,7 +34,8 @@ class RowSpace(ABC):
     def of(problem: Problem) -> tuple["RowSpace", Problem]:
         """The space, and the problem in it. The features must share one L2 strength."""
         space = recall(_by_products, problem.design) if problem.penalty.l2[0, 0] > 0 else None
-        space = space or recall(_Reflected, problem.design, problem.has_free_intercept)
+        is_free, is_penalised = problem.has_free_intercept, bool(problem.penalty.l2[0, 0] > 0)
+        space = space or recall(_orthogonal, problem.design, is_free, is_penalised)
         penalty = problem.penalty.subset(space._kept)
         return space, replace(problem, design=space._design, penalty=penalty)
 
@@ -70,20 +76,31 @@ def _by_products(design: Design) -> RowSpace | None:
     return _Factored(design, factor, condition) if condition <= WELL_CONDITIONED else None
 
 
+def _orthogonal(design: Design, has_free_intercept: bool, is_penalised: bool) -> RowSpace:
+    ones = np.ones(design.n_rows)
+    rows = design.dense_rows(design.all_rows, ones)
+    rows[:, design.n_features :] = 0
+    lengths = np.sqrt(np.einsum("ij,ij->j", rows, rows))
+    mean = rows.mean(axis=0) * has_free_intercept
+    rows -= mean
+    if is_penalised and lengths.max() <= _MOST_UNEVEN * lengths.min(
+        where=lengths > 0, initial=np.inf
+    ):
+        return _Reflected(design, rows, mean)
+    noise = FACTOR_ROUNDING * lengths + (0.0 if is_penalised else 2 * input_rounding(design, ones))
+    return _Pivoted(design, rows, mean, noise)
+
+
 class _Reflected(RowSpace):
-    def __init__(self, design: Design, has_free_intercept: bool) -> None:
-        n_rows, n_features = design.n_rows, design.n_features
-        rows = design.dense_rows(design.all_rows, np.ones(n_rows))
-        rows[:, n_features:] = 0
-        self._mean = np.zeros(design.width)
-        if has_free_intercept:
-            self._mean = rows.mean(axis=0)
-            rows -= self._mean
+    """`rows` have had `mean` taken from them."""
+
+    def __init__(self, design: Design, rows: Floats, mean: Floats) -> None:
+        n_rows, self._mean = design.n_rows, mean
         lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)) + np.linalg.norm(self._mean)
         self._reflectors, self._blocks, _ = dgeqrt(min(32, n_rows), rows.T, overwrite_a=1)
         rotated = np.ascontiguousarray(np.triu(self._reflectors[:n_rows]).T)
-        # Dependent rows leave rounding noise, which an unpenalised fit would take for a feature.
-        rotated[np.abs(rotated) < 1e-13 * lengths[:, None]] = 0
+        # Dependent rows leave rounding noise, which a slight penalty would take for a feature.
+        rotated[np.abs(rotated) < FACTOR_ROUNDING * lengths[:, None]] = 0
         super().__init__(design, rotated)
 
     def reduce(self, coef: Floats) -> Floats:
@@ -99,7 +116,47 @@ class _Reflected(RowSpace):
         return whole
 
 
+class _Pivoted(RowSpace):
+    """For columns in any units, each of which keeps its own digits."""
+
+    def __init__(self, design: Design, rows: Floats, mean: Floats, noise: Floats) -> None:
+        basis, rotated = column_space(rows, noise)[0], np.zeros((design.n_rows, design.n_rows))
+        self._mean, (self._axes, coordinates) = mean, graded_axes(basis.T @ rows)
+        rotated[:, : basis.shape[1]] = basis @ coordinates
+        super().__init__(design, rotated)
+
+    def reduce(self, coef: Floats) -> Floats:
+        small = np.zeros((len(self._kept), coef.shape[1]))
+        small[: self._axes.shape[1]] = self._axes.T @ coef
+        small[self._n_rows :] = coef[self._n_features :] + self._mean @ coef
+        return small
+
+    def expand(self, small: Floats) -> Floats:
+        whole = self._axes @ small[: self._axes.shape[1]]
+        whole[self._n_features :] = small[self._n_rows :] - self._mean @ whole
+        return whole
+
+
+def graded_axes(rows: Floats) -> tuple[Floats, Floats]:
+    """Return orthonormal axes for independent rows, and the rows' coordinates along them.
+
+    With the longest columns first and the rows pivoted, each column's error follows its own length
+    (Cox and Higham, 1998).
+    """
+    order = np.argsort(-np.abs(rows).max(axis=0, initial=0), kind="stable")
+    axes, triangle, pivots = qr(
+        rows[:, order].T, mode="economic", pivoting=True, check_finite=False
+    )
+    return axes[np.argsort(order)], triangle.T[np.argsort(pivots)]
+
+
 def in_row_space(problem: Problem, coef: Floats, stopping: Stopping, solve: Solver) -> Solution:
     space, small = RowSpace.of(problem)
     solution = solve(small, space.reduce(coef), stopping.through(space.expand))
-    return solution.through(space.expand)
+    solution = solution.through(space.expand)
+    if not solution.certificate.proven:
+        return solution
+    # The rotation has its own rounding, so the bound is taken again on X itself.
+    restated = with_proof(problem, solution, stopping.tolerance)
+    gap = max(restated.certificate.gap, solution.certificate.gap)
+    return restated._replace(certificate=replace(solution.certificate, gap=gap))

@@ -1,13 +1,21 @@
 """Every rule for picking an algorithm. They weigh costs only: any choice finds the same optimum."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from separatrix.objective.penalty import Box, Penalty
+from separatrix.objective.penalty import Penalty
 from separatrix.runtime.arrays import Floats
+from separatrix.solvers.certification import certify
 from separatrix.solvers.choose.piecewise import solve_piecewise
-from separatrix.solvers.choose.smooth import in_best_storage, solve_smooth, without_empty_columns
+from separatrix.solvers.choose.smooth import (
+    in_best_storage,
+    is_final,
+    solve_smooth,
+    without_empty_columns,
+)
+from separatrix.solvers.piecewise.rounding import past_rounding
 from separatrix.solvers.problem import Problem, Separation, Solution, Stopping
 from separatrix.solvers.working_set import solve_on
 
@@ -22,14 +30,19 @@ def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solutio
             stopping,
             lambda part, own, goal: solve(part, None if start is None else own, goal),
         )
-    problem = in_best_storage(problem)
+    stored = in_best_storage(problem)
     if problem.is_piecewise:
-        return solve_piecewise(problem, start, stopping)
-    solution = solve_smooth(problem, start, stopping)
-    if separation := _free_separation(problem):
+        solution = certify(problem, solve_piecewise(stored, start, stopping), stopping.tolerance)
+        if is_final(solution, stopping):
+            return solution
+        again = partial(solve_piecewise, start=None, stopping=stopping)
+        return past_rounding(problem, solution, stopping.tolerance, again)
+    solution = solve_smooth(stored, start, stopping)
+    if separation := _free_separation(stored):
         certificate = replace(solution.certificate, converged=False)
         solution = solution._replace(certificate=certificate, separation=separation)
-    return solution._replace(coef=problem.penalty.clip(solution.coef))
+    solution = solution._replace(coef=problem.penalty.clip(solution.coef))
+    return solution if solution.separation else certify(problem, solution, stopping.tolerance)
 
 
 def _free_separation(problem: Problem) -> Separation | None:
@@ -42,7 +55,7 @@ def _free_separation(problem: Problem) -> Separation | None:
         part, kept = problem.on_features(free)
         if not problem.has_free_intercept and part.design.intercept:
             return None
-        low, high = (each[:, None] for each in part.penalty.box or Box.open(len(kept)))
+        low, high = (each[:, None] for each in part.penalty.bounds)
         part = replace(part, penalty=Penalty.uniform(0.0, 0.0, len(kept)))
         found = solve_smooth(part, None, Stopping(1e-6, 200)).separation
         if found is None:

@@ -11,11 +11,10 @@ from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.choose import smooth
 from separatrix.solvers.dual_ascent import dual_ascent
-from separatrix.solvers.duality import dual, primal, relative_gap
+from separatrix.solvers.duality import primal, with_proof
 from separatrix.solvers.piecewise.as_kernel import solve_as_kernel
 from separatrix.solvers.piecewise.interior_point import interior_point
 from separatrix.solvers.piecewise.multipliers import method_of_multipliers, soften
-from separatrix.solvers.piecewise.rounding import past_rounding
 from separatrix.solvers.piecewise.screening import near_kinks
 from separatrix.solvers.piecewise.targets import solve_in_units
 from separatrix.solvers.problem import Problem, Solution, Stopping
@@ -32,25 +31,16 @@ def solve_piecewise(problem: Problem, start: Floats | None, stopping: Stopping) 
     """The solution has its slopes."""
     loss = problem.piecewise_loss
     if not isinstance(loss, Slack) or loss.one_sided:
-        return _solve(problem, stopping, start if loss.softness else None)
-    return solve_in_units(problem, loss, stopping, _solve)
+        return _route(problem, stopping, start if loss.softness else None)
+    return solve_in_units(problem, loss, stopping, _route)
 
 
-def _solve(problem: Problem, stopping: Stopping, start: Floats | None = None) -> Solution:
-    solution = _route(problem, start, stopping)
-    if solution.certificate.solver in ("dual-ascent", "smo"):  # neither comes that close
-        return solution
-    return past_rounding(problem, solution, stopping.tolerance)
-
-
-def _route(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
+def _route(problem: Problem, stopping: Stopping, start: Floats | None = None) -> Solution:
     if not problem.is_parted and (solution := _by_kernel(problem, stopping)):
         return solution
     coef = problem.constant_model()
     if problem.penalty.is_smooth and smooth.is_wide(problem):
-        return in_row_space(
-            problem, coef, stopping, lambda small, _, goal: _route(small, None, goal)
-        )
+        return in_row_space(problem, coef, stopping, lambda small, _, goal: _route(small, goal))
     last: Solution | None = None
     methods = _by_dual_ascent, partial(_by_newton, start=start), _by_interior_point, _by_multipliers
     for method in methods:
@@ -127,26 +117,18 @@ def _by_newton(
         solution = smooth.solve_from(problem, smooth.better_start(problem, start, coef), stopping)
     else:
         solution = smooth.solve_cold(problem, coef, stopping)
-    solution, estimate = _with_proof(problem, solution, stopping), solution.certificate
+    solution, estimate = with_proof(problem, solution, stopping.tolerance), solution.certificate
     if solution.certificate.converged or not estimate.converged:
         return solution
     spent = estimate.iterations
     again = smooth.solve_from(problem, solution.coef, stopping.after(spent)).after(spent)
-    solution = _with_proof(problem, again, stopping)
+    solution = with_proof(problem, again, stopping.tolerance)
     assert solution.slopes is not None
     # Where a few rows hold the plane, any one of them matters.
     is_delicate = can_factorise and np.count_nonzero(solution.slopes) < 3 * problem.size
     if solution.certificate.converged or is_delicate:
         return solution
     return again._replace(slopes=solution.slopes)
-
-
-def _with_proof(problem: Problem, solution: Solution, stopping: Stopping) -> Solution:
-    upper, slopes = primal(problem, solution.coef)
-    gap = relative_gap(upper, dual(problem, slopes))
-    converged = gap <= max(stopping.tolerance, 1e-13)
-    certificate = replace(solution.certificate, converged=converged, gap=gap, proven=True)
-    return Solution(solution.coef, certificate, slopes=slopes)
 
 
 def _band(problem: Problem) -> int:

@@ -10,8 +10,9 @@ from separatrix.design.moments import check_in_range, columns_of, moments, row_p
 from separatrix.objective.penalty import Box, Penalty
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.memory import recall
+from separatrix.solvers.certification import FINEST_TOLERANCE, certify
 from separatrix.solvers.choose import smooth
-from separatrix.solvers.duality import dual, primal, relative_gap
+from separatrix.solvers.duality import with_proof
 from separatrix.solvers.problem import AMPLE_ITERATIONS, Problem, Solution, Stopping, worst
 from separatrix.solvers.row_space import RowSpace
 from separatrix.solvers.squares.continuation import Steps
@@ -67,13 +68,14 @@ def least_squares(problem: Problem, stopping: Stopping) -> tuple[Fit, Floats | N
 class SquaresPath:
     """One target's solutions under penalties of one shape, each starting from the last."""
 
-    def __init__(self, problem: Problem, start: Floats | None = None) -> None:
+    def __init__(self, problem: Problem, start: Floats | None = None, offset: float = 0.0) -> None:
+        """`offset` has been taken from the targets, and will be added to the intercept."""
         design, self._lasso = problem.design, None
         is_narrow = design.width <= min(design.n_rows, 500) or design.width <= 50
         if problem.is_parted:
             is_narrow = design.width <= smooth.LARGEST_FACTOR
         if is_narrow or not (problem.penalty.is_smooth or problem.is_parted):
-            self._lasso = CovarianceLasso(problem, takes_all=is_narrow)
+            self._lasso = CovarianceLasso(problem, is_narrow, offset)
         self._problem, self._coef = problem, problem.constant_model()
         if start is not None and not (problem.is_parted and is_narrow):  # which would cost passes
             with np.errstate(over="ignore", invalid="ignore"):
@@ -92,11 +94,10 @@ class SquaresPath:
         if self._lasso is None or stopping.max_iterations < AMPLE_ITERATIONS:
             return None
         steps = self._lasso.follow(penalty, factors, self._coef)
-        if (
-            steps is None
-            or not len(steps.gaps)
-            or steps.gaps.max() > max(stopping.tolerance, 1e-11)
-        ):
+        if steps is None:
+            return None
+        is_proven = np.append(steps.gaps <= max(stopping.tolerance, FINEST_TOLERANCE), False)
+        if not len((steps := steps.first(int(is_proven.argmin()))).gaps):
             return None
         self._coef = steps.values[-1, :, None]
         return steps
@@ -120,7 +121,12 @@ def _iterate(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
     solution = smooth.solve_smooth(scaled, (coef - shift) / unit, stopping)
     if (penalty.l1 + penalty.l2)[: problem.design.n_features].all():
         solution = _prove(scaled, solution, stopping)
-    return solution.through(lambda found: penalty.clip(shift + unit * found))
+    solution = solution.through(lambda found: penalty.clip(shift + unit * found))
+    slopes = solution.slopes * unit if solution.certificate.proven else None
+    objective = solution.objective and solution.objective * unit**2
+    return certify(
+        problem, solution._replace(slopes=slopes, objective=objective), stopping.tolerance
+    )
 
 
 def _prove(problem: Problem, solution: Solution, stopping: Stopping) -> Solution:
@@ -130,19 +136,15 @@ def _prove(problem: Problem, solution: Solution, stopping: Stopping) -> Solution
     """
     last, tolerance = np.inf, stopping.tolerance
     while (certificate := solution.certificate).converged and not certificate.proven:
-        upper, slopes = primal(problem, solution.coef)
-        gap, left = (
-            relative_gap(upper, dual(problem, slopes)),
-            stopping.after(certificate.iterations),
-        )
-        if gap > tolerance and last - upper <= tolerance / 30 * upper:
+        proof = with_proof(problem, solution._replace(slopes=None), tolerance)
+        upper, left = proof.objective or 0.0, stopping.after(certificate.iterations)
+        if not proof.certificate.converged and last - upper <= tolerance / 30 * upper:
             break
-        if gap <= tolerance or left.max_iterations <= 0:
-            proof = replace(certificate, converged=gap <= tolerance, gap=gap, proven=True)
-            return Solution(solution.coef, proof)
+        if proof.certificate.converged or left.max_iterations <= 0:
+            return proof
         closer = Stopping(max(tolerance**2, 1e-15), min(30, left.max_iterations))
         again, last = smooth.solve_from(problem, solution.coef, closer), upper
-        solution = Solution(again.coef, certificate).after(again.certificate.iterations)
+        solution = again._replace(certificate=certificate).after(again.certificate.iterations)
     return solution
 
 

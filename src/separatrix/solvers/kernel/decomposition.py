@@ -13,7 +13,7 @@ from separatrix.design.base import LARGEST_VALUE
 from separatrix.design.kernel_matrix import KernelMatrix
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.simd import aligned_empty
-from separatrix.runtime.threads import checkpoint
+from separatrix.runtime.threads import checkpoint, slices
 from separatrix.runtime.wide import WIDTH, whole_vectors
 from separatrix.solvers.kernel.dual import Dual, Machine, Standing, assess, judge, next_goal, noise
 from separatrix.solvers.kernel.face import factor_seconds, free_rows, step_on_face
@@ -50,7 +50,10 @@ def decompose(
     side: int,
     start: Floats | None = None,
 ) -> Machine:
-    """Solve among these rows of the matrix. The tolerance is on the violation."""
+    """Solve among these rows of the matrix. The tolerance is on the violation.
+
+    Unless the certificate is proven, `converged` says only that more steps would be of no use.
+    """
     return _Decomposition(matrix, rows, dual, stopping, side).solve(start)
 
 
@@ -75,17 +78,26 @@ class _Decomposition:
         if start is not None:
             multipliers, used = start.copy(), np.flatnonzero(start)
             residuals -= self._matrix.product(self._rows, self._rows[used], start[used])
+            for part in slices(len(used), _NEWCOMERS):
+                self._note_largest(self._matrix.block(own := self._rows[used[part]], own))
         (gains, losses), tolerance = np.empty((2, len(residuals))), self._stopping.tolerance
         while True:
             standing = assess(self._dual, multipliers, residuals, gains, losses)
             if not math.isfinite(standing.value):
                 raise ValueError(_OVERFLOW)
-            converged, gap, is_proven = judge(standing, self._largest_entry, tolerance)
-            if converged or self._is_over(standing):
-                certificate = Certificate(converged, gap, is_proven, "smo", self._steps)
-                return Machine(multipliers, standing.intercept, certificate)
+            is_done, gap, is_proven = judge(standing, self._largest_entry, tolerance)
+            if is_done or self._is_over(standing):
+                certificate = Certificate(is_done, gap, is_proven, "smo", self._steps)
+                return Machine(
+                    multipliers, standing.intercept, certificate, None, self._largest_entry
+                )
             goal = next_goal(standing, tolerance)
             self._advance(self._rows, self._dual, multipliers, residuals, goal)
+
+    def _note_largest(self, tile: Floats) -> None:
+        self._largest_entry = max(np.abs(tile.diagonal()).max(), self._largest_entry)
+        if not self._largest_entry <= LARGEST_VALUE:
+            raise ValueError(_OVERFLOW)
 
     def _is_over(self, standing: Standing) -> bool:
         is_spent = (
@@ -154,9 +166,7 @@ class _Decomposition:
     ) -> None:
         if not np.array_equal(rows, self._tiled):
             self._tile, self._tiled = self._matrix.block(rows, rows, self._room), rows
-            self._largest_entry = max(np.abs(self._tile.diagonal()).max(), self._largest_entry)
-            if not self._largest_entry <= LARGEST_VALUE:
-                raise ValueError(_OVERFLOW)
+            self._note_largest(self._tile)
         tile, before, first = self._tile, multipliers.copy(), residuals.copy()
         step_seconds, goal = (
             5e-8 + 4e-10 * len(rows),

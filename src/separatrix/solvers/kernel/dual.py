@@ -16,6 +16,7 @@ from separatrix.runtime.compile import helper, kernel
 from separatrix.solvers.problem import Certificate
 
 GAP_PER_VIOLATION = 0.01  # the default violation of 1e-3 goes with a gap of 1e-5
+_DRIFT = 1e-13  # the rounding errors of a million steps, over the size of their terms
 BLOCKED = 1e150  # the offset of a move that a bound forbids; its square is finite
 
 
@@ -34,6 +35,7 @@ class Machine(NamedTuple):
     intercept: float
     certificate: Certificate
     coef: Floats | None = None  # of a linear kernel
+    largest_entry: float = 0.0  # of any other
 
 
 class Standing(NamedTuple):
@@ -44,6 +46,7 @@ class Standing(NamedTuple):
     mass: float  # |m|_1
     length: float  # |m|_2
     level: float  # the size of the targets that matter: a far outlier's does not
+    room: float  # the bounds' sum: the most that the loss can rise as all residuals move by one
 
 
 @helper
@@ -71,7 +74,7 @@ def assess(
 @kernel
 def _measure(
     dual: Dual, multipliers: Floats, residuals: Floats, gains: Floats, losses: Floats
-) -> tuple[float, float, float, float, float, float, float]:
+) -> tuple[float, float, float, float, float, float, float, float]:
     best, least, free, total, level = -BLOCKED, BLOCKED, 0, 0.0, 0.0
     for i in range(len(multipliers)):
         gains[i] = residuals[i] + rise_offset(dual, i, multipliers[i])
@@ -82,16 +85,18 @@ def _measure(
         total += gains[i] if is_free else 0.0
         level = max(level, abs(dual.targets[i]) if is_free else 0.0)
     intercept = total / free if free else (best + least) / 2
-    value = gap = mass = squares = 0.0
+    value = gap = mass = squares = room = excess = 0.0
     for i in range(len(multipliers)):
         m, error, epsilon = multipliers[i], residuals[i] - intercept, dual.epsilon
         value += m * (dual.targets[i] + error) / 2 - epsilon * abs(m)
         loss = max(dual.high[i] * (error - epsilon), dual.low[i] * (error + epsilon), 0.0)
         gap += loss - (m * error - epsilon * abs(m))
-        mass += abs(m)
+        mass, excess = mass + abs(m), excess + m
         squares += m * m
+        room += max(dual.high[i], -dual.low[i])
     violation = max(best - least, 0.0)
-    return violation, intercept, value, max(gap, 0.0), mass, squares**0.5, level
+    gap += abs(excess) * (level + abs(intercept))  # the bound needs multipliers that sum to zero
+    return violation, intercept, value, max(gap, 0.0), mass, squares**0.5, level, room
 
 
 @helper
@@ -101,28 +106,31 @@ def noise(standing: Standing, largest_entry: float) -> float:
 
 
 @helper
-def _gap_goal(tolerance: float) -> float:
+def gap_goal(tolerance: float) -> float:
     return max(tolerance * GAP_PER_VIOLATION, 1e-13)
 
 
 @helper
 def judge(standing: Standing, largest_entry: float, tolerance: float) -> tuple[bool, float, bool]:
-    """Whether it has converged, its relative gap, and whether that gap is proven."""
+    """Return whether more steps are of no use, the relative gap, and whether that is proven.
+
+    The gap allows for the rounding errors that the residuals have gathered.
+    """
     violation, blur, value = standing.violation, noise(standing, largest_entry), abs(standing.value)
-    gap, goal = standing.gap / (value + 1e-300), _gap_goal(tolerance)
-    is_proven = gap <= goal and blur * standing.mass <= max(goal, 1e-9) * value
-    if not is_proven and violation <= max(blur, 1e-6 * tolerance * standing.level):
-        # Under a huge C, rounding alone keeps the bound open. The multipliers' own size is then
-        # the better measure of what a violation costs.
-        gap = max(violation, blur) * standing.mass / (value + 1e-300)
-    goal = goal if violation > blur else max(goal, 1e-9)
-    return gap <= goal and violation <= max(tolerance, blur), gap, bool(is_proven)
+    drift = _DRIFT * (standing.level + abs(standing.intercept) + largest_entry * standing.mass)
+    gap, goal = standing.gap / (value + 1e-300), gap_goal(tolerance)
+    allowance = _DRIFT + drift * standing.room / (value + 1e-300)
+    is_met = gap <= goal and violation <= max(tolerance, blur)
+    # Under a huge C, a violation of next to nothing keeps the gap open.
+    is_settled = violation <= max(blur, 1e-6 * tolerance * standing.level)
+    is_proven = is_met and allowance <= goal / 100 and gap + allowance <= goal
+    return is_met or is_settled, gap + allowance, is_proven
 
 
 @helper
 def next_goal(standing: Standing, tolerance: float) -> float:
     """A violation at which the gap, which falls in step with it, should be met too."""
-    goal, allowed = min(tolerance, 0.7 * standing.violation), _gap_goal(tolerance) * standing.value
+    goal, allowed = min(tolerance, 0.7 * standing.violation), gap_goal(tolerance) * standing.value
     if standing.violation <= 30 * goal and standing.gap > allowed:
         goal = min(goal, standing.violation * max(0.7 * allowed / standing.gap, 1e-4))
     return goal

@@ -114,10 +114,10 @@ def _solve_each(
         tile, steps = room[: size * stride], 0
         for _ in range(_ROUNDS):
             standing = assess(dual, multipliers, residuals, scratch[5], scratch[6])
-            converged, gap, is_proven = judge(standing, largest, tolerance)
-            if converged and is_proven:
+            is_done, gap, is_proven = judge(standing, largest, tolerance)
+            if is_proven:
                 outcomes.intercepts[pair], outcomes.gaps[pair] = standing.intercept, gap
-            if converged or steps >= _STEPS_PER_ROW * size or not largest < 1e100:
+            if is_done or steps >= _STEPS_PER_ROW * size or not largest < 1e100:
                 break
             goal, most = next_goal(standing, tolerance), _STEPS_PER_ROW * size - steps
             steps += smo_steps(dual, tile, multipliers, residuals, goal, most, state[: 5 * stride])

@@ -78,7 +78,8 @@ def smo_steps(
             break
         tops, starts, widest = zeros, zeros, zeros
         for at in range(0, stride, WIDTH):
-            slopes = max(best - read(residuals, at) - read(falls, at), 0.0)
+            # Summed as the gains were, so that rounding cannot make a row its own partner.
+            slopes = max(best - (read(residuals, at) + read(falls, at)), 0.0)
             bends = diagonal[i] + read(diagonal, at) - 2 * read(tile, i * stride + at)
             gains = slopes * slopes / max(bends, flattest)
             starts, tops = if_greater(gains, tops, filled(state, at), starts), max(gains, tops)

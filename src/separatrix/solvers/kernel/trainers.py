@@ -12,7 +12,8 @@ from separatrix.objective.penalty import Penalty
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.solvers.choose import solve
-from separatrix.solvers.kernel.decomposition import decompose, tile_side
+from separatrix.solvers.kernel.certification import solve_certified
+from separatrix.solvers.kernel.decomposition import tile_side
 from separatrix.solvers.kernel.dual import GAP_PER_VIOLATION, Dual, Machine
 from separatrix.solvers.problem import Problem, Stopping
 
@@ -34,11 +35,13 @@ class Trainer(Protocol):
 class KernelTrainer:
     matrix: KernelMatrix
     cache_bytes: float
+    is_regression: bool
 
     def train(
         self, rows: Indices, dual: Dual, stopping: Stopping, start: Floats | None = None
     ) -> Machine:
-        return decompose(self.matrix, rows, dual, stopping, tile_side(self.cache_bytes), start)
+        side = tile_side(self.cache_bytes)
+        return solve_certified(self.matrix, rows, dual, self.is_regression, stopping, side, start)
 
     def score(self, machine: Machine, trained: Indices, rows: Indices) -> Floats:
         used = np.flatnonzero(machine.multipliers)

@@ -80,11 +80,11 @@ def solve_as_kernel(problem: Problem, loss: Slack, tolerance: float, steps: int)
     slopes = -(machine.multipliers[: len(y)] / reach)[:, None]
     lower = -problem.weights @ loss.conjugate(y, slopes) - l2 * np.vdot(coef, coef) / 2
     coef[-1] = machine.intercept if is_free else coef[-1] * last
-    gap = relative_gap(primal(problem, coef)[0], float(lower))
+    gap = relative_gap(upper := primal(problem, coef)[0], float(lower))
     if not (gap <= tolerance and machine.certificate.iterations < steps):
         return None
     certificate = replace(machine.certificate, converged=True, gap=gap, proven=True, iterations=1)
-    return Solution(coef, certificate, slopes=slopes)
+    return Solution(coef, certificate, slopes=slopes, objective=upper)
 
 
 def step_in_pairs(

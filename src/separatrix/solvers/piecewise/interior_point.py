@@ -126,6 +126,6 @@ def interior_point(problem: Problem, stopping: Stopping) -> Solution:
         path.correct(reach)
         steps += 1
     if gap > tolerance and (value := primal(problem, path.coef)[0]) < upper:
-        coef, gap = path.coef, relative_gap(value, lower)
+        coef, upper, gap = path.coef, value, relative_gap(value, lower)
     certificate = Certificate(gap <= max(tolerance, _EXACT), gap, True, "interior-point", steps)
-    return Solution(coef, certificate, slopes=slopes)
+    return Solution(coef, certificate, slopes=slopes, objective=upper)

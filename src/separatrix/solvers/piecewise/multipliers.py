@@ -64,4 +64,4 @@ def method_of_multipliers(
             slopes, softness = guess, softness / (5 if spent <= 5 else 2 if spent <= 12 else 1)
     is_proven = lower >= likely_lower
     certificate = Certificate(gap <= tolerance, gap, is_proven, "multipliers", steps)
-    return Solution(best, certificate, slopes=best_slopes if is_proven else guess)
+    return Solution(best, certificate, slopes=best_slopes if is_proven else guess, objective=upper)

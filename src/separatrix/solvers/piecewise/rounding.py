@@ -1,45 +1,62 @@
 """Fits whose rows all meet their margins exactly, under a C so large that rounding shows.
 
-A score that rounds to just inside its margin then costs more than the whole penalty.
+A score that rounds to just inside its margin then costs more than the whole penalty. A fit that
+clears the margins by a little more than that error costs next to nothing.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
+from separatrix.objective.losses import Loss
 from separatrix.objective.slack import Slack
-from separatrix.solvers.duality import dual, primal, relative_gap
+from separatrix.solvers.certification import FINEST_TOLERANCE, audit
 from separatrix.solvers.problem import Problem, Solution
 
 
-def past_rounding(problem: Problem, solution: Solution, tolerance: float) -> Solution:
-    """Widen a classifier's scores by their rounding error, and leave that error out of the gap."""
-    design, loss, coef, slopes = (
-        problem.design,
-        problem.piecewise_loss,
-        solution.coef,
-        solution.slopes,
-    )
+def past_rounding(
+    problem: Problem, solution: Solution, tolerance: float, solve: Callable[[Problem], Solution]
+) -> Solution:
+    """Return the first fit with spare margin that converges, or else the best."""
+    best, tolerance = solution, max(tolerance, FINEST_TOLERANCE)
+    for candidate in _with_spare_margin(problem, solution, tolerance, solve):
+        candidate = audit(problem, candidate, tolerance)
+        if candidate.certificate.converged:
+            return candidate
+        if candidate.certificate.gap < best.certificate.gap:
+            best = candidate
+    return best
+
+
+def _with_spare_margin(
+    problem: Problem, solution: Solution, tolerance: float, solve: Callable[[Problem], Solution]
+) -> Iterator[Solution]:
+    loss, coef, slopes = problem.piecewise_loss, solution.coef, solution.slopes
     assert slopes is not None
-    noise = 5e-15 * (1 + float((design.raw_reach @ np.abs(coef)).max()))
-    each = noise**2 / loss.softness if loss.softness else noise
-    allowance, tolerance = (
-        each * float(problem.weights @ (slopes != 0).any(axis=1)),
-        max(tolerance, 1e-11),
-    )
-    if allowance <= 0.01 * tolerance * problem.penalty.value(coef):
-        return solution
-    upper, lower = primal(problem, coef)[0], dual(problem, slopes)
-    if allowance <= 0.01 * tolerance * upper:
-        return solution
+
+    def again(easier: Problem) -> Solution:
+        found = solve(easier).after(solution.certificate.iterations)
+        return found._replace(certificate=replace(found.certificate, proven=True))
+
+    yield solution  # the solver's own bound may be all that rounding spoilt
     if not isinstance(loss, Slack) or loss.one_sided:
-        wider = coef * (1 + 10 * noise)
-        if (value := primal(problem, wider)[0]) <= upper * (1 + tolerance / 2):
-            coef, upper = wider, value
-    gap = relative_gap(upper, lower)
-    if not (is_proven := gap <= tolerance):
-        gap = relative_gap(max(upper - allowance, problem.penalty.value(coef)), lower)
-    certificate = solution.certificate
-    if gap <= tolerance or not certificate.converged:
-        certificate = replace(certificate, converged=gap <= tolerance, gap=gap, proven=is_proven)
-    return solution._replace(coef=coef, certificate=certificate)
+        yield from _widened(solution, tolerance)
+        # No multiplier of a hard margin exceeds twice the penalty, so far lighter rows hold it too.
+        most = problem.penalty.value(coef) * (1e3 / tolerance if loss.softness else 1e3)
+        if 0 < most < problem.weights.max():
+            lighter = np.minimum(problem.weights, most)
+            found = again(replace(problem, weights=lighter))
+            found = found._replace(slopes=found.slopes * (lighter / problem.weights)[:, None])
+            yield from _widened(found, tolerance)
+    elif loss.epsilon:
+        # The slopes are the objective's rates of change with the tube's width.
+        pull = float(problem.weights @ np.abs(slopes[:, 0])) + 1e-300
+        spare = min(tolerance / 3 * problem.penalty.value(coef) / pull, loss.epsilon)
+        yield again(replace(problem, loss=cast(Loss, loss._replace(epsilon=loss.epsilon - spare))))
+
+
+def _widened(solution: Solution, tolerance: float) -> Iterator[Solution]:
+    for spare in sorted([*np.geomspace(1e-14, 1e-2, 7), tolerance / 3]):
+        yield solution._replace(coef=solution.coef * (1 + spare))

@@ -13,7 +13,7 @@ import numpy as np
 from separatrix.design import make_design
 from separatrix.design.compress import MOSTLY_ZEROS, compress, density
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.solvers.duality import dual, primal, relative_gap
+from separatrix.solvers.duality import with_proof
 from separatrix.solvers.problem import Problem, Solution, Stopping
 
 
@@ -41,13 +41,12 @@ def near_kinks(
         values = pieces.values(problem.design.multiply(solution.coef))
         has_left = (values[on, rows] < values.max(axis=0)) & ~is_near
         assert solution.slopes is not None
-        certificate, slopes = solution.certificate, solution.slopes[place]
+        solution = solution._replace(slopes=solution.slopes[place])
         if has_left.any():
-            gap = relative_gap(primal(problem, solution.coef)[0], dual(problem, slopes))
-            certificate = replace(certificate, converged=gap <= stopping.tolerance, gap=gap)
-        is_exact = not has_left.any() or certificate.gap <= min(stopping.tolerance, 1e-10)
+            solution = with_proof(problem, solution, stopping.tolerance)
+        is_exact = not has_left.any() or solution.certificate.gap <= min(stopping.tolerance, 1e-10)
         if is_exact or spent >= stopping.max_iterations or stopping.is_cancelled():
-            return Solution(solution.coef, certificate, slopes=slopes)
+            return solution
         # Very many leave only if the means were pulled far off, and then they tell little.
         if has_left.sum() <= count // 2:
             is_near |= has_left

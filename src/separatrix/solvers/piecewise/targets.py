@@ -65,4 +65,7 @@ def _solve_scaled(
 
     solution = solve(scaled, stopping.through(expand)).through(expand)
     assert solution.slopes is not None
-    return solution._replace(slopes=solution.slopes * (unit if loss.softness else 1.0))
+    slopes = solution.slopes * (unit if loss.softness else 1.0)
+    return solution._replace(
+        slopes=slopes, objective=solution.objective and solution.objective * unit**2
+    )

@@ -1,41 +1,48 @@
 """The lasso on the Gram matrix of the columns in play, kept from one penalty to the next.
 
 With few columns all are in play, and X is read once. With many, a column comes into play when its
-pull nears what the penalty can hold.
+pull nears what the penalty can hold. Where the Gram matrix has too few digits to prove a fit, the
+columns themselves finish it.
 """
 
 import numpy as np
 
 from separatrix.design import DenseDesign
-from separatrix.design.moments import moments
-from separatrix.objective.penalty import Box, Penalty
+from separatrix.design.moments import moments, triangle
+from separatrix.objective.penalty import Penalty
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.compile import kernel
 from separatrix.runtime.lazy import lazy
-from separatrix.solvers.duality import relative_gap
+from separatrix.runtime.precision import roundoff
+from separatrix.solvers.certification import FINEST_TOLERANCE, Gaps
 from separatrix.solvers.lasso import SWEEPS, Lasso, MatrixQuadratic
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
+from separatrix.solvers.rank import input_rounding
 from separatrix.solvers.squares.continuation import Steps, follow
+from separatrix.solvers.squares.gaps import Scales, gap_by_curvature, gap_by_gram, gaps_by_residuals
+from separatrix.solvers.squares.orthogonal import Residuals, orthogonal_lasso
 
 _MOST_COLUMNS = 1500
 _MOST_ENTRIES = 3e7
 _NEAR = 0.9  # a pull, as a share of what the penalty holds, that earns a column its place
 _STRIDE = 10  # penalties between checks on the columns that are not in play
-_EXACT = 1e-11
 _BLUR = 1e-14  # an objective from the Gram matrix cancels down to this share of y's squares
 
 
 class CovarianceLasso:
     """Any intercept must be free. It is eliminated by centring."""
 
-    def __init__(self, problem: Problem, takes_all: bool) -> None:
+    def __init__(self, problem: Problem, takes_all: bool, offset: float = 0.0) -> None:
+        """`offset` has been taken from the targets, and will be added to the intercept."""
         self._design, self._weights, design = problem.design, problem.weights, problem.design
-        self._takes_all, mass = takes_all, problem.weights.sum()
+        self._takes_all, mass, own = takes_all, problem.weights.sum(), slice(design.n_features)
         # A parted y comes with no large offset.
         is_level = problem.is_parted or not design.intercept
-        self._level = 0.0 if is_level else float(problem.weights @ problem.y / mass)
-        centred = problem.y - self._level if self._level else problem.y
-        self._is_proven, self._fits_exactly, self._objective = True, False, 0.0
+        self._level = (
+            0.0
+            if is_level
+            else float(problem.y[0] + problem.weights @ (problem.y - problem.y[0]) / mass)
+        )
+        self._centred = centred = problem.y - self._level if self._level else problem.y
         self._features: Indices = np.empty(0, np.intp)
         self._gram, self._cross, self._means = np.empty((0, 0)), np.empty(0), np.empty(0)
         self._passes, self._is_small = (
@@ -43,10 +50,10 @@ class CovarianceLasso:
             design.pass_seconds(1) < 1e-3 and isinstance(design, DenseDesign),
         )
         if takes_all:
-            gram, cross, squares = moments(design, centred, problem.weights)
+            gram, cross, (squares,) = moments(design, centred, problem.weights)
             rest = cross[-1, 0] / mass * design.intercept  # what the level's rounding left
-            self._level, self._squares = self._level + rest, max(squares[0] - mass * rest**2, 0.0)
-            own, self._features = slice(design.n_features), np.arange(design.n_features)
+            self._level, self._squares = self._level + rest, max(squares - mass * rest**2, 0.0)
+            self._features, lengths = np.arange(design.n_features), np.sqrt(gram.diagonal()[own])
             self._means = gram[own, -1] / mass * design.intercept
             self._gram = gram[own, own] - np.outer(self._means, gram[own, -1])
             self._cross = cross[own, 0] - self._means * cross[-1, 0]
@@ -56,8 +63,12 @@ class CovarianceLasso:
                 np.sqrt(problem.weights),
             )
             self._y = self._roots * (centred - self._shares @ centred)
-            self._squares = float(self._y @ self._y)
+            squares = self._squares = float(self._y @ self._y)
             self._columns = np.empty((0, design.n_rows))  # centred, and scaled by the roots
+            lengths = np.sqrt(design.column_sums(problem.weights[:, None], squared=True)[own, 0])
+        offsets = mass**0.5 * (0 * lengths if design.centre is None else np.abs(design.centre))
+        level = mass**0.5 * abs(self._level + offset) * (squares > 0)
+        self._scales = Scales(lengths, offsets, squares**0.5, level, design.n_rows + design.width)
 
     @lazy
     def _whole(self) -> Floats:
@@ -66,8 +77,8 @@ class CovarianceLasso:
 
     def solve(self, penalty: Penalty, coef: Floats, stopping: Stopping) -> Solution | None:
         """None if too many columns come into play."""
-        values, rounds = coef[self._features, 0], 0
-        newcomers = self._features[:0]
+        values, rounds, is_blurred = coef[self._features, 0], 0, False
+        newcomers, tolerance = self._features[:0], max(stopping.tolerance, FINEST_TOLERANCE)
         if not len(self._features):
             newcomers = np.flatnonzero(coef[: self._design.n_features])
         while True:
@@ -75,20 +86,24 @@ class CovarianceLasso:
                 if not self._admit(newcomers):
                     return None
                 values = np.concatenate([values, coef[newcomers, 0]])
-            own = penalty.subset(self._features)
-            values, gap, spent = self._solve_in_play(own, values, stopping.after(rounds))
-            rounds += spent
-            newcomers = self._knocking(penalty, values)
+            own, residuals = penalty.subset(self._features), None
+            if not is_blurred:
+                values, objective, gap, spent = self._by_gram(own, values, stopping.after(rounds))
+                gaps, rounds = Gaps(gap, gap), rounds + spent
+                is_blurred = gap > tolerance and rounds < stopping.max_iterations
+            if is_blurred:
+                values, objective, gaps, residuals = self._by_columns(own, values)
+                rounds += 1
+            newcomers = self._knocking(penalty, values, residuals, gaps.bound <= tolerance)
             if not len(newcomers) or rounds >= stopping.max_iterations:
                 break
         coef = np.zeros(coef.shape)
         coef[self._features, 0] = values
         if self._design.intercept:
             coef[-1] = self._level - self._means @ values
-        gap = np.inf if len(newcomers) else gap
-        converged = gap <= max(stopping.tolerance, _EXACT)
-        certificate = Certificate(converged, gap, self._is_proven, "active-set", rounds)
-        return Solution(coef, certificate, objective=self._objective)
+        gaps = Gaps(np.inf, np.inf) if len(newcomers) else gaps
+        certificate = gaps.judge(Certificate(False, 1.0, True, "active-set", rounds), tolerance)
+        return Solution(coef, certificate, objective=objective)
 
     def follow(self, penalty: Penalty, factors: Floats, coef: Floats) -> Steps | None:
         """Whole coefficients and objectives, for the first few of these factors on the penalty."""
@@ -117,52 +132,100 @@ class CovarianceLasso:
         coefs[:, self._features[:size]] = steps.values
         if self._design.intercept:
             coefs[:, -1] = self._level - steps.values @ self._means[:size]
-        return steps._replace(values=coefs, objectives=steps.objectives + self._squares / 2)
+        # Each pull may be off by its rounding error, and so may the scores, by the intercept's.
+        scales, factors = self._scales, factors[: len(coefs)]
+        weakest = (scales.columns / penalty.l1[:n_features, 0]).max()
+        scales = self._in_play(size)
+        held = factors * (np.abs(steps.values) @ penalty.l1[self._features[:size], 0])
+        objectives = steps.objectives + self._squares / 2
+        least = np.maximum(
+            held, objectives - scales.of_sums(steps.values) ** 2 / roundoff(scales.count)
+        )
+        gaps = (
+            steps.gaps
+            + 2 * weakest * scales.of_sums(steps.values) / factors
+            + roundoff(scales.count)
+        )
+        gaps += scales.of_model(steps.values) ** 2 / (least + 1e-300)
+        return Steps(coefs, objectives, gaps, steps.rounds)
 
-    def _solve_in_play(
+    def _in_play(self, count: int | None = None) -> Scales:
+        scales, features = self._scales, self._features[:count]
+        if self._takes_all:
+            return scales
+        return Scales(scales.columns[features], scales.raw_columns[features], *scales[2:])
+
+    def _by_gram(
         self, penalty: Penalty, values: Floats, stopping: Stopping
-    ) -> tuple[Floats, float, int]:
-        if not len(values):
-            return values, 0.0, 0
-        l1, l2, box = penalty.l1[:, 0], penalty.l2[:, 0], penalty.box or Box.open(len(values))
+    ) -> tuple[Floats, float, float, int]:
+        """Return the values, their objective, a bound on their gap, and the rounds taken."""
+        scales, l1, l2, rounds, idle = self._in_play(), penalty.l1[:, 0], penalty.l2[:, 0], 0, 0
         quadratic = MatrixQuadratic(self._gram + np.diag(l2) if l2.any() else self._gram)
-        rounds, gap, gain, idle = 0, np.inf, np.inf, 0
         slopes = quadratic.multiply(values) - self._cross
-        while rounds < stopping.max_iterations:
-            lasso = Lasso(quadratic, values, slopes, l1, box)
-            gain = lasso.improve(min(SWEEPS, 1 + 3 * rounds))
-            values, slopes, rounds = lasso.target, lasso.slopes, rounds + 1
-            objective, gap = self._gap(penalty, values, slopes - l2 * values)
-            self._objective = objective
-            self._fits_exactly = objective <= 2 * _BLUR * self._squares
-            idle = idle + 1 if gain <= 1e-15 * objective or self._fits_exactly else 0
+        while True:
+            if len(values):
+                lasso = Lasso(quadratic, values, slopes, l1, penalty.bounds)
+                gain, rounds = lasso.improve(min(SWEEPS, 1 + 3 * rounds)), rounds + 1
+                values, slopes = lasso.target, lasso.slopes
+            gradient, column = self._gram @ values - self._cross, values[:, None]
+            squares = max(self._squares + float((gradient - self._cross) @ values), 0.0)
+            objective = squares / 2 + penalty.value(column)
             # It ends at the exact optimum, so a small effect beside a dominant one is right too.
-            if idle > 1 or (gap <= _EXACT and _is_settled(values, slopes, l1, box)):
+            pulls = np.abs(penalty.balancing(column, gradient[:, None])[:, 0] - gradient)
+            if (pulls <= scales.columns * scales.of_sums(values)).all():
                 break
-        self._is_proven = bool((l1 + l2).all())
-        if gap > stopping.tolerance and idle > 1:
-            # A penalty may be smaller than the gradient's rounding error, which spoils the bound.
-            noise = 4e-15 * (np.abs(self._gram) @ np.abs(values) + np.abs(self._cross))
-            gradient, balanced = slopes - l2 * values, -l2 * values - l1 * np.sign(values)
-            gradient += (balanced - gradient).clip(-noise, noise)
-            gap, self._is_proven = self._gap(penalty, values, gradient)[1], False
-        return values, gap, rounds
+            idle = (
+                idle + 1 if gain <= 1e-15 * objective or objective <= _BLUR * self._squares else 0
+            )
+            if idle > 1 or rounds >= stopping.max_iterations:
+                break
+        gap = gap_by_gram(scales, penalty, values, gradient, squares)
+        if gap > stopping.tolerance and self._takes_all:
+            gap = min(gap, gap_by_curvature(scales, penalty, values, gradient, squares, self._gram))
+        return values, objective, gap, rounds
 
-    def _gap(self, penalty: Penalty, values: Floats, gradient: Floats) -> tuple[float, float]:
-        """The objective and its relative duality gap, from the Gram matrix alone."""
-        explained = self._squares - float(self._cross @ values)  # y . residuals
-        squares = max(explained + float(gradient @ values), 0.0)
-        upper = squares / 2 + penalty.value(values[:, None])
-        share, conjugate = penalty.conjugate(gradient[:, None])
-        lower = share * explained - share**2 * squares / 2 - conjugate
-        blur = _BLUR * self._squares
-        return upper + blur, relative_gap(upper, max(lower, 0.0) + blur)
+    @lazy
+    def _triangle(self) -> tuple[Floats, Floats]:
+        """The centred features and targets, turned into no more rows than there are columns."""
+        own = slice(int(self._design.intercept), None)
+        found = triangle(self._design, self._centred, self._weights)[own, own]
+        return found[:, :-1], found[:, -1]
 
-    def _knocking(self, penalty: Penalty, values: Floats) -> Indices:
-        """If any column outside pulls too hard, those that pull hardest."""
-        if self._takes_all or self._fits_exactly:
+    def _by_columns(
+        self, penalty: Penalty, values: Floats
+    ) -> tuple[Floats, float, Gaps, Residuals]:
+        X, y = self._triangle if self._takes_all else (self._columns.T, self._y)
+        scales, residuals = self._in_play(), Residuals(0 * y, y)
+        if len(values) and len(y):
+            noise = 10 * roundoff(scales.count) * scales.columns
+            if penalty.is_costless:
+                noise += 2 * input_rounding(self._design, self._weights)[self._features]
+            values, residuals = orthogonal_lasso(X, y, noise, penalty, values)
+        objective = np.sum(np.add(*residuals) ** 2) / 2 + penalty.value(values[:, None])
+        gaps = gaps_by_residuals(scales, penalty, values, X, y, residuals)
+        return values, float(objective), gaps, residuals
+
+    def _knocking(
+        self, penalty: Penalty, values: Floats, residuals: Residuals | None, is_proven: bool
+    ) -> Indices:
+        """If any column outside pulls too hard, those that pull hardest.
+
+        For a proof, rounding errors count toward a pull. Otherwise they count against it.
+        """
+        if self._takes_all:
             return self._features[:0]
-        violation = penalty.violation(self._pulls(values[None]).T)[: self._design.n_features]
+        scales, own = self._scales, slice(self._design.n_features)
+        if residuals is None:
+            pulls, errors = self._pulls(values[None]).T[own], self._in_play().of_sums(values)
+        else:
+            pulls = -self._design.column_sums(self._roots[:, None] * np.transpose(residuals))[own]
+            errors = roundoff(scales.count) * (
+                np.linalg.norm(residuals, axis=1) + 1e-20 * scales.targets
+            )
+        errors = scales.columns[:, None] * errors * (1 if is_proven else -1)
+        gradient = np.zeros((self._design.width, 1))
+        gradient[own, 0] = (np.sign(pulls) * (np.abs(pulls) + errors).clip(0)).sum(axis=1)
+        violation = penalty.violation(gradient)[own]
         violation[self._features] = 0
         return self._features[:0] if violation.max() <= 1 else _hardest(violation, values)
 
@@ -196,16 +259,3 @@ def _hardest(violation: Floats, values: Floats) -> Indices:
     if len(near) > count:
         near = np.sort(near[np.argpartition(-violation[near], count)[:count]])
     return near
-
-
-@kernel
-def _is_settled(values: Floats, slopes: Floats, l1: Floats, box: Box) -> bool:
-    """Whether no coefficient at zero or at a bound wants to leave it."""
-    for i in range(len(values)):
-        up = -slopes[i] - (l1[i] if values[i] >= 0 else -l1[i])
-        down = slopes[i] - (l1[i] if values[i] <= 0 else -l1[i])
-        is_held = values[i] == 0 or values[i] == box.low[i] or values[i] == box.high[i]
-        pull = max(up if values[i] < box.high[i] else 0.0, down if values[i] > box.low[i] else 0.0)
-        if is_held and pull > 1e-9 * l1[i]:
-            return False
-    return True

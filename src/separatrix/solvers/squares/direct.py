@@ -4,6 +4,7 @@ Well-conditioned columns need one pass. Otherwise X is orthogonalised by the fac
 matrix and factorised again, which also decides its rank, and the answer is refined.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,8 +14,9 @@ from separatrix.design.moments import Moments, columns_of
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.factors import WELL_CONDITIONED, factorise_with_condition, solve
 from separatrix.solvers.problem import Certificate, Problem
+from separatrix.solvers.rank import find_rank, may_be_rounding, plain_rank
 from separatrix.solvers.squares.refinement import refine
-from separatrix.solvers.whitening import find_rank, plain_rank, whiten
+from separatrix.solvers.whitening import whiten
 
 _PLAINLY_REFINABLE, _REFINABLE = 1e9, 1e11
 _FEW_ENTRIES = 20_000  # refining these costs less than the call
@@ -31,7 +33,9 @@ def by_columns(problem: Problem, sums: Moments) -> Fit:
     design, l2, rank = problem.design, problem.penalty.l2, None
     factor, condition = factorise_with_condition(sums.gram + np.diag(l2[:, 0]))
     inverse, name = partial(solve, factor), "cholesky"
-    if condition > _REFINABLE:
+    if condition > _REFINABLE or (
+        problem.penalty.is_absent and may_be_rounding(problem, sums.gram.diagonal(), condition)
+    ):
         if not problem.penalty.is_absent:
             basis = whiten(problem, problem.weights, whiten(problem, problem.weights, None))
         elif found := plain_rank(problem, sums.gram, _PLAINLY_REFINABLE):
@@ -71,13 +75,23 @@ def by_rows(problem: Problem, products: Floats) -> Fit | None:
     factor, condition = factorise_with_condition(matrix)
     if condition > WELL_CONDITIONED:
         return None
-    duals, shares = solve(factor, targets) * roots[:, None], problem.weights / problem.weights.sum()
-    duals -= shares[:, None] * duals.sum(axis=0) * design.intercept
-    sums = design.column_sums(np.column_stack([duals, shares]))
-    coef, means = sums[:, :-1].copy(), sums[:, -1]
-    design.known_means = problem.weights, means
-    if design.intercept:
-        coef[-1] = level - means[:-1] @ coef[:-1]
+    shares, alpha = problem.weights / problem.weights.sum(), problem.penalty.l2[0, 0]
+
+    def fit(level: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        duals = solve(factor, targets) * roots[:, None]
+        duals -= shares[:, None] * duals.sum(axis=0) * design.intercept
+        sums = design.column_sums(np.column_stack([duals, shares]))
+        coef, means = sums[:, :-1].copy(), sums[:, -1]
+        design.known_means = problem.weights, means
+        if design.intercept:
+            coef[-1] = level - means[:-1] @ coef[:-1]
+        return coef, duals
+
+    coef, duals = fit(level, targets)
+    # Under a slight penalty the optimum is so near zero that the errors' last digits show in it.
+    if (1e-16 * condition) ** 2 * products.diagonal().max() > 1e-10 * alpha:
+        missed = problem.y - design.multiply(coef) - alpha * duals / problem.weights[:, None]
+        coef += fit(*weighted_spread(replace(problem, y=missed)))[0]
     certificate = _rounding_only(condition, "cholesky")
     return Fit(design.to_raw(coef), certificate, design.width - design.n_rows)
 

@@ -16,14 +16,17 @@ from separatrix.design.moments import check_in_range, moments, row_products
 from separatrix.design.outer import SECONDS_PER_FLOP, add_up
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.memory import recall
+from separatrix.runtime.precision import roundoff
 from separatrix.runtime.threads import in_parallel, slices, split
 from separatrix.solvers.factors import WELL_CONDITIONED, factorise_with_condition
 from separatrix.solvers.problem import Problem
 from separatrix.solvers.squares.direct import weighted_spread
+from separatrix.solvers.squares.lone_rows import Refit, clear_noise, lone_errors
 from separatrix.solvers.whitening import whiten
 
 _WIDEST_BAND = 1e7  # of penalties on one decomposition, whose rounding grows with their ratio
 _WORST_CONDITION = 1e9
+_LEAST_SPARE = 1e-6  # of a leverage below one, for the difference to have enough digits
 
 Errors = Callable[[slice], Floats]  # some rows' errors times their roots, by row, target and alpha
 
@@ -33,7 +36,7 @@ class LeftOut(NamedTuple):
     errors: Floats | None  # target less prediction, by row, target and alpha
 
 
-def leave_one_out(problem: Problem, alphas: Floats, keeps_errors: bool) -> LeftOut:
+def leave_one_out(problem: Problem, alphas: Floats, keeps_errors: bool, refit: Refit) -> LeftOut:
     """The penalty is the problem's times each alpha. Raise FloatingPointError if X is unfit."""
     design, n_targets = problem.design, problem.y.shape[1]
     squares = np.empty((n_targets, len(alphas)))
@@ -43,19 +46,29 @@ def leave_one_out(problem: Problem, alphas: Floats, keeps_errors: bool) -> LeftO
     for band in np.unique(bands):
         own = np.flatnonzero(bands == band)
         errors = (_by_rows if is_wide else _by_columns)(problem, alphas[own])
-        squares[:, own] = _sum_squares(problem, errors, kept, own)
+        squares[:, own], lone = _sum_squares(problem, errors, kept, own)
+        if len(lone):
+            found = lone_errors(problem, lone, alphas[own], refit)
+            squares[:, own] += np.einsum("ita,ita->ta", found, found)
+            if kept is not None:
+                kept[np.ix_(lone, range(n_targets), own)] = found
     if kept is not None:
         kept /= np.sqrt(problem.weights)[:, None, None]
     return LeftOut(squares, kept)
 
 
-def _sum_squares(problem: Problem, errors: Errors, kept: Floats | None, own: Indices) -> Floats:
+def _sum_squares(
+    problem: Problem, errors: Errors, kept: Floats | None, own: Indices
+) -> tuple[Floats, Indices]:
+    """Return the sums, and the rows that are not in them because their errors came as NaN."""
     n_rows, count = problem.design.n_rows, len(own) * problem.y.shape[1]
-    rank = min(n_rows, problem.design.width)
+    rank, is_lone = min(n_rows, problem.design.width), np.zeros(n_rows, bool)
 
     def tile_sum(rows: slice) -> Floats:
-        with np.errstate(divide="ignore", invalid="ignore"):  # a lone row has nothing to go on
+        with np.errstate(divide="ignore", invalid="ignore"):  # a single row has nothing to go on
             tile = errors(rows)
+        is_lone[rows] = np.isnan(tile[:, 0, 0]) & (n_rows > 1)
+        tile[is_lone[rows]] = 0
         if kept is not None:
             kept[rows][:, :, own] = tile
         return np.einsum("ita,ita->ta", tile, tile)
@@ -65,7 +78,7 @@ def _sum_squares(problem: Problem, errors: Errors, kept: Floats | None, own: Ind
         return add_up(tile_sum(slice(block.start + t.start, block.start + t.stop)) for t in tiles)
 
     seconds = 2 * n_rows * (rank + 30) * (rank + 2 * count) * SECONDS_PER_FLOP
-    return add_up(in_parallel(block_sum, split(n_rows, seconds)))
+    return add_up(in_parallel(block_sum, split(n_rows, seconds))), np.flatnonzero(is_lone)
 
 
 def _by_columns(problem: Problem, alphas: Floats) -> Errors:
@@ -99,6 +112,7 @@ def _by_columns(problem: Problem, alphas: Floats) -> Errors:
         leverage = rotated @ shrinkage
         leverage -= 1
         misses /= leverage[:, None]
+        misses[leverage[:, alphas.argmin()] > -_LEAST_SPARE] = np.nan
         return misses
 
     return errors
@@ -114,11 +128,11 @@ def _by_rows(problem: Problem, alphas: Floats) -> Errors:
     values, vectors = np.linalg.eigh(products + length * np.outer(mean, mean))
     is_blurred = values[-1] > _WORST_CONDITION * (max(values[0], 0) + alphas.min())
     if is_blurred and (isinstance(design, DenseDesign) or design.n_rows * design.width < 3e7):
-        rows = design.dense_rows(design.all_rows, roots)
-        rows -= np.outer(mean, mean @ rows)
-        rows[:, design.n_features :] = np.sqrt(length) * mean[:, None]
-        vectors, singular, _ = np.linalg.svd(np.asarray(np.linalg.qr(rows.T, mode="r")).T)
-        values = singular**2
+        return lambda rows: np.full((len(roots[rows]), targets.shape[1], len(alphas)), np.nan)
+    if is_blurred:
+        blur = roundoff(design.width) * values[-1]
+        is_empty, values = values <= blur, values * (values > blur)
+        clear_noise(vectors[:, : is_empty.sum()], vectors[:, ~is_empty] * blur / values[~is_empty])
     inverses = 1 / (values.clip(0)[:, None] + alphas)
     duals = ((vectors.T @ targets)[:, :, None] * inverses[:, None]).reshape(len(values), -1)
 

@@ -12,9 +12,10 @@ import numpy as np
 from separatrix.design import Design
 from separatrix.objective.losses import Loss, Squared
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.compile import helper, kernel
+from separatrix.runtime.compile import kernel
 from separatrix.runtime.deferred import total
-from separatrix.runtime.intrinsics import fused, rounded
+from separatrix.runtime.intrinsics import rounded
+from separatrix.runtime.precision import add_product
 from separatrix.runtime.threads import in_parallel, slices
 
 _MOST_STEPS = 12
@@ -75,26 +76,18 @@ def _gradient(
     return float(whole[-1]), whole[:-1]
 
 
-@helper
-def _add(high: float, low: float, a: float, b: float) -> tuple[float, float]:
-    """(high + low) + a * b, with the rounding errors of the product and the sum added to `low`."""
-    product = rounded(a * b)
-    both = rounded(high + product)
-    taken = rounded(both - high)
-    lost = rounded(high - rounded(both - taken)) + rounded(product - taken)
-    return both, low + (rounded(lost) + fused(a, b, -product))
-
-
 @kernel
 def _accumulate(X: Floats, y: Floats, weights: Floats, coef: Floats, sums: Floats) -> None:
     for i in range(len(X)):
         high, low = -y[i], 0.0
         for j in range(len(coef)):
-            high, low = _add(high, low, X[i, j], coef[j])
+            high, low = add_product(high, low, X[i, j], coef[j])
         sums[0, -1] += weights[i] * rounded(high + low) ** 2 / 2
-        high, low = _add(0.0, weights[i] * low, weights[i], high)
+        high, low = add_product(0.0, weights[i] * low, weights[i], high)
         for j in range(len(coef)):
-            sums[0, j], sums[1, j] = _add(sums[0, j], sums[1, j] + X[i, j] * low, X[i, j], high)
+            sums[0, j], sums[1, j] = add_product(
+                sums[0, j], sums[1, j] + X[i, j] * low, X[i, j], high
+            )
 
 
 @kernel
@@ -103,7 +96,9 @@ def _combine(parts: Floats, centre: Floats, out: Floats) -> None:
     for j in range(len(out)):
         high = low = 0.0
         for part in parts:
-            high, low = _add(high, low + part[1, j], part[0, j], 1.0)
+            high, low = add_product(high, low + part[1, j], part[0, j], 1.0)
             if j < last:
-                high, low = _add(high, low - centre[j] * part[1, last], -centre[j], part[0, last])
+                high, low = add_product(
+                    high, low - centre[j] * part[1, last], -centre[j], part[0, last]
+                )
         out[j] = rounded(high) + rounded(low)

@@ -1,0 +1,167 @@
+"""From a solver's gap to one that holds for the coefficients as returned, on X as it came.
+
+Solvers work on centred or rescaled copies, in float64. Usually a bound on their rounding error is
+far below the tolerance, and is added to the gap. If not, the scores are summed again in twice the
+precision, and the gap is taken in the form
+
+    sum(weights * (loss + conjugate - slope * score)) + (penalty + conjugate + gradient . coef),
+
+in which no term is negative, so nothing large cancels.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix.objective.losses import Squared
+from separatrix.objective.penalty import Penalty
+from separatrix.objective.slack import Slack
+from separatrix.runtime.arrays import Floats
+from separatrix.runtime.deferred import total
+from separatrix.runtime.precision import roundoff
+from separatrix.solvers.duality import balanced
+from separatrix.solvers.problem import Certificate, Problem, Solution
+
+FINEST_TOLERANCE = 1e-11  # any lower one counts as this
+_DRIFT = 30  # how much more error than one pass a solver's running sums may gather
+
+
+class Gaps(NamedTuple):
+    """Two measures of a relative gap."""
+
+    bound: float  # infinite if there is none
+    estimate: float  # which takes a gradient within its rounding error of balance to be balanced
+
+    def judge(self, certificate: Certificate, tolerance: float) -> Certificate:
+        """Return the certificate with the bound, or with the estimate if only that is in tolerance."""
+        tolerance = max(tolerance, FINEST_TOLERANCE)
+        is_proven = self.bound < math.inf and not self.estimate <= tolerance < self.bound
+        gap = self.bound if is_proven else self.estimate
+        return replace(certificate, converged=gap <= tolerance, gap=gap, proven=is_proven)
+
+
+def penalty_gaps(
+    penalty: Penalty, coef: Floats, gradient: Floats, errors: Floats
+) -> list[tuple[float, float]]:
+    """Return `Penalty.fenchel_gap` for the bound, and for the estimate."""
+    nearer = gradient + (penalty.balancing(coef, gradient) - gradient).clip(-errors, errors)
+    return [
+        penalty.fenchel_gap(coef, gradient, errors),
+        penalty.fenchel_gap(coef, nearer, np.zeros(coef.shape)),
+    ]
+
+
+def share_of(excess: float, objective: float, count: int) -> float:
+    """Return the relative gap, widened by the rounding of sums of `count` terms."""
+    if not excess < objective:
+        return 0.0 if excess == 0 else 1.0
+    return min(1.0, max(excess, 0.0) / objective + 4 * roundoff(count))
+
+
+def certify(problem: Problem, solution: Solution, tolerance: float) -> Solution:
+    """Widen the gap by whatever rounding may have hidden. It may then miss the tolerance."""
+    certificate, tolerance = solution.certificate, max(tolerance, FINEST_TOLERANCE)
+    allowance = _allowance(problem, solution)
+    gap = certificate.gap + allowance
+    if allowance <= tolerance / 100 and (gap <= tolerance or not certificate.converged):
+        return (
+            solution._replace(certificate=replace(certificate, gap=gap)) if allowance else solution
+        )
+    audited = audit(problem, solution, tolerance)
+    converged = audited.certificate.converged and certificate.converged
+    return audited._replace(certificate=replace(audited.certificate, converged=converged))
+
+
+def _allowance(problem: Problem, solution: Solution) -> float:
+    """Return a generous bound on the relative error of the solver's gap, with no pass over X."""
+    design, coef, objective = problem.design, solution.coef, solution.objective
+    size, is_proven = design.centre_terms(coef), solution.certificate.proven
+    if objective is None or not (is_proven or problem.is_piecewise or size > 1e6):
+        return 0.0
+    error, longest = _DRIFT * roundoff(design.n_rows + design.width), design.longest_row
+    noise = error * (size + longest * float(np.linalg.norm(coef)))  # of any score
+    mass, softness = float(problem.weights.sum()), getattr(problem.loss, "softness", 1.0)
+    # This bounds the weighted sum of the slopes' sizes, at any scores within the noise.
+    pull = (
+        math.sqrt(2 * mass * objective / softness) + mass * noise / softness if softness else mass
+    )
+    allowance, drift = 2 * pull * noise, error * pull * longest * is_proven
+    l1, l2 = (
+        float(each[: design.n_features].min()) for each in (problem.penalty.l1, problem.penalty.l2)
+    )
+    allowance += drift * (drift / l2 if l2 else objective / (l1 + 1e-300))
+    return error + allowance / (objective + 1e-300)
+
+
+def audit(problem: Problem, solution: Solution, tolerance: float) -> Solution:
+    """Judge the coefficients afresh. Without a proof, add to the estimate what rounding cost."""
+    design, loss, coef, slopes = problem.design, problem.loss, solution.coef, solution.slopes
+    # A regression's loss depends on the residual alone, which keeps its digits beside any offset.
+    is_regression = isinstance(loss, Squared) or (isinstance(loss, Slack) and not loss.one_sided)
+    origin = problem.y * is_regression if loss.outputs == 1 else 0 * problem.weights
+    rows = replace(problem, y=0 * origin) if is_regression else problem
+    scores, errors = design.precise_scores(design.to_raw(coef), origin)
+    least, most = total(_loss_range, rows, scores, errors)
+    penalty, certificate = problem.penalty.value(coef), solution.certificate
+    count = design.n_rows + design.width
+    if certificate.proven:
+        assert slopes is not None
+        slopes = balanced(problem, slopes)
+        excesses = [
+            gap + total(_loss_gap, rows, scores, errors, share * slopes)
+            for share, gap in penalty_gaps(problem.penalty, coef, *_gradient(problem, slopes))
+        ]
+        gaps = Gaps(*(share_of(float(each), least + penalty, count) for each in excesses))
+        certificate = gaps.judge(certificate, tolerance)
+    else:
+        assert solution.objective is not None
+        gap = certificate.gap + share_of(most + penalty - solution.objective, most + penalty, count)
+        certificate = replace(certificate, converged=gap <= tolerance, gap=gap)
+    return solution._replace(certificate=certificate)
+
+
+def _gradient(problem: Problem, slopes: Floats) -> tuple[Floats, Floats]:
+    """Return the gradient that these slopes give, and a bound on each entry's rounding error."""
+    design, weighted = problem.design, slopes * problem.weights[:, None]
+    largest, count = float(abs(weighted).max()) or 1.0, float((weighted != 0).sum())
+    squares = design.column_sums((weighted / largest) ** 2, squared=True)
+    gradient, errors = design.column_sums(weighted), largest * np.sqrt(count * squares)
+    if problem.has_free_intercept:
+        gradient[-1] = errors[-1] = 0.0
+    return gradient, roundoff(count) * errors
+
+
+def _loss_range(rows: Problem, scores: Floats, errors: Floats) -> tuple[float, float]:
+    """Return bounds on the weighted loss, below and above."""
+    loss, slopes = _respond(rows, scores)
+    tilt = float((abs(slopes) * errors).sum())
+    return max(loss - tilt, 0.0), loss + tilt + _rise(rows, scores, errors, slopes)
+
+
+def _loss_gap(rows: Problem, scores: Floats, errors: Floats, slopes: Floats) -> float:
+    """Return the most that the loss's part of the gap can be, for any scores within the errors."""
+    weighted = slopes * rows.weights[:, None]
+    conjugate = float((rows.weights * rows.loss.conjugate(rows.y, slopes)).sum())
+    gap = _respond(rows, scores)[0] + conjugate - float((weighted * scores).sum())
+    return gap + _rise(rows, scores, errors, weighted)
+
+
+def _rise(rows: Problem, scores: Floats, errors: Floats, slopes: Floats) -> float:
+    """Return how far the loss can outrun these weighted slopes, as scores move by their errors.
+
+    The loss is convex, so it is steepest at the ends: toward each row's own class, and away.
+    """
+    moves = errors
+    if rows.loss.outputs > 1:
+        is_own = rows.y.reshape(len(scores), -1)[:, :1] == np.arange(rows.loss.outputs)
+        moves = np.where(is_own, -errors, errors)
+    away, toward = (
+        abs(_respond(rows, end)[1] - slopes) for end in (scores + moves, scores - moves)
+    )
+    return float((np.maximum(away, toward) * errors).sum())
+
+
+def _respond(rows: Problem, scores: Floats) -> tuple[float, Floats]:
+    return rows.design.respond(rows.loss, rows.y, rows.weights, 1.0 * scores)
