@@ -52,7 +52,6 @@ def test_a_bad_value_is_located_in_fit_and_in_predict(store, column, value, word
         ((X, y, np.zeros(30)), "zero"),
         ((X, y, np.full(30, np.nan)), "sample_weight contains NaN"),
         ((X, y, np.ones(29)), r"shape \(29,\)"),
-        ((X, y, y), "only one class"),
         ((pd.DataFrame({"a": X[:, 0], "city": "Oslo"}), y), "'city' of X is not numeric"),
         ((pd.DataFrame({"a": X[:, 0], "day": pd.Timestamp(0)}), y), "'day' of X is not numeric"),
     ],

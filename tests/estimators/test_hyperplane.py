@@ -1,16 +1,18 @@
 import pickle
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from oracles import dense_data
 from scipy import sparse
 from sklearn import metrics
 from sklearn.base import clone
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_score
 from sklearn.utils import estimator_checks
 
-from separatrix import Hyperplane, LogisticRegression
+from separatrix import Hyperplane, LogisticRegression, explain, to_onnx
 
 
 @pytest.mark.parametrize(
@@ -96,3 +98,25 @@ def test_scikit_learn_checks_that_need_no_learning(check):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("classes", [("pass", "fail"), ("fail", "pass"), (1, 0), (True, False)])
+def test_classes_may_come_in_either_order(classes):
+    rule, X = Hyperplane([2], -2, classes=classes), np.array([[-2.0], [1], [2], [3]])
+    y = np.array(classes)[[0, 0, 1, 1]]
+    assert rule.predict(X).tolist() == y.tolist()  # a score of zero gives the first
+    assert rule.signed_distance(X).tolist() == [-3, 0, 1, 2]
+    assert rule.loss(X, y, "hinge") == 0.25
+    assert explain(rule, X).scores.tolist() == [-6, 0, 2, 4]
+    assert get_scorer("roc_auc")(rule, X, y) == 1
+    assert (rule.decision_function(X) == X @ rule.coef_[0] + rule.intercept_).all()
+    session = onnxruntime.InferenceSession(to_onnx(rule).SerializeToString())
+    assert session.run(["label"], {"X": X})[0].tolist() == y.tolist()
+
+
+def test_labelled_weights_meet_their_own_columns():
+    rule, X = (
+        Hyperplane(pd.Series({"study": 1, "sleep": 10})),
+        pd.DataFrame({"sleep": [2], "study": [3]}),
+    )
+    assert rule.decision_function(X).tolist() == rule.decision_function([[3, 2]]).tolist() == [23]

@@ -105,8 +105,9 @@ def test_weights_equal_repeated_rows_even_when_they_remove_a_class(class_weight)
     repeated = LogisticRegression(class_weight=class_weight).fit(
         X.repeat(counts, 0), y.repeat(counts)
     )
-    assert weighted.classes_.tolist() == [0, 2, 3]
-    np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-6)
+    assert weighted.classes_.tolist() == [0, 1, 2, 3]
+    wanted = np.insert(repeated.predict_proba(X), 1, 0, axis=1)
+    np.testing.assert_allclose(weighted.predict_proba(X), wanted, atol=1e-6)
 
 
 @pytest.mark.parametrize(

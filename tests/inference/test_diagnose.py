@@ -120,7 +120,9 @@ def test_a_missing_value_code_is_influential_however_large(code):
 def test_repeat_counts_are_not_taken_for_precisions():
     X, y = _line()
     counts = np.where(np.arange(len(y)) % 5, 1, 30)
-    assert not diagnose(LinearRegression().fit(X, y, counts), X, y, sample_weight=counts)
+    assert not diagnose(
+        LinearRegression().fit(X, y, counts), X, y, sample_weight=counts, weights="counts"
+    )
 
 
 def test_overfitting_by_a_selector_is_found():

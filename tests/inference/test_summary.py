@@ -8,6 +8,7 @@ import pytest
 import statsmodels.api as sm
 from samples import customers
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectKBest, f_regression
@@ -17,7 +18,9 @@ from sklearn.preprocessing import (
     MaxAbsScaler,
     MinMaxScaler,
     OneHotEncoder,
+    PolynomialFeatures,
     RobustScaler,
+    SplineTransformer,
     StandardScaler,
 )
 
@@ -92,9 +95,9 @@ def test_logistic(robust, store, y, kind):
 @pytest.mark.parametrize(
     ("model", "y"), [(sx.LinearRegression(), Y), (sx.LogisticRegression(C=np.inf), CLASSES)]
 )
-def test_whole_weights_are_repeated_rows(model, y):
+def test_counts_are_repeated_rows(model, y):
     counts = np.arange(300) % 3
-    weighted = summary(model.fit(X, y, counts), X, y, sample_weight=counts)
+    weighted = summary(model.fit(X, y, counts), X, y, sample_weight=counts, weights="counts")
     rows = X.repeat(counts, axis=0), y.repeat(counts)
     repeated = summary(model.fit(*rows), *rows)
     pd.testing.assert_frame_equal(weighted.to_frame(), repeated.to_frame(), rtol=1e-6)
@@ -291,3 +294,101 @@ def test_a_flag_on_one_row_gets_no_tiny_robust_error():
     X = np.c_[X, np.arange(200) == 7]
     found = summary(LinearRegression().fit(X, y[:, 0]), X, y[:, 0])
     assert found.robust_std_error[2] == pytest.approx(found.std_error[2], rel=0.05)
+
+
+@pytest.mark.parametrize("robust", [False, True])
+@pytest.mark.parametrize("constant", ["ones", "flags"])
+def test_a_constant_among_the_columns_counts_as_an_intercept(constant, robust):
+    random = np.random.default_rng(0)
+    noise, y, flags = (
+        random.normal(size=(200, 3)),
+        50 + random.normal(size=200),
+        np.eye(3)[np.arange(200) % 3],
+    )
+    own, rest = (
+        (np.c_[np.full(200, 2), noise], noise)
+        if constant == "ones"
+        else (np.c_[flags, noise], np.c_[flags[:, 1:], noise])
+    )
+    for kind, target in ((sx.LinearRegression(), y), (sx.LogisticRegression(C=np.inf), y > 51)):
+        found, wanted = (
+            sx.summary(
+                clone(kind).set_params(fit_intercept=X is rest).fit(X, target),
+                X,
+                target,
+                robust=robust,
+            )
+            for X in (own, rest)
+        )
+        for name in (
+            "r2",
+            "adjusted_r2",
+            "f_statistic",
+            "pseudo_r2",
+            "likelihood_ratio",
+            "model_p_value",
+        ):
+            assert (getattr(found, name) or 0) == pytest.approx(getattr(wanted, name) or 0)
+        assert found.model_p_value > 0.01
+
+
+@pytest.mark.parametrize("kind", [sx.LinearRegression(), sx.LogisticRegression(C=np.inf)], ids=repr)
+@pytest.mark.parametrize("spread", [1, 200])
+def test_the_scale_of_the_weights_plays_no_part(kind, spread):
+    random = np.random.default_rng(0)
+    X, y, days = (
+        random.normal(size=(90, 3)),
+        1 * (random.random(90) < 0.5),
+        20 + random.integers(spread, size=90),
+    )
+    wanted, *others = (
+        sx.summary(clone(kind).fit(X, y, weights), X, y, sample_weight=weights)
+        for weights in (days, days / 365.25, days * 1e6)
+    )
+    for found in others:
+        np.testing.assert_allclose(found.std_error, wanted.std_error, rtol=1e-6)
+        assert (found.n_rows, found.aic) == (90, pytest.approx(wanted.aic))
+    plain = sx.summary(clone(kind).fit(X, y), X, y).std_error
+    np.testing.assert_allclose(wanted.std_error, plain, rtol=1e-6 if spread == 1 else 0.4)
+
+
+def test_counts_must_be_whole_numbers():
+    X, y = [[0], [1], [2], [3]], [0, 2, 1, 4]
+    for weights, message in (("counts", "whole numbers"), ([1, 2, 3, 4], "go in sample_weight")):
+        with pytest.raises(ValueError, match=message):
+            sx.summary(
+                sx.LinearRegression().fit(X, y), X, y, sample_weight=[0.5] * 4, weights=weights
+            )
+
+
+@pytest.mark.parametrize(
+    ("step", "described"),
+    [
+        (PolynomialFeatures(include_bias=False), []),
+        (PolynomialFeatures(1), ["depth", "carat", "table"]),
+        (make_pipeline(PolynomialFeatures(interaction_only=True), StandardScaler()), []),
+        (
+            make_column_transformer((PolynomialFeatures(), ["depth"]), remainder="passthrough"),
+            ["carat", "table"],
+        ),
+        (
+            make_column_transformer((SplineTransformer(), ["depth"]), remainder="passthrough"),
+            ["carat", "table"],
+        ),
+        (
+            make_column_transformer(
+                (FunctionTransformer(np.log), ["carat"]), ("passthrough", ["carat", "table"])
+            ),
+            ["table"],
+        ),
+        (None, ["table"]),
+    ],
+)
+def test_only_a_column_that_enters_once_is_said_to_change_alone(step, described):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.uniform(1, 4, (300, 3)), columns=["depth", "carat", "table"])
+    y = X.eval("(depth - 2) ** 2 + depth * carat + table") + random.normal(size=300)
+    if step is None:  # the user has made the products
+        X = X.assign(square=X["depth"] ** 2, both=X["depth"] * X["carat"])
+    found = sx.summary(make_pipeline(step, sx.LinearRegression()).fit(X, y), X, y)
+    assert sorted(each.split()[3].rstrip(",") for each in found.sentences) == sorted(described)

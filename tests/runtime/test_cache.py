@@ -59,9 +59,12 @@ def test_processes_share_an_empty_cache_and_mend_a_damaged_one(install, tmp_path
     cache = tmp_path / "cache"
     assert [finish(p)[0] for p in [start(install, cache) for _ in range(3)]] == [0.5] * 3
     (entry,) = cache.glob("*/*/*")
-    entry.write_bytes(entry.read_bytes()[:100])
-    assert finish(start(install, cache)) == (0.5, 0)
-    assert finish(start(install, cache)) == (0.5, 1)
+    sound = entry.read_bytes()
+    code = sound.index(b"\x7fELF") + 64 if b"\x7fELF" in sound else len(sound) // 2
+    for damaged in (sound[:100], sound[:code] + bytes(512) + sound[code + 512 :]):
+        entry.write_bytes(damaged)
+        assert finish(start(install, cache)) == (0.5, 0)
+        assert finish(start(install, cache)) == (0.5, 1)
 
 
 def test_a_terminal_is_told_of_compilation(install, tmp_path):

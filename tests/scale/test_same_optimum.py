@@ -174,7 +174,6 @@ def test_bad_labels_and_weights_are_refused(place):
     X, y, weights = rows_for(model := sx.LogisticRegression())
     for message, labels, given in [
         ("only one class", 0 * y, None),
-        ("only one class", y, place(1.0 * y)),
         ("is zero", y, place(0 * weights)),
         ("Negative", y, place(-weights)),
         ("inconsistent numbers", y[1:], None),

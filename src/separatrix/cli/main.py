@@ -12,6 +12,7 @@ from separatrix.cli.export import export
 from separatrix.cli.fit import fit
 from separatrix.cli.predict import predict
 from separatrix.cli.show import show
+from separatrix.runtime.scratch import unwinding_on_termination
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (fit, predict, evaluate, show, explore, export):
@@ -37,6 +38,7 @@ def run() -> None:
     # The libraries leave half a million objects, which the collector would visit for 0.3 s.
     gc.set_threshold(100_000)
     try:
-        app(prog_name="separatrix")
+        with unwinding_on_termination():
+            app(prog_name="separatrix")
     finally:
         gc.freeze()

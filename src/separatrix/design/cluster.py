@@ -4,7 +4,7 @@ import operator
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import dask.array as da
 import dask.bag
@@ -61,6 +61,36 @@ def as_array(rows: Any) -> Any:
     return da.Array(rows.dask, rows.name, (lengths, *rows.chunks[1:]), meta=rows._meta)
 
 
+def shuffles(graph: Any) -> set[Any]:
+    """Return a key for each shuffle in a graph, whose rows come in another order at each run.
+
+    All such shuffles wait at a barrier. So does the rechunking of an array, which keeps its order.
+    """
+    names = {key: str(key[0] if isinstance(key, tuple) else key) for key in graph}
+    barriers = {
+        key for key, name in names.items() if name.startswith(("barrier-", "shuffle-barrier-"))
+    }
+    return {key for key in barriers if not _is_rechunk(graph[key])}
+
+
+def _is_rechunk(barrier: Any) -> bool:
+    return type(getattr(barrier, "spec", None)).__name__ == "ArrayRechunkSpec"
+
+
+def check_paired(X: Any, *others: Any) -> None:
+    """Raise unless X's rows are sure to meet those of the others."""
+    _aligned(X, others, {})
+
+
+def _refuse_unpaired() -> NoReturn:
+    raise ValueError(
+        "X, y and sample_weight cannot be paired row by row. A Dask shuffle (as by set_index, "
+        "sort_values or merge) orders its rows anew each time that it runs, and these do not come "
+        "from one run. Pass the columns of one frame, as in fit(d[names], d.y), without .values or "
+        ".compute(); or fix the order first, with d = d.persist()."
+    )
+
+
 def _aligned(X: Any, others: tuple[Any, ...], graph: dict[Any, Any]) -> list[list[Any]]:
     """X's blocks, and those of each other with the same rows. None stays None."""
     lengths, cuts = _lengths(X), getattr(X, "divisions", None)
@@ -83,16 +113,26 @@ def _aligned(X: Any, others: tuple[Any, ...], graph: dict[Any, Any]) -> list[lis
         }
     else:
         columns = {0: _blocks(_by_name(X), graph)}
+    shuffled = shuffles(graph)
+    # Each twin must have been through all of the joint's shuffles, and X too.
+    for each in [X, *(others[k - 1] for k in twins)] if twins and shuffled else ():
+        _blocks(each, alone := dict[Any, Any]())
+        if len(shuffles(alone)) != len(shuffled):
+            _refuse_unpaired()
     for k, other in enumerate(others, 1):
         if other is None or np.isscalar(other):
             columns[k] = [other] * len(lengths)
         elif k not in columns:
             is_alike = isinstance(other, da.Array) or (is_dask(other) and cuts is None)
+            own: dict[Any, Any] = {}
             if is_alike and np.array_equal(_lengths(other), _lengths(X), equal_nan=True):
-                columns[k] = _blocks(other, graph)
+                columns[k] = _blocks(other, own)
             else:
                 lengths = _measured(X) if np.isnan(lengths).any() else lengths
-                columns[k] = _cut(other, lengths, graph)
+                columns[k] = _cut(other, lengths, own)
+            if shuffles(own) != shuffled and (is_dask(other) or len(np.unique(to_host(other))) > 1):
+                _refuse_unpaired()
+            graph.update(own)
     return [columns[k] for k in sorted(columns)]
 
 

@@ -21,9 +21,11 @@ class Hyperplane(LinearClassifier):
     Parameters
     ----------
     coef : array of shape (n_features,) or (1, n_features)
-        In the order of X's columns.
+        In the order of X's columns; or a pandas Series that is labelled with their names.
     intercept : float, default=0.0
     classes : pair of labels, default=(0, 1)
+        scikit-learn's scorers need ``classes_`` sorted. If these are not, ``classes_`` swaps them,
+        and ``coef_``, ``intercept_`` and ``decision_function`` change sign to match.
 
     Examples
     --------
@@ -48,17 +50,29 @@ class Hyperplane(LinearClassifier):
         coef = np.atleast_2d(_finite("coef", self.coef))
         if coef.ndim > 2 or len(coef) > 1 or not coef.size:
             raise ValueError(f"coef must be one weight a column; got shape {np.shape(self.coef)}.")
-        return coef
+        return self._sign * coef
 
     @property
     def intercept_(self) -> Floats:
         intercept = _finite("intercept", self.intercept).ravel()
         if len(intercept) != 1:
             raise ValueError(f"intercept must be one number; got {self.intercept!r}.")
-        return intercept
+        return self._sign * intercept
 
     @property
     def classes_(self) -> Array:
+        return np.sort(self._given_classes)
+
+    @property
+    def _tie_is_second(self) -> bool:  # type: ignore[override]
+        return bool(self._given_classes[0] > self._given_classes[1])
+
+    @property
+    def _sign(self) -> float:
+        return -1.0 if self._tie_is_second else 1.0
+
+    @property
+    def _given_classes(self) -> Array:
         classes = np.asarray(self.classes)
         if classes.shape != (2,) or classes[0] == classes[1]:
             raise ValueError(f"classes must be two different labels; got {self.classes!r}.")
@@ -78,7 +92,7 @@ class Hyperplane(LinearClassifier):
         length = np.hypot.reduce(self.coef_[0], initial=0.0)
         if length == 0:
             raise ValueError("coef is all zeros, so there is no plane to measure from.")
-        return self.decision_function(X) / length
+        return self._sign * self.decision_function(X) / length
 
     def loss(
         self,
@@ -102,7 +116,7 @@ class Hyperplane(LinearClassifier):
                     f"loss {loss!r} is not a function or one of {list(CLASSIFICATION_LOSSES)}."
                 )
             loss = CLASSIFICATION_LOSSES[loss]
-        scores, classes = self.decision_function(X), self.classes_.tolist()
+        scores, classes = self._sign * self.decision_function(X), self._given_classes.tolist()
         labels = check_target(y, len(scores)).astype(object)
         strangers = set(labels) - set(classes)
         if strangers:
@@ -113,8 +127,13 @@ class Hyperplane(LinearClassifier):
         )
 
     def _check_features(self, X: Any) -> Any:
-        # The weights go by position, so a frame's names have nothing to be compared with.
-        return super()._check_features(as_floats(X) if hasattr(X, "columns") else X)
+        if not hasattr(X, "columns"):
+            return super()._check_features(X)
+        names = list(self.coef.keys()) if hasattr(self.coef, "keys") else []
+        is_named = all(isinstance(name, str) for name in names) and set(names) == set(
+            map(str, X.columns)
+        )
+        return super()._check_features(as_floats(X[names] if is_named else X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -224,7 +224,7 @@ class KernelMachine(BaseEstimator):
             )
         return (
             "C times the kernel's values is so large that rounding error hides the optimum. "
-            "Centre and scale X, or lower C, gamma or degree."
+            "Centre and scale X and a regression's y, or lower C, gamma or degree."
         )
 
     def _warn(self, cause: str | None) -> None:

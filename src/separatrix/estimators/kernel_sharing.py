@@ -20,7 +20,7 @@ def stored_kernel(
 ) -> StoredKernel | None:
     """Among the training rows, if it fits the cache and will be read often enough to pay.
 
-    Rounding picks among an indefinite kernel's optima, so a search must store it as a lone fit does.
+    Rounding picks among an indefinite kernel's optima, so a search treats it as a lone fit does.
     """
     size, room = StoredKernel.bytes(len(points.all), len(points.all)), _TRAINING_SHARE * cache_bytes
     is_shared = (

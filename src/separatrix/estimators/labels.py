@@ -21,11 +21,27 @@ class Labels(NamedTuple):
     codes: Indices  # each row's position in `classes`
     weights: Floats  # sample weight times class weight
     factors: Floats  # each class's weight
-    sample_weights: Floats  # zero for a class that was dropped
+    sample_weights: Floats  # zero for a class of no weight
+    has_weight: Array  # whether each class has any
+
+    def weighted_only(self) -> "Labels":
+        """Return the labels without the classes of no weight. The rows must all have weight."""
+        kept = self.has_weight
+        if kept.all():
+            return self
+        codes = look_up(np.cumsum(kept) - 1, self.codes)
+        return Labels(
+            self.classes[kept],
+            codes,
+            self.weights,
+            self.factors[kept],
+            self.sample_weights,
+            kept[kept],
+        )
 
     def against_the_rest(self, signs: Floats) -> Floats:
         """The weights of one class's model. As in LIBLINEAR, the rest have no class weights."""
-        if len(self.classes) == 2 or (self.factors == 1).all():
+        if self.has_weight.sum() <= 2 or (self.factors == 1).all():
             return self.weights
         return np.where(signs > 0, self.weights, self.sample_weights)
 
@@ -40,7 +56,7 @@ class Labels(NamedTuple):
 
 
 def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> Labels:
-    """Rows of zero weight count as absent, and so does a class that has no others."""
+    """Rows of zero weight count as absent, but their classes are kept."""
     classes, codes = encode(check_target(y, n_rows))
     weights = check_weights(sample_weight, n_rows)
     is_plain = sample_weight is None and class_weight is None
@@ -55,24 +71,21 @@ def weigh_classes(
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two.")
     check_limit(len(classes), _MOST_CLASSES, "classes", "If y holds amounts, use a regressor.")
-    if class_weight is None and totals.all():
-        return Labels(classes, codes, weights, np.ones(len(classes)), weights)
-    factors = _class_factors(class_weight, classes, totals)
-    present = totals * factors > 0
-    if present.sum() < 2:
-        left = "only one class" if present.any() else "no class"
-        raise ValueError(
-            f"sample_weight and class_weight leave {left} with a weight above zero "
-            f"{classes[present].tolist()}; a classifier needs two."
-        )
-    renumbered = np.maximum(np.cumsum(present) - 1, 0)
-    return Labels(
-        classes[present],
-        look_up(renumbered, codes),
-        weights * look_up(factors, codes),
-        factors[present],
-        weights * look_up(present, codes),
+    if class_weight is None:
+        return Labels(classes, codes, weights, np.ones(len(classes)), weights, totals > 0)
+    return _with_factors(
+        classes, codes, weights, _class_factors(class_weight, classes, totals), totals > 0
     )
+
+
+def _with_factors(
+    classes: Array, codes: Indices, weights: Floats, factors: Floats, is_seen: Array
+) -> Labels:
+    has_weight = is_seen & (factors > 0)
+    if not has_weight.any():
+        raise ValueError("sample_weight and class_weight leave no class with a weight above zero.")
+    both, own = (weights * look_up(each, codes) for each in (factors, has_weight))
+    return Labels(classes, codes, both, factors, own, has_weight)
 
 
 def check_limit(count: int, most: int, what: str, remedy: str) -> None:
@@ -98,7 +111,7 @@ def check_known_labels(
     codes = np.array([position[label] for label in seen.tolist()])[codes]
     factors = _class_factors(class_weight, classes, classes)
     weights = check_weights(sample_weight, n_rows)
-    return Labels(classes, codes, weights * factors[codes], factors, weights)
+    return _with_factors(classes, codes, weights, factors, np.ones(len(classes), bool))
 
 
 def check_target(y: Any, n_rows: int) -> Array:

@@ -37,6 +37,7 @@ from separatrix.estimators.validation import (
     keeping_last_fit,
     refuse_values,
 )
+from separatrix.estimators.weightless import silenced
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.memory import notes, recall
 from separatrix.runtime.places import fits_in_parts
@@ -109,14 +110,18 @@ def prepare_squares(
 
 
 def _class_targets(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> tuple[Any, ...]:
-    """The classes, a column of -1 and +1 for each, the weights, and whether y was multilabel."""
+    """The classes, a column of -1 and +1 for each, the weights, and which classes have weight.
+
+    The last is None if y has several labels a row.
+    """
     table = check_outputs(y, n_rows)
     if not is_indicator(table):
-        classes, codes, weights, *_ = check_labels(table, n_rows, sample_weight, class_weight)
-        return classes, np.column_stack(one_vs_rest(codes, len(classes))), weights, False
+        labels = check_labels(table, n_rows, sample_weight, class_weight)
+        signs = np.column_stack(one_vs_rest(labels.codes, len(labels.classes)))
+        return labels.classes, signs, labels.weights, labels.has_weight
     if class_weight is not None:
         raise ValueError("class_weight is not supported with several labels a row.")
-    return np.arange(table.shape[1]), 2.0 * table - 1, check_weights(sample_weight, n_rows), True
+    return np.arange(table.shape[1]), 2.0 * table - 1, check_weights(sample_weight, n_rows), None
 
 
 def _fit_numbers(model: Any, X: Any, y: Any, weights: Any, alpha: Any) -> tuple[Fit, Floats | None]:
@@ -345,17 +350,20 @@ class RidgeClassifier(LinearClassifier):
         with own_threads(self.n_jobs), keeping_last_fit(self):
             if fits_in_parts(X):
                 design, labels = parted_classes(self, X, y, sample_weight, bool(self.fit_intercept))
-                classes, is_multilabel = labels.classes, False
+                classes, has_weight = labels.classes, labels.has_weight
                 signs = one_vs_rest(labels.codes, len(classes))
                 rows = design, np.column_stack(signs), labels.weights, np.zeros(len(signs))
             else:
                 X = check_features(self, X, fitting=True)
-                classes, targets, weights, is_multilabel = recall(
+                classes, targets, weights, has_weight = recall(
                     _class_targets, y, X.shape[0], sample_weight, self.class_weight
                 )
                 rows = prepare_squares(self, X, targets, weights)  # type: ignore[assignment]
             store_plane(self, _solve(self, X, rows, self.alpha)[0].coef, is_flat=False)
-        self.classes_, self._is_multilabel = classes, is_multilabel
+        self.classes_, self._is_multilabel = classes, has_weight is None
+        if has_weight is not None and not has_weight.all():
+            intercept = np.broadcast_to(self.intercept_, len(self.coef_))
+            self.coef_, self.intercept_ = silenced(self.coef_, intercept, has_weight)
         self.coef_ = self.coef_[0] if len(self.coef_) == 1 else self.coef_
         _note_solver(self)
         _warn_if_short(self)

@@ -11,6 +11,7 @@ from separatrix.estimators.linear_model import LinearModel
 from separatrix.estimators.parted import parted_classes
 from separatrix.estimators.placement import score_elsewhere, where_rows_live
 from separatrix.estimators.validation import check_features, checked_design
+from separatrix.estimators.weightless import CONSTANT, for_every_class
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.deferred import look_up
 from separatrix.runtime.device import to_host
@@ -20,6 +21,7 @@ from separatrix.runtime.places import fits_in_parts, is_elsewhere
 
 class LinearClassifier(ClassifierMixin, LinearModel):
     classes_: Any
+    _tie_is_second = False  # which of two classes a score of zero gives
 
     @where_rows_live
     def decision_function(self, X: Any) -> Floats:
@@ -36,7 +38,10 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     def predict(self, X: Any) -> Array:
         """The class with the best score. Of two classes, a score of zero gives the first."""
         scores = self._scores(X)
-        best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
+        if scores.shape[1] > 1:
+            best = scores.argmax(axis=1)
+        else:
+            best = scores[:, 0] >= 0 if self._tie_is_second else scores[:, 0] > 0
         if type(best) is np.ndarray or self.classes_.dtype.kind not in "biuf":
             return self.classes_.take(to_host(best))  # a device holds no text
         return look_up(self.classes_, best)
@@ -59,3 +64,18 @@ def classified_rows(
     intercept = bool(estimator.fit_intercept)
     design, rows = checked_design(estimator, X, labels.weights, intercept, centred)
     return design, labels.subset(rows), rows
+
+
+def class_attributes(found: dict[str, Any], labels: Labels, is_joint: bool) -> dict[str, Any]:
+    """Return `classes_`, and planes for them all from those `found` for the ones with weight."""
+    coef, intercept = for_every_class(
+        found["coef_"], found["intercept_"], labels.has_weight, is_joint
+    )
+    return {"coef_": coef, "intercept_": intercept, "classes_": labels.classes}
+
+
+def fit_constant(estimator: Any, design: Design, labels: Labels) -> None:
+    """Set the attributes of a model that always predicts the one class that has weight."""
+    nothing = {"coef_": np.zeros((1, design.n_features)), "intercept_": np.zeros(1)}
+    vars(estimator).update(class_attributes(nothing, labels, is_joint=False))
+    estimator.certificate_, estimator.feature_means_ = CONSTANT, design.means(labels.weights)()

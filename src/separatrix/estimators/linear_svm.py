@@ -8,7 +8,12 @@ from sklearn.utils._param_validation import StrOptions
 
 from separatrix.design import Design
 from separatrix.estimators.labels import Labels, check_numbers, check_weights
-from separatrix.estimators.linear_classifier import LinearClassifier, classified_rows
+from separatrix.estimators.linear_classifier import (
+    LinearClassifier,
+    class_attributes,
+    classified_rows,
+    fit_constant,
+)
 from separatrix.estimators.linear_model import (
     LinearModel,
     Sparsifiable,
@@ -209,10 +214,15 @@ class LinearSVC(LinearClassifier, Sparsifiable, _LinearMachine):
             if self.multi_class == "crammer_singer" and not is_dask(X):
                 X = to_host(X)  # its loss has only a compiled form
             design, labels, rows = classified_rows(self, X, y, sample_weight, self._is_centred())
-            problems, means = self._problems(design, labels), design.means(labels.weights)
+            if labels.has_weight.sum() == 1:
+                fit_constant(self, design, labels)
+                self.support_, self.n_iter_ = np.empty(0, np.intp), 0
+                return self
+            problems = self._problems(design, labels.weighted_only())
+            means = design.means(labels.weights)
 
             def attributes(coef: Floats) -> dict[str, Any]:
-                return plane(problems[0], coef) | {"classes_": labels.classes}
+                return class_attributes(plane(problems[0], coef), labels, self.multi_class != "ovr")
 
             with Monitor(self, self._tolerance(), X, y, sample_weight) as monitor:
                 self._solve(problems, rows, monitor, attributes)

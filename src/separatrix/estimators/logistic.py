@@ -10,7 +10,12 @@ from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 from separatrix.design import Design
 from separatrix.estimators.constraints import CONSTRAINTS, constrain
 from separatrix.estimators.labels import Labels
-from separatrix.estimators.linear_classifier import LinearClassifier, classified_rows
+from separatrix.estimators.linear_classifier import (
+    LinearClassifier,
+    class_attributes,
+    classified_rows,
+    fit_constant,
+)
 from separatrix.estimators.linear_model import (
     Sparsifiable,
     one_vs_rest,
@@ -205,12 +210,20 @@ class LogisticRegression(Monitored, LogisticScores):
         check_parameters(self)
         strengths = self._strengths()
         with own_threads(self.n_jobs), keeping_last_fit(self):
-            problems, labels = self._state(X, y, sample_weight, strengths)
-            outputs = len(problems) * problems[0].loss.outputs
-            start = self._last_coef(problems[0].design, outputs) if self.warm_start else None
+            design, labels = self._rows(X, y, sample_weight, strengths)
+            if labels.has_weight.sum() == 1:
+                fit_constant(self, design, labels)
+                self.n_iter_ = np.zeros(1, np.int32)
+                return self
+            problems = self._problems(design, labels, strengths)
+            outputs, is_warm = (
+                len(problems) * problems[0].loss.outputs,
+                self.warm_start and labels.has_weight.all(),
+            )
+            start = self._last_coef(design, outputs) if is_warm else None
 
             def attributes(coef: Floats) -> dict[str, Any]:
-                return plane(problems[0], coef) | {"classes_": labels.classes}
+                return class_attributes(plane(problems[0], coef), labels, self.multi_class != "ovr")
 
             means = problems[0].design.means(problems[0].weights)
             with Monitor(self, self.tol, X, y, sample_weight) as monitor:
@@ -220,7 +233,7 @@ class LogisticRegression(Monitored, LogisticScores):
                 self.certificate_ = worst(certificates)
                 self.feature_means_ = means()
                 monitor.finish(self.certificate_)
-        self._warn_of_shortfalls(problems, solutions)
+        self._warn_of_shortfalls(problems, solutions, labels)
         return self
 
     def _strengths(self) -> tuple[float, float]:
@@ -240,19 +253,19 @@ class LogisticRegression(Monitored, LogisticScores):
         ratio, C = float(ratio or 0), float(self.C)
         return ratio / C, (1 - ratio) / C
 
-    def _state(
+    def _rows(
         self, X: Any, y: Any, sample_weight: Any, strengths: tuple[float, float]
-    ) -> tuple[list[Problem], Labels]:
+    ) -> tuple[Design, Labels]:
         centred = bool(self.fit_intercept) and (
             self.intercept_scaling is None or not any(strengths)
         )
-        design, labels, _ = classified_rows(self, X, y, sample_weight, centred)
-        return self._problems(design, labels, strengths), labels
+        return classified_rows(self, X, y, sample_weight, centred)[:2]
 
     def _problems(
         self, design: Design, labels: Labels, strengths: tuple[float, float]
     ) -> list[Problem]:
         penalty = constrain(self, penalty_for(design, *strengths, self.intercept_scaling))
+        labels = labels.weighted_only()
         n_classes, codes, weights = len(labels.classes), labels.codes, labels.weights
         if n_classes > 2 and self.multi_class != "ovr":
             if self.offset is not None:
@@ -275,12 +288,15 @@ class LogisticRegression(Monitored, LogisticScores):
             for y in recall(one_vs_rest, codes, n_classes)
         ]
 
-    def _warn_of_shortfalls(self, problems: list[Problem], solutions: list[Solution]) -> None:
+    def _warn_of_shortfalls(
+        self, problems: list[Problem], solutions: list[Solution], labels: Labels
+    ) -> None:
+        classes = labels.classes[labels.has_weight].tolist()
         for k, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):
             certificate, separation = solution.certificate, solution.separation
             if certificate.converged:
                 continue
-            which = f"for class {self.classes_.tolist()[k]!r}, " if len(problems) > 1 else ""
+            which = f"for class {classes[k]!r}, " if len(problems) > 1 else ""
             if separation is None:
                 cause, features = why_short(certificate, self.tol, self.max_iter), None
             else:

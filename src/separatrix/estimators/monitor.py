@@ -130,6 +130,6 @@ def why_short(certificate: Certificate, tol: float, max_iter: int, remedy: str =
         state = gap if certificate.gap > tol else "its coefficients still moving"
         return f"it stopped at max_iter={max_iter} with {state}. Raise max_iter, or {remedy}."
     return (
-        f"it stopped at {gap}, because a callback asked or rounding error left no step that "
-        f"helps. Look for huge weights or nearly identical columns in large units, or {remedy}."
+        f"it stopped at {gap}, because rounding error in float64 hides the optimum, or a callback "
+        f"asked. Centre and scale X and a regression's y, look for huge weights, or {remedy}."
     )

@@ -50,10 +50,11 @@ class Fault(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """Of some parts. Without rows, only the first two are set."""
+    """Of some parts. Without rows, only the first three are set."""
 
     n_given: int
     fault: Fault | None = None
+    classes: Any = None  # also those of no weight
     n_rows: int = 0
     entries: int = 0
     is_sparse: bool = False
@@ -68,7 +69,11 @@ class Findings(NamedTuple):
 def checked_block(X: Any) -> Any:
     if is_on_device(X):
         return DeviceArray.of(X)
-    return X if isinstance(X, DeviceArray) else as_floats(X.tocsr() if hasattr(X, "tocsr") else X)
+    return (
+        X
+        if isinstance(X, DeviceArray)
+        else as_floats(X.tocsr() if hasattr(type(X), "tocsr") else X)
+    )
 
 
 def _prepare(has_classes: bool, number: int, X: Any, y: Any, weights: Any) -> Part:
@@ -95,7 +100,7 @@ def _survey(plan: Plan, sample_rows: int, part: Part) -> Findings:
         rows = out_of_range(X := to_host(part.X))[:100]
         return Findings(n_given, Fault(X[rows], rows))
     if (kept := part.with_weight()).X is None:
-        return Findings(n_given)
+        return Findings(n_given, None, part.classes)
     if kept is not part:
         part, design = kept, design_of(kept.X, plan.intercept, plan.centred, None)
     y, weights = to_host((part.y, part.weights))
@@ -112,6 +117,7 @@ def _survey(plan: Plan, sample_rows: int, part: Part) -> Findings:
     return Findings(
         n_given,
         None,
+        part.classes,
         design.n_rows,
         part.X.nnz if is_sparse else design.n_rows * design.n_features,
         is_sparse,
@@ -131,14 +137,17 @@ def _merge(most_rows: int, a: Findings, b: Findings) -> Findings:
             n_given, a.fault or (b.fault and Fault(b.fault.X, b.fault.numbers + a.n_given))
         )
     lighter, heavier = sorted((a, b), key=lambda each: each.n_rows)
+    listed = [each.classes for each in (a, b) if each.classes is not None]
+    classes = encode(np.concatenate(listed), warns=False)[0] if listed else None
     if not lighter.n_rows:
-        return heavier._replace(n_given=n_given)
+        return heavier._replace(n_given=n_given, classes=classes)
     centre = heavier.centre
     for part in (a, b):  # a sparse column can be centred only if it has no zero
         centre = centre * (part.centre != 0) if part.is_sparse else centre
     a, b = (_around(each, centre, heavier.level) for each in (a, b))
     return a._replace(
         n_given=n_given,
+        classes=classes,
         n_rows=a.n_rows + b.n_rows,
         entries=a.entries + b.entries,
         is_sparse=a.is_sparse or b.is_sparse,
@@ -188,7 +197,7 @@ def _scan(estimator: Any, plan: Plan, X: Any, y: Any, weights: Any) -> tuple[Any
         from separatrix.design.cluster import Partitions
 
         parts = Partitions.of(X, y, weights, prepare)
-        parts.keep_if_small((getattr(X, "chunks", None) and X.nbytes) or np.inf)
+        parts.keep_if_small(np.inf if hasattr(type(X), "columns") else X.nbytes)
     elif is_on_device(X):
         parts = Tiles(prepare(0, X, y, weights))
     else:
@@ -221,7 +230,6 @@ def _design(plan: Plan, parts: Any, found: Findings) -> tuple[PartedDesign, Defe
 
 
 def _codes(part: Part, classes: Array) -> Any:
-    # A class of no weight has no place among them, but no rows either.
     return look_up(np.searchsorted(classes, part.classes), part.y)
 
 
@@ -230,10 +238,10 @@ def parted_classes(
 ) -> tuple[PartedDesign, Labels]:
     plan = Plan(True, bool(estimator.fit_intercept), centred)
     parts, found = _scan(estimator, plan, X, y, sample_weight)
-    classes, codes = encode(found.sample.y, warns=False)
+    classes, codes = found.classes, np.searchsorted(found.classes, found.sample.y)
     parts.sample = Part(found.sample.X, codes, found.sample.weights, classes)
     design, part, weights = _design(plan, parts, found)
-    totals = np.bincount(codes, found.sample.weights)
+    totals = np.bincount(codes, found.sample.weights, len(classes))
     own = each(_codes, part, classes)
     return design, weigh_classes(classes, own, weights, totals, estimator.class_weight)
 

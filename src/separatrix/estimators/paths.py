@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix.estimators.lasso import ElasticNet, absolute_gap
+from separatrix.estimators.linear_classifier import class_attributes
 from separatrix.estimators.linear_model import plane
 from separatrix.estimators.logistic import LogisticRegression
 from separatrix.estimators.validation import check_parameters
@@ -199,7 +200,12 @@ def logistic_path(
     model = LogisticRegression(l1_ratio=l1_ratio, **settings)
     check_parameters(model)
     with own_threads(model.n_jobs):
-        problems, labels = model._state(X, y, sample_weight, model._strengths())
+        design, labels = model._rows(X, y, sample_weight, unit := model._strengths())
+        if labels.has_weight.sum() == 1:
+            raise ValueError(
+                "The weights leave only one class, whose model is the same at every C."
+            )
+        problems = model._problems(design, labels, unit)
         if isinstance(Cs, Integral) and not problems[0].penalty.l1.any():
             Cs = np.geomspace(1e-4, 1e4, int(Cs))
         with np.errstate(divide="ignore"):
@@ -219,11 +225,13 @@ def logistic_path(
                 replace(each, penalty=each.penalty.times(strength, strength)) for each in problems
             ]
             solutions = [solve(*each, stopping) for each in zip(here, starts, strict=True)]
-            starts, model.classes_ = [solution.coef for solution in solutions], labels.classes
+            starts = [solution.coef for solution in solutions]
             if is_right:  # one warning is enough
-                model._warn_of_shortfalls(here, solutions)
+                model._warn_of_shortfalls(here, solutions, labels)
                 is_right = all(solution.certificate.converged for solution in solutions)
-            found = plane(here[0], np.hstack(starts))
+            found = class_attributes(
+                plane(here[0], np.hstack(starts)), labels, model.multi_class != "ovr"
+            )
             coefs.append(found["coef_"])
             intercepts.append(found["intercept_"])
             gaps.append(worst([solution.certificate for solution in solutions]).gap)

@@ -52,7 +52,7 @@ def _on_partition(model: Any, name: str, example: Any, number: int, X: Any) -> A
     if not X.shape[0]:
         return example[:0]
     try:
-        X = X.tocsr() if hasattr(X, "tocsr") else X
+        X = X.tocsr() if hasattr(type(X), "tocsr") else X
         return getattr(model, name)(
             X.set_axis(range(X.shape[1]), axis=1) if hasattr(X, "columns") else X
         )

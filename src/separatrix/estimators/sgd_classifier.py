@@ -15,6 +15,7 @@ from separatrix.estimators.validation import (
     check_parameters,
     keeping_last_fit,
 )
+from separatrix.estimators.weightless import silenced
 from separatrix.objective.probabilities import (
     clipped_probabilities,
     log_probabilities,
@@ -70,12 +71,15 @@ class _StochasticClassifier(LinearClassifier, StochasticModel):
             y = np.where(labels.codes == (k if count > 1 else 1), 1.0, -1.0)
             return y, labels.against_the_rest(y)
 
-        design, outcomes = self._run(
+        design, kept, outcomes = self._run(
             X, targets, labels.weights, count, labels.codes, is_partial, *start
         )
         self.classes_ = labels.classes
-        if not is_partial:
-            self._judge(design, targets, outcomes)
+        self.coef_, self.intercept_ = silenced(self.coef_, self.intercept_, labels.has_weight)
+        if not is_partial and labels.has_weight.sum() > 1:
+            self._judge(
+                design, kept, {k: outcomes[k] for k in range(count) if labels.has_weight[k]}
+            )
 
     def _yardstick(self) -> tuple[Any, str]:
         if self.loss == "log_loss":

@@ -121,11 +121,11 @@ class SGDRegressor(LinearRegressor, StochasticModel):
                 self, X, fitting=not (is_partial and hasattr(self, "n_features_in_"))
             )
             y, weights = check_numbers(y, X.shape[0]), check_weights(weights, X.shape[0])
-            design, outcomes = self._run(
+            design, targets, outcomes = self._run(
                 X, lambda _: (y, weights), weights, 1, None, is_partial, *start
             )
             if not is_partial:
-                self._judge(design, lambda _: (y, weights), outcomes)
+                self._judge(design, targets, dict(enumerate(outcomes)))
         return self
 
     def _goodness(self, y: Floats, scores: Floats, weights: Floats) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -23,7 +24,7 @@ from separatrix.estimators.validation import (
 )
 from separatrix.objective.losses import Logistic, Mistake, Squared
 from separatrix.objective.slack import Slack
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.solvers.stochastic.rules import make_rule
 from separatrix.solvers.stochastic.state import ROWS, STEPS, State
 from separatrix.solvers.stochastic.steps import Schedule
@@ -51,6 +52,11 @@ _REMEDY = (
 
 # The labels and weights of the k-th model. They are made when needed, as there may be very many.
 Targets = Callable[[int], tuple[Floats, Floats]]
+
+
+def _on_rows(targets: Targets, rows: Indices, k: int) -> tuple[Floats, Floats]:
+    y, weights = targets(k)
+    return y[rows], weights[rows]
 
 
 class StochasticModel(Sparsifiable):
@@ -203,15 +209,24 @@ class StochasticModel(Sparsifiable):
         strata: Array | None,
         is_partial: bool,
         *start: Any,
-    ) -> tuple[Design, list[Outcome]]:
-        """Train `count` models. `strata` are the rows' classes, or None for regression."""
+    ) -> tuple[Design, Targets, list[Outcome]]:
+        """Train `count` models. `strata` are the rows' classes, or None for regression.
+
+        The design and the targets that come back are those of the rows that have weight.
+        """
         plan = self._plan(is_partial)
         if plan.schedule.aggression and sparse.issparse(X) and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()  # for the rows' lengths
-        design = checked_design(self, X, np.ones(1), intercept=False, centred=False)[0]
+        # Rows of no weight are left out, or they would advance the schedule and shrink the model.
+        if not weights.any():
+            plan = plan._replace(epochs=0)
+        design, rows = checked_design(self, X, weights if plan.epochs else np.ones(1), False, False)
+        if len(rows) < len(weights):
+            targets, weights = partial(_on_rows, targets, rows), weights[rows]
+            strata = None if strata is None else strata[rows]
         states = self._starts(plan, count, is_partial, *start)
-        get_means = design.means(weights) if weights.any() else None
+        get_means = design.means(weights) if plan.epochs else None
         with Monitor(self, self.tol or 0.0, X, None, None) as monitor:
             outcomes = self._train(design, plan, targets, states, strata, monitor)
             monitor.end(self.n_iter_)
@@ -224,7 +239,7 @@ class StochasticModel(Sparsifiable):
             self.feature_means_: Floats = (
                 means + share * (self.feature_means_ - means) if before else means
             )
-        return design, outcomes
+        return design, targets, outcomes
 
     def _train(
         self,
@@ -287,11 +302,12 @@ class StochasticModel(Sparsifiable):
         before = getattr(self, "loss_curve_", []) if is_partial else []
         self.loss_curve_: list[float] = before + [sum(each) for each in zip(*curves, strict=True)]
 
-    def _judge(self, design: Design, targets: Targets, outcomes: list[Outcome]) -> None:
-        """Warn of a run that failed, or was cut short."""
+    def _judge(self, design: Design, targets: Targets, outcomes: dict[int, Outcome]) -> None:
+        """Warn if the runs of these models failed, or were cut short."""
         (cost, what), ours, constant, allowance = self._yardstick(), 0.0, 0.0, 0.0
         with np.errstate(over="ignore", invalid="ignore"):
-            for k, coef in enumerate(np.atleast_2d(self.coef_)):
+            for k in outcomes:
+                coef = np.atleast_2d(self.coef_)[k]
                 (y, weights), scores = targets(k), design.multiply(coef[:, None])[:, 0]
                 shares = weights / weights.sum()
                 ours += float(shares @ cost(y, scores + self.intercept_[k]))
@@ -304,7 +320,7 @@ class StochasticModel(Sparsifiable):
                 f"{name} ended worse than a constant model: its {what} is {ours:.3g}, against "
                 f"{constant:.3g}. {_REMEDY} If loss_curve_ is still falling smoothly, raise eta0."
             )
-        elif self.tol is not None and not all(outcome.has_settled for outcome in outcomes):
+        elif self.tol is not None and not all(each.has_settled for each in outcomes.values()):
             warn_plainly(f"{name} was still improving at max_iter={self.max_iter}. Raise max_iter.")
 
     def _yardstick(self) -> tuple[Any, str]:

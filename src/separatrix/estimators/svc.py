@@ -15,6 +15,7 @@ from separatrix.estimators.kernel_machine import KernelMachine, Training
 from separatrix.estimators.labels import Labels, check_labels
 from separatrix.estimators.monitor import Monitor
 from separatrix.estimators.validation import CLASS_WEIGHT, check_parameters, keeping_last_fit
+from separatrix.estimators.weightless import ABSENT, CONSTANT
 from separatrix.objective.one_vs_one import class_pairs, coupled_log_probabilities, votes
 from separatrix.objective.probabilities import log_probabilities, probabilities
 from separatrix.runtime.arrays import Array, Floats, Indices
@@ -222,7 +223,7 @@ class SVC(ClassifierMixin, KernelMachine):
         n_classes, bounds = len(labels.classes), self._bounds(labels.weights)
         trainer, sizes, path = (
             training.trainer,
-            np.bincount(labels.codes),
+            np.bincount(labels.codes, minlength=n_classes),
             self._path(training, y, bounds),
         )
         table = path.start()
@@ -241,6 +242,10 @@ class SVC(ClassifierMixin, KernelMachine):
 
         def solve(position: int) -> tuple[Certificate, Any, Any]:
             k = left[position]
+            if not sizes[first[k]] or not sizes[second[k]]:  # a class of no weight always loses
+                lead = float(sizes[first[k]] > 0) - float(sizes[second[k]] > 0)
+                quick.intercepts[k] = lead if n_classes > 2 else -lead
+                return CONSTANT, np.zeros(getattr(self, "n_features_in_", 0)), (-ABSENT, 0.0)
             rows = np.sort(np.concatenate([members[first[k]], members[second[k]]]))
             is_first = labels.codes[rows] == first[k]
             is_positive = is_first == (n_classes > 2)
@@ -304,7 +309,9 @@ class SVC(ClassifierMixin, KernelMachine):
         scores, n_classes = self._by_pair(raw), len(self.classes_)
         if n_classes == 2:
             return scores
-        return (coupled_log_probabilities if len(self.probA_) else votes)(scores, n_classes)
+        if len(self.probA_):
+            return coupled_log_probabilities(scores, self.n_support_)
+        return votes(scores, n_classes)
 
     def _calibrated_scores(self, X: Any) -> Floats:
         if not len(getattr(self, "probA_", [None])):

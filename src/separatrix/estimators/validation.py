@@ -137,7 +137,9 @@ def _blame_non_numeric_column(X: Any, error: Exception) -> None:
         try:
             cells[:, j].astype(np.float64)
         except (ValueError, TypeError) as cause:
-            names = getattr(X, "column_names", getattr(X, "columns", None))
+            names = (
+                X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
+            )
             column = repr(names[j]) if names is not None else j
             raise ValueError(
                 f"Column {column} of X is not numeric ({cause}). Encode categories and dates, and "

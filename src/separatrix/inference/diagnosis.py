@@ -42,11 +42,14 @@ class Diagnosis(Displayed, Sequence[Finding]):
         ]
 
 
-def diagnose(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Diagnosis:
+def diagnose(
+    model: Any, X: Any, y: Any, *, sample_weight: Any = None, weights: str = "relative"
+) -> Diagnosis:
     """Check a fitted model's assumptions on its training rows, and say what to do about each fault.
 
     The kinds of finding are "separation", "overfitting", "underfitting", "non-linearity",
     "outliers", "influence", "collinearity", "calibration", "imbalance", "normality" and "spread".
+    The parameters are as for `summary`.
 
     Returns
     -------
@@ -65,7 +68,7 @@ def diagnose(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Diagno
     """
     if y is None:
         raise ValueError("A diagnosis needs y.")
-    return examine(subject_of(model, X, y, sample_weight))
+    return examine(subject_of(model, X, y, sample_weight).with_weights_as(weights))
 
 
 def examine(subject: Subject) -> Diagnosis:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
+from scipy.linalg import null_space
 
 from separatrix.design import make_design
 from separatrix.design.outer import add_up
@@ -34,6 +35,8 @@ class Inference(NamedTuple):
     is_aliased: Array  # whether other columns can stand in for each
     rank: int
     loss: float  # half the squared errors, or the log loss, summed
+    has_constant: bool  # whether an intercept, or the columns themselves, can give a constant
+    robust_wald: float  # for least squares, the statistic against that constant alone
 
 
 def _problem(subject: Subject, has_intercept: bool) -> tuple[Problem, Floats]:
@@ -116,7 +119,16 @@ def infer(subject: Subject, has_intercept: bool, counts: Floats, kind: str) -> I
     classical, robust = (
         factor @ each @ factor.T for each in (variance * inverse, inverse @ meat @ inverse)
     )
-    return Inference(change @ raw[:, own], classical, robust, is_aliased, size, point.value)
+    ones = basis.T @ design.column_sums(weights[:, None])[:, 0] / np.sqrt(weights.sum())
+    has_constant, wald = bool(ones @ ones > 1 - 1e-10), np.nan
+    if not subject.classes:
+        scores = design.multiply(coef)
+        scores -= np.average(scores, 0, weights) * has_constant
+        others = null_space(ones[None]) if has_constant else np.eye(size)
+        effects = others.T @ (basis.T @ design.column_sums(weights[:, None] * scores))[:, 0]
+        wald = float(effects @ np.linalg.pinv(others.T @ meat @ others, hermitian=True) @ effects)
+    estimate = change @ raw[:, own]
+    return Inference(estimate, classical, robust, is_aliased, size, point.value, has_constant, wald)
 
 
 def _influences(

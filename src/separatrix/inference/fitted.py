@@ -18,8 +18,8 @@ class Fitted:
         """`rows` are the subject's numbers in the user's X."""
         self.subject, self.rows = subject, rows
         self.weights = subject.weights / subject.weights.mean()
-        # Whole numbers count repeated rows, each as noisy as any other.
-        self.precisions = self.weights if (subject.weights % 1).any() else np.ones(len(rows))
+        # Repeated rows are each as noisy as any other.
+        self.precisions = np.ones(len(rows)) if subject.has_counts else self.weights
 
     @lazy
     def features(self) -> Indices:

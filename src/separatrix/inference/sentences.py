@@ -3,10 +3,40 @@
 import math
 
 import numpy as np
+from scipy import sparse
 
 from separatrix.inference.subject import Subject
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Array, Floats
 from separatrix.tables.spelling import amount
+
+_MOST_FACTORS, _SAMPLE = 1000, 2000  # the columns and rows in which to look for products
+
+
+def enters_once(subject: Subject) -> Array:
+    """Return whether each term can change while all the others stay equal.
+
+    It cannot if a pipeline gave its column to other terms too, or if the rows show that it is a
+    factor of another term, or a product of others, as a square or an interaction is.
+    """
+    is_alone = ~np.broadcast_to(subject.terms.is_entangled, len(subject.terms.names))
+    own = np.flatnonzero((subject.terms.kinds == "number") & (subject.spreads > 0))
+    if len(own) > _MOST_FACTORS:
+        return is_alone
+    terms, random = subject.terms, np.random.default_rng(0)
+    X = subject.X[:: 1 + subject.X.shape[0] // _SAMPLE][:, own]
+    X = ((X.toarray() if sparse.issparse(X) else X) - terms.shifts[own]) / terms.slopes[own]
+    # Equal columns have equal sums under random weights, which leaves few triples to compare.
+    weighted = X.T * random.random(len(X))
+    sums, products = weighted.sum(axis=1), weighted @ X
+    order, slack = np.argsort(sums), 1e-6 * np.abs(weighted) @ np.abs(X)
+    first, last = (np.searchsorted(sums[order], products + side * slack) for side in (-1, 1))
+    for i, j in np.argwhere(np.triu(first < last)):
+        product = X[:, i] * X[:, j]
+        for k in order[first[i, j] : last[i, j]]:
+            is_equal = np.allclose(X[:, k], product, 1e-6, 1e-9 * np.abs(product).max())
+            if is_equal and k not in (i, j) and product.any():
+                is_alone[own[[i, j, k]]] = False
+    return is_alone
 
 
 def _rival_level(subject: Subject, term: int, effects: Floats) -> tuple[str, float]:

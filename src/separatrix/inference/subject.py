@@ -44,6 +44,7 @@ class Subject:
     is_sample: bool = False  # of the rows that it was fitted on
     steps: tuple[Any, ...] = ()  # of a pipeline
     given: Any = None  # all of X, before those steps
+    has_counts: bool = False  # whether the weights count repeated rows
 
     @property
     def outputs(self) -> list[str]:
@@ -135,6 +136,16 @@ class Subject:
             weights=self.weights[rows],
         )
 
+    def with_weights_as(self, meaning: str) -> "Subject":
+        if not (isinstance(meaning, str) and meaning in ("relative", "counts")):
+            raise ValueError(
+                f"weights must be 'relative' or 'counts'; got {meaning!r:.40}. "
+                "The values go in sample_weight."
+            )
+        if meaning == "counts" and (self.weights % 1).any():
+            raise ValueError("weights='counts' needs whole numbers in sample_weight.")
+        return replace(self, has_counts=meaning == "counts")
+
     def require_linear(self, what: str) -> None:
         if self.coef is None:
             raise TypeError(f"{what} needs a linear model, and {self.estimator!r} is not one.")
@@ -166,6 +177,8 @@ def subject_of(model: Any, X: Any = None, y: Any = None, weights: Any = None) ->
         terms = Terms.plain([f"x{j}" for j in range(count)] if names is None else names)
     classes = list(map(visible, class_names(model.classes_))) if is_classifier(model) else []
     subject = Subject(model, model, terms, *_plane(model), classes, 1, is_selected)
+    if getattr(model, "_tie_is_second", False):  # a hyperplane's own second class is the positive
+        subject = replace(subject, coef=-subject.coef, intercept=-subject.intercept, positive=0)
     if X is None:
         return subject
     X = check_features(

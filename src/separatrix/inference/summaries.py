@@ -1,7 +1,7 @@
 """`summary`."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from separatrix.inference.errors import (
     infer,
     unseparated_rows,
 )
-from separatrix.inference.sentences import sentence
+from separatrix.inference.sentences import enters_once, sentence
 from separatrix.inference.subject import Subject, subject_of
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import own_threads
@@ -52,7 +52,7 @@ class Summary(Displayed):
     standardised : ndarray
         For one standard deviation of the term; in regression, in those of the target.
     sentences : list of str
-        Each effect in plain words, the largest first.
+        Each effect in plain words, the largest first. A column that is in several terms has none.
     r2, adjusted_r2, f_statistic, pseudo_r2, likelihood_ratio, model_p_value : float
     log_likelihood, aic, bic, accuracy, margin, n_support, n_rows : float
     dropped : list of str
@@ -127,6 +127,7 @@ def summary(
     y: Any,
     *,
     sample_weight: Any = None,
+    weights: str = "relative",
     robust: bool | str = False,
     level: float = 0.95,
 ) -> Summary:
@@ -138,8 +139,10 @@ def summary(
     ----------
     model : an estimator, a `TableModel`, a pipeline or a search
     X, y, sample_weight
-        What it was fitted on. Whole-number weights count as repeated rows. Others are precisions
-        for least squares, and call for robust errors in logistic regression.
+        What it was fitted on.
+    weights : {"relative", "counts"}, default="relative"
+        What `sample_weight` means. Relative weights have no scale: they are precisions for least
+        squares, and call for robust errors in logistic regression. Counts are repeated rows.
     robust : bool or {"HC0", "HC1", "HC2", "HC3"}, default=False
         Whether errors allow for uneven spread, or a model that is only roughly right. True is "HC3"
         for least squares, and "HC0" for logistic regression, which has no "HC2" or "HC3".
@@ -168,13 +171,17 @@ def summary(
         )
     if y is None:
         raise ValueError("A summary needs y.")
-    return summarise(subject_of(model, X, y, sample_weight), robust, level)
+    return summarise(subject_of(model, X, y, sample_weight).with_weights_as(weights), robust, level)
 
 
 def summarise(subject: Subject, robust: bool | str = False, level: float = 0.95) -> Summary:
     subject = subject if subject.weights.all() else subject.take(np.flatnonzero(subject.weights))
+    is_uneven = not subject.has_counts and np.ptp(subject.weights) > 0
+    if not subject.has_counts:  # they get a mean of one, so that their scale plays no part
+        shares = subject.weights / subject.weights.max()
+        subject = replace(subject, weights=shares / shares.mean())
     estimator, weights = subject.estimator, subject.weights
-    counts = np.ones(len(weights)) if (weights % 1).any() else weights
+    counts = weights if subject.has_counts else np.ones(len(weights))
     found = Summary(f"{type(estimator).__name__} for {subject.target}", int(counts.sum()))
     _describe_fit(found, subject)
     if subject.coef is None:
@@ -204,7 +211,7 @@ def summarise(subject: Subject, robust: bool | str = False, level: float = 0.95)
     else:
         if subject.classes and robust in ("HC2", "HC3"):
             raise ValueError(f"robust={robust!r} is for least squares.")
-        is_robust = bool(robust) or bool(subject.classes and counts is not weights)
+        is_robust = bool(robust) or bool(subject.classes and is_uneven)
         kind = robust if isinstance(robust, str) else "HC0" if subject.classes else "HC3"
         with own_threads(None):
             inference = infer(
@@ -213,7 +220,7 @@ def summarise(subject: Subject, robust: bool | str = False, level: float = 0.95)
                 counts[rows],
                 kind,
             )
-        _add_errors(found, subject, inference, has_intercept, counts, is_robust, level)
+        _add_errors(found, subject, inference, counts, is_robust, level)
         found.notes += [f"Errors are robust ({kind})."] * is_robust
     _add_effects(found, subject, has_intercept)
     return found
@@ -268,6 +275,8 @@ def _why_no_errors(subject: Subject) -> str | None:
         return "its coefficients are constrained." + route
     if getattr(subject.model, "class_weight", None) is not None:
         return "class weights distort the likelihood." + route
+    if subject.classes and len(np.unique(subject.y)) < len(subject.classes):
+        return "a class has no rows with weight. Fit without that class."
     if len(subject.coef) > 1 and getattr(estimator, "multi_class", "ovr") == "ovr":
         return "it is several separate models. Fit one target, or a multinomial model."
     if subject.coef.size > MOST_COEFFICIENTS:
@@ -279,7 +288,6 @@ def _add_errors(
     found: Summary,
     subject: Subject,
     inference: Inference,
-    has_intercept: bool,
     counts: Floats,
     is_robust: bool,
     level: float,
@@ -302,36 +310,35 @@ def _add_errors(
         found.lower, found.upper = (
             found.estimate + side * reach * found.std_error for side in (-1, 1)
         )
-        tested = size - has_intercept * shape[1]
+        has_constant = inference.has_constant
+        tested = size - has_constant * shape[1]
         if subject.classes:
             totals = np.bincount(subject.y, weights, len(subject.classes))
-            null = xlogy(totals, totals / totals.sum() if has_intercept else 1 / len(totals)).sum()
+            null = xlogy(totals, totals / totals.sum() if has_constant else 1 / len(totals)).sum()
             found.log_likelihood, found.pseudo_r2 = -inference.loss, 1 + inference.loss / null
-            if counts is weights:
+            if np.array_equal(counts, weights):
                 found.likelihood_ratio = 2 * (found.log_likelihood - null)
                 found.model_p_value = float(stats.chi2.sf(found.likelihood_ratio, tested))
         else:
-            level_of_y = np.average(subject.y, weights=weights) * has_intercept
+            level_of_y = np.average(subject.y, weights=weights) * has_constant
             left = np.float64(2 * inference.loss) / (weights @ (subject.y - level_of_y) ** 2)
             found.r2, found.adjusted_r2 = (
                 1 - left,
-                1 - left * (n_rows - has_intercept) / (n_rows - size),
+                1 - left * (n_rows - has_constant) / (n_rows - size),
             )
             found.f_statistic = (1 - left) / tested / (left / (n_rows - size))
             if is_robust:
-                own, errors = (
-                    slice(int(has_intercept), None),
-                    np.sqrt(covariance.diagonal()) + 1e-300,
-                )
-                scaled = (covariance / errors / errors[:, None])[own, own]
-                z = (found.estimate[:, 0] / errors)[own]
-                found.f_statistic = float(z @ np.linalg.pinv(scaled, hermitian=True) @ z / tested)
+                found.f_statistic = inference.robust_wald / np.float64(tested)
             found.model_p_value = float(stats.f.sf(found.f_statistic, tested, n_rows - size))
             spread = n_rows * (np.log(4 * np.pi * inference.loss / n_rows) + 1)
             found.log_likelihood = float(np.log(weights / counts).sum() - spread) / 2
     found.aic, found.bic = (
         cost * size - 2 * found.log_likelihood for cost in (2, math.log(n_rows))
     )
+    if not inference.has_constant:
+        found.notes.append(
+            "The model has no constant, so its fit is compared with a score of zero."
+        )
     if len(subject.coef) > 1:
         found.outputs = subject.classes[1:]
         found.notes.append(f"Each class is compared with {subject.classes[0]}.")
@@ -354,6 +361,7 @@ def _add_effects(found: Summary, subject: Subject, has_intercept: bool) -> None:
     sizes = np.abs(found.standardised[own])
     if found.std_error is not None:
         sizes[np.isnan(found.std_error[own])] = 0
+    sizes[~enters_once(subject)] = 0
     effects, outputs = found.estimate[own], found.outputs
     if has_odds and len(subject.classes) > 2:
         rival = "the rest" if found.std_error is None else subject.classes[0]

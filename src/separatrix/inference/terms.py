@@ -1,7 +1,8 @@
 """What each of a model's features is, in the user's own columns and units."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ class Term(NamedTuple):
     kind: str = "number"
     slope: float = 1.0
     shift: float = 0.0
+    # The user's columns that it depends on, each with the encoding that it shares with any others.
+    sources: frozenset[tuple[str, object]] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Terms:
     slopes: Floats  # a feature is its slope times the user's value, plus its shift
     shifts: Floats
     references: dict[str, str] = field(default_factory=dict)  # levels that have no term
+    is_entangled: Array | bool = False  # whether each depends on a column that others do too
 
     @classmethod
     def plain(cls, names: Any) -> "Terms":
@@ -75,13 +79,33 @@ class Terms:
         for step in steps:
             terms = _traced(step, terms)
         if terms is None or len(terms) != count:
-            return cls.plain([f"feature {j}" for j in range(count)])
-        names, columns, kinds, slopes, shifts = np.array(terms, object).T
-        return cls(names, columns, kinds, slopes.astype(float), shifts.astype(float))
+            return replace(cls.plain([f"feature {j}" for j in range(count)]), is_entangled=True)
+        names, columns, kinds, slopes, shifts, _ = np.array(terms, object).T
+        uses = Counter(column for column, _ in frozenset().union(*(t.sources for t in terms)))
+        is_entangled = [len(t.sources) > 1 or any(uses[c] > 1 for c, _ in t.sources) for t in terms]
+        return cls(
+            names,
+            columns,
+            kinds,
+            slopes.astype(float),
+            shifts.astype(float),
+            {},
+            np.array(is_entangled),
+        )
 
 
 def _own_column(name: str) -> Term:
-    return Term(name, name)
+    return _derived(name, [name])
+
+
+def _derived(name: str, columns: Iterable[str]) -> Term:
+    """Return a term that is an encoding of its own, of these columns."""
+    encoding = object()
+    return Term(name, name, sources=frozenset((column, encoding) for column in columns))
+
+
+def _columns_of(terms: Iterable[Term]) -> set[str]:
+    return {column for term in terms for column, _ in term.sources}
 
 
 def _is_idle(step: Any) -> bool:
@@ -137,7 +161,14 @@ def _branches(step: Any, terms: list[Term]) -> Iterator[list[Term] | None]:
         own = terms if is_union else [terms[j] for j in step._transformer_to_input_indices[name]]
         found = _traced(part, own) if own else []
         factor = (step.transformer_weights or {}).get(name, 1)
-        yield found and [t._replace(slope=t.slope * factor, shift=t.shift * factor) for t in found]
+        yield found and [
+            term._replace(
+                slope=term.slope * factor,
+                shift=term.shift * factor,
+                sources=frozenset((column, (name, how)) for column, how in term.sources),
+            )
+            for term in found
+        ]
 
 
 def _line(step: Any) -> tuple[Any, Any] | None:
@@ -166,10 +197,31 @@ def _renamed(step: Any, terms: list[Term]) -> list[Term] | None:
     if isinstance(step, preprocessing.OneHotEncoder):
         owners = np.repeat(np.arange(len(terms)), step._n_features_outs)
         return [
-            Term(f"{ours[j]} = {visible(name[len(theirs[j]) + 1 :])}", terms[j].column, "level")
+            Term(
+                f"{ours[j]} = {visible(name[len(theirs[j]) + 1 :])}",
+                terms[j].column,
+                "level",
+                sources=terms[j].sources,
+            )
             for name, j in zip(names, owners, strict=True)
         ]
     kept = dict(zip(theirs, terms, strict=False)) if hasattr(step, "n_features_in_") else {}
     if not isinstance(step, _FAITHFUL):
-        kept = {name: _own_column(f"transformed {term.name}") for name, term in kept.items()}
-    return [kept.get(name) or _own_column(visible(name)) for name in names]
+        kept = {
+            name: _derived(f"transformed {term.name}", _columns_of([term]))
+            for name, term in kept.items()
+        }
+    return [
+        kept.get(name) or _derived(visible(name), columns or [name])
+        for name, columns in zip(names, _made_from(step, terms, names), strict=True)
+    ]
+
+
+def _made_from(step: Any, terms: list[Term], names: list[str]) -> list[set[str]]:
+    """Return the columns behind each new feature. A word or a flag for missing stands alone."""
+    if isinstance(step, preprocessing.PolynomialFeatures):
+        return [_columns_of(terms[j] for j in np.flatnonzero(powers)) for powers in step.powers_]
+    is_alone = isinstance(step, (*_FAITHFUL, impute.MissingIndicator)) or not hasattr(
+        step, "n_features_in_"
+    )
+    return [set() if is_alone else _columns_of(terms)] * len(names)

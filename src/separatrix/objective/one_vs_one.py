@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from scipy.special import expit
 
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import kernel
 
 LEAST_ODDS = 1e-7  # keeps the coupling's linear system well conditioned
@@ -41,17 +41,23 @@ def _count(scores: Floats, wins: Floats, sums: Floats) -> None:
                 pair += 1
 
 
-def coupled_log_probabilities(log_odds: Floats, n_classes: int) -> Floats:
+def exclusions(n_support: Array) -> Floats:
+    """Return what the coupling adds to its diagonal, to leave out each class of no weight."""
+    return 1e16 * (n_support == 0) * n_support.any()
+
+
+def coupled_log_probabilities(log_odds: Floats, n_support: Array) -> Floats:
     """The probabilities p that best agree with each pair's r (Wu, Lin and Weng, 2004).
 
     They minimise the sum of (r[j, i] p[i] - r[i, j] p[j])^2, given that they sum to one.
     """
+    n_classes = len(n_support)
     (first, second), diagonal = class_pairs(n_classes), np.arange(n_classes)
     r = np.zeros((len(log_odds), n_classes, n_classes))
     r[:, first, second] = expit(log_odds).clip(LEAST_ODDS, 1 - LEAST_ODDS)
     r[:, second, first] = 1 - r[:, first, second]
     # Adding one to every entry makes the matrix definite, and only rescales the answer.
     matrix = 1 - r * r.transpose(0, 2, 1)
-    matrix[:, diagonal, diagonal] += (r * r).sum(axis=1)
+    matrix[:, diagonal, diagonal] += (r * r).sum(axis=1) + exclusions(n_support)
     p = np.linalg.solve(matrix, np.ones(n_classes)).clip(1e-16)
     return np.log(p / p.sum(axis=1, keepdims=True))

@@ -80,14 +80,14 @@ class Penalty:
         The part is `value(coef) + conjugate + share * gradient . coef`, which is summed term by
         term so that nothing large cancels. Each entry of the gradient may be off by its error.
         """
-        arrays = map(np.ascontiguousarray, (coef, gradient, errors, self.l1, self.l2))
-        return _fenchel_gap(*arrays, self.bounds)
+        coef, gradient, errors = map(np.ascontiguousarray, (coef, gradient, errors))
+        return _fenchel_gap(coef, gradient, errors, self.l1, self.l2, self.bounds)
 
     def balancing(self, coef: Floats, gradient: Floats) -> Floats:
         """Return the nearest gradient of a loss at which these coefficients would be optimal."""
         balanced = np.empty(coef.shape)
-        arrays = map(np.ascontiguousarray, (coef, gradient, self.l1, self.l2))
-        _balance(*arrays, self.bounds, balanced)
+        coef, gradient = map(np.ascontiguousarray, (coef, gradient))
+        _balance(coef, gradient, self.l1, self.l2, self.bounds, balanced)
         return balanced
 
     @lazy

@@ -3,7 +3,8 @@
 Numba's own cache watches only the file that defines a kernel, not the files that it inlines;
 raises when it finds nowhere to write; and shares one index between a kernel's signatures, which
 processes that start together can cross. Here each signature has a file of its own, written
-atomically, in a folder named after the hash of all our sources.
+atomically, in a folder named after the hash of all our sources. A file begins with its checksum,
+since damaged machine code would crash every process that loaded it.
 """
 
 import hashlib
@@ -11,7 +12,6 @@ import os
 import pickle
 import shutil
 import sys
-import tempfile
 import time
 from contextlib import suppress
 from functools import cache
@@ -27,7 +27,9 @@ from numba.core.compiler import CompileResult
 from numba.misc.appdirs import AppDirs
 
 from separatrix.runtime.progress import announce_compilation
+from separatrix.runtime.scratch import scratch_folder
 
+_CHECKSUM_BYTES = 32
 _KEEP_OTHER_VERSIONS_SECONDS = 30 * 86400
 
 
@@ -54,12 +56,14 @@ class KernelCache(NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            payload = pickle.loads(self._file(sig, target_context.codegen()).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
+            content = self._file(sig, target_context.codegen()).read_bytes()
+        except OSError:
+            content = b""
+        if content[:_CHECKSUM_BYTES] != hashlib.sha256(body := content[_CHECKSUM_BYTES:]).digest():
             announce_compilation()
             return None
         # Numba would load its whole compiler here, which code that never allocates does not need.
-        return CompileResult._rebuild(target_context, *payload)
+        return CompileResult._rebuild(target_context, *pickle.loads(body))
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if _FOREIGN in repr([_describe(argument) for argument in sig]):
@@ -68,9 +72,10 @@ class KernelCache(NullCache):
             if not cache_folder().exists():
                 cache_folder().mkdir(parents=True, exist_ok=True)
                 _drop_old_versions()
-            with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
-                draft = Path(scratch, "draft")
-                draft.write_bytes(serialize.dumps(cres._reduce()))
+            body = serialize.dumps(cres._reduce())
+            with scratch_folder(cache_folder()) as scratch:
+                draft = scratch / "draft"
+                draft.write_bytes(hashlib.sha256(body).digest() + body)
                 draft.replace(self._file(sig, cres.codegen))
 
 

@@ -32,5 +32,6 @@ def current_client() -> Any:
 def fits_in_parts(X: Any) -> bool:
     """A tensor in main memory is fitted in place by the compiled passes, which are faster."""
     if type(X) is np.ndarray or not is_on_device(X):
-        return is_dask(X) or hasattr(X, "in_parts")
+        # A frame shows its columns as attributes, so only its type says what it can do.
+        return is_dask(X) or hasattr(type(X), "in_parts")
     return not getattr(X, "is_cpu", False) and DeviceArray.of(X).has_doubles

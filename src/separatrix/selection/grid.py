@@ -180,12 +180,15 @@ class GridSearchCV(model_selection.GridSearchCV):
 
 def _for_folds(X: Any, y: Any, params: dict[str, Any], shares: Plan) -> tuple[Any, ...]:
     """X stays on the cluster. Splitters and scorers need the labels, groups and weights here."""
-    from separatrix.design.cluster import as_array
+    from separatrix.design.cluster import as_array, check_paired, shuffles
 
     for each in (each for paths in shares.families for path in paths for each in path):
         if not isinstance(each.whole, _FIT_IN_PARTS):
             refuse_dask()
-    if hasattr(X, "divisions"):  # a frame's rows may come in another order at each reading
+    check_paired(X, y, *params.values())
+    if hasattr(X, "divisions") or shuffles(
+        X.dask
+    ):  # rows may come in another order at each reading
         import dask
 
         X, y, params = dask.persist(X, y, params)

@@ -23,6 +23,7 @@ from separatrix.estimators.validation import (
     check_values,
     keeping_last_fit,
 )
+from separatrix.estimators.weightless import for_every_class
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.memory import remembering
 from separatrix.runtime.progress import Tally
@@ -31,8 +32,6 @@ from separatrix.selection.folds import FoldRows, fresh, over_folds
 from separatrix.selection.scores import HeldOut, reads_only_predictions
 from separatrix.selection.tuned import Tuned, as_grid, best_of
 from separatrix.solvers.problem import Certificate, worst
-
-_ABSENT = -40.0  # the score of a class that a fold lacks: a chance of about nothing
 
 
 class _Walked(NamedTuple):
@@ -284,12 +283,5 @@ def _set_plane(model: Any, rows: Floats) -> None:
 
 def _for_every_class(model: LogisticRegression, classes: Array) -> Floats:
     """Coefficients and intercepts, though the model's rows may have lacked a rare class."""
-    rows = np.column_stack([model.coef_, model.intercept_])
-    if len(model.classes_) == len(classes):
-        return rows
-    if len(rows) == 1:
-        rows = np.vstack([-rows, rows]) / (1 if model.multi_class == "ovr" else 2)
-    widened = np.zeros((len(classes), rows.shape[1]))
-    widened[:, -1] = _ABSENT
-    widened[np.searchsorted(classes, model.classes_)] = rows
-    return widened
+    is_seen, is_joint = np.isin(classes, model.classes_), model.multi_class != "ovr"
+    return np.column_stack(for_every_class(model.coef_, model.intercept_, is_seen, is_joint))

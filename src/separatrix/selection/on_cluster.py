@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from distributed import as_completed
@@ -22,6 +23,17 @@ def _run(
         return walk(*arguments), [each.message for each in caught]
 
 
+def _shared(client: Any, value: Any) -> Any:
+    """Return a future of the value. Unlike scattered data, it outlives the worker that holds it."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(partial(_identity, value), pure=False)
+
+
+def _identity(value: Any) -> Any:
+    return value
+
+
 def spread(
     client: Any,
     walk: Callable[..., Any],
@@ -31,7 +43,7 @@ def spread(
     tally: Tally,
 ) -> list[dict[int, Any]]:
     """For each place, the cells of `walk(trial, paths, split)`. Each worker gets the rows once."""
-    trial, *splits = client.scatter([trial, *splits], broadcast=True, hash=False)
+    trial, *splits = (_shared(client, each) for each in (trial, *splits))
     threads, futures = sum(client.nthreads().values()), {}
     for number, (paths, k) in enumerate(places):
         cuts = -(

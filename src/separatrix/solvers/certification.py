@@ -35,7 +35,7 @@ class Gaps(NamedTuple):
     estimate: float  # which takes a gradient within its rounding error of balance to be balanced
 
     def judge(self, certificate: Certificate, tolerance: float) -> Certificate:
-        """Return the certificate with the bound, or with the estimate if only that is in tolerance."""
+        """Return the certificate with the bound, or with the estimate if only that is met."""
         tolerance = max(tolerance, FINEST_TOLERANCE)
         is_proven = self.bound < math.inf and not self.estimate <= tolerance < self.bound
         gap = self.bound if is_proven else self.estimate

@@ -61,13 +61,14 @@ class InverseHessian:
 
     def _factorise(self, matrix: Floats) -> Floats | None:
         """With no penalty, the first factor is refused if it may rest on the input's rounding."""
-        factor, own = factorise(matrix), slice(self._problem.design.width)
+        design, weights = self._problem.design, self._problem.weights
+        factor, own = factorise(matrix), slice(design.width)
         is_first, self._may_take_noise = self._may_take_noise, False
         if factor is None or not is_first:
             return factor
         squares = matrix.diagonal()[own]
         condition = 10 * (squares / factor.diagonal()[own] ** 2).max()
-        return None if may_be_rounding(self._problem, squares, condition) else factor
+        return None if may_be_rounding(design, weights, squares, condition) else factor
 
     def _matrix(self, point: Point) -> Floats:
         problem, outputs = self._problem, self._problem.loss.outputs

@@ -90,11 +90,11 @@ def _rank(problem: Problem, basis: Floats, redundant: Floats, lengths: Floats) -
     return Rank(basis, redundant, np.asarray(np.linalg.pinv(redundant[: design.n_features]), float))
 
 
-def may_be_rounding(problem: Problem, squares: Floats, condition: float) -> bool:
+def may_be_rounding(design: Design, weights: Floats, squares: Floats, condition: float) -> bool:
     """Return whether a Gram matrix with this diagonal may owe its full rank to float32."""
     lengths = np.sqrt(squares)
-    blur = float(_single_rounding(problem.design, lengths) @ (1 / (lengths + 1e-150)))
-    return condition * blur**2 > 0.1 and bool(input_rounding(problem.design, problem.weights).any())
+    blur = float(_single_rounding(design, lengths) @ (1 / (lengths + 1e-150)))
+    return condition * blur**2 > 0.1 and bool(input_rounding(design, weights).any())
 
 
 def input_rounding(design: Design, weights: Floats) -> Floats:

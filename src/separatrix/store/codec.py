@@ -239,7 +239,7 @@ def decode(data: Any, tensors: dict[str, Array]) -> Any:
             return random
         case {"splitter": [name, parameters]} if name in _SPLITTERS:
             return getattr(model_selection, name)(**named(parameters))
-        case {"pipeline": steps}:
+        case {"pipeline": steps} if steps:
             return Pipeline([(name, inner(step)) for name, step in steps])
         case {"unsaved": name}:
             return Unsaved(name)

@@ -3,11 +3,12 @@
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+
+from separatrix.runtime.scratch import scratch_folder
 
 _MARKED_BYTES = 4096
 
@@ -36,8 +37,8 @@ def check_writable(path: Path, mark: bytes, overwrite: bool) -> None:
 def replacing(path: Path, mark: bytes, overwrite: bool) -> Iterator[IO[bytes]]:
     check_writable(path, mark, overwrite)
     path = path.resolve()  # a link stays a link
-    with tempfile.TemporaryDirectory(prefix=".separatrix-", dir=path.parent) as folder:
-        draft = Path(folder, "draft")
+    with scratch_folder(path.parent) as folder:
+        draft = folder / "draft"
         with draft.open("wb") as file:
             yield file
             file.flush()

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.kernel_machine import KernelMachine
 from separatrix.estimators.linear_model import LinearModel
-from separatrix.objective.one_vs_one import LEAST_ODDS, class_pairs
+from separatrix.objective.one_vs_one import LEAST_ODDS, class_pairs, exclusions
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.store.files import replacing
 from separatrix.tables import effects
@@ -152,7 +152,7 @@ def _scores(graph: "Graph", model: Any, X: str) -> str:
     if len(getattr(model, "probA_", ())):
         offsets = model.probB_ if count == 2 else -model.probB_
         raw = graph("Add", graph("Mul", raw, -model.probA_), offsets)
-        return raw if count == 2 else graph("Log", _coupled(graph, raw, count))
+        return raw if count == 2 else graph("Log", _coupled(graph, raw, model.n_support_))
     if count < 3:
         return raw
     first, second = (np.eye(count)[each] for each in class_pairs(count))
@@ -203,8 +203,9 @@ def _sigmoid(graph: "Graph", x: str) -> str:
     )
 
 
-def _coupled(graph: "Graph", log_odds: str, count: int) -> str:
+def _coupled(graph: "Graph", log_odds: str, n_support: Array) -> str:
     """`coupled_log_probabilities`, with its definite system solved by elimination."""
+    count, own = len(n_support), np.arange(len(n_support))
     (first, second), unit = class_pairs(count), np.eye(count * (count + 1))
     r = graph.clip(_sigmoid(graph, log_odds), LEAST_ODDS, 1 - LEAST_ODDS)
     rest = graph("Sub", 1.0, r)
@@ -212,7 +213,10 @@ def _coupled(graph: "Graph", log_odds: str, count: int) -> str:
     def cells(rows: Array, columns: Array) -> Floats:
         return unit[rows * (count + 1) + columns]
 
-    flat = graph.affine(graph("Mul", r, rest), -cells(first, second) - cells(second, first), 1.0)
+    constants = 1 + exclusions(n_support) @ cells(own, own)
+    flat = graph.affine(
+        graph("Mul", r, rest), -cells(first, second) - cells(second, first), constants
+    )
     for share, own in ((r, second), (rest, first)):
         flat = graph("Add", flat, graph("MatMul", graph("Mul", share, share), cells(own, own)))
     system = graph("Reshape", flat, [-1, count, count + 1])
@@ -252,7 +256,8 @@ def _finish_classifier(graph: "Graph", model: Any, scores: str, chances: str | N
     if count > 2:
         best = graph("ArgMax", scores, axis=1, keepdims=0)
     else:
-        is_second = graph("Greater", graph("Squeeze", scores, [1]), 0.0)
+        test = "GreaterOrEqual" if getattr(model, "_tie_is_second", False) else "Greater"
+        is_second = graph(test, graph("Squeeze", scores, [1]), 0.0)
         if getattr(model, "threshold_", None) is not None:
             is_low = graph(
                 "Less", graph("Gather", chances, model.positive_, axis=1), model.threshold_

@@ -15,9 +15,16 @@ from separatrix.estimators.distances import make_search
 from separatrix.estimators.kernel_machine import KernelMachine
 from separatrix.estimators.least_squares import RidgeClassifier
 from separatrix.estimators.neighbours import KNeighborsClassifier, KNeighborsRegressor
-from separatrix.estimators.validation import check_parameters
+from separatrix.estimators.validation import check_parameters, is_in_range
 from separatrix.selection.grid import GridSearchCV
 from separatrix.solvers.stochastic.state import State
+from separatrix.store.consistency import (
+    check_fitted,
+    check_table_model,
+    require,
+    require_numbers,
+    require_places,
+)
 
 _FITTED = re.compile(r"[A-Za-z](\w*[A-Za-z0-9])?_")
 _NEIGHBOURS = KNeighborsClassifier, KNeighborsRegressor
@@ -42,55 +49,53 @@ def extras_of(model: Any) -> dict[str, Any]:
 
 
 def restore(model: Any, fitted: dict[str, Any], extras: dict[str, Any]) -> None:
-    """Compiled code trusts sizes, so those that it relies on are checked."""
-    _require(all(map(_FITTED.fullmatch, fitted)))
+    """Set the attributes, and raise if they do not fit together."""
+    require(all(map(_FITTED.fullmatch, fitted)), "list of attributes")
     vars(model).update(fitted)
     if not fitted:
         return
+    if isinstance(model, RidgeClassifier):
+        model._is_multilabel = extras["is_multilabel"]
+    check_fitted(model)
     if isinstance(model, KernelMachine):
         _restore_machine(model, extras)
     elif isinstance(model, _NEIGHBOURS):
         _restore_neighbours(model, extras)
-    elif isinstance(model, RidgeClassifier):
-        model._is_multilabel = extras["is_multilabel"]
     elif isinstance(model, GridSearchCV):
         scorers = model._get_scorers()[0]
         model.scorer_ = scorers._scorers if isinstance(scorers, _MultimetricScorer) else scorers
+    elif type(model).__name__ == "TableModel":
+        check_table_model(model)
     elif "optimiser" in extras:
         model._states = [State(**each) for each in extras["optimiser"]]
         for state in model._states:
             kind = (len(each) > 0 for each in state[1:4])
             blank = State.start(np.zeros(model.n_features_in_), 0.0, *kind)
-            _require([each.shape for each in state] == [each.shape for each in blank])
-
-
-def _require(is_sound: Any) -> None:
-    if not is_sound:
-        raise ValueError("its parts do not fit together")
+            require([each.shape for each in state] == [each.shape for each in blank], "optimiser")
 
 
 def _restore_machine(model: Any, extras: dict[str, Any]) -> None:
     check_parameters(model)
+    require_numbers(extras["gamma"], "gamma", ())
+    if model.kernel == "linear" or extras["coef"] is not None:
+        require_numbers(extras["coef"], "coef", (len(model.intercept_), model.n_features_in_))
     table = model.dual_coef_.toarray() if sparse.issparse(model.dual_coef_) else model.dual_coef_
-    rivals, count = table.shape
-    _require(count == len(model.support_) == model.n_support_.sum())
-    _require(len(model.intercept_) == rivals * (rivals + 1) // 2)
-    _require(len(getattr(model, "classes_", (0, 1))) == rivals + 1)
-    _require(
-        model.kernel == "precomputed"
-        or model.support_vectors_.shape == (count, model.n_features_in_)
-    )
-    _require(
-        extras["coef"] is None
-        or extras["coef"].shape == (len(model.intercept_), model.n_features_in_)
-    )
     model._prepare_to_predict(float(extras["gamma"]), table, extras["coef"])
 
 
 def _restore_neighbours(model: Any, extras: dict[str, Any]) -> None:
-    rows = extras["rows"]
-    _require(
-        rows.shape == (model.n_samples_fit_, model.n_features_in_) and rows.dtype == np.float64
-    )
+    check_parameters(model)
+    rows, targets, count = extras["rows"], extras["targets"], model.n_samples_fit_
+    require(rows.shape == (count, model.n_features_in_) and rows.dtype == np.float64, "rows")
+    require(model.metric == "nan_euclidean" or is_in_range(rows), "rows")
+    is_whole = model.effective_metric_params_.keys() >= {"p", "w"}
+    require(model.effective_metric_ != "minkowski" or is_whole, "metric")
+    if isinstance(model, KNeighborsClassifier):
+        listed = model.classes_ if model.outputs_2d_ else [model.classes_]
+        require(np.shape(targets) == (len(listed), count), "targets")
+        for codes, classes in zip(targets, listed, strict=True):
+            require_places(codes, len(classes), "targets")
+    else:
+        require_numbers(targets, "targets", (count,), (count, *targets.shape[1:2]))
     model._search = make_search(rows, model.effective_metric_, model.effective_metric_params_)
-    setattr(model, "_codes" if hasattr(model, "classes_") else "_y", extras["targets"])
+    setattr(model, "_codes" if hasattr(model, "classes_") else "_y", targets)

@@ -7,9 +7,10 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.linear_model import LinearModel
+from separatrix.estimators.weightless import ABSENT
 from separatrix.runtime.arrays import Floats
 from separatrix.tables.encoders import YEAR, Number, Numbered, width_of
-from separatrix.tables.links import ABSENT, widened
+from separatrix.tables.links import widened
 from separatrix.tables.spelling import visible
 
 

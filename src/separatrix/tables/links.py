@@ -4,14 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix.estimators.weightless import ABSENT
 from separatrix.objective.probabilities import probabilities
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.memory import recall
 from separatrix.selection.folds import fresh
 from separatrix.solvers.calibration import log_odds_line, softmax_line
 from separatrix.tables.families import Candidate
-
-ABSENT = -40.0  # the score of a class that the training rows lack
 
 
 class Link(NamedTuple):

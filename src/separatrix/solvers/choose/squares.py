@@ -122,7 +122,7 @@ def _iterate(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
     if (penalty.l1 + penalty.l2)[: problem.design.n_features].all():
         solution = _prove(scaled, solution, stopping)
     solution = solution.through(lambda found: penalty.clip(shift + unit * found))
-    slopes = solution.slopes * unit if solution.certificate.proven else None
+    slopes = None if solution.slopes is None else solution.slopes * unit
     objective = solution.objective and solution.objective * unit**2
     return certify(
         problem, solution._replace(slopes=slopes, objective=objective), stopping.tolerance

@@ -45,7 +45,7 @@ class _Classes(NamedTuple):
 
 
 def has_small_pairs(sizes: Indices) -> bool:
-    return len(sizes) > 2 and np.sort(sizes)[-2:].sum() <= _LARGEST_PAIR
+    return len(sizes) > 2 and bool(sizes.all()) and np.sort(sizes)[-2:].sum() <= _LARGEST_PAIR
 
 
 def solve_small_pairs(

@@ -48,6 +48,7 @@ def _with_spare_margin(
         if 0 < most < problem.weights.max():
             lighter = np.minimum(problem.weights, most)
             found = again(replace(problem, weights=lighter))
+            assert found.slopes is not None
             found = found._replace(slopes=found.slopes * (lighter / problem.weights)[:, None])
             yield from _widened(found, tolerance)
     elif loss.epsilon:

@@ -14,11 +14,18 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.runtime.precision import roundoff
 from separatrix.solvers.certification import FINEST_TOLERANCE, Gaps
+from separatrix.solvers.factors import factorise_with_condition
 from separatrix.solvers.lasso import SWEEPS, Lasso, MatrixQuadratic
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
-from separatrix.solvers.rank import input_rounding
+from separatrix.solvers.rank import input_rounding, may_be_rounding
 from separatrix.solvers.squares.continuation import Steps, follow
-from separatrix.solvers.squares.gaps import Scales, gap_by_curvature, gap_by_gram, gaps_by_residuals
+from separatrix.solvers.squares.gaps import (
+    Scales,
+    gap_by_curvature,
+    gap_by_gram,
+    gaps_along_path,
+    gaps_by_residuals,
+)
 from separatrix.solvers.squares.orthogonal import Residuals, orthogonal_lasso
 
 _MOST_COLUMNS = 1500
@@ -35,13 +42,10 @@ class CovarianceLasso:
         """`offset` has been taken from the targets, and will be added to the intercept."""
         self._design, self._weights, design = problem.design, problem.weights, problem.design
         self._takes_all, mass, own = takes_all, problem.weights.sum(), slice(design.n_features)
-        # A parted y comes with no large offset.
-        is_level = problem.is_parted or not design.intercept
-        self._level = (
-            0.0
-            if is_level
-            else float(problem.y[0] + problem.weights @ (problem.y - problem.y[0]) / mass)
-        )
+        self._level = 0.0
+        if design.intercept and not problem.is_parted:  # a parted y comes with no large offset
+            first = problem.y[0]  # so that equal targets give exactly their value
+            self._level = float(first + problem.weights @ (problem.y - first) / mass)
         self._centred = centred = problem.y - self._level if self._level else problem.y
         self._features: Indices = np.empty(0, np.intp)
         self._gram, self._cross, self._means = np.empty((0, 0)), np.empty(0), np.empty(0)
@@ -132,22 +136,13 @@ class CovarianceLasso:
         coefs[:, self._features[:size]] = steps.values
         if self._design.intercept:
             coefs[:, -1] = self._level - steps.values @ self._means[:size]
-        # Each pull may be off by its rounding error, and so may the scores, by the intercept's.
-        scales, factors = self._scales, factors[: len(coefs)]
-        weakest = (scales.columns / penalty.l1[:n_features, 0]).max()
-        scales = self._in_play(size)
-        held = factors * (np.abs(steps.values) @ penalty.l1[self._features[:size], 0])
-        objectives = steps.objectives + self._squares / 2
-        least = np.maximum(
-            held, objectives - scales.of_sums(steps.values) ** 2 / roundoff(scales.count)
+        steps = steps._replace(objectives=steps.objectives + self._squares / 2)
+        l1, weakest = (
+            penalty.l1[self._features[:size], 0],
+            self._scales.columns / penalty.l1[:n_features, 0],
         )
-        gaps = (
-            steps.gaps
-            + 2 * weakest * scales.of_sums(steps.values) / factors
-            + roundoff(scales.count)
-        )
-        gaps += scales.of_model(steps.values) ** 2 / (least + 1e-300)
-        return Steps(coefs, objectives, gaps, steps.rounds)
+        gaps = gaps_along_path(self._in_play(size), steps, factors[: len(coefs)], l1, weakest.max())
+        return steps._replace(values=coefs, gaps=gaps)
 
     def _in_play(self, count: int | None = None) -> Scales:
         scales, features = self._scales, self._features[:count]
@@ -180,9 +175,16 @@ class CovarianceLasso:
             if idle > 1 or rounds >= stopping.max_iterations:
                 break
         gap = gap_by_gram(scales, penalty, values, gradient, squares)
-        if gap > stopping.tolerance and self._takes_all:
+        if gap > stopping.tolerance and self._takes_all and not self._may_fit_rounding(penalty):
             gap = min(gap, gap_by_curvature(scales, penalty, values, gradient, squares, self._gram))
         return values, objective, gap, rounds
+
+    def _may_fit_rounding(self, penalty: Penalty) -> bool:
+        if not penalty.is_costless:
+            return False
+        squares = np.append(self._scales.columns**2, [self._weights.sum()] * self._design.intercept)
+        condition = factorise_with_condition(self._gram)[1]
+        return may_be_rounding(self._design, self._weights, squares, condition)
 
     @lazy
     def _triangle(self) -> tuple[Floats, Floats]:
@@ -196,13 +198,15 @@ class CovarianceLasso:
     ) -> tuple[Floats, float, Gaps, Residuals]:
         X, y = self._triangle if self._takes_all else (self._columns.T, self._y)
         scales, residuals = self._in_play(), Residuals(0 * y, y)
+        noise = roundoff(scales.n_terms) * scales.columns
+        if penalty.is_costless:
+            rounding = input_rounding(self._design, self._weights)[self._features]
+            if rounding.any():  # the values so far may have followed it a long way
+                noise, values = noise + rounding / 5, penalty.clip(0 * values[:, None])[:, 0]
         if len(values) and len(y):
-            noise = 10 * roundoff(scales.count) * scales.columns
-            if penalty.is_costless:
-                noise += 2 * input_rounding(self._design, self._weights)[self._features]
-            values, residuals = orthogonal_lasso(X, y, noise, penalty, values)
+            values, residuals = orthogonal_lasso(X, y, 10 * noise, penalty, values)
         objective = np.sum(np.add(*residuals) ** 2) / 2 + penalty.value(values[:, None])
-        gaps = gaps_by_residuals(scales, penalty, values, X, y, residuals)
+        gaps = gaps_by_residuals(scales, penalty, values, y - X @ values, X, noise, residuals)
         return values, float(objective), gaps, residuals
 
     def _knocking(
@@ -219,7 +223,7 @@ class CovarianceLasso:
             pulls, errors = self._pulls(values[None]).T[own], self._in_play().of_sums(values)
         else:
             pulls = -self._design.column_sums(self._roots[:, None] * np.transpose(residuals))[own]
-            errors = roundoff(scales.count) * (
+            errors = roundoff(scales.n_terms) * (
                 np.linalg.norm(residuals, axis=1) + 1e-20 * scales.targets
             )
         errors = scales.columns[:, None] * errors * (1 if is_proven else -1)

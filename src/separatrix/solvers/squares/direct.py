@@ -34,7 +34,8 @@ def by_columns(problem: Problem, sums: Moments) -> Fit:
     factor, condition = factorise_with_condition(sums.gram + np.diag(l2[:, 0]))
     inverse, name = partial(solve, factor), "cholesky"
     if condition > _REFINABLE or (
-        problem.penalty.is_absent and may_be_rounding(problem, sums.gram.diagonal(), condition)
+        problem.penalty.is_absent
+        and may_be_rounding(design, problem.weights, sums.gram.diagonal(), condition)
     ):
         if not problem.penalty.is_absent:
             basis = whiten(problem, problem.weights, whiten(problem, problem.weights, None))

@@ -14,6 +14,7 @@ from separatrix.runtime.arrays import Floats
 from separatrix.runtime.precision import roundoff
 from separatrix.solvers.certification import Gaps, penalty_gaps, share_of
 from separatrix.solvers.factors import factorise_with_condition
+from separatrix.solvers.squares.continuation import Steps
 from separatrix.solvers.squares.orthogonal import Residuals
 
 
@@ -24,11 +25,11 @@ class Scales(NamedTuple):
     raw_columns: Floats  # as they came, with any offset
     targets: float
     raw_targets: float
-    count: int  # of the terms in a sum
+    n_terms: int  # in a sum
 
     def of_sums(self, values: Floats) -> Floats:
         """Return the error of the residuals, as the sums know them, for each row of values."""
-        return roundoff(self.count) * (self.targets + np.abs(values) @ self.columns)
+        return roundoff(self.n_terms) * (self.targets + np.abs(values) @ self.columns)
 
     def of_model(self, values: Floats) -> Floats:
         """Return that error, with the rounding of the returned intercept."""
@@ -45,7 +46,7 @@ def gap_by_gram(
     errors, (least, most) = scales.columns * scales.of_sums(values), _range(scales, values, squares)
     share, excess = penalty.fenchel_gap(values[:, None], gradient[:, None], errors[:, None])
     excess += ((1 - share) * most**0.5 + scales.of_model(values)) ** 2 / 2
-    return share_of(float(excess), least / 2 + penalty.value(values[:, None]), scales.count)
+    return share_of(float(excess), least / 2 + penalty.value(values[:, None]), scales.n_terms)
 
 
 def gap_by_curvature(
@@ -63,28 +64,53 @@ def gap_by_curvature(
     pulls = (pulls + scales.columns * scales.of_sums(values))[used] / np.sqrt(hessian.diagonal())
     excess = (np.sqrt(2 * condition) * np.linalg.norm(pulls) + scales.of_model(values)) ** 2 / 2
     objective = _range(scales, values, squares)[0] / 2 + penalty.value(values[:, None])
-    return share_of(float(excess), objective, scales.count)
+    return share_of(float(excess), objective, scales.n_terms)
+
+
+def gaps_along_path(
+    scales: Scales, steps: Steps, factors: Floats, l1: Floats, weakest: float
+) -> Floats:
+    """Return the steps' gaps, widened for the rounding of each pull and of the intercept.
+
+    `weakest` is the largest ratio of any column's length to its L1 strength.
+    """
+    errors, floor = scales.of_sums(steps.values), roundoff(scales.n_terms)
+    least = np.maximum(factors * (np.abs(steps.values) @ l1), steps.objectives - errors**2 / floor)
+    moved = scales.of_model(steps.values) ** 2 / (least + 1e-300)
+    return steps.gaps + 2 * weakest * errors / factors + moved + floor
 
 
 def _range(scales: Scales, values: Floats, squares: float) -> tuple[float, float]:
-    error = float(scales.of_sums(values)) ** 2 / roundoff(scales.count)
+    error = float(scales.of_sums(values)) ** 2 / roundoff(scales.n_terms)
     return max(squares - error, 0.0), squares + error
 
 
 def gaps_by_residuals(
-    scales: Scales, penalty: Penalty, values: Floats, X: Floats, y: Floats, residuals: Residuals
+    scales: Scales,
+    penalty: Penalty,
+    values: Floats,
+    misses: Floats,
+    X: Floats,
+    blur: Floats,
+    residuals: Residuals,
 ) -> Gaps:
-    """Return the gaps by residuals that were solved for."""
+    """Return the gaps by residuals that were solved for.
+
+    `misses` are `y - X values` as computed, and `blur` is the length of each column's rounding.
+    """
     whole, column = residuals.within + residuals.beyond, values[:, None]
     length, noise = float(np.linalg.norm(whole)), float(scales.of_model(values))
-    distance = float(np.linalg.norm(y - X @ values - whole)) + noise
-    errors = roundoff(scales.count) * length * scales.columns
+    distance = float(np.linalg.norm(misses - whole)) + noise
+    errors = length * blur
     objective = max(length - distance, 0.0) ** 2 / 2 + penalty.value(column)
     is_loose = bool(penalty.is_loose.any())
     if penalty.is_costless:  # an exact fit is right if its errors are down to rounding
-        distance, objective = max(distance - 2 * noise, 0.0), max(objective, noise**2)
+        distance, objective = (
+            max(distance - 2 * noise - 10 * blur @ np.abs(values), 0.0),
+            max(objective, noise**2),
+        )
     bound, estimate = (
-        share_of(excess + ((1 - share) * length + distance) ** 2 / 2, objective, scales.count)
+        share_of(excess + ((1 - share) * length + distance) ** 2 / 2, objective, scales.n_terms)
         for share, excess in penalty_gaps(penalty, column, -(whole @ X)[:, None], errors[:, None])
     )
     return Gaps(np.inf if is_loose or penalty.is_costless else bound, estimate)

@@ -51,7 +51,7 @@ def leave_one_out(problem: Problem, alphas: Floats, keeps_errors: bool, refit: R
             found = lone_errors(problem, lone, alphas[own], refit)
             squares[:, own] += np.einsum("ita,ita->ta", found, found)
             if kept is not None:
-                kept[np.ix_(lone, range(n_targets), own)] = found
+                kept[np.ix_(lone, np.arange(n_targets), own)] = found
     if kept is not None:
         kept /= np.sqrt(problem.weights)[:, None, None]
     return LeftOut(squares, kept)

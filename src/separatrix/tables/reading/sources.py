@@ -3,7 +3,6 @@
 import gzip
 import shutil
 import sys
-import tempfile
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from separatrix.runtime.scratch import scratch_folder
 from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.numerals import sample_of
 from separatrix.tables.reading import formats
@@ -43,7 +43,7 @@ def _opener(source: Any) -> Iterator[Opener]:
         if not hasattr(stream, "read") and not Path(source).is_file():
             stream = stack.enter_context(open(source, "rb"))  # a pipe, or else an error
         if hasattr(stream, "read"):
-            source = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")
+            source = stack.enter_context(scratch_folder()) / "input"
             is_text = isinstance(stream.read(0), str)
             with open(
                 source, "w" if is_text else "wb", encoding="utf-8" if is_text else None

@@ -1,0 +1,48 @@
+"""Planes for classes whose rows all have zero weight.
+
+Such a class keeps its column, since ensembles match their members' columns by position. It is never
+predicted, and the other classes score as if its rows were absent.
+"""
+
+import numpy as np
+
+from separatrix.runtime.arrays import Array, Floats
+from separatrix.solvers.problem import Certificate
+
+ABSENT = -40.0  # beside the other classes' scores, a chance that rounds to nothing
+CONSTANT = Certificate(True, 0.0, True, "constant", 0)
+
+
+def silenced(coef: Floats, intercept: Floats, has_weight: Array) -> tuple[Floats, Floats]:
+    """Return the planes with each weightless class below the others' mean, and so never the best.
+
+    They have a row for each class; or one, for the second of two.
+    """
+    if has_weight.all():
+        return coef, intercept
+    if has_weight.sum() == 1:
+        levels = np.where(has_weight, -ABSENT, ABSENT)
+        return np.zeros(coef.shape), levels[-len(coef) :]
+    return (
+        np.where(has_weight[:, None], coef, coef[has_weight].mean(axis=0)),
+        np.where(has_weight, intercept, np.minimum(intercept[has_weight].mean(), 0) + ABSENT),
+    )
+
+
+def for_every_class(
+    coef: Floats, intercept: Floats, has_weight: Array, is_joint: bool
+) -> tuple[Floats, Floats]:
+    """Return planes for all the classes, from those of a fit to the ones that have weight.
+
+    In a joint model only the differences between scores count, so two classes halve theirs.
+    """
+    if has_weight.all():
+        return coef, intercept
+    rows = np.column_stack([coef, intercept])
+    whole = np.zeros((len(has_weight), rows.shape[1]))
+    if has_weight.sum() == 2:
+        whole[has_weight] = np.vstack([-rows, rows]) / (2 if is_joint else 1)
+    elif has_weight.sum() > 2:
+        whole[has_weight] = rows
+    whole = whole[len(whole) == 2 :]
+    return silenced(whole[:, :-1], whole[:, -1], has_weight)
