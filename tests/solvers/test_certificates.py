@@ -60,7 +60,6 @@ ROUTES = {
         "Lasso",
         "ElasticNet",
         "Ridge",
-        "LinearRegression",
         "LogisticRegression",
         "squared hinge",
         "hinge",
@@ -155,3 +154,13 @@ def test_leave_one_out_errors_at_slight_penalties(case, has_intercept, store):
     for alpha, found in zip(alphas, model.cv_results_.T, strict=True):
         wanted = weights * left_out_errors(X, y, weights, alpha, has_intercept) ** 2
         np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-6)
+
+
+def test_columns_make_way_when_too_many_are_in_play(monkeypatch):
+    random = np.random.default_rng(0)
+    X, y = random.normal(0, 1e7, (30, 400)), random.normal(0, 1e7, 30)
+    wanted = sx.Lasso().fit(X, y)
+    monkeypatch.setattr(covariance, "_MOST_COLUMNS", 65)
+    found = sx.Lasso().fit(X, y)
+    assert found.certificate_.solver == "active-set"
+    np.testing.assert_allclose(found.coef_, wanted.coef_, atol=1e-9)

@@ -8,6 +8,8 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.deferred import each, look_up, total
 from separatrix.solvers.problem import Problem, Solution
 
+_LEAST_LOSS = 1e-3  # as a share of the objective
+
 
 def primal(problem: Problem, coef: Floats) -> tuple[float, Floats]:
     """The objective, and each row's unweighted slopes."""
@@ -33,6 +35,15 @@ def with_proof(problem: Problem, solution: Solution, tolerance: float) -> Soluti
     converged = gap <= max(tolerance, 1e-13)
     certificate = replace(solution.certificate, converged=converged, gap=gap, proven=True)
     return Solution(solution.coef, certificate, slopes=slopes, objective=upper)
+
+
+def needs_proof(problem: Problem, solution: Solution) -> bool:
+    """Return whether the rows are fitted so closely that Newton's estimate cannot be trusted.
+
+    What is left to gain then lies where only the penalty curves, which an inexact step misses.
+    """
+    objective = solution.objective or 0.0
+    return problem.penalty.value(solution.coef) > (1 - _LEAST_LOSS) * objective
 
 
 def relative_gap(upper: float, lower: float) -> float:

@@ -21,7 +21,7 @@ from separatrix.solvers.factors import WELL_CONDITIONED, factorise_with_conditio
 from separatrix.solvers.problem import Problem, Solution, Solver, Stopping
 from separatrix.solvers.rank import FACTOR_ROUNDING, column_space, input_rounding
 
-_MOST_UNEVEN = 1e4  # of the columns' lengths, for reflections to keep the shortest's digits
+_MOST_UNEVEN = 1e6  # of the columns' lengths, for reflections to keep the shortest's digits
 
 
 class RowSpace(ABC):

@@ -11,7 +11,7 @@ from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.choose import smooth
 from separatrix.solvers.dual_ascent import dual_ascent
-from separatrix.solvers.duality import primal, with_proof
+from separatrix.solvers.duality import needs_proof, primal, with_proof
 from separatrix.solvers.piecewise.as_kernel import solve_as_kernel
 from separatrix.solvers.piecewise.interior_point import interior_point
 from separatrix.solvers.piecewise.multipliers import method_of_multipliers, soften
@@ -126,7 +126,7 @@ def _by_newton(
     assert solution.slopes is not None
     # Where a few rows hold the plane, any one of them matters.
     is_delicate = can_factorise and np.count_nonzero(solution.slopes) < 3 * problem.size
-    if solution.certificate.converged or is_delicate:
+    if solution.certificate.converged or is_delicate or needs_proof(problem, solution):
         return solution
     return again._replace(slopes=solution.slopes)
 

@@ -12,7 +12,7 @@ from separatrix.runtime.arrays import Floats
 from separatrix.runtime.memory import recall
 from separatrix.solvers.certification import FINEST_TOLERANCE, certify
 from separatrix.solvers.choose import smooth
-from separatrix.solvers.duality import with_proof
+from separatrix.solvers.duality import needs_proof, with_proof
 from separatrix.solvers.problem import AMPLE_ITERATIONS, Problem, Solution, Stopping, worst
 from separatrix.solvers.row_space import RowSpace
 from separatrix.solvers.squares.continuation import Steps
@@ -139,7 +139,7 @@ def _prove(problem: Problem, solution: Solution, stopping: Stopping) -> Solution
         proof = with_proof(problem, solution._replace(slopes=None), tolerance)
         upper, left = proof.objective or 0.0, stopping.after(certificate.iterations)
         if not proof.certificate.converged and last - upper <= tolerance / 30 * upper:
-            break
+            return proof if needs_proof(problem, proof) else solution
         if proof.certificate.converged or left.max_iterations <= 0:
             return proof
         closer = Stopping(max(tolerance**2, 1e-15), min(30, left.max_iterations))

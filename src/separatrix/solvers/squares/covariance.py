@@ -10,7 +10,7 @@ import numpy as np
 from separatrix.design import DenseDesign
 from separatrix.design.moments import moments, triangle
 from separatrix.objective.penalty import Penalty
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.runtime.precision import roundoff
 from separatrix.solvers.certification import FINEST_TOLERANCE, Gaps
@@ -32,6 +32,7 @@ _MOST_COLUMNS = 1500
 _MOST_ENTRIES = 3e7
 _NEAR = 0.9  # a pull, as a share of what the penalty holds, that earns a column its place
 _STRIDE = 10  # penalties between checks on the columns that are not in play
+_LEAST_UNEXPLAINED = 1e-6  # of y's squares
 _BLUR = 1e-14  # an objective from the Gram matrix cancels down to this share of y's squares
 
 
@@ -89,18 +90,23 @@ class CovarianceLasso:
             if len(newcomers):
                 if not self._admit(newcomers):
                     return None
-                values = np.concatenate([values, coef[newcomers, 0]])
-            own, residuals = penalty.subset(self._features), None
-            if not is_blurred:
-                values, objective, gap, spent = self._by_gram(own, values, stopping.after(rounds))
-                gaps, rounds = Gaps(gap, gap), rounds + spent
-                is_blurred = gap > tolerance and rounds < stopping.max_iterations
+                values = np.concatenate([values, coef[newcomers, 0] * (rounds == 0)])
+            own, residuals, spent = penalty.subset(self._features), None, 1
             if is_blurred:
                 values, objective, gaps, residuals = self._by_columns(own, values)
-                rounds += 1
+            else:
+                values, objective, gaps, spent = self._by_gram(own, values, stopping.after(rounds))
+            rounds += spent
             newcomers = self._knocking(penalty, values, residuals, gaps.bound <= tolerance)
-            if not len(newcomers) or rounds >= stopping.max_iterations:
+            is_done = not len(newcomers) and (is_blurred or min(gaps) <= tolerance)
+            if is_done or rounds >= stopping.max_iterations:
                 break
+            is_full = not self._has_room(len(newcomers)) and self._design.n_rows < _MOST_COLUMNS
+            if not is_blurred and min(gaps) > tolerance and (is_full or not len(newcomers)):
+                is_blurred, newcomers = True, newcomers[:0]
+            elif is_blurred and is_full:  # no more columns than rows are then in use
+                values = self._keep(values != 0, values)
+                newcomers = newcomers[: max(1, _MOST_COLUMNS - len(values))]
         coef = np.zeros(coef.shape)
         coef[self._features, 0] = values
         if self._design.intercept:
@@ -152,8 +158,8 @@ class CovarianceLasso:
 
     def _by_gram(
         self, penalty: Penalty, values: Floats, stopping: Stopping
-    ) -> tuple[Floats, float, float, int]:
-        """Return the values, their objective, a bound on their gap, and the rounds taken."""
+    ) -> tuple[Floats, float, Gaps, int]:
+        """Return the values, their objective, their gaps, and the rounds taken."""
         scales, l1, l2, rounds, idle = self._in_play(), penalty.l1[:, 0], penalty.l2[:, 0], 0, 0
         quadratic = MatrixQuadratic(self._gram + np.diag(l2) if l2.any() else self._gram)
         slopes = quadratic.multiply(values) - self._cross
@@ -174,10 +180,17 @@ class CovarianceLasso:
             )
             if idle > 1 or rounds >= stopping.max_iterations:
                 break
-        gap = gap_by_gram(scales, penalty, values, gradient, squares)
-        if gap > stopping.tolerance and self._takes_all and not self._may_fit_rounding(penalty):
-            gap = min(gap, gap_by_curvature(scales, penalty, values, gradient, squares, self._gram))
-        return values, objective, gap, rounds
+        fit = scales, penalty, values, gradient, squares
+        bound = estimate = gap_by_gram(*fit)
+        if bound > stopping.tolerance and not self._may_fit_rounding(penalty):
+            if self._takes_all:
+                bound = estimate = min(
+                    bound, gap_by_curvature(*fit, self._gram, scales.columns > 0)
+                )
+            # Where the rows are fitted closely, the Gram matrix cannot tell which columns belong.
+            if bound > stopping.tolerance and squares > _LEAST_UNEXPLAINED * self._squares:
+                estimate = gap_by_curvature(*fit, self._gram, (values != 0) | (pulls > 0))
+        return values, objective, Gaps(bound, estimate), rounds
 
     def _may_fit_rounding(self, penalty: Penalty) -> bool:
         if not penalty.is_costless:
@@ -241,10 +254,21 @@ class CovarianceLasso:
             return residuals @ self._whole
         return self._design.column_sums(residuals.T).T
 
+    def _has_room(self, count: int) -> bool:
+        size = len(self._features) + count
+        return size <= _MOST_COLUMNS and size * self._design.n_rows <= _MOST_ENTRIES
+
+    def _keep(self, kept: Array, values: Floats) -> Floats:
+        """Take all other columns out of play, and return the values that are left."""
+        self._features, self._columns = self._features[kept], self._columns[kept]
+        self._cross, self._means = self._cross[kept], self._means[kept]
+        self._gram = self._gram[np.ix_(kept, kept)]
+        return values[kept]
+
     def _admit(self, features: Indices) -> bool:
         design, old = self._design, len(self._features)
         size = old + len(features)
-        if size > _MOST_COLUMNS or size * design.n_rows > _MOST_ENTRIES:
+        if not self._has_room(len(features)):
             return False
         new = design.take_features(features).dense_rows(design.all_rows, np.ones(design.n_rows))
         new = new[:, : len(features)].T

@@ -90,7 +90,7 @@ def by_rows(problem: Problem, products: Floats) -> Fit | None:
 
     coef, duals = fit(level, targets)
     # Under a slight penalty the optimum is so near zero that the errors' last digits show in it.
-    if (1e-16 * condition) ** 2 * products.diagonal().max() > 1e-10 * alpha:
+    if condition > 30 and (1e-16 * condition) ** 2 * products.diagonal().max() > 1e-10 * alpha:
         missed = problem.y - design.multiply(coef) - alpha * duals / problem.weights[:, None]
         coef += fit(*weighted_spread(replace(problem, y=missed)))[0]
     certificate = _rounding_only(condition, "cholesky")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix.objective.penalty import Penalty
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.precision import roundoff
 from separatrix.solvers.certification import Gaps, penalty_gaps, share_of
 from separatrix.solvers.factors import factorise_with_condition
@@ -50,10 +50,19 @@ def gap_by_gram(
 
 
 def gap_by_curvature(
-    scales: Scales, penalty: Penalty, values: Floats, gradient: Floats, squares: float, gram: Floats
+    scales: Scales,
+    penalty: Penalty,
+    values: Floats,
+    gradient: Floats,
+    squares: float,
+    gram: Floats,
+    is_free: Array,
 ) -> float:
-    """Return a bound by strong convexity, which needs no penalty but independent columns."""
-    used = np.flatnonzero(scales.columns)
+    """Return a bound by strong convexity, which needs no penalty but independent columns.
+
+    It holds among the free coefficients, with the others kept as they are.
+    """
+    used = np.flatnonzero(is_free)
     pulls = np.abs(penalty.balancing(values[:, None], gradient[:, None])[:, 0] - gradient)
     if not len(used) or np.delete(pulls, used).any():
         return 1.0
@@ -106,7 +115,7 @@ def gaps_by_residuals(
     is_loose = bool(penalty.is_loose.any())
     if penalty.is_costless:  # an exact fit is right if its errors are down to rounding
         distance, objective = (
-            max(distance - 2 * noise - 10 * blur @ np.abs(values), 0.0),
+            max(distance - 2 * noise - 10 * float(blur @ np.abs(values)), 0.0),
             max(objective, noise**2),
         )
     bound, estimate = (

@@ -42,10 +42,15 @@ def orthogonal_lasso(
     reduced, targets = basis.T @ X, basis.T @ y
     beyond = y - basis @ targets
     beyond -= basis @ (basis.T @ beyond)
-    for _ in range(2):  # the second run is free of the errors that a far start left
+    for _ in range(2):
         active = _ActiveSet(reduced, targets, penalty, start)
         active.solve()
-        start = active.values
+        start, drift = (
+            active.values,
+            targets - reduced @ active.values - active.residuals[: len(targets)],
+        )
+        if np.linalg.norm(drift) <= noise @ np.abs(start) / 10:  # a far start leaves more
+            break
     return start, Residuals(basis @ active.residuals[: len(targets)], beyond)
 
 
