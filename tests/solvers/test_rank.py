@@ -83,6 +83,77 @@ def test_small_true_differences_still_count():
         assert sx.LinearRegression().fit(X, y).score(X, y) > 1 - 1e-9
 
 
+def close_columns(kind, rows=2000):
+    """Columns whose signal is no larger than a few times float32's rounding, and that signal."""
+    random = np.random.default_rng(0)
+    if kind == "cubic":
+        year = 1.0 * random.integers(1990, 2025, rows)
+        return np.float32(np.c_[year, year**2, year**3]), ((year - 2007) / 17) ** 3
+    if kind == "quarters":
+        start, length = random.integers(8e6, 16e6, rows) / 4, random.integers(0, 8, rows) / 4
+        return np.c_[start, start + length], length
+    if kind == "many":
+        X = np.float32(1000 + 0.001 * random.normal(size=(rows, 100)))
+        return X, (X - 1000.0) @ random.normal(size=100)
+    start, length = 1.7e9 + random.uniform(0, 3e7, rows), random.uniform(0, 600, rows)
+    columns = np.c_[start, start + length] if kind == "durations" else 1.7e9 + length[:, None]
+    return np.float32(columns), length
+
+
+def best_score(X, y):
+    X = X.astype(np.float64) - X.astype(np.float64).mean(axis=0)
+    span = np.linalg.qr(X)[0]
+    return ((span.T @ (y - y.mean())) ** 2).sum() / (len(y) * y.var())
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("kind", ["cubic", "quarters", "many", "durations", "minutes"])
+def test_a_direction_that_explains_the_target_is_kept(kind, form):
+    X, y = close_columns(kind)
+    model = sx.LinearRegression().fit(FORMS[form](X), y)
+    assert model.rank_ == X.shape[1]
+    assert 1 - np.var(X @ model.coef_ - y) / y.var() == pytest.approx(best_score(X, y), abs=1e-5)
+
+
+def test_every_unpenalised_fit_keeps_such_a_direction():
+    X, y = close_columns("durations")
+    labels = y + np.random.default_rng(1).normal(0, 100, len(y)) > 300
+    assert sx.LogisticRegression(C=np.inf).fit(X, labels).score(X, labels) > 0.8
+    assert np.isfinite(sx.summary(sx.LinearRegression().fit(X, y), X, y).std_error).all()
+    X, wanted = X * np.float32([-1, 1]), pytest.approx(best_score(X, y), abs=1e-5)
+    assert sx.LinearRegression(positive=True).fit(X, y).score(X, y) == wanted
+    wide, y = np.pad(X[:100], ((0, 0), (0, 200))), y[:100]
+    assert sx.LinearRegression().fit(wide, y).score(wide, y) > 0.85
+    both = sx.LinearRegression().fit(X[:100], np.c_[np.cos(np.arange(100)), y])
+    assert both.rank_ == 2
+
+
+def test_independent_float32_columns_keep_their_rank_whatever_the_target():
+    X = close_columns("many")[0]
+    assert sx.LinearRegression().fit(X, np.cos(np.arange(len(X)))).rank_ == X.shape[1]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_uneven_noise_and_weights_do_not_pass_for_signal(seed):
+    random = np.random.default_rng(seed)
+    parts = random.lognormal(0, 2, (1000, 2))
+    X, weights = np.c_[parts, parts.sum(axis=1)], random.lognormal(0, 2, 1000)
+    y = X[:, 2] * random.normal(1, 0.3, 1000)
+    assert sx.LinearRegression().fit(np.float32(X), y, weights).rank_ == 2
+
+
+@pytest.mark.parametrize("model", [sx.LogisticRegression, sx.Ridge])
+def test_free_columns_beside_penalised_ones_take_no_rounding_for_signal(model):
+    X, y = redundant("shares")
+    X[:, -1] *= 1e9
+    labels = y + np.random.default_rng(1).logistic(size=len(y)) > np.median(y)
+    wanted, found = (
+        model(penalty_weights=[0, 0, 0, 1]).fit(each, labels) for each in (X, np.float32(X))
+    )
+    assert np.abs(found.coef_).max() < 10
+    np.testing.assert_allclose(found.coef_, wanted.coef_, rtol=1e-2, atol=1e-2)
+
+
 WITHOUT_FMA = """
 import numpy as np
 from separatrix import LinearRegression

@@ -1,9 +1,11 @@
 """Ridge regression that picks its own penalty."""
 
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import _check_method_params
@@ -160,9 +162,17 @@ class RidgeCV(Tuned, MultiTargetRegressor):
         problem = squares_problem(self, design, targets, used, 0.0, 1.0)
         try:
             keeps = self.store_cv_results or self.scoring is not None
-            squares, errors = leave_one_out(problem, alphas, keeps, _refit)
+            squares, errors, is_blurred = leave_one_out(problem, alphas, keeps, _refit)
         except FloatingPointError:
             refuse_values(self, X)
+        if is_blurred:
+            warnings.warn(
+                "The leave-one-out errors may be wrong: X is too large to be made dense, and its "
+                "columns' scales differ so much that rounding hides the smaller ones. Scale "
+                "them, as with MaxAbsScaler, or pass cv=5.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
         is_apart, rows = self.alpha_per_target and len(squares) > 1, np.flatnonzero(weights)
         scores = -(squares if is_apart else squares.mean(axis=0, keepdims=True)) / len(y)
         self.__dict__.pop("cv_results_", None)

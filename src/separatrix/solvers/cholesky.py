@@ -36,7 +36,8 @@ class InverseHessian:
         self._basis: Floats | None = None
         self.rank: Rank | None = None
         self._bare: tuple[Floats, Floats] | None = None  # the loss's part, and its curvature
-        self._is_inherited, self._may_take_noise = False, problem.penalty.is_absent
+        self._is_inherited, self._may_take_noise = False, problem.has_free_features
+        self._may_lack_rank = problem.has_free_features
 
     def inherit(self, other: "InverseHessian") -> None:
         """Let the next `update` take the loss's part from a fit under another penalty."""
@@ -46,9 +47,10 @@ class InverseHessian:
     def update(self, point: Point) -> None:
         problem, whitened = self._problem, False
         while (factor := self._factorise(matrix := self._matrix(point))) is None:
-            if problem.penalty.is_absent and self.rank is None:
-                self.rank = find_rank(problem)
-                self._basis = self.rank.basis
+            if self._may_lack_rank:
+                rank, self._may_lack_rank = find_rank(problem), False
+                if problem.penalty.is_absent or rank.redundant.size:
+                    self.rank, self._basis = rank, rank.basis
             elif not whitened and self.rank is None:
                 self._basis = whiten(problem, total_curvature(point.curvature), self._basis)
                 whitened = True
@@ -60,7 +62,7 @@ class InverseHessian:
         self._factor = factor
 
     def _factorise(self, matrix: Floats) -> Floats | None:
-        """With no penalty, the first factor is refused if it may rest on the input's rounding."""
+        """With free features, refuse the first factor if it may rest on the input's rounding."""
         design, weights = self._problem.design, self._problem.weights
         factor, own = factorise(matrix), slice(design.width)
         is_first, self._may_take_noise = self._may_take_noise, False

@@ -60,6 +60,11 @@ class Problem:
         return self.design.intercept and self.penalty.l1[-1, 0] == self.penalty.l2[-1, 0] == 0
 
     @property
+    def has_free_features(self) -> bool:
+        """Whether some feature has neither a penalty nor two bounds."""
+        return bool(self.penalty.is_loose[: self.design.n_features].any())
+
+    @property
     def is_piecewise(self) -> bool:
         """Whether the loss is made of flat, linear and quadratic pieces."""
         return isinstance(self.loss, Slack | CrammerSinger)

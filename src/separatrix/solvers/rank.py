@@ -1,6 +1,7 @@
 """Which directions among the columns are redundant, at the precision that X came in.
 
 Every threshold is relative to a column's own length, so units play no part in deciding the rank.
+A direction within float32's rounding is redundant too, unless it explains the targets.
 """
 
 from typing import NamedTuple
@@ -13,16 +14,18 @@ from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import slices
 from separatrix.solvers.hessian import hessian
 from separatrix.solvers.problem import Problem
+from separatrix.solvers.significance import explains_targets, span_gains
 from separatrix.solvers.whitening import divide, whiten
 
 # On top of the first factor's damping of 1e-12, singular values below 3e-12 count as zero.
 _RANK_THRESHOLD = 1e-11
+# About five times the root mean square of one rounding, since a column may have had several.
 _SINGLE_EPSILON = 2.0**-23
 FACTOR_ROUNDING = 1e-13  # bounds an orthogonal factorisation's error, as a share of its input
 
 
 class Rank(NamedTuple):
-    """How an unpenalised problem's coefficients split."""
+    """How a problem's coefficients split, if some or all are unpenalised."""
 
     basis: Floats
     redundant: Floats  # directions that change no score
@@ -72,12 +75,15 @@ def plain_rank(problem: Problem, gram: Floats, most: float) -> tuple[Rank, float
 
 
 def _rank(problem: Problem, basis: Floats, redundant: Floats, lengths: Floats) -> Rank:
-    """Directions that are no longer than float32's rounding join the redundant ones."""
+    """Directions that are within float32's rounding, and explain nothing, are redundant."""
     design, blur = problem.design, 1e-10
-    if np.linalg.norm(_single_rounding(design, lengths[:, 0]) @ np.abs(basis)) >= 1:
-        noise = input_rounding(design, problem.weights)
-        turned = basis @ np.linalg.svd(noise[:, None] * basis, full_matrices=False)[2].T
-        is_noise = noise @ np.abs(turned) >= 1
+    if np.linalg.norm(_single_rounding(design, lengths[:, 0])[:, None] * basis) >= 1:
+        # The columns' errors are independent, so they add in squares.
+        noise = input_rounding(design, problem.weights) * problem.penalty.is_loose
+        _, shares, turn = np.linalg.svd(noise[:, None] * basis, full_matrices=False)
+        turned, is_noise = basis @ turn.T, shares >= 1
+        if is_noise.any():
+            is_noise[shares >= 1] = ~explains_targets(problem, turned, shares >= 1)
         if is_noise.any():
             redundant = np.hstack([redundant, turned[:, is_noise]])
             basis = 0 * basis[:, :1] if is_noise.all() else turned[:, ~is_noise]
@@ -128,3 +134,11 @@ def column_space(X: Floats, noise: Floats) -> tuple[Floats, Floats]:
     vectors, lengths, _ = np.linalg.svd(scaled, full_matrices=False)
     lengths /= max(1.0, n_columns / n_rows) ** 0.5
     return vectors[:, lengths > 1], lengths[lengths > 1]
+
+
+def rounding_explains(
+    X: Floats, noise: Floats, rounding: Floats, targets: Floats, n_rows: int
+) -> bool:
+    """Return whether the directions that `rounding` adds to the noise explain the targets."""
+    narrow, wide = (column_space(X, each)[0] for each in (noise + rounding, noise))
+    return span_gains(narrow, wide, targets, n_rows)

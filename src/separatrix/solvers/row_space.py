@@ -19,7 +19,8 @@ from separatrix.runtime.memory import recall
 from separatrix.solvers.duality import with_proof
 from separatrix.solvers.factors import WELL_CONDITIONED, factorise_with_condition
 from separatrix.solvers.problem import Problem, Solution, Solver, Stopping
-from separatrix.solvers.rank import FACTOR_ROUNDING, column_space, input_rounding
+from separatrix.solvers.rank import FACTOR_ROUNDING, column_space, input_rounding, rounding_explains
+from separatrix.solvers.significance import constant_slopes
 
 _MOST_UNEVEN = 1e6  # of the columns' lengths, for reflections to keep the shortest's digits
 
@@ -35,7 +36,8 @@ class RowSpace(ABC):
         """The space, and the problem in it. The features must share one L2 strength."""
         space = recall(_by_products, problem.design) if problem.penalty.l2[0, 0] > 0 else None
         is_free, is_penalised = problem.has_free_intercept, bool(problem.penalty.l2[0, 0] > 0)
-        space = space or recall(_orthogonal, problem.design, is_free, is_penalised)
+        is_rounded = not is_penalised and _is_rounded(problem)
+        space = space or recall(_orthogonal, problem.design, is_free, is_penalised, is_rounded)
         penalty = problem.penalty.subset(space._kept)
         return space, replace(problem, design=space._design, penalty=penalty)
 
@@ -76,19 +78,38 @@ def _by_products(design: Design) -> RowSpace | None:
     return _Factored(design, factor, condition) if condition <= WELL_CONDITIONED else None
 
 
-def _orthogonal(design: Design, has_free_intercept: bool, is_penalised: bool) -> RowSpace:
-    ones = np.ones(design.n_rows)
-    rows = design.dense_rows(design.all_rows, ones)
+def _centred_rows(design: Design, has_free_intercept: bool) -> tuple[Floats, Floats, Floats]:
+    """Return the rows less any mean, that mean, and the columns' lengths before."""
+    rows = design.dense_rows(design.all_rows, np.ones(design.n_rows))
     rows[:, design.n_features :] = 0
     lengths = np.sqrt(np.einsum("ij,ij->j", rows, rows))
     mean = rows.mean(axis=0) * has_free_intercept
     rows -= mean
+    return rows, mean, lengths
+
+
+def _is_rounded(problem: Problem) -> bool:
+    """Return whether X carries float32's rounding, and nothing as small explains the targets."""
+    design = problem.design
+    rounding = input_rounding(design, np.ones(design.n_rows))
+    if not rounding.any():
+        return False
+    rows, _, lengths = _centred_rows(design, problem.has_free_intercept)
+    targets = constant_slopes(problem)
+    targets -= targets.mean(axis=0) * problem.has_free_intercept
+    return not rounding_explains(rows, FACTOR_ROUNDING * lengths, 2 * rounding, targets, len(rows))
+
+
+def _orthogonal(
+    design: Design, has_free_intercept: bool, is_penalised: bool, is_rounded: bool
+) -> RowSpace:
+    rows, mean, lengths = _centred_rows(design, has_free_intercept)
     if is_penalised and lengths.max() <= _MOST_UNEVEN * lengths.min(
         where=lengths > 0, initial=np.inf
     ):
         return _Reflected(design, rows, mean)
-    noise = FACTOR_ROUNDING * lengths + (0.0 if is_penalised else 2 * input_rounding(design, ones))
-    return _Pivoted(design, rows, mean, noise)
+    rounding = 2 * input_rounding(design, np.ones(design.n_rows)) if is_rounded else 0.0
+    return _Pivoted(design, rows, mean, FACTOR_ROUNDING * lengths + rounding)
 
 
 class _Reflected(RowSpace):

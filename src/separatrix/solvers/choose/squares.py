@@ -18,6 +18,7 @@ from separatrix.solvers.row_space import RowSpace
 from separatrix.solvers.squares.continuation import Steps
 from separatrix.solvers.squares.covariance import CovarianceLasso
 from separatrix.solvers.squares.direct import Fit, by_columns, by_rows
+from separatrix.solvers.squares.uneven import with_even_penalty
 from separatrix.solvers.working_set import solve_on
 
 _LARGEST_DENSE_FACTOR = 6000  # iterating on dense X is slower than a factor even of this size
@@ -34,7 +35,11 @@ def least_squares(problem: Problem, stopping: Stopping) -> tuple[Fit, Floats | N
     is_sparse = isinstance(design, SparseDesign)
     largest = smooth.LARGEST_FACTOR if is_sparse or problem.is_parted else _LARGEST_DENSE_FACTOR
     is_wide = design.n_rows < design.n_features and not problem.is_parted
+    fits_dense = not is_sparse or design.n_rows * design.width <= _MOST_DENSE_ENTRIES
+    is_factorable = is_wide and design.n_rows <= largest and fits_dense
     is_wide = is_wide and penalty.is_round(design.n_features)
+    if is_factorable and penalty.is_smooth and not is_wide:
+        return with_even_penalty(problem, lambda even: least_squares(even, stopping)[0]), None
     if penalty.is_smooth and not is_wide and design.width <= largest:
         sums = recall(moments, design, problem.y, problem.weights)
         check_in_range(design, sums.gram)
@@ -45,8 +50,7 @@ def least_squares(problem: Problem, stopping: Stopping) -> tuple[Fit, Floats | N
             else gram
         )
         return by_columns(problem, sums), spread
-    fits_dense = not is_sparse or design.n_rows * design.width <= _MOST_DENSE_ENTRIES
-    if is_wide and design.n_rows <= largest and fits_dense:
+    if is_wide and is_factorable:
         products = recall(row_products, design, problem.weights)
         check_in_range(design, products)
         if found := by_rows(problem, products):

@@ -17,7 +17,7 @@ from separatrix.solvers.certification import FINEST_TOLERANCE, Gaps
 from separatrix.solvers.factors import factorise_with_condition
 from separatrix.solvers.lasso import SWEEPS, Lasso, MatrixQuadratic
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
-from separatrix.solvers.rank import input_rounding, may_be_rounding
+from separatrix.solvers.rank import input_rounding, may_be_rounding, rounding_explains
 from separatrix.solvers.squares.continuation import Steps, follow
 from separatrix.solvers.squares.gaps import (
     Scales,
@@ -97,7 +97,10 @@ class CovarianceLasso:
             else:
                 values, objective, gaps, spent = self._by_gram(own, values, stopping.after(rounds))
             rounds += spent
-            newcomers = self._knocking(penalty, values, residuals, gaps.bound <= tolerance)
+            if penalty.is_costless and self._is_exact(values, objective, residuals):
+                newcomers = newcomers[:0]
+            else:
+                newcomers = self._knocking(penalty, values, residuals, gaps.bound <= tolerance)
             is_done = not len(newcomers) and (is_blurred or min(gaps) <= tolerance)
             if is_done or rounds >= stopping.max_iterations:
                 break
@@ -214,13 +217,24 @@ class CovarianceLasso:
         noise = roundoff(scales.n_terms) * scales.columns
         if penalty.is_costless:
             rounding = input_rounding(self._design, self._weights)[self._features]
-            if rounding.any():  # the values so far may have followed it a long way
+            n_rows = self._design.n_rows
+            if rounding.any() and not rounding_explains(X, 10 * noise, 2 * rounding, y, n_rows):
+                # The values so far may have followed the rounding a long way.
                 noise, values = noise + rounding / 5, penalty.clip(0 * values[:, None])[:, 0]
         if len(values) and len(y):
             values, residuals = orthogonal_lasso(X, y, 10 * noise, penalty, values)
         objective = np.sum(np.add(*residuals) ** 2) / 2 + penalty.value(values[:, None])
         gaps = gaps_by_residuals(scales, penalty, values, y - X @ values, X, noise, residuals)
         return values, float(objective), gaps, residuals
+
+    def _is_exact(self, values: Floats, objective: float, residuals: Residuals | None) -> bool:
+        """Return whether the errors are down to rounding, so that no column could lower them.
+
+        The Gram matrix only suggests it, and the columns then finish the fit. It is never a proof.
+        """
+        if residuals is None:
+            return objective <= _BLUR * self._squares
+        return bool((2 * objective) ** 0.5 <= self._in_play().of_sums(values))
 
     def _knocking(
         self, penalty: Penalty, values: Floats, residuals: Residuals | None, is_proven: bool

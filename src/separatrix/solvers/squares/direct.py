@@ -34,12 +34,14 @@ def by_columns(problem: Problem, sums: Moments) -> Fit:
     factor, condition = factorise_with_condition(sums.gram + np.diag(l2[:, 0]))
     inverse, name = partial(solve, factor), "cholesky"
     if condition > _REFINABLE or (
-        problem.penalty.is_absent
+        problem.has_free_features
         and may_be_rounding(design, problem.weights, sums.gram.diagonal(), condition)
     ):
-        if not problem.penalty.is_absent:
+        if not problem.has_free_features:
             basis = whiten(problem, problem.weights, whiten(problem, problem.weights, None))
-        elif found := plain_rank(problem, sums.gram, _PLAINLY_REFINABLE):
+        elif problem.penalty.is_absent and (
+            found := plain_rank(problem, sums.gram, _PLAINLY_REFINABLE)
+        ):
             (rank, condition), basis = found, found[0].basis
         else:
             basis = (rank := find_rank(problem)).basis

@@ -11,8 +11,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg.lapack import dgejsv
 
+from separatrix.design import DenseDesign, Design
 from separatrix.design.moments import triangle
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.precision import EPSILON
 from separatrix.solvers.problem import Problem
 from separatrix.solvers.rank import FACTOR_ROUNDING, column_space
@@ -22,10 +23,32 @@ from separatrix.solvers.squares.direct import weighted_spread
 Refit = Callable[[Problem], Floats]  # gives the coefficients for X as it came
 
 _STEADY = 1e-5  # the most that an error may change with X's last digits
+_MOST_ENTRIES = 3e7
+
+
+def is_writable(design: Design) -> bool:
+    """Return whether X is dense, or small enough to be made so."""
+    return isinstance(design, DenseDesign) or design.n_rows * design.width < _MOST_ENTRIES
 
 
 def lone_errors(problem: Problem, lone: Indices, alphas: Floats, refit: Refit) -> Floats:
     """Return the errors times their rows' roots, by row, target and alpha."""
+    design, roots = problem.design, np.sqrt(problem.weights)
+    if design.n_rows >= design.n_features or is_writable(design):
+        errors, is_unsure = _by_factors(problem, lone, alphas)
+    else:
+        errors = np.empty((len(lone), problem.y.shape[1], len(alphas)))
+        is_unsure = np.ones((len(lone), len(alphas)), bool)
+    for i, k in np.argwhere(is_unsure):
+        row, others = lone[i : i + 1], np.delete(design.all_rows, lone[i])
+        without = problem.on_rows(others, problem.weights[others])
+        coef = refit(replace(without, penalty=problem.penalty.times(0.0, alphas[k])))
+        errors[i, :, k] = (problem.y[row] - design.raw_rows(row) @ coef)[0] * roots[row]
+    return errors
+
+
+def _by_factors(problem: Problem, lone: Indices, alphas: Floats) -> tuple[Floats, Array]:
+    """Return the errors, and whether each row's is unsure under each alpha."""
     design, roots = problem.design, np.sqrt(problem.weights)
     targets = problem.y - weighted_spread(problem)[0]
     rows = design.dense_rows(lone, roots[lone], targets[lone])
@@ -43,12 +66,7 @@ def lone_errors(problem: Problem, lone: Indices, alphas: Floats, refit: Refit) -
     # Beside a fill value, the rest of its column passes for rounding error.
     runners_up = np.sort(np.abs(X), axis=0)[-2]
     is_unsure[((np.abs(X[: len(lone)]) > 1e9 * runners_up) & (runners_up > 0)).any(axis=1)] = True
-    for i, k in np.argwhere(is_unsure):
-        row, others = lone[i : i + 1], np.delete(design.all_rows, lone[i])
-        without = problem.on_rows(others, problem.weights[others])
-        coef = refit(replace(without, penalty=problem.penalty.times(0.0, alphas[k])))
-        errors[i, :, k] = (problem.y[row] - design.raw_rows(row) @ coef)[0] * roots[row]
-    return errors
+    return errors, is_unsure
 
 
 def _by_vectors(ones: Floats, X: Floats, targets: Floats, alphas: Floats) -> Floats:
