@@ -72,6 +72,67 @@ def test_columns_shuffled_separately_are_refused(rows):
         sx.LinearRegression().fit(X, y)
 
 
+@pytest.mark.parametrize("shuffle", SHUFFLES)
+def test_frames_persisted_apart_are_paired_rightly_or_refused(rows, shuffle):
+    rows = SHUFFLES[shuffle](rows)
+    try:
+        found = sx.LinearRegression().fit(rows[NAMES].persist(), rows.y.persist()).coef_
+    except ValueError as error:
+        found = error
+    if isinstance(found, ValueError):
+        assert "cannot be paired" in str(found)
+    else:
+        np.testing.assert_allclose(found, [2, -1])
+
+
+def test_an_index_tells_whether_frames_persisted_apart_are_paired(rows):
+    fit = sx.LinearRegression().fit
+    np.testing.assert_allclose(fit(rows[NAMES].persist(), rows.y.persist()).coef_, [2, -1])
+    mixed = rows.map_partitions(lambda part: part.sample(frac=1.0))
+    renumbered = mixed.reset_index(drop=True)
+    for X, y in [
+        (mixed[NAMES].persist(), mixed.y.persist()),
+        (mixed[NAMES], mixed.y.compute()),
+        (renumbered[NAMES].persist(), renumbered.y.persist()),
+        (dd.from_pandas((frame := rows.compute().sample(frac=1.0))[NAMES], 4), frame.y),
+    ]:
+        with pytest.raises(ValueError, match="cannot be paired"):
+            fit(X, y)
+
+
+@pytest.mark.parametrize("take", ["columns", "arrays", "frame and array", "measured arrays"])
+def test_a_function_that_reorders_rows_runs_once_for_x_and_y(rows, take):
+    X, y = (APART | TOGETHER)[take](rows.map_partitions(lambda part: part.sample(frac=1.0)))
+    model = sx.LinearRegression().fit(X, y)
+    search = sx.GridSearchCV(sx.Ridge(), {"alpha": [0]}, cv=2).fit(X, y)
+    np.testing.assert_allclose([model.score(X, y), search.best_score_], 1)
+    np.testing.assert_allclose([model.coef_, search.best_estimator_.coef_], [[2, -1]] * 2)
+
+
+@pytest.fixture
+def files(rows, tmp_path):
+    rows.assign(**{f"unused{j}": rows.a * j for j in range(9)}).repartition(
+        npartitions=12
+    ).to_parquet(tmp_path)
+    return dd.read_parquet(tmp_path)
+
+
+@pytest.mark.parametrize("take", ["columns", "arrays", "frame and array", "labels in memory"])
+def test_a_few_columns_of_many_parquet_files(files, take):
+    X, y = (APART | TOGETHER)[take](files)
+    model = sx.LinearRegression().fit(X, y)
+    search = sx.GridSearchCV(sx.Ridge(), {"alpha": [0]}, cv=2).fit(X, y)
+    np.testing.assert_allclose([model.score(X, y), search.best_score_, *model.coef_], [1, 1, 2, -1])
+    np.testing.assert_allclose(model.predict(X).compute(), files.y.compute(), atol=1e-9)
+
+
+def test_a_shuffle_by_tasks_of_parquet_files_must_run_once(files):
+    rows = files.sort_values("key", shuffle_method="tasks")
+    np.testing.assert_allclose(sx.LinearRegression().fit(rows[NAMES], rows.y).coef_, [2, -1])
+    with pytest.raises(ValueError, match="cannot be paired"):
+        sx.LinearRegression().fit(rows[NAMES], rows.y.values)
+
+
 def test_rechunking_keeps_the_order(client):
     X = np.random.default_rng(0).normal(size=(1000, 2))
     with dask.config.set({"array.rechunk.method": "p2p"}):

@@ -4,7 +4,7 @@ import operator
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import dask.array as da
 import dask.bag
@@ -12,6 +12,15 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.task_spec import List, Task, TaskRef
 
+from separatrix.design.pairing import (
+    are_stored_apart,
+    check_sorting,
+    matching,
+    refuse_shuffled,
+    refuse_unpaired,
+    share_steps,
+    shuffles,
+)
 from separatrix.runtime.deferred import Merge, merged
 from separatrix.runtime.device import to_host
 from separatrix.runtime.places import current_client, is_dask
@@ -31,10 +40,12 @@ def _blocks(rows: Any, graph: dict[Any, Any]) -> list[Any]:
     if isinstance(rows, da.Array):
         rows = rows.rechunk(dict.fromkeys(range(1, rows.ndim), -1))
         blocks = rows.to_delayed(optimize_graph=False).ravel()
-    else:
-        blocks = rows.to_delayed()
-    graph.update(blocks[0].dask)
-    return [TaskRef(block.key) for block in blocks]
+        graph.update(blocks[0].dask)
+        return [TaskRef(block.key) for block in blocks]
+    # These are Dask's optimisations but for its tuning, which joins the partitions of few columns.
+    plan = rows.expr.simplify().lower_completely().simplify().fuse()
+    graph.update(plan.__dask_graph__())
+    return [TaskRef(key) for key in plan.__dask_keys__()]
 
 
 def _measured(rows: Any) -> tuple[int, ...]:
@@ -57,38 +68,35 @@ def as_array(rows: Any) -> Any:
     """With its lengths known."""
     lengths = _measured(rows)
     if not isinstance(rows, da.Array):
-        return _by_name(rows).to_dask_array(lengths=lengths)
+        rows = mapped(lambda _, part: part.to_numpy(), rows, rows._meta.to_numpy())
     return da.Array(rows.dask, rows.name, (lengths, *rows.chunks[1:]), meta=rows._meta)
 
 
-def shuffles(graph: Any) -> set[Any]:
-    """Return a key for each shuffle in a graph, whose rows come in another order at each run.
+def with_order_fixed(X: Any, *others: Any) -> list[Any]:
+    """Return X, which gives its rows in one order at every reading, and the others in memory.
 
-    All such shuffles wait at a barrier. So does the rechunking of an array, which keeps its order.
+    X is persisted, in the run that computes the others, unless it is an array with no sign of
+    a step that could reorder its rows.
     """
-    names = {key: str(key[0] if isinstance(key, tuple) else key) for key in graph}
-    barriers = {
-        key for key, name in names.items() if name.startswith(("barrier-", "shuffle-barrier-"))
-    }
-    return {key for key in barriers if not _is_rechunk(graph[key])}
+    _aligned(X, others, graph := dict[Any, Any]())
+    if isinstance(X, da.Array) and not shuffles(graph) and not share_steps(graph):
+        return [X, *(each.compute() if is_dask(each) else each for each in others)]
+    graph, name = _graph(lambda _, *blocks: [blocks], X, others)
+    kept = dask.bag.Bag(graph, name, len(_lengths(X))).persist(optimize_graph=False)
+    rest = zip(*kept.map(operator.itemgetter(slice(1, None))).compute(), strict=True)
+    here = [
+        np.concatenate(blocks) if is_dask(each) else each
+        for each, blocks in zip(others, rest, strict=True)
+    ]
+    graph, name, is_array = dict(kept.dask), f"rows-{uuid.uuid4().hex}", isinstance(X, da.Array)
+    keys = [(name, k, *[0] * is_array) for k in range(kept.npartitions)]
+    for key, part in zip(keys, kept.__dask_keys__(), strict=True):
+        graph[key] = Task(key, lambda items: items[0][0], TaskRef(part))
+    if is_array:
+        return [da.Array(graph, name, (_lengths(X), X.shape[1:]), meta=X._meta), *here]
+    from dask.dataframe import from_graph
 
-
-def _is_rechunk(barrier: Any) -> bool:
-    return type(getattr(barrier, "spec", None)).__name__ == "ArrayRechunkSpec"
-
-
-def check_paired(X: Any, *others: Any) -> None:
-    """Raise unless X's rows are sure to meet those of the others."""
-    _aligned(X, others, {})
-
-
-def _refuse_unpaired() -> NoReturn:
-    raise ValueError(
-        "X, y and sample_weight cannot be paired row by row. A Dask shuffle (as by set_index, "
-        "sort_values or merge) orders its rows anew each time that it runs, and these do not come "
-        "from one run. Pass the columns of one frame, as in fit(d[names], d.y), without .values or "
-        ".compute(); or fix the order first, with d = d.persist()."
-    )
+    return [from_graph(graph, X._meta, (None,) * (len(keys) + 1), keys, name), *here]
 
 
 def _aligned(X: Any, others: tuple[Any, ...], graph: dict[Any, Any]) -> list[list[Any]]:
@@ -118,7 +126,7 @@ def _aligned(X: Any, others: tuple[Any, ...], graph: dict[Any, Any]) -> list[lis
     for each in [X, *(others[k - 1] for k in twins)] if twins and shuffled else ():
         _blocks(each, alone := dict[Any, Any]())
         if len(shuffles(alone)) != len(shuffled):
-            _refuse_unpaired()
+            refuse_shuffled()
     for k, other in enumerate(others, 1):
         if other is None or np.isscalar(other):
             columns[k] = [other] * len(lengths)
@@ -131,12 +139,28 @@ def _aligned(X: Any, others: tuple[Any, ...], graph: dict[Any, Any]) -> list[lis
                 lengths = _measured(X) if np.isnan(lengths).any() else lengths
                 columns[k] = _cut(other, lengths, own)
             if shuffles(own) != shuffled and (is_dask(other) or len(np.unique(to_host(other))) > 1):
-                _refuse_unpaired()
+                refuse_shuffled()
             graph.update(own)
+        if cuts and hasattr(other, "iloc" if not is_dask(other) else "divisions"):
+            columns[k] = _checked(X, other, columns[0], columns[k], k in twins)
     return [columns[k] for k in sorted(columns)]
 
 
+def _checked(X: Any, other: Any, ours: list[Any], theirs: list[Any], is_twin: bool) -> list[Any]:
+    """Return the other's blocks, each of which first compares its index with that of X's block."""
+    needs_labels = is_dask(other) and are_stored_apart(X, other)
+    if not is_dask(other):
+        check_sorting(X, other)
+    elif not is_twin:  # it was cut as an array, which has no index
+        if needs_labels:
+            refuse_unpaired("they were persisted separately, in different partitions")
+        return theirs
+    blocks = enumerate(zip(ours, theirs, strict=True))
+    return [Task(None, matching, needs_labels, number, *pair) for number, pair in blocks]
+
+
 def _cut(rows: Any, lengths: tuple[int, ...], graph: dict[Any, Any]) -> list[Any]:
+    labelled = getattr(rows, "iloc", None) if not is_dask(rows) else None
     rows = as_array(rows) if is_dask(rows) else np.asarray(to_host(rows))
     if rows.shape[:1] != (sum(lengths),):
         raise ValueError(
@@ -145,7 +169,8 @@ def _cut(rows: Any, lengths: tuple[int, ...], graph: dict[Any, Any]) -> list[Any
         )
     if is_dask(rows):
         return _blocks(rows.rechunk({0: lengths}), graph)
-    return np.split(rows, np.cumsum(lengths)[:-1])
+    ends, rows = np.cumsum(lengths), rows if labelled is None else labelled
+    return [rows[end - length : end] for end, length in zip(ends, lengths, strict=True)]
 
 
 def _alone(task: Callable[..., Any], *arguments: Any) -> Any:
@@ -158,6 +183,7 @@ def _graph(task: Any, X: Any, others: tuple[Any, ...], *key_end: int) -> tuple[A
     graph, name = dict[Any, Any](), f"separatrix-{uuid.uuid4().hex}"
     for k, blocks in enumerate(zip(*_aligned(X, others, graph), strict=True)):
         graph[name, k, *key_end] = Task((name, k, *key_end), partial(_alone, task), k, *blocks)
+    share_steps(graph)
     return graph, name
 
 

@@ -180,20 +180,13 @@ class GridSearchCV(model_selection.GridSearchCV):
 
 def _for_folds(X: Any, y: Any, params: dict[str, Any], shares: Plan) -> tuple[Any, ...]:
     """X stays on the cluster. Splitters and scorers need the labels, groups and weights here."""
-    from separatrix.design.cluster import as_array, check_paired, shuffles
+    from separatrix.design.cluster import as_array, with_order_fixed
 
     for each in (each for paths in shares.families for path in paths for each in path):
         if not isinstance(each.whole, _FIT_IN_PARTS):
             refuse_dask()
-    check_paired(X, y, *params.values())
-    if hasattr(X, "divisions") or shuffles(
-        X.dask
-    ):  # rows may come in another order at each reading
-        import dask
-
-        X, y, params = dask.persist(X, y, params)
-    here = {name: value.compute() if is_dask(value) else value for name, value in params.items()}
-    return X, as_array(X), np.asarray(y), here
+    X, y, *values = with_order_fixed(X, y, *params.values())
+    return X, as_array(X), np.asarray(y), dict(zip(params, values, strict=True))
 
 
 def _by_fold(results: dict[str, Any], name: str, n_splits: int) -> Floats:
