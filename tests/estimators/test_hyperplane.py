@@ -1,8 +1,11 @@
 import pickle
 
+import dask.dataframe as dd
 import numpy as np
 import onnxruntime
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from oracles import dense_data
 from scipy import sparse
@@ -12,6 +15,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_score
 from sklearn.utils import estimator_checks
 
+import separatrix as sx
 from separatrix import Hyperplane, LogisticRegression, explain, to_onnx
 
 
@@ -120,3 +124,27 @@ def test_labelled_weights_meet_their_own_columns():
         pd.DataFrame({"sleep": [2], "study": [3]}),
     )
     assert rule.decision_function(X).tolist() == rule.decision_function([[3, 2]]).tolist() == [23]
+
+
+FRAMES = {
+    "pandas": lambda frame: frame,
+    "polars": pl.from_pandas,
+    "arrow": pa.table,
+    "dask": lambda frame: dd.from_pandas(frame, 2),
+}
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+@pytest.mark.parametrize("named", [dict, pd.Series])
+def test_named_weights_meet_their_own_columns(named, kind, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), columns=["a", "b"])
+    X, y, plane = FRAMES[kind](frame), 1 * (frame.b > 0), Hyperplane(named({"b": 1.0, "a": 0.0}))
+    sx.save(plane, tmp_path / "plane")
+    for model in (plane, sx.load(tmp_path / "plane")):
+        np.testing.assert_array_equal(np.asarray(model.decision_function(X)), frame.b)
+        assert model.score(X, y) == model.score(frame[["b", "a"]].to_numpy(), y) == 1
+    with pytest.raises(ValueError, match="names must be the same"):
+        plane.predict(FRAMES[kind](frame.rename(columns={"a": "A"})))
+    if kind != "dask":
+        assert sx.summary(plane, X, y).accuracy == 1
+        assert f"b = {frame.b[0]:.6g}" in str(sx.explain(plane, X[:1]))

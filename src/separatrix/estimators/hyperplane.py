@@ -1,6 +1,6 @@
 """A linear classifier whose weights are set by hand."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from separatrix.estimators.linear_classifier import LinearClassifier
 from separatrix.estimators.validation import as_floats
 from separatrix.objective.margin_losses import CLASSIFICATION_LOSSES
 from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.places import is_dask
 
 
 class Hyperplane(LinearClassifier):
@@ -21,7 +22,7 @@ class Hyperplane(LinearClassifier):
     Parameters
     ----------
     coef : array of shape (n_features,) or (1, n_features)
-        In the order of X's columns; or a pandas Series that is labelled with their names.
+        In the order of X's columns; or a dict or pandas Series, whose names must be a frame's.
     intercept : float, default=0.0
     classes : pair of labels, default=(0, 1)
         scikit-learn's scorers need ``classes_`` sorted. If these are not, ``classes_`` swaps them,
@@ -47,9 +48,10 @@ class Hyperplane(LinearClassifier):
     # Properties, so that `set_params` moves the plane at once.
     @property
     def coef_(self) -> Floats:
-        coef = np.atleast_2d(_finite("coef", self.coef))
+        given = list(self.coef.values()) if isinstance(self.coef, Mapping) else self.coef
+        coef = np.atleast_2d(_finite("coef", given))
         if coef.ndim > 2 or len(coef) > 1 or not coef.size:
-            raise ValueError(f"coef must be one weight a column; got shape {np.shape(self.coef)}.")
+            raise ValueError(f"coef must be one weight a column; got shape {np.shape(given)}.")
         return self._sign * coef
 
     @property
@@ -126,14 +128,29 @@ class Hyperplane(LinearClassifier):
             np.average(loss(signs, scores), weights=check_weights(sample_weight, len(scores)))
         )
 
-    def _check_features(self, X: Any) -> Any:
-        if not hasattr(X, "columns"):
-            return super()._check_features(X)
+    @property
+    def _coef_names(self) -> list[str] | None:
         names = list(self.coef.keys()) if hasattr(self.coef, "keys") else []
-        is_named = all(isinstance(name, str) for name in names) and set(names) == set(
-            map(str, X.columns)
-        )
-        return super()._check_features(as_floats(X[names] if is_named else X))
+        return names if names and all(isinstance(name, str) for name in names) else None
+
+    def _by_position(self, X: Any) -> Any:
+        if not hasattr(X, "columns"):
+            return X
+        is_arrow, names = hasattr(type(X), "column_names"), self._coef_names
+        theirs = list(X.column_names if is_arrow else X.columns)
+        if names and any(isinstance(name, str) for name in theirs):
+            if sorted(names) != sorted(map(str, theirs)) or len(set(names)) < len(names):
+                raise ValueError(
+                    f"coef is for the columns {names!r:.200}, but X has {theirs!r:.200}. The names "
+                    "must be the same, once each, in any order."
+                )
+            X = X.select(names) if is_arrow else X[names]
+        if is_dask(X):
+            return X.rename(columns={name: j for j, name in enumerate(X.columns)})
+        return as_floats(X)
+
+    def _check_features(self, X: Any) -> Any:
+        return super()._check_features(self._by_position(X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -42,6 +42,10 @@ class LinearModel(BaseEstimator):
         intercept = np.broadcast_to(self.intercept_, outputs)
         return design.from_raw(np.vstack([coef, intercept]) if design.intercept else coef)
 
+    def _by_position(self, X: Any) -> Any:
+        """Return X with its columns in the order of `coef_`. A fitted model only checks it."""
+        return X
+
     def _check_features(self, X: Any) -> Any:
         return check_features(self, X, fitting=False)
 

@@ -27,7 +27,7 @@ def where_rows_live(method: Function) -> Function:
         if type(X) is np.ndarray or not is_elsewhere(X):
             return method(self, X)
         check_is_fitted(self)
-        note_columns(self, X, fitting=False)
+        note_columns(self, X := self._by_position(X), fitting=False)
         model = _snapshot(self)
         if is_dask(X):
             from separatrix.design.cluster import mapped
@@ -88,7 +88,7 @@ def _tallies(model: Any, number: int, X: Any, y: Any, weights: Any) -> Floats | 
 def score_elsewhere(model: Any, X: Any, y: Any, weights: Any) -> float:
     """The accuracy, or R²."""
     check_is_fitted(model)
-    note_columns(model, X, fitting=False)
+    note_columns(model, X := model._by_position(X), fitting=False)
     tally: Callable[..., Any] = partial(_tallies, _snapshot(model))
     if is_dask(X):
         from separatrix.design.cluster import zipped

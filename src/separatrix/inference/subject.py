@@ -167,8 +167,9 @@ def subject_of(model: Any, X: Any = None, y: Any = None, weights: Any = None) ->
         raise TypeError("A model of several labels a row is not supported here.")
     if isinstance(model, TableModel):
         return _of_table(model, X, y, weights, is_selected)
+    theirs = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
     names, count = (
-        getattr(model, "feature_names_in_", getattr(X, "columns", None)),
+        getattr(model, "_coef_names", None) or getattr(model, "feature_names_in_", theirs),
         model.n_features_in_,
     )
     if steps:
@@ -181,6 +182,7 @@ def subject_of(model: Any, X: Any = None, y: Any = None, weights: Any = None) ->
         subject = replace(subject, coef=-subject.coef, intercept=-subject.intercept, positive=0)
     if X is None:
         return subject
+    X = model._by_position(X) if hasattr(model, "_by_position") else X
     X = check_features(
         model, X if hasattr(model, "feature_names_in_") else as_floats(X), fitting=False
     )
@@ -247,7 +249,7 @@ def _of_table(model: TableModel, X: Any, y: Any, weights: Any, is_selected: bool
         column = table.find(y) if isinstance(y, str) else as_column("y", y)
         if len(column.cells) != len(table):
             raise ValueError(f"X has {len(table):,} rows, but y has {len(column.cells):,}.")
-        y = read_known_target(table, column, getattr(model, "classes_", None))
+        y = read_known_target(table, column, model)
     weights = read_weights(table, table.find(weights)) if isinstance(weights, str) else weights
     return replace(
         subject,
