@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy import sparse
 
+from separatrix.inference.dependence import are_derived
 from separatrix.inference.subject import Subject
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.tables.spelling import amount
@@ -16,7 +17,7 @@ def enters_once(subject: Subject) -> Array:
     """Return whether each term can change while all the others stay equal.
 
     It cannot if a pipeline gave its column to other terms too, or if the rows show that it is a
-    factor of another term, or a product of others, as a square or an interaction is.
+    factor of another term, a product of others, or a curve of one, as a square or a logarithm is.
     """
     is_alone = ~np.broadcast_to(subject.terms.is_entangled, len(subject.terms.names))
     own = np.flatnonzero((subject.terms.kinds == "number") & (subject.spreads > 0))
@@ -25,6 +26,8 @@ def enters_once(subject: Subject) -> Array:
     terms, random = subject.terms, np.random.default_rng(0)
     X = subject.X[:: 1 + subject.X.shape[0] // _SAMPLE][:, own]
     X = ((X.toarray() if sparse.issparse(X) else X) - terms.shifts[own]) / terms.slopes[own]
+    is_alone[own] &= ~are_derived(X)
+    # Exact products show even in a few rows.
     # Equal columns have equal sums under random weights, which leaves few triples to compare.
     weighted = X.T * random.random(len(X))
     sums, products = weighted.sum(axis=1), weighted @ X
