@@ -140,3 +140,31 @@ def test_a_summary_and_a_path_keep_it():
     assert found.p_value is None
     assert "no rows with weight" in found.notes[0]
     assert sx.logistic_path(X, y, Cs=2, sample_weight=weights).coefs.shape == (3, 5, 2)
+
+
+def three_clouds():
+    random, y = np.random.default_rng(0), np.arange(300) % 3
+    return random.normal(size=(300, 3)) + 3 * np.eye(3)[y], y, 30 * random.normal(size=(2000, 3))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("loss", ["modified_huber", "log_loss"])
+def test_sgd_gives_a_weightless_class_no_probability_far_from_the_rows(loss):
+    X, y, far = three_clouds()
+    y[::7] = 3
+    found = sx.SGDClassifier(loss).fit(X, y, sample_weight=y != 0).predict_proba(far)
+    wanted = sx.SGDClassifier(loss).fit(X[y != 0], y[y != 0]).predict_proba(far)
+    np.testing.assert_allclose(found, np.c_[np.zeros(len(far)), wanted], atol=1e-12)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_partial_fit_predicts_a_class_only_once_it_has_had_weight(n_classes):
+    X, y, far = three_clouds()
+    X, y, model = X[y < n_classes], y[y < n_classes], sx.SGDClassifier("log_loss", alpha=0.01)
+    for rows in (slice(None), y != 0, slice(None)):
+        model.partial_fit(X[rows], y[rows], range(n_classes), sample_weight=y[rows] != 0)
+        assert 0 not in model.predict(far)
+    for _ in range(3):
+        model.partial_fit(X, y)
+    assert model.score(X, y) > 0.9
+    assert 0 in model.partial_fit(X[:5], y[:5], sample_weight=y[:5] != 0).predict(X)

@@ -15,13 +15,13 @@ from separatrix.estimators.validation import (
     check_parameters,
     keeping_last_fit,
 )
-from separatrix.estimators.weightless import silenced
+from separatrix.estimators.weightless import ABSENT, are_silenced, silenced
 from separatrix.objective.probabilities import (
     clipped_probabilities,
     log_probabilities,
     probabilities,
 )
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.threads import own_threads
 
 
@@ -71,15 +71,36 @@ class _StochasticClassifier(LinearClassifier, StochasticModel):
             y = np.where(labels.codes == (k if count > 1 else 1), 1.0, -1.0)
             return y, labels.against_the_rest(y)
 
+        has_weight = self._with_weight_so_far(labels) if is_partial else labels.has_weight
         design, kept, outcomes = self._run(
             X, targets, labels.weights, count, labels.codes, is_partial, *start
         )
         self.classes_ = labels.classes
-        self.coef_, self.intercept_ = silenced(self.coef_, self.intercept_, labels.has_weight)
+        self.coef_, self.intercept_ = silenced(self.coef_, self.intercept_, has_weight)
         if not is_partial and labels.has_weight.sum() > 1:
             self._judge(
                 design, kept, {k: outcomes[k] for k in range(count) if labels.has_weight[k]}
             )
+
+    def _with_weight_so_far(self, labels: Labels) -> Array:
+        """Return the classes to keep in play. One that has not come yet is trained as usual."""
+        count = len(labels.classes)
+        if hasattr(self, "coef_"):
+            was_weightless = are_silenced(self._dense_coef(), self.intercept_)
+        else:
+            was_weightless = np.bincount(labels.codes, minlength=count) > 0
+        is_weighted = np.bincount(labels.codes, labels.weights, count) > 0
+        found = labels.has_weight & (is_weighted | ~was_weightless)
+        return found if found.any() else labels.has_weight
+
+    def _last_planes(self) -> tuple[Floats, Floats]:
+        """A silenced plane was never trained, so its class goes on from its own last steps."""
+        coef, intercept = map(np.array, super()._last_planes())
+        is_silenced, states = are_silenced(coef, intercept), getattr(self, "_states", [])
+        is_constant = (~is_silenced).sum() == 1
+        for k in range(len(coef)) if is_constant else np.flatnonzero(is_silenced):
+            coef[k], intercept[k] = states[k].result() if states else (0.0, 0.0)
+        return coef, intercept
 
     def _yardstick(self) -> tuple[Any, str]:
         if self.loss == "log_loss":
@@ -233,18 +254,24 @@ class SGDClassifier(_StochasticClassifier):
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, in the order of ``classes_``."""
+        if self.loss == "log_loss":
+            return probabilities(self._log_odds(X), True)
         scores = self._scores(X)
-        return (
-            probabilities(scores, True)
-            if self.loss == "log_loss"
-            else clipped_probabilities(scores)
-        )
+        return clipped_probabilities(scores, ~are_silenced(self._dense_coef(), self.intercept_))
+
+    def _log_odds(self, X: Any) -> Floats:
+        """A weightless class scores below the others, but where they score high it could too."""
+        scores = self._scores(X)
+        is_silenced = are_silenced(self._dense_coef(), self.intercept_)
+        if len(is_silenced) > 2 and is_silenced.any():
+            return np.minimum(scores, np.where(is_silenced, ABSENT, np.inf))
+        return scores
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of ``predict_proba``."""
         if self.loss == "log_loss":
-            return log_probabilities(self._scores(X), True)
+            return log_probabilities(self._log_odds(X), True)
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 

@@ -163,13 +163,17 @@ class StochasticModel(Sparsifiable):
         power = float(self.power_t) if name == "invscaling" else 0.0
         return Schedule(rate, 0.0, power, slows_when_stuck=name == "adaptive")
 
+    def _last_planes(self) -> tuple[Floats, Floats]:
+        """Return the coefficients and intercepts from which training goes on."""
+        return self._dense_coef(), self.intercept_
+
     def _starts(self, plan: Plan, count: int, is_partial: bool, *given: Any) -> list[State]:
         """Copies, so that a run that fails changes nothing. `given` is a coef and an intercept."""
         kind = plan.average_from < math.inf, plan.rule.l1 > 0, self.optimizer != "sgd"
         shapes = {"coef_init": (count, self.n_features_in_), "intercept_init": (count,)}
         last: tuple[Any, Any] = None, None
         if (is_partial or self.warm_start) and hasattr(self, "coef_"):
-            last = self._dense_coef(), self.intercept_
+            last = self._last_planes()
         starts = []
         for (name, shape), value, before in zip(shapes.items(), given, last, strict=True):
             value = before if value is None else value

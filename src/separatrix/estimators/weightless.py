@@ -29,6 +29,17 @@ def silenced(coef: Floats, intercept: Floats, has_weight: Array) -> tuple[Floats
     )
 
 
+def are_silenced(coef: Floats, intercept: Floats) -> Array:
+    """Return whether each class's plane is one that `silenced` gives a class with no weight."""
+    if len(intercept) == 1:
+        return np.array([-intercept[0], intercept[0]] if not coef.any() else [0, 0]) == ABSENT
+    is_lowest = intercept == intercept.min()
+    if intercept.min() > ABSENT or is_lowest.all():
+        return np.zeros(len(intercept), bool)
+    planes = zip(silenced(coef, intercept, ~is_lowest), (coef, intercept), strict=True)
+    return is_lowest & all(np.allclose(*pair, rtol=1e-9, atol=0) for pair in planes)
+
+
 def for_every_class(
     coef: Floats, intercept: Floats, has_weight: Array, is_joint: bool
 ) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_expit
 
 from separatrix.objective.softmax import log_softmax, normalised_exp
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.intrinsics import sigmoid, softplus
 
@@ -31,11 +31,14 @@ def log_probabilities(scores: Floats, one_vs_rest: bool) -> Floats:
     return log_softmax(log_expit(scores) if one_vs_rest else scores)
 
 
-def clipped_probabilities(scores: Floats) -> Floats:
-    """The modified Huber loss's: each score, from -1 to 1, is a class's chance against the rest."""
+def clipped_probabilities(scores: Floats, is_possible: Array) -> Floats:
+    """The modified Huber loss's: each score, from -1 to 1, is a class's chance against the rest.
+
+    Where no class has any, the possible ones share it equally.
+    """
     scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
-    chances = scores.clip(-1, 1) + 1
-    chances[~chances.any(axis=1)] = 1
+    chances = (scores.clip(-1, 1) + 1) * is_possible
+    chances[~chances.any(axis=1)] = is_possible
     chances /= chances.sum(axis=1, keepdims=True)
     best = scores.argmax(axis=1)
     tied = np.flatnonzero(chances.argmax(axis=1) != best)
