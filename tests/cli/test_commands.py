@@ -9,14 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import statsmodels.api as sm
+from pyarrow import parquet
 from samples import as_text, change, churn_rows
 from typer.testing import CliRunner
 
 import separatrix as sx
 from separatrix.cli.main import app
-from separatrix.tables.reading import delimited
+from separatrix.tables.reading import decoding
 
 ROWS = churn_rows()
 CSV = as_text(ROWS)
@@ -91,7 +93,7 @@ def test_options_reach_the_model():
 
 def test_predictions_come_a_row_for_each_row_and_in_batches(monkeypatch):
     fit(CSV)
-    monkeypatch.setattr(delimited, "BLOCK", 900)
+    monkeypatch.setattr(decoding, "BLOCK", 900)
     shuffled = [[row[2].upper(), "extra", row[0], row[1]] for row in ROWS]
     found = predict(as_text(shuffled, delimiter=";"), "--keep ID")
     assert list(found) == ["id", "prediction", "probability_No", "probability_Yes"]
@@ -102,12 +104,12 @@ def test_predictions_come_a_row_for_each_row_and_in_batches(monkeypatch):
     wary = predict(CSV, "--threshold 0.2")
     assert ((wary["prediction"] == "Yes") == (wary["probability_Yes"] >= 0.2)).all()
     result = run("predict m.model -", text="Spend,Plan\n5,Gold\n")
-    assert "unseen levels: 1 in 'Plan'" in result.stderr
+    assert "new or rare levels: 'Gold'" in result.stderr
 
 
 def test_predicting_takes_no_more_memory_for_more_rows(monkeypatch):
     fit(CSV)
-    monkeypatch.setattr(delimited, "BLOCK", 40_000)
+    monkeypatch.setattr(decoding, "BLOCK", 40_000)
     peaks = []
     for copies in (200, 800):
         Path("many.csv").write_text(CSV + as_text(ROWS[1:]) * copies, "utf-8")
@@ -258,3 +260,39 @@ def test_the_cost_of_the_test_rows_agrees_with_their_confusion():
 def test_a_report_does_not_call_repeated_rows_unseen():
     run("fit churn.csv --target left --test churn.csv --report r.html")
     assert "400 of which repeat a training row" in Path("r.html").read_text("utf-8")
+
+
+def test_predict_answers_every_row_that_could_be_data():
+    fit(CSV)
+    rows = "Name,Spend,Plan\n" + "a,1000.5,Pro\n" * 6
+    for last, count in {"Total,9,Pro": 7, "Mary Ann Lee,,": 7, "Total,6003,": 6}.items():
+        assert len(predict(rows + last)) == count
+
+
+def test_kept_cells_of_parquet_come_back_exactly():
+    fit(CSV)
+    cells = {
+        "key": ["1234567890123456789", "7"],
+        "sum": ["12345678901234567.10", "0.00"],
+        "at": ["2024-03-01 10:00:00.250+0100", "2024-07-01 00:00:00+0200"],
+        "text": [" a ", "b"],
+    }
+    types = [
+        pa.decimal128(38, 0),
+        pa.decimal128(20, 2),
+        pa.timestamp("ms", "Europe/Rome"),
+        pa.utf8(),
+    ]
+    columns = {k: pa.array(v).cast(kind) for (k, v), kind in zip(cells.items(), types, strict=True)}
+    others = {"Spend": [1, 2], "Plan": ["Pro"] * 2, "photo": [b"\xff", b"\xfe"]}
+    parquet.write_table(pa.table(columns | others), "new.parquet")
+    output = run("predict m.model new.parquet", *(f"--keep={name}" for name in cells)).stdout
+    assert pd.read_csv(io.StringIO(output), dtype=str)[list(cells)].to_dict("list") == cells
+
+
+def test_a_short_legacy_file_is_read_in_the_training_file_s_encoding():
+    places = ["Łódź", "Gdańsk", "Poznań", "Białystok", "Częstochowa"]
+    text = "place,y\n" + "".join(f"{places[k % 5]},{k % 5 * 50 + k / 99}\n" for k in range(99))
+    fit(text.encode("cp1250"), "--target y")
+    found = predict("place,n\nGdańsk,1\n".encode("cp1250"))
+    assert float(found["prediction"][0]) == pytest.approx(50, abs=2)

@@ -9,9 +9,10 @@ import pytest
 import safetensors.numpy
 from saved_models import NAMES, outputs
 
-from separatrix import load
+from separatrix import load, save
 from separatrix.store import model_file
 from separatrix.store.model_file import ModelFileError
+from separatrix.tables.words import WordRule
 
 # These only describe the fit or the search, and no prediction reads them.
 RECORDS = {"parameters", "cv_results_", "comparison_", "scores_", "coefs_paths_", "best_params_"}
@@ -85,3 +86,25 @@ def test_a_file_of_something_else_is_refused(document, tmp_path):
     write(tmp_path / "other.model", document, {})
     with pytest.raises(ModelFileError):
         load(tmp_path / "other.model")
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("LogisticRegression", lambda model: setattr(model, "classes_", model.classes_[::-1])),
+        ("GridSearchCV", lambda model: setattr(model, "best_index_", 9)),
+        ("SGDClassifier", lambda model: model._states.pop()),
+        ("KNeighborsRegressor-sparse", lambda model: model.effective_metric_params_.update(w=[1])),
+        (
+            "TableModel-classes",
+            lambda model: model.encoders_.append(
+                model.encoders_.pop()._replace(rule=WordRule("(a+)+$", ""))
+            ),
+        ),
+    ],
+)
+def test_parts_that_disagree_are_refused(name, spoil, tmp_path):
+    spoil(model := load(Path(__file__).parent / f"version-1/{name}.model"))
+    save(model, tmp_path / "spoiled.model")
+    with pytest.raises(ModelFileError):
+        load(tmp_path / "spoiled.model")

@@ -156,8 +156,8 @@ def rewritten(path, edit=lambda text: text, version="1"):
 
 
 def test_newer_foreign_and_forged_files(path):
-    with pytest.raises(ModelFileError, match="version 2, from a newer"):
-        load(rewritten(path, version="2"))
+    with pytest.raises(ModelFileError, match="version 3, from a newer"):
+        load(rewritten(path, version="3"))
     for edit in (
         lambda text: text.replace('"SVC"', '"save"'),
         lambda text: text.replace('"n_features_in_":3', '"n_features_in_":300'),

@@ -149,14 +149,14 @@ def test_encoders_learn_from_their_rows_alone():
     texts = ["red fox", "red hen", "red fox fox", "hen", "blue sky", "blue sky"]
     table = as_table({"x": [1, 3, None, 2, 1000, 1000], "c": list("aabbcc"), "t": texts})
     rows = np.arange(4)
-    assert encoders.Number.learn(table, "x", rows, False)[2:] == (
+    assert encoders.Number.learn(table, "x", rows, False)[2:7] == (
         2,
         2,
         np.std([1, 2, 3]),
         True,
         False,
     )
-    assert encoders.Category.learn(table, "c", rows, "", False).keys == ["a", "b"]
+    assert encoders.Category.learn(table.find("c").levels, "c", rows, "", False).keys == ["a", "b"]
     text = encoders.Text.learn(table, "t", rows)
     theirs = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2), min_df=2).fit(texts[:4])
     assert text.vocabulary == theirs.get_feature_names_out().tolist()

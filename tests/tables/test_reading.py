@@ -15,7 +15,7 @@ from samples import as_text, change, churn_rows
 
 from separatrix import read_table
 from separatrix.tables.numerals import parse
-from separatrix.tables.reading import delimited, sources
+from separatrix.tables.reading import decoding, sources
 from separatrix.tables.table import TEXT, TableError
 
 ROWS = churn_rows()
@@ -54,7 +54,7 @@ SAME = {
     "titles": "Left, or stayed?\nExported,today,,\n\n" + CSV,
     "empty rows": CSV.replace("\nc9,", "\n\n  \n,,,\nc9,") + ",,,\n\n",
     "empty column": CSV.replace("\n", ",\n"),
-    "totals and a remark": CSV + "Total,123456,,\n\nSource: our books\n",
+    "totals and a remark": CSV + f"Total,{CLEAN['Spend'].sum():.2f},,\n\nSource: our books\n",
     "units": CSV.replace("\n", "\n,EUR,-,\n", 1),
     "trailing commas": CSV.replace("\n", ",\n").replace(",\n", "\n", 1),
     "two exports joined": as_text([*ROWS[:90], ROWS[0], *ROWS[90:]]),
@@ -75,7 +75,7 @@ SAME = {
 @pytest.mark.parametrize("saved", SAME)
 @pytest.mark.parametrize("block", [700, 10**6])
 def test_a_file_saved_another_way_is_the_same_table(saved, block, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK", block)
+    monkeypatch.setattr(decoding, "BLOCK", block)
     pd.testing.assert_frame_equal(read(SAME[saved]), CLEAN, check_dtype=False)
 
 

@@ -18,7 +18,9 @@ def evaluate(
     threshold: options.Threshold = None,
     as_json: options.Json = False,
     sheet: options.Sheet = None,
+    table: options.Table = None,
     header: options.Header = None,
+    encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
 ) -> None:
@@ -32,13 +34,13 @@ def evaluate(
         from separatrix.tables.table import Style
 
         predictor = Predictor(load(model), threshold)
-        hints = predictor.hints(Hints((target,) if target else (), header, sheet))
-        table = read_whole(file, hints, Style.given(decimal, date_order, predictor.source))
-        found, _ = predictor.evaluate(table, target, weights)
+        hints = predictor.hints(Hints((target,) if target else (), header, sheet, table, encoding))
+        rows = read_whole(file, hints, Style.given(decimal, date_order, predictor.source))
+        found, _ = predictor.evaluate(rows, target, weights)
         about = {
-            "rows": len(table),
+            "rows": len(rows),
             "task": "classification" if "classes" in found else "regression",
         }
         (print_json if as_json else print_account)(
-            about | found | {"notes": table.notes + predictor.notes()}
+            about | found | {"notes": rows.notes + predictor.drift.notes()}
         )

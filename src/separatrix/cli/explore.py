@@ -19,7 +19,9 @@ def explore(
     port: Annotated[int, typer.Option(min=0, max=65535, show_default="any free one")] = 0,
     browser: Annotated[bool, typer.Option(help="Whether to open the page.")] = True,
     sheet: options.Sheet = None,
+    table: options.Table = None,
     header: options.Header = None,
+    encoding: options.Encoding = None,
     decimal: options.Decimal = None,
 ) -> None:
     """Move a boundary by hand, and watch models refit, on a page served from this machine."""
@@ -34,9 +36,9 @@ def explore(
 
         scenes = demos()
         if file is not None:
-            hints = Hints(tuple(filter(None, (target, x, y))), header, sheet)
-            table = read_whole(file, hints, Style.given(decimal, None))
-            scenes.insert(0, scene_of(table, target or table.columns[-1].name, [x, y]))
+            hints = Hints(tuple(filter(None, (target, x, y))), header, sheet, table, encoding)
+            rows = read_whole(file, hints, Style.given(decimal, None))
+            scenes.insert(0, scene_of(rows, target or rows.columns[-1].name, [x, y]))
 
         def announce(address: str) -> None:
             print(address, flush=True)

@@ -67,7 +67,9 @@ def fit(
         int, _option(_TEST, "Draws the test rows and the folds.", min=0, max=2**31)
     ] = 0,
     sheet: options.Sheet = None,
+    table: options.Table = None,
     header: options.Header = None,
+    encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
 ) -> None:
@@ -112,7 +114,7 @@ def fit(
             random_state=seed,
             verbose=is_watched,
         )
-        reading = Hints(header=header, sheet=sheet), Style.given(decimal, date_order)
+        reading = Hints((), header, sheet, table, encoding), Style.given(decimal, date_order)
         announce = (lambda stage: say(f"{stage}...")) if is_watched else lambda stage: None
         roles = Roles(target, weights, group, time)
         with cluster_for(file, scheduler) as pieces:
@@ -152,7 +154,9 @@ def _recipe(context: typer.Context, *files: str | None) -> dict[str, str]:
 
 
 def _usual_name(file: str) -> Path:
-    name = Path(file.removeprefix("demo:").removesuffix(".gz")).stem
+    from separatrix.tables.reading.packing import ENDINGS
+
+    name = Path(re.sub(f"^demo:|{ENDINGS}$", "", file)).stem
     if not Path(file).is_file() and (start := re.match(r"[^*?[]*(?=[*?[])", file)):
         name = Path(start[0]).resolve().name.strip("-_. ")  # what comes before a pattern
     return Path(f"{name if name not in ('-', '') else 'stdin'}.model")

@@ -10,14 +10,23 @@ _READING = "Reading the file"
 File = Annotated[
     str,
     typer.Argument(
-        help="CSV, TSV, xlsx, Parquet, JSON Lines or libsvm, gzipped or not; - for standard input; "
-        "or a quoted pattern, such as 'loans/*.parquet'."
+        help="CSV, xlsx, Parquet or another table, compressed or not; a folder; - for standard "
+        "input; or a quoted pattern, such as 'loans/*.parquet'."
     ),
 ]
 ModelFile = Annotated[Path, typer.Argument(help="A saved model.")]
 Sheet = Annotated[
     str | None,
     typer.Option(help="A workbook's sheet, by name or number.", rich_help_panel=_READING),
+]
+Table = Annotated[
+    str | None, typer.Option(help="A SQLite database's table or view.", rich_help_panel=_READING)
+]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        help="Of a text file, such as cp1250.", show_default="detected", rich_help_panel=_READING
+    ),
 ]
 Header = Annotated[
     bool | None,

@@ -27,7 +27,9 @@ def predict(
     ] = 0,
     scheduler: options.Scheduler = None,
     sheet: options.Sheet = None,
+    table: options.Table = None,
     header: options.Header = None,
+    encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
 ) -> None:
@@ -49,7 +51,7 @@ def predict(
 
             return explain(loaded, rows).reasons(reasons, predictor.threshold)
 
-        hints = predictor.hints(Hints(tuple(keep or ()), header, sheet))
+        hints = predictor.hints(Hints(tuple(keep or ()), header, sheet, table, encoding))
         style = Style.given(decimal, date_order, predictor.source)
         batches = read_batches(file, hints, style)
         if out is not None:

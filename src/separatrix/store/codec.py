@@ -73,7 +73,7 @@ _ONLY_FOR_FITTING = {
 def _record_class(name: str) -> Any:
     if name == "Certificate":
         return Certificate
-    from separatrix.tables import encoders, kinds, links
+    from separatrix.tables import encoders, kinds, links, notation, words
 
     known = (
         encoders.Number,
@@ -82,6 +82,8 @@ def _record_class(name: str) -> Any:
         encoders.Numbered,
         kinds.Kind,
         links.Link,
+        notation.Notation,
+        words.WordRule,
     )
     return {kind.__name__: kind for kind in known}.get(name)
 

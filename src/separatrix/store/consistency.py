@@ -15,6 +15,7 @@ from separatrix.estimators.kernel_machine import KernelMachine
 from separatrix.estimators.linear_model import LinearModel
 from separatrix.selection.grid import GridSearchCV
 from separatrix.solvers.problem import Certificate
+from separatrix.store.migrations import FIRST_WORDS
 
 
 def require(is_sound: Any, part: str) -> None:
@@ -41,6 +42,7 @@ def check_fitted(model: Any) -> None:
     if isinstance(model, GridSearchCV):
         if model.refit:
             check_is_fitted(model.best_estimator_)
+            require_places(model.best_index_, len(model.cv_results_["params"]), "best_index_")
         return
     width, state = model.n_features_in_, vars(model)
     require(type(width) is int and width >= 0, "n_features_in_")
@@ -50,6 +52,8 @@ def check_fitted(model: Any) -> None:
     if is_classifier(model):
         for classes in model.classes_ if isinstance(model.classes_, list) else [model.classes_]:
             require(classes.ndim == 1 and len(set(classes.tolist())) == len(classes), "classes_")
+            if type(model).__name__ not in ("TableModel", "Hyperplane"):
+                require((classes[:-1] < classes[1:]).all(), "classes_")
     if isinstance(model, LinearModel):
         _check_plane(model)
     elif isinstance(model, KernelMachine):
@@ -85,6 +89,8 @@ def _check_machine(model: Any) -> None:
 
 def check_table_model(model: Any) -> None:
     from separatrix.tables.encoders import Category, Number, Numbered, Text, width_of
+    from separatrix.tables.notation import Notation
+    from separatrix.tables.words import UNICODE_WORDS, WordRule
 
     names, n_classes = [kind.name for kind in model.columns_], model.n_classes_
     for encoder in model.encoders_:
@@ -92,6 +98,8 @@ def check_table_model(model: Any) -> None:
         require(encoder.column in names, part)
         if isinstance(encoder, Number):
             require_numbers([encoder.median, encoder.mean, encoder.scale], part, (3,))
+            require_numbers(encoder.quantiles, part, (len(encoder.quantiles),))
+            require(type(encoder.notation) is Notation, part)
         elif isinstance(encoder, Category):
             require(len(encoder.keys) == len(encoder.spellings) == len(encoder.features) - 1, part)
             require(
@@ -102,6 +110,9 @@ def check_table_model(model: Any) -> None:
             require(all(isinstance(key, str) for key in encoder.keys), part)
         elif isinstance(encoder, Text):
             require_numbers(encoder.idf, part, (len(encoder.vocabulary),))
+            # A pattern of the file's own choosing could take forever to match.
+            require(encoder.rule in (UNICODE_WORDS, FIRST_WORDS), part)
+            require(type(encoder.rule) is WordRule and 0 <= encoder.wordless <= 1, part)
             require(all(isinstance(word, str) for word in encoder.vocabulary), part)
         elif isinstance(encoder, Numbered):
             require_numbers(encoder.slopes, part, encoder.indices.shape)
@@ -109,6 +120,7 @@ def check_table_model(model: Any) -> None:
     width, inner = sum(map(width_of, model.encoders_)), model.estimator_
     require(width == inner.n_features_in_, "estimator_")
     require_numbers(np.array([model.means_, model.spreads_]), "means_", (2, width))
+    require(type(model.notation_) is Notation and model.n_rows_ > 0, "n_rows_")
     require_numbers(model.link_.slope, "link_", ())
     require_numbers(model.link_.offsets, "link_", (1,), (n_classes,) if n_classes > 2 else (1,))
     require((model.task_ == "classification") == (n_classes > 1) == is_classifier(inner), "task_")

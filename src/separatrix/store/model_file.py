@@ -15,8 +15,9 @@ from separatrix import __version__
 from separatrix.runtime.arrays import Array
 from separatrix.store.codec import Encoder, decode
 from separatrix.store.files import replacing
+from separatrix.store.migrations import migrate
 
-VERSION = 1
+VERSION = 2
 MARK = rb'(?s)\A.{8}\{"__metadata__":\{.*"format":"separatrix"'
 _DOCUMENT = "document"
 
@@ -75,7 +76,8 @@ def load(path: str | os.PathLike[str]) -> Any:
             tensors = {name: file.get_tensor(name) for name in names}
         if int(about["version"]) < 1 or _digest(tensors) != about["sha256"]:
             raise ValueError("its checksum does not match")
-        model = decode(json.loads(tensors[_DOCUMENT].tobytes()), tensors)
+        migrate(document := json.loads(tensors[_DOCUMENT].tobytes()), int(about["version"]))
+        model = decode(document, tensors)
         check_is_fitted(model)
     except ModelFileError:
         raise

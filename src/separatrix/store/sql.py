@@ -1,5 +1,6 @@
 """A linear table model as one SELECT."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -14,6 +15,11 @@ from separatrix.tables.spelling import MISSING, NO, YES, level_key, loose_key, m
 from separatrix.tables.targets import class_names
 
 MARK = rb"\A-- Made by separatrix"
+# What Python trims from a cell's ends, or passes over there.
+_BLANKS = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\u200b\ufeff"
+_SHAPES = [
+    f"{s}{m}{e}" for s in ("", "-") for m in ("N", "N.", "N.N", ".N") for e in ("", "eN", "e-N")
+]
 _STANDARD = {
     "days": "EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP)) / 86400e0",
     "month": "EXTRACT(MONTH FROM CAST({} AS TIMESTAMP)) - 1",
@@ -141,7 +147,7 @@ def _terms(model: TableModel, coef: Floats, dates: dict[str, str]) -> Iterable[s
 
 
 def _trimmed(cell: str) -> str:
-    return f"TRIM(COALESCE(CAST({cell} AS TEXT), ''))"
+    return f"TRIM(COALESCE(CAST({cell} AS TEXT), ''), {_text(_BLANKS)})"
 
 
 def _unless_missing(cell: str, instead: str, value: str) -> str:
@@ -149,11 +155,30 @@ def _unless_missing(cell: str, instead: str, value: str) -> str:
     return f"CASE WHEN {is_missing} THEN {instead} ELSE {value} END"
 
 
+def _as_number(cell: str) -> str:
+    """NULL for other text, which SQLite would read in part, and the others would abort on.
+
+    They share no regular expressions, so each run of digits is replaced by an N.
+    """
+    text = shape = f"LOWER({_trimmed(cell)})"
+    for old, new in [*((digit, "NM") for digit in "0123456789"), ("MN", ""), ("M", ""), ("+", "-")]:
+        shape = f"REPLACE({shape}, '{old}', '{new}')"
+    exponent = f"CAST('0' || LTRIM(LTRIM({text}, '+-.0123456789'), 'e+-') AS DOUBLE PRECISION)"
+    return (
+        f"CASE WHEN {_any_of(shape, _SHAPES)} "
+        f"THEN CASE WHEN {exponent} < 290 THEN CAST({text} AS DOUBLE PRECISION) END "
+        f"ELSE CASE {text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 END END"
+    )
+
+
+def _as_date(cell: str) -> str:
+    """NULL for another spelling, which each database would read in its own way."""
+    return f"CASE WHEN {_trimmed(cell)} LIKE '____-__-__%' THEN {_trimmed(cell)} END"
+
+
 def _of_number(encoder: Any, coef: Floats, cell: str, dates: dict[str, str]) -> str:
-    slope = coef[0] * encoder.slope
-    value = f"CAST({dates['days'].format(cell) if encoder.is_date else cell} AS DOUBLE PRECISION)"
-    if not encoder.is_date:  # SQLite would read "$5" as zero
-        value = f"CASE WHEN TRIM({_trimmed(cell)}, '0123456789.eE+-') = '' THEN {value} END"
+    slope, days = coef[0] * encoder.slope, dates["days"].format(_as_date(cell))
+    value = f"CAST({days} AS DOUBLE PRECISION)" if encoder.is_date else _as_number(cell)
     instead = slope * (encoder.median - encoder.mean) + coef[1:].sum()
     return _unless_missing(
         cell, _number(instead), f"{_number(slope)} * ({value} - {_number(encoder.mean)})"
@@ -164,26 +189,36 @@ def _of_level(encoder: Any, coef: Floats, cell: str, dates: dict[str, str]) -> s
     values = np.append(coef, 0.0)[encoder.features]
     if encoder.part:
         places = match_levels(calendar_names(encoder.part), encoder.keys)
-        cases = " ".join(
+        whens = " ".join(
             f"WHEN {k} THEN {_number(values[place])}" for k, place in enumerate(places)
         )
-        return _unless_missing(cell, "0", f"CASE {dates[encoder.part].format(cell)} {cases} END")
-    cases = " ".join(
-        f"WHEN {_any_of(f'LOWER({_trimmed(cell)})', spellings)} THEN {_number(value)}"
-        for spellings, value in zip(_spellings(encoder), values, strict=False)
-        if value != values[-1]
-    )
-    return f"CASE {cases} ELSE {_number(values[-1])} END" if cases else _number(values[-1])
+        part = dates[encoder.part].format(_as_date(cell))
+        return _unless_missing(cell, "0", f"CASE {part} {whens} END")
+    sizes = Counter(key.casefold() for key in encoder.keys)
+    exact, loose = list[str](), list[str]()
+    for key, seen, forms, value in zip(
+        encoder.keys, encoder.spellings, _spellings(encoder), values, strict=False
+    ):
+        if sizes[key.casefold()] > 1:
+            forms = {key, f"{key}.", *(each.strip(_BLANKS) for each in seen)}
+            exact += [f"WHEN {_text(form)} THEN {_number(value)}" for form in sorted(forms)]
+        elif value != values[-1]:
+            loose += [f"WHEN {_text(form)} THEN {_number(value)}" for form in sorted(forms)]
+    found = _number(values[-1])
+    for text, cases in ((f"LOWER({_trimmed(cell)})", loose), (_trimmed(cell), exact)):
+        found = f"CASE {text} {' '.join(cases)} ELSE {found} END" if cases else found
+    return found
 
 
 def _spellings(encoder: Category) -> list[set[str]]:
     """For each level, what a database may make of it. SQLite lowers ASCII letters alone."""
     found, guesses = [set[str]() for _ in encoder.keys], MISSING | YES | NO
     for own, key, seen in zip(found, encoder.keys, encoder.spellings, strict=True):
-        for form in (*seen, key, key.upper(), key.capitalize()):
+        for form in (*(each.strip(_BLANKS) for each in seen), key, key.upper(), key.capitalize()):
             own |= {form.lower(), "".join(c.lower()[0] for c in form)}
             own.add("".join(c.lower() if c.isascii() else c for c in form))
-        guesses |= {f"{key}.", loose_key(key), f"{loose_key(key)}.0"}
+        loose = loose_key(key.casefold())
+        guesses |= {f"{key.casefold()}.", loose, f"{loose}.0"}
     texts = sorted(guesses)
     for text, place in zip(
         texts, match_levels([*map(level_key, texts)], encoder.keys), strict=True

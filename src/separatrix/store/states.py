@@ -68,6 +68,7 @@ def restore(model: Any, fitted: dict[str, Any], extras: dict[str, Any]) -> None:
         check_table_model(model)
     elif "optimiser" in extras:
         model._states = [State(**each) for each in extras["optimiser"]]
+        require(len(model._states) == len(np.atleast_1d(model.intercept_)), "optimiser")
         for state in model._states:
             kind = (len(each) > 0 for each in state[1:4])
             blank = State.start(np.zeros(model.n_features_in_), 0.0, *kind)
@@ -90,6 +91,8 @@ def _restore_neighbours(model: Any, extras: dict[str, Any]) -> None:
     require(model.metric == "nan_euclidean" or is_in_range(rows), "rows")
     is_whole = model.effective_metric_params_.keys() >= {"p", "w"}
     require(model.effective_metric_ != "minkowski" or is_whole, "metric")
+    if (weights := model.effective_metric_params_.get("w")) is not None:
+        require_numbers(weights, "metric", (model.n_features_in_,))
     if isinstance(model, KNeighborsClassifier):
         listed = model.classes_ if model.outputs_2d_ else [model.classes_]
         require(np.shape(targets) == (len(listed), count), "targets")

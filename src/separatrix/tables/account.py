@@ -52,6 +52,8 @@ def _columns(model: TableModel) -> list[dict[str, str]]:
     for encoder in model.encoders_:
         own = details.setdefault(encoder.column, [])
         if isinstance(encoder, Number):
+            own += [f"in {encoder.notation.unit}"] * bool(encoder.notation.unit)
+            own += ["1:30 is minutes"] * encoder.notation.has_minutes
             own += ["trend"] * encoder.is_date + ["missing values flagged"] * encoder.has_flag
         elif isinstance(encoder, Category):
             levels = f"{len(encoder.keys):,} level{'s' * (len(encoder.keys) != 1)}"

@@ -51,13 +51,15 @@ class _Source:
     def labelled(self, piece: Piece, names: list[str] | None = None) -> Iterator[Table]:
         for table in piece.tables(replace(self.style), names):
             is_kept = ~unlabelled(table, table.find(str(self.roles.target)))
+            if self.roles.time is not None:
+                is_kept &= ~np.isnan(read_times(table, table.find(self.roles.time)))
             if is_kept.any():
                 yield table if is_kept.all() else table.take(np.flatnonzero(is_kept))
 
     def census(self, piece: Piece) -> Counter[str | None]:
         """The rows of each class. None stands for any value of a target that has many."""
-        counts = Counter[str | None]()
-        for table in self.labelled(piece, [target := str(self.roles.target)]):
+        counts, target = Counter[str | None](), str(self.roles.target)
+        for table in self.labelled(piece, [*filter(None, (target, self.roles.time))]):
             column = table.find(target)
             if pc.count_distinct(column.cells).as_py() > MOST_CLASSES:
                 counts[None] += len(table)
@@ -132,9 +134,7 @@ def _encoded(
 ) -> Iterator[tuple[Any, Array, Floats]]:
     """The features, targets and weights of the piece's training rows."""
     for table in source.labelled(piece):
-        y: Array = read_known_target(
-            table, table.find(model.target_), getattr(model, "classes_", None)
-        )
+        y: Array = read_known_target(table, table.find(model.target_), model)
         weights = source.weights(table) * (factors[y] if model.n_classes_ else factors)
         rows = np.flatnonzero(weights if holdout is None else weights * ~holdout.is_test(table))
         yield encode(model.encoders_, table, rows, "F"), y[rows], weights[rows]
@@ -147,7 +147,7 @@ def _guess(
     for whole in source.labelled(piece):
         if len(rows := np.flatnonzero(source.weights(whole) * holdout.is_test(whole))):
             table, predictor = whole.take(rows), Predictor(model)
-            truth = read_known_target(table, table.find(model.target_), predictor.classes)
+            truth = read_known_target(table, table.find(model.target_), model)
             guesses = predictor.guesses(table, truth, source.weights(table))
             found.append((guesses, holdout.units(table), holdout.copies(table)))
     return found
@@ -235,7 +235,8 @@ def study_at_scale(
             "it one file with a sample of the rows."
         )
     if blank := sum(piece.n_rows for piece in pieces) - n_rows:
-        table.note(f"Rows with no {examples.target.name!r} were left out: {blank:,}.")
+        needed = " or no ".join(map(repr, filter(None, (examples.target.name, roles.time))))
+        table.note(f"Rows with no {needed} were left out: {blank:,}.")
     if len(table) < n_rows:
         table.note(f"Columns were typed, and the model chosen, on a sample of {len(table):,} rows.")
     if test is not None:

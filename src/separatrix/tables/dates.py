@@ -9,13 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from separatrix.runtime.arrays import Array, Floats
-from separatrix.tables.numerals import Reading, is_missing, parse, sample_of
-from separatrix.tables.table import ORDERS, Column, Table, TableError, as_mask
+from separatrix.tables.notation import has_match, in_ascii_digits, sample_of
+from separatrix.tables.numerals import Reading, is_missing, parse
+from separatrix.tables.table import ORDERS, TEXT, Column, Table, TableError, as_mask
 
 MONTHS = "January February March April May June July August September October November December"
 WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 
 _SERIAL_OF_1970, _CENTURY = 25_569, 36_525
+_SERIALS = 10_000, 80_000
 _BIRTH = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])")
 _SHORT_MONTHS = [month[:3] for month in MONTHS.lower().split()]
 _PART = rf"\d{{1,4}}|{'|'.join(_SHORT_MONTHS)}"
@@ -26,14 +28,46 @@ _DATE = (
     r"(?:(?:t|,? +)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
     r" ?(?P<half>[ap]m)? ?(?:z|[a-z]{3,4})? ?(?:[+-]\d\d:?(?:\d\d)?)?)?$"
 )
+_YEAR = r"((?:1[5-9]|2[01])\d\d)"
+# Other spellings, and how to write them as `_DATE` does.
+_RESPELLINGS = {
+    r"^(\d\d?)(\d\d)((?:19|20)\d\d)$": r"\1-\2-\3",
+    rf"^{_YEAR}(\d\d)(\d\d)$": r"\1-\2-\3",
+    rf"^{_YEAR}(?:-?m(\d\d?)|(\d\d))$": r"\1-\2\3",
+    r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)$": r"\1-\2-\3",
+    r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]": r"\1-\2-\3",
+    r"^(\d{4})[年년] ?(\d\d?)[月월]$": r"\1-\2",
+    rf"^(?:([qhw])(\d\d?)[-/. ]*|(\d)([qh])[-/. ]*){_YEAR}$": r"\5\1\4\2\3",
+}
+_PERIOD = r"^(?P<year>(?:1[5-9]|2[01])\d\d)[-/.: ]?(?P<kind>[qhw])(?P<count>\d\d?)$"
+
+
+def _respelled(texts: Any) -> Any:
+    texts = pc.utf8_lower(in_ascii_digits(texts))
+    if has_match(texts, "|".join(_RESPELLINGS)):
+        for pattern, spelling in _RESPELLINGS.items():
+            texts = pc.replace_substring_regex(texts, pattern, spelling)
+    return texts
+
+
+def _period_starts(texts: Any) -> Floats:
+    """The first day of each quarter, half-year or ISO week; NaN for any other text."""
+    year, kind, count = pc.extract_regex(texts, _PERIOD).flatten()
+    year, count = (each.cast(pa.int64()).fill_null(0).to_numpy() for each in (year, count))
+    is_quarter, is_half, is_week = (as_mask(pc.equal(kind, each)) for each in "qhw")
+    months = (count - 1) * np.where(is_half, 6, 3)
+    fourth = _first_day(12 * (year - 1970)) + 3  # of January, which is always in week 1
+    return np.select(
+        [is_week & (count <= 53), (is_quarter | is_half) & (months >= 0) & (months < 12)],
+        [fourth - (fourth + 3) % 7 + 7 * (count - 1), _first_day(12 * (year - 1970) + months)],
+        np.nan,
+    )
 
 
 def _parse(texts: Any, orders: tuple[str, ...] = ORDERS) -> dict[str, Reading]:
     """Under each order. It matters only where no month's name or four-digit year settles it."""
-    spaced = pc.utf8_lower(texts)
-    for compact in (r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)$"):
-        spaced = pc.replace_substring_regex(spaced, compact, r"\1-\2-\3")
-    found = pc.extract_regex(spaced, _DATE)
+    spaced = _respelled(texts)
+    found, periods = pc.extract_regex(spaced, _DATE), _period_starts(spaced)
 
     def number(name: str) -> Array:
         part = pc.struct_field(found, name)
@@ -65,10 +99,9 @@ def _parse(texts: Any, orders: tuple[str, ...] = ORDERS) -> dict[str, Reading]:
         is_date = ((digits == 4) | (digits == 2)) & (month >= 1) & (month <= 12) & (hour <= 24)
         is_date &= (day >= 1) & (day <= end - start) & (has_day | ~is_dotted)
         is_date &= year_first | is_name_a | is_name_b | ~has_day | (order != "ymd")
-        is_date &= has_day | is_name_a | ((digits == 4) & (abs(year - 2000) < 200))
-        readings[order] = Reading(
-            np.where(is_date, start + day - 1 + clock, np.nan), ~is_date & is_known
-        )
+        is_date &= has_day | is_name_a | ((digits == 4) & (year >= 1500) & (year < 2200))
+        days = np.where(is_date, start + day - 1 + clock, periods)
+        readings[order] = Reading(days, np.isnan(days) & is_known)
     return readings
 
 
@@ -80,6 +113,24 @@ def looks_like_dates(column: Column) -> bool:
     if not column.is_text:
         return pa.types.is_timestamp(column.cells.type) or pa.types.is_date(column.cells.type)
     return any(each.share > 0.8 for each in _parse(sample_of(column)).values())
+
+
+def are_compact_dates(column: Column, fewest_digits: int = 7) -> bool:
+    """Whether numbers such as 20240131 or 05112025 are all dates. Six digits may be a month."""
+    cells = sample_of(column) if column.is_text else column.cells.drop_null()[:300].cast(TEXT)
+    is_compact = as_mask(pc.match_substring_regex(cells, rf"^\p{{Nd}}{{{fewest_digits},8}}$"))
+    if not is_compact.any() or not (is_compact | is_missing(cells)).all():
+        return False
+    return any(each.share == 1 for each in _parse(cells).values()) and any(
+        each.share == 1 for each in _by_order(column).values()
+    )
+
+
+def may_be_day_numbers(values: Floats, is_named_so: bool) -> bool:
+    """A spreadsheet shows a date that has lost its format as a count of days."""
+    known = values[values == values]
+    least, most = _SERIALS if is_named_so else (_SERIAL_OF_1970, 55_000)
+    return least < known.min() < known.max() < most and (is_named_so or not (known % 1).any())
 
 
 def _by_order(column: Column) -> dict[str, Reading]:
@@ -146,9 +197,9 @@ def only_dates(table: Table, column: Column, remedy: str = "") -> Floats:
     """NaN where missing. Anything else is an error that names its row."""
     if "dates" not in column.readings:
         days, is_stray = read_dates(table, column)
-        if is_stray.any():  # a spreadsheet shows a date that has lost its format as a count of days
+        if is_stray.any():
             serials = parse(column.distinct.values, ".").take(column.distinct.codes).values
-            is_serial = is_stray & (serials > 10_000) & (serials < 80_000)
+            is_serial = is_stray & (serials > _SERIALS[0]) & (serials < _SERIALS[1])
             days, is_stray = (
                 np.where(is_serial, serials - _SERIAL_OF_1970, days),
                 is_stray & ~is_serial,

@@ -3,9 +3,7 @@
 Reading cells, as numbers or as counts of words, learns nothing, so it is done once for a table.
 """
 
-import re
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,16 +16,19 @@ from sklearn.preprocessing import normalize
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.tables.dates import calendar_names, calendar_part, only_dates
 from separatrix.tables.kinds import Kind
+from separatrix.tables.notation import PLAIN, Notation, notation_of
 from separatrix.tables.numerals import has_percentages, only_numbers
-from separatrix.tables.spelling import folded, match_levels, spoken, visible
-from separatrix.tables.table import TEXT, Column, Table, TableError
+from separatrix.tables.spelling import match_levels, spoken, visible
+from separatrix.tables.table import TEXT, Column, Levels, Table, TableError
+from separatrix.tables.words import UNICODE_WORDS, WordRule
 
 MOST_LEVELS = 5000
 MOST_TERMS = 200_000
 YEAR = 365.25
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|[$€£¥!?%]")
 # A part of the calendar needs this many days of data, or else it would stand in for the trend.
 _CALENDAR = {"month": 1.9 * YEAR, "weekday": 14, "hour": 2}
+
+Apart = dict[str, frozenset[str]]  # by column, the keys of the levels whose letter case matters
 
 
 class Slot(NamedTuple):
@@ -47,24 +48,34 @@ class Number(NamedTuple):
     scale: float
     has_flag: bool
     is_percentage: bool
+    notation: Notation
+    quantiles: list[float]  # evenly spaced, from the least value to the greatest
 
     @classmethod
     def learn(cls, table: Table, name: str, rows: Indices, is_date: bool) -> "Number":
-        values = _values(table, name, is_date)[rows]
-        known = values[values == values]
+        column = table.find(name)
+        notation = PLAIN if is_date else notation_of(column)
+        blank = cls(name, is_date, 0.0, 0.0, 1.0, False, False, notation, [])
+        values = blank.values(table)[rows]
+        known = np.sort(values[values == values])
         if not len(known):
-            return cls(name, is_date, 0.0, 0.0, 1.0, False, False)
-        median, is_flat = float(np.median(known)), np.ptp(known) == 0
-        mean, scale = (median, 0.0) if is_flat else (float(known.mean()), float(known.std()))
-        return cls(
-            name,
-            is_date,
-            median,
-            mean,
-            scale,
-            len(known) < len(values),
-            has_percentages(table.find(name)),
+            return blank
+        median = float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
+        is_flat = known[0] == known[-1]
+        return blank._replace(
+            median=median,
+            mean=median if is_flat else float(known.mean()),
+            scale=0.0 if is_flat else float(known.std()),
+            has_flag=len(known) < len(values),
+            is_percentage=has_percentages(column),
+            quantiles=known[np.arange(11) * (len(known) - 1) // 10].tolist(),
         )
+
+    def values(self, table: Table) -> Floats:
+        column = table.find(self.column)
+        if self.is_date:
+            return only_dates(table, column)
+        return only_numbers(table, column, notation=self.notation)
 
     @property
     def slope(self) -> float:
@@ -77,7 +88,7 @@ class Number(NamedTuple):
         ] * self.has_flag
 
     def encode(self, table: Table, rows: Indices) -> list[Slot]:
-        values = _values(table, self.column, self.is_date)[rows]
+        values = self.values(table)[rows]
         is_missing = np.isnan(values)
         values[is_missing] = self.median
         return [Slot(0, (values - self.mean) * self.slope)] + [Slot(1, is_missing)] * self.has_flag
@@ -87,7 +98,7 @@ class Number(NamedTuple):
         column = table.find(self.column)
         if self.is_date or has_percentages(column) == self.is_percentage:
             return
-        values = only_numbers(table, column)
+        values = self.values(table)
         sizes, usual = np.abs(values), abs(self.mean) + self.scale
         largest = float(np.fmax.reduce(sizes, initial=0.0))
         if (
@@ -101,13 +112,6 @@ class Number(NamedTuple):
                 f"written {how} a %. Write them the same way."
             )
 
-    def novelties(self, table: Table) -> Array:
-        return np.isnan(_values(table, self.column, self.is_date)) & (not self.has_flag)
-
-
-def _values(table: Table, name: str, is_date: bool) -> Floats:
-    return (only_dates if is_date else only_numbers)(table, table.find(name))
-
 
 class Category(NamedTuple):
     """A flag for each common level, and one for all the others."""
@@ -120,9 +124,9 @@ class Category(NamedTuple):
 
     @classmethod
     def learn(
-        cls, table: Table, name: str, rows: Indices, part: str, has_reference: bool
+        cls, levels: Levels, name: str, rows: Indices, part: str, has_reference: bool
     ) -> "Category":
-        keys, codes, spellings = _levels(table, name, part)
+        keys, codes, spellings = levels
         counts = np.bincount(codes[rows] + 1, minlength=len(keys) + 1)[1:]
         common = np.flatnonzero(counts >= np.clip(len(rows) // 100, 2, 5))
         common = np.sort(common[np.argsort(-counts[common], kind="stable")[:MOST_LEVELS]])
@@ -146,25 +150,23 @@ class Category(NamedTuple):
         return [f"{self.title} = {level}" for level, k in flags if k >= 0]
 
     def encode(self, table: Table, rows: Indices) -> list[Slot]:
-        keys, codes, _ = _levels(table, self.column, self.part)
+        keys, codes, _ = (
+            _calendar(table, self.column, self.part)
+            if self.part
+            else table.find(self.column).cased_levels
+        )
         features = np.append(np.take(self.features, match_levels(keys, self.keys)), -1)
         return [Slot(features.clip(0)[codes[rows]], (features >= 0)[codes[rows]])] * (
             max(self.features) >= 0
         )
 
-    def novelties(self, table: Table) -> Array:
-        keys, codes, _ = _levels(table, self.column, self.part)
-        return (np.array(match_levels(keys, self.keys))[codes] < 0) & (not self.part)
 
-
-def _levels(table: Table, name: str, part: str) -> tuple[list[str], Array, list[list[str]]]:
+def _calendar(table: Table, name: str, part: str) -> Levels:
     column = table.find(name)
-    if not part:
-        return column.levels
     if part not in column.readings:
         column.readings[part] = calendar_part(only_dates(table, column), part)
     names, codes = calendar_names(part), column.readings[part]
-    return names, codes, [[each] for each in names]
+    return Levels(names, codes, [[each] for each in names])
 
 
 class Text(NamedTuple):
@@ -173,44 +175,41 @@ class Text(NamedTuple):
     column: str
     vocabulary: list[str]
     idf: Floats
+    rule: WordRule
+    wordless: float  # the share of training rows that have none of these terms
 
     @classmethod
     def learn(cls, table: Table, name: str, rows: Indices) -> "Text":
         column = table.find(name)
-        words, counts = _counted(column)
+        words, counts = _counted(column, UNICODE_WORDS)
         repeats = np.bincount(column.distinct.codes[rows], minlength=counts.shape[0])
         having = np.bincount(counts.indices, np.repeat(repeats, np.diff(counts.indptr)), len(words))
         kept = np.flatnonzero(having >= 2)
         kept = np.sort(kept[np.argsort(-having[kept], kind="stable")[:MOST_TERMS]])
-        return cls(
-            name, words.take(kept).to_pylist(), 1 + np.log((1 + len(rows)) / (1 + having[kept]))
-        )
+        idf = 1 + np.log((1 + len(rows)) / (1 + having[kept]))
+        wordless = repeats @ (counts @ (having >= 2) == 0) / len(rows)
+        return cls(name, words.take(kept).to_pylist(), idf, UNICODE_WORDS, float(wordless))
 
     def terms(self) -> list[str]:
         return [f"{spoken(self.column)} has '{word}'" for word in self.vocabulary]
 
     def encode(self, table: Table, rows: Indices) -> Any:
         column = table.find(self.column)
-        words, counts = _counted(column)
+        words, counts = _counted(column, self.rule)
         places = pc.index_in(words, pa.array(self.vocabulary, TEXT)).fill_null(-1).to_numpy()
         matrix = _renamed(counts[column.distinct.codes[rows]], places, self.idf)
         return normalize(matrix, copy=False) if matrix.nnz else matrix
 
 
-def _words_and_pairs(text: str) -> list[str]:
-    words = _WORD.findall(folded(text))
-    return words + list(map(" ".join, pairwise(words)))
-
-
-def _counted(column: Column) -> tuple[Any, Any]:
+def _counted(column: Column, rule: WordRule) -> tuple[Any, Any]:
     """Every term in the column, and 1 + the log of its count in each distinct text."""
-    if "words" not in column.readings:
-        counter = CountVectorizer(analyzer=_words_and_pairs, dtype=np.float64)
+    if rule not in column.readings:
+        counter = CountVectorizer(analyzer=rule.analyser(), dtype=np.float64)
         # The last text keeps the vocabulary from being empty.
-        counts = counter.fit_transform([*column.distinct.values.to_pylist(), "?"])
+        counts = counter.fit_transform([*column.distinct.values.to_pylist(), "?"])[:-1]
         counts.data = 1 + np.log(counts.data)
-        column.readings["words"] = pa.array(counter.get_feature_names_out(), TEXT), counts
-    return column.readings["words"]
+        column.readings[rule] = pa.array(counter.get_feature_names_out(), TEXT), counts
+    return column.readings[rule]
 
 
 def _renamed(matrix: Any, places: Array, factors: Floats) -> Any:
@@ -242,7 +241,8 @@ class Numbered(NamedTuple):
 
     def encode(self, table: Table, rows: Indices) -> Any:
         if table.matrix is None:
-            cells = np.column_stack([_values(table, name, False)[rows] for name in self.terms()])
+            columns = map(table.find, self.terms())
+            cells = np.column_stack([only_numbers(table, each)[rows] for each in columns])
             return sparse.csr_array(np.nan_to_num(cells) * self.slopes)
         places = np.full(max(table.matrix.shape[1], self.indices.max(initial=0) + 1), -1, np.int32)
         places[self.indices] = np.arange(len(self.indices))
@@ -253,24 +253,35 @@ Encoder = Number | Category | Text | Numbered
 
 
 def learn_encoders(
-    table: Table, kinds: list[Kind], rows: Indices, has_reference: bool
+    table: Table, kinds: list[Kind], rows: Indices, has_reference: bool, apart: Apart
 ) -> list[Encoder]:
     """Those that give sparse blocks come last."""
-    encoders = [each for kind in kinds for each in _learn(table, kind, rows, has_reference)]
+    encoders = [each for kind in kinds for each in _learn(table, kind, rows, has_reference, apart)]
     return sorted(encoders, key=lambda each: isinstance(each, Text | Numbered))
 
 
-def _learn(table: Table, kind: Kind, rows: Indices, has_reference: bool) -> Iterator[Encoder]:
+def _calendar_parts(days: Floats) -> list[str]:
+    """In monthly data, the weekday on which each month starts would be noise."""
+    days = np.unique(days[days == days])
+    is_monthly = len(days) > 1 and np.diff(days).min() >= 28
+    parts = ["month"] if is_monthly else _CALENDAR
+    return [part for part in parts if len(days) and days[-1] - days[0] >= _CALENDAR[part]]
+
+
+def _learn(
+    table: Table, kind: Kind, rows: Indices, has_reference: bool, apart: Apart
+) -> Iterator[Encoder]:
+    name = kind.name
     if kind.kind in ("number", "date"):
-        yield Number.learn(table, kind.name, rows, kind.kind == "date")
+        yield Number.learn(table, name, rows, kind.kind == "date")
     if kind.kind == "date":
-        days = _values(table, kind.name, True)[rows]
-        span = np.fmax.reduce(days) - np.fmin.reduce(days)
-        for part in (part for part, least in _CALENDAR.items() if span >= least):
-            if (encoder := Category.learn(table, kind.name, rows, part, has_reference)).terms():
+        for part in _calendar_parts(only_dates(table, table.find(name))[rows]):
+            encoder = Category.learn(_calendar(table, name, part), name, rows, part, has_reference)
+            if encoder.terms():
                 yield encoder
     elif kind.kind == "category":
-        yield Category.learn(table, kind.name, rows, "", has_reference)
+        levels = table.find(name).levels_with(apart.get(name, frozenset()))
+        yield Category.learn(levels, name, rows, "", has_reference)
     elif kind.kind == "text":
         yield Text.learn(table, kind.name, rows)
     elif kind.kind == "numbered":

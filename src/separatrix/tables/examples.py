@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
-from separatrix.runtime.arrays import Floats, Indices
-from separatrix.tables.dates import looks_like_dates, only_dates
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.tables.dates import are_compact_dates, looks_like_dates, only_dates
 from separatrix.tables.families import UNPENALISED
 from separatrix.tables.frames import as_column
 from separatrix.tables.kinds import LEFT_OUT, Kind, kind_of
-from separatrix.tables.numerals import only_numbers
+from separatrix.tables.numerals import looks_numeric, only_numbers
 from separatrix.tables.splitting import Splitter, copies, units_of
 from separatrix.tables.table import Column, Table, TableError
 from separatrix.tables.targets import Target, read_target
 
-_PERIOD = r"^(?P<year>\d{4})[- ]?[QqWw](?P<part>\d\d?)$"  # a quarter or a week
+_TIME = "the time"
+_MOST_UNDATED = 0.2  # of the rows
 
 
 @dataclass
@@ -24,13 +24,17 @@ class Examples:
     table: Table
     target: Target
     weights: Floats | None
-    rows: Indices  # those that have weight
-    roles: dict[Column, str]  # of the table's columns that are not features
+    rows: Indices  # those that have weight, and a time if others do
+    roles: dict[Column, str]  # of these columns, only the time is a feature too
     splitter: Splitter
 
     @property
     def feature_names(self) -> list[str]:
-        return [column.name for column in self.table.columns if column not in self.roles]
+        return [each.name for each in self.table.columns if self.roles.get(each, _TIME) == _TIME]
+
+    @property
+    def time_name(self) -> str | None:
+        return next((each.name for each, role in self.roles.items() if role == _TIME), None)
 
     def kinds(self, model: Any, rows: Indices) -> list[Kind]:
         return _kinds(model, self.table, self.roles, rows)
@@ -79,7 +83,8 @@ def examples_of(
     if groups is not None:
         members = _groups(column_for("the groups", groups))
     if times is not None:
-        moments = read_times(table, column_for("the time", times))
+        moments = read_times(table, column := column_for(_TIME, times))
+        rows = _dated(table, column, np.isnan(moments), rows)
     same = copies(table, _kinds(model, table, roles, rows))
     if moments is not None:  # the same values at another time are another event
         same = np.unique(same + 1j * moments, return_inverse=True)[1]
@@ -109,15 +114,27 @@ def _groups(column: Column) -> Indices:
     )
 
 
+def _holds_dates(column: Column) -> bool:
+    return are_compact_dates(column, 6) if looks_numeric(column) else looks_like_dates(column)
+
+
 def read_times(table: Table, column: Column) -> Floats:
-    if column.is_text and pc.all(pc.match_substring_regex(column.cells, _PERIOD)).as_py():
-        parts = pc.extract_regex(column.cells, _PERIOD).flatten()
-        return 100.0 * parts[0].cast("int64").to_numpy() + parts[1].cast("int64").to_numpy()
-    is_dates = looks_like_dates(column) and not (column.is_text and column.text_at(0).isdecimal())
-    times = (only_dates if is_dates else only_numbers)(table, column)
-    if np.isnan(times).any():
-        raise TableError(f"{table.cite(column, np.isnan(times).argmax())}. Every row needs a time.")
-    return times
+    """NaN where missing."""
+    return (only_dates if _holds_dates(column) else only_numbers)(table, column)
+
+
+def _dated(table: Table, column: Column, is_blank: Array, rows: Indices) -> Indices:
+    if is_blank.mean() > _MOST_UNDATED:
+        raise TableError(
+            f"{table.cite(column, is_blank.argmax())}, and {is_blank.mean():.0%} of the rows have "
+            "no time. Fill them in, or leave those rows out."
+        )
+    if is_blank.any():
+        table.note(
+            f"Rows with no {column.name!r} were left out: {is_blank.sum():,}, the first in "
+            f"{table.place(is_blank.argmax())}."
+        )
+    return rows[~is_blank[rows]]
 
 
 def _kinds(model: Any, table: Table, roles: dict[Column, str], rows: Indices) -> list[Kind]:
@@ -129,7 +146,9 @@ def _kinds(model: Any, table: Table, roles: dict[Column, str], rows: Indices) ->
     for column in table.columns:
         if roles.get(column) == "the target":
             continue
-        if column in roles or column in dropped:
+        if roles.get(column) == _TIME and column not in dropped:
+            asked.setdefault(column, "date" if _holds_dates(column) else "number")
+        elif column in roles or column in dropped:
             kinds.append(Kind(column.name, LEFT_OUT, roles.get(column, "dropped")))
             continue
         kind = kind_of(table, table.find(column.name), rows, asked.get(column))

@@ -1,6 +1,9 @@
 """From data frames and arrays to tables."""
 
 import json
+from contextlib import suppress
+from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from separatrix.runtime.places import is_dask
-from separatrix.tables.table import TEXT, Column, Table, TableError, check_width
+from separatrix.tables.table import TEXT, Coded, Column, Table, TableError, check_width
 
 
 def as_table(frame: Any) -> Table:
@@ -59,10 +62,13 @@ def as_column(name: str, cells: Any) -> Column:
         except (pa.ArrowException, OverflowError):  # of mixed types
             cells = pa.array(map(as_text, cells), TEXT)
     if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(pa.dictionary(pa.int64(), _plain_type(cells.type.value_type)))
-        cells = cells.cast(cells.type.value_type)
-    if pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
+        kind = cells.type.value_type
+        kind = TEXT if pa.types.is_string_view(kind) else kind
+        cells = cells.cast(pa.dictionary(pa.int64(), kind)).cast(kind)
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if _needs_spelling(cells):
         cells = pa.array(map(as_text, cells.to_pylist()), TEXT)
+    stored = cells = cells.cast(TEXT) if pa.types.is_string_view(cells.type) else cells
     if pa.types.is_timestamp(cells.type):
         cells = pc.local_timestamp(cells)
     if pa.types.is_duration(cells.type):
@@ -72,15 +78,39 @@ def as_column(name: str, cells: Any) -> Column:
         cells = cells.cast(_plain_type(cells.type), safe=False)
     except pa.ArrowException as error:
         raise TableError(f"Column {name!r} holds {cells.type}, which cannot be read.") from error
-    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    return Column(
-        name, pc.utf8_trim_whitespace(cells.fill_null("")) if cells.type == TEXT else cells
-    )
+    cells = pc.utf8_trim_whitespace(cells.fill_null("")) if cells.type == TEXT else cells
+    return Column(name, cells, stored)
+
+
+def _needs_spelling(cells: Any) -> bool:
+    """Whether Arrow has no faithful way to make them text."""
+    if "binary" in str(cells.type) and not pa.types.is_nested(cells.type):
+        with suppress(pa.ArrowException):
+            cells.cast(TEXT)
+            return False
+        return True
+    return pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType)
+
+
+def as_written(column: Column) -> Coded:
+    """With every digit, space and time zone that the file stored."""
+    stored = column.stored
+    if stored is None or stored.type == column.cells.type != TEXT:
+        return column.distinct
+    if pa.types.is_decimal(stored.type):
+        stored = pa.array(map(as_text, stored.to_pylist()), TEXT)
+    elif pa.types.is_timestamp(stored.type):
+        stored = pc.replace_substring_regex(stored.cast(TEXT), r"\.0+($|[-+Z])", r"\1")
+    elif not column.is_text:
+        return column.distinct
+    return Column(column.name, stored.cast(TEXT).fill_null("")).distinct
 
 
 def _plain_type(kind: Any) -> Any:
     if pa.types.is_timestamp(kind):
         return pa.timestamp("s")
+    if pa.types.is_decimal(kind) and not kind.scale:
+        return TEXT  # an id may have more digits than a float
     if pa.types.is_decimal(kind) or pa.types.is_float16(kind):
         return pa.float64()
     is_kept = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_date
@@ -95,5 +125,14 @@ def as_text(value: Any) -> str:
         return json.dumps(value, default=str, ensure_ascii=False)
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
         return str(int(value))
+    if isinstance(value, Decimal) and value.is_finite():
+        return f"{value:f}"
+    if isinstance(value, bytes):
+        with suppress(UnicodeDecodeError):
+            return value.decode()
+        return value.hex()
+    if isinstance(value, timedelta) and value.days > 0:
+        hours, _, rest = str(timedelta(0, value.seconds, value.microseconds)).partition(":")
+        return f"{24 * value.days + int(hours)}:{rest}"
     text = str(value)
     return "" if text in ("None", "nan", "<NA>", "NaT") else text

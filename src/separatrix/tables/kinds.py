@@ -1,16 +1,24 @@
 """What each column is: a number, a date, a category, free text, or something to leave out."""
 
 import re
-from typing import Any, NamedTuple
+import shlex
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.tables.dates import looks_like_dates, only_dates, read_dates
-from separatrix.tables.numerals import Reading, looks_numeric, only_numbers, read_numbers
-from separatrix.tables.spelling import folded, visible
-from separatrix.tables.table import Column, Table, TableError
+from separatrix.tables.dates import (
+    are_compact_dates,
+    looks_like_dates,
+    may_be_day_numbers,
+    only_dates,
+)
+from separatrix.tables.notation import has_match, measures, notation_of, sample_of, zero_padded
+from separatrix.tables.numerals import CURRENCY, Reading, looks_numeric, only_numbers, read_numbers
+from separatrix.tables.spelling import folded, listed
+from separatrix.tables.table import Column, Table, TableError, as_mask
+from separatrix.tables.words import count_words
 
 KINDS = ("number", "category", "date", "text")
 LEFT_OUT = "left out"
@@ -20,6 +28,8 @@ _MOSTLY = 0.9  # of cells that are numbers, in a column that is meant to be nume
 _CODE_NAME = re.compile(r"\bid$|^id\b|(zip|post(al)?) ?code$|\bzip$")
 _COUNTER_NAME = re.compile(r"^(|column 1|unnamed: 0|#|index|row|order)$")
 _KEY_NAME = re.compile(r"(?<!pa|.b|ac)id$|\b(no|nr|key)\.?$")
+_DATE_NAME = re.compile(r"dat(e|um|a)|fecha|\b(day|time|dob|born|joined|start|end|at|on|dt)\b")
+_MOST_UNITS = 4  # in a column of measurements; more endings show codes or addresses
 _MEASURE_NAME = re.compile(
     r"\b(x|t|age|year|month|week|day|hour|minute|time|period|dose|temp(erature)?|size|count|level)s?\b"
 )
@@ -44,13 +54,27 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
     words = re.sub(r"[_-]", " ", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
     if _CODE_NAME.search(words):
         return _of_texts(column, rows, is_key=True)
+    if looks_numeric(column) and are_compact_dates(column):
+        return Kind(name, *_if_constant(only_dates(table, column)[rows]) or ["date"])
+    if looks_numeric(column) and len(padded := zero_padded(column)):
+        table.note(
+            f"Column {name!r} was read as codes, since it has {padded[0].as_py()!r}; --number "
+            "reads it as numbers."
+        )
+        return _of_texts(column, rows, is_key=True)
+    if has_lettered_codes(column):
+        return _of_texts(column, rows)
+    check_one_unit(table, column, remedy)
     reading = read_numbers(table, column) if looks_numeric(column) else None
     if reading and _is_meant_as_numbers(column, reading):
         values = only_numbers(table, column, remedy)
-        is_compact = 1.9e7 < np.nanmin(values) < np.nanmax(values) < 2.1e7  # as in 20240131
-        if is_compact and read_dates(table, column).share == 1:
-            return Kind(name, "date")
-        return _of_numbers(name, words, values[rows], is_alone=len(table.columns) <= 2)
+        kind = _of_numbers(name, words, values[rows], is_alone=len(table.columns) <= 2)
+        if may_be_day_numbers(values, is_named_so=bool(_DATE_NAME.search(words))):
+            table.note(
+                f"Column {name!r} may hold a spreadsheet's day numbers. If so, read it with "
+                f"--date {shlex.quote(name)}."
+            )
+        return kind
     if looks_like_dates(column):
         return Kind(name, *_if_constant(only_dates(table, column, remedy)[rows]) or ["date"])
     if reading and reading.is_stray.any() and reading.share > 0.5:
@@ -58,6 +82,40 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
             f"{table.cite(column, reading.is_stray.argmax())}, so it was not read as numbers."
         )
     return _of_texts(column, rows)
+
+
+def has_lettered_codes(column: Column) -> bool:
+    """What follows the number in 12A, 4WD or 3rd is no unit, as it is in 12 kg or 1.5M."""
+    if not notation_of(column).unit:
+        return False
+    sample, units = sample_of(column), measures(sample_of(column))[2].drop_null().unique()
+    is_coded = as_mask(pc.match_substring_regex(sample, r"^\d+([A-Z]+|[a-z]|st|nd|rd|th)$"))
+    is_varied = len(units) > 1 or len(sample.unique()) <= FEW_VALUES
+    return len(units) > _MOST_UNITS or (is_varied and is_coded.mean() > 0.5)
+
+
+def check_one_unit(table: Table, column: Column, remedy: str) -> None:
+    """Among a few values, such as 1 month and 2 years, each is a category."""
+    if not column.is_text:
+        return
+    values = sample_of(column)
+    signs = f"(?i)(?P<sign>{CURRENCY})"
+    if not (notation_of(column).unit or (looks_numeric(column) and has_match(values, signs))):
+        return
+    values, codes = column.distinct
+    if len(values) <= FEW_VALUES:
+        return
+    units = measures(values)[2]
+    if not notation_of(column).unit:
+        units = pc.utf8_lower(pc.extract_regex(values, signs).flatten()[0])
+    found = pc.value_counts(units.drop_null())
+    if len(found) > 1:
+        usual = found.field("values")[int(found.field("counts").to_numpy().argmax())]
+        row = as_mask(pc.not_equal(units, usual))[codes].argmax()
+        raise TableError(
+            f"{table.cite(column, row)}, so it mixes units: "
+            f"{listed(found.field('values').to_pylist(), 5)}. Convert them to one{remedy}."
+        )
 
 
 def _is_meant_as_numbers(column: Column, reading: Reading) -> bool:
@@ -97,11 +155,11 @@ def _of_texts(column: Column, rows: Indices, is_key: bool = False) -> Kind:
     used, filled = np.flatnonzero(counts), counts.sum()
     if not filled:
         return Kind(name, LEFT_OUT, "empty")
-    if len(used) <= FEW_VALUES and np.ptp(column.levels.codes[rows]) == 0:
+    if len(used) <= FEW_VALUES and np.ptp(column.cased_levels.codes[rows]) == 0:
         return Kind(name, LEFT_OUT, "constant")
     if filled < 0.01 * len(rows) and len(used) > filled / 2:
         return Kind(name, LEFT_OUT, "nearly empty")
-    words = _mean_words(values.take(used[:: 1 + len(used) // 300]))
+    words = np.mean([*map(count_words, values.take(used[:: 1 + len(used) // 300]).to_pylist())])
     if len(used) > filled / 2:
         is_text = words >= (1.8 if len(used) > FEW_VALUES else 3) and len(used) > 3
     else:  # long labels, such as "Married, spouse absent", are categories
@@ -111,11 +169,3 @@ def _of_texts(column: Column, rows: Indices, is_key: bool = False) -> Kind:
     if len(used) > FEW_VALUES and np.count_nonzero(counts == 1) > len(rows) / 2:
         return Kind(name, LEFT_OUT, "an identifier" if is_key else "mostly unique codes")
     return Kind(name, "category")
-
-
-def _mean_words(texts: Any) -> float:
-    """Chinese and Japanese put no spaces between words."""
-    word = r"(?<!\S)[\"'(]?[^\W\d_]{2,}[^\s\d@]*(?!\S)|[\u3040-\u30ff\u3400-\u9fff]{2}"
-    return float(
-        np.mean([len(re.findall(word, visible(text[:2000]))) for text in texts.to_pylist()])
-    )

@@ -36,7 +36,7 @@ def giveaways(
         if kind in ("number", "date"):
             cells = (only_numbers if kind == "number" else only_dates)(table, table.find(name))
         elif kind == "category":
-            cells = table.find(name).levels.codes
+            cells = table.find(name).cased_levels.codes
         else:
             continue
         steps = np.diff(y[np.argsort(cells[rows], kind="stable")])

@@ -17,12 +17,13 @@ from separatrix.estimators.validation import CLASS_WEIGHT, COUNT, N_JOBS, POSITI
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.threads import own_threads
 from separatrix.tables import effects, families
-from separatrix.tables.encoders import Number, encode, learn_encoders
+from separatrix.tables.encoders import Apart, Number, encode, learn_encoders
 from separatrix.tables.examples import Examples, examples_of
 from separatrix.tables.families import UNPENALISED, Candidate, Shape
 from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.kinds import LEFT_OUT
 from separatrix.tables.leaks import giveaways
+from separatrix.tables.letter_case import apart_in, settle_case
 from separatrix.tables.links import decide, fit_candidate, raw_scores
 from separatrix.tables.metrics import METRICS, Guesses, metrics_for
 from separatrix.tables.spelling import listed
@@ -170,7 +171,7 @@ class TableModel(BaseEstimator):
 
     def tune(self, examples: Examples, rows: Indices) -> Candidate:
         """Choose and fit a model, from these rows alone."""
-        table, (self.target_, y, classes) = examples.table, examples.target
+        table, (self.target_, y, classes, self.notation_) = examples.table, examples.target
         self.task_, self.columns_ = TASKS[classes is None], examples.kinds(self, rows)
         self._set_classes(classes, y[rows])
         metrics = metrics_for(self.n_classes_)
@@ -183,10 +184,11 @@ class TableModel(BaseEstimator):
             raise TableError("Model 'knn' cannot weigh rows.")
         metric, weights = metrics[self.metric_], self._fit_weights(examples, rows)
         with own_threads(self.n_jobs):
-            features = self._learn_features(table, rows)
+            self.columns_, apart = settle_case(table, self.columns_, examples.target, rows)
+            features = self._learn_features(table, rows, apart)
             if self.model in UNPENALISED:
                 self.columns_ = without_redundant(self.columns_, self.encoders_, features)
-                features = self._learn_features(table, rows)
+                features = self._learn_features(table, rows, apart)
             shape = Shape(
                 len(rows), float(self.spreads_ @ self.spreads_) or 1.0, float(y[rows].std()) or 1.0
             )
@@ -196,6 +198,7 @@ class TableModel(BaseEstimator):
             comparison = Comparison(
                 table,
                 self.columns_,
+                apart,
                 y,
                 self.n_classes_,
                 self.positive_,
@@ -213,7 +216,8 @@ class TableModel(BaseEstimator):
             self._fit_estimator(best.candidate, features, examples, rows)
         self.comparison_ = [each.described(metric) for each in results]
         units = examples.splitter.units
-        self.giveaways_ = giveaways(table, self.columns_, y, classes is not None, rows, units)
+        suspects = [each for each in self.columns_ if each.name != examples.time_name]
+        self.giveaways_ = giveaways(table, suspects, y, classes is not None, rows, units)
         self.feature_names_in_ = np.array(examples.feature_names, object)
         self.n_features_in_, self.notes_ = len(examples.feature_names), list(table.notes)
         return best.candidate
@@ -221,9 +225,8 @@ class TableModel(BaseEstimator):
     def refit(self, candidate: Candidate, examples: Examples, rows: Indices) -> None:
         """On other rows, with the columns, settings, calibration and threshold as tuned."""
         with own_threads(self.n_jobs):
-            self._fit_estimator(
-                candidate, self._learn_features(examples.table, rows), examples, rows
-            )
+            features = self._learn_features(examples.table, rows, apart_in(self.encoders_))
+            self._fit_estimator(candidate, features, examples, rows)
 
     def _set_classes(self, classes: Array | None, codes: Indices) -> None:
         self.positive_ = 1
@@ -272,9 +275,10 @@ class TableModel(BaseEstimator):
         weights = weights * factors[y] if self.n_classes_ else weights
         return factors / weights[rows].mean()
 
-    def _learn_features(self, table: Table, rows: Indices) -> Any:
-        self.encoders_ = learn_encoders(table, self.columns_, rows, self.model in UNPENALISED)
-        features = encode(self.encoders_, table, rows)
+    def _learn_features(self, table: Table, rows: Indices, apart: Apart) -> Any:
+        has_reference = self.model in UNPENALISED
+        self.encoders_ = learn_encoders(table, self.columns_, rows, has_reference, apart)
+        features, self.n_rows_ = encode(self.encoders_, table, rows), len(rows)
         self.means_ = np.asarray(features.mean(axis=0))
         squares = (
             features.power(2).sum(axis=0)
@@ -345,7 +349,7 @@ class TableModel(BaseEstimator):
         check_is_fitted(self, "estimator_")
         table = as_table(X)
         column = table.find(y) if isinstance(y, str) else as_column("y", y)
-        truth = read_known_target(table, column, getattr(self, "classes_", None))
+        truth = read_known_target(table, column, self)
         predicted, weights = self._decide(table), check_weights(sample_weight, len(truth))
         metric = METRICS["accuracy" if self.n_classes_ else "r2"]
         return metric.shown(metric.estimate(Guesses(truth, predicted, weights)).value)

@@ -10,21 +10,28 @@ import pyarrow.compute as pc
 
 from separatrix.design.base import LARGEST_VALUE
 from separatrix.runtime.arrays import Array, Floats
+from separatrix.tables.notation import (
+    PLAIN,
+    Notation,
+    clock_parts,
+    has_match,
+    in_ascii_digits,
+    measures,
+    notation_of,
+    sample_of,
+)
 from separatrix.tables.spelling import MISSING
 from separatrix.tables.table import Column, Table, TableError, as_mask
 
 _SPACES = " \u00a0\u202f\u2009"
-_ORNAMENT = (
-    rf"^(?:usd|eur|gbp|chf)[{_SPACES}]?|[{_SPACES}]?(?:[$€£¥₹%]|(?:usd|eur|gbp|chf)$)[{_SPACES}]?"
-)
+CURRENCY = r"(?:r|us|[acs]|hk|nz)?\$|\p{Sc}|^(?:usd|eur|gbp|chf)|(?:usd|eur|gbp|chf)$"
+_ORNAMENT = rf"[{_SPACES}]?(?:{CURRENCY}|%)[{_SPACES}]?"
 _GROUPS = {mark: f"[{other}'\u2019{_SPACES}]" for mark, other in (".,", ",.")}
 _NUMERAL = {
     mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})([{mark}]\d*)?"
     rf"|[{mark}]\d+)(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
     for mark, group in _GROUPS.items()
 }
-_CLOCK = r"^(?P<hour>\d{1,4}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?$"
-_SAMPLE = 300
 
 
 class Reading(NamedTuple):
@@ -45,13 +52,11 @@ def is_missing(texts: Any) -> Array:
     return as_mask(pc.is_in(pc.utf8_lower(texts), pa.array(sorted(MISSING), texts.type)))
 
 
-def sample_of(column: Column) -> Any:
-    """Some of a text column's filled cells, from all along it."""
-    rows = np.flatnonzero(pc.binary_length(column.cells).to_numpy())
-    return column.cells.take(rows[:: 1 + len(rows) // _SAMPLE])
-
-
-def parse(texts: Any, mark: str) -> Reading:
+def parse(texts: Any, mark: str, notation: Notation = PLAIN) -> Reading:
+    texts = in_ascii_digits(texts)
+    if notation.unit:
+        numbers, _, units = measures(texts)
+        texts = pc.if_else(pc.equal(units, notation.unit).fill_null(False), numbers, texts)
     bare = pc.replace_substring_regex(pc.utf8_lower(texts), _ORNAMENT, "")
     bare = pc.replace_substring(bare, "\N{MINUS SIGN}", "-")
     bare = pc.replace_substring_regex(bare, r"^\((.*)\)$|^([\d.,]+)-$", r"-\1\2")
@@ -59,12 +64,10 @@ def parse(texts: Any, mark: str) -> Reading:
     bare = pc.replace_substring_regex(pc.if_else(is_numeral, bare, None), _GROUPS[mark], "")
     values = pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
     values = values / np.where(as_mask(pc.match_substring(texts, "%")), 100, 1)
-    clock = pc.extract_regex(texts, _CLOCK)
-    if clock.null_count < len(clock):
-        parts = [
-            pc.utf8_lpad(pc.struct_field(clock, k), 1, "0").cast(pa.float64()) for k in range(3)
-        ]
-        hours = sum(part.to_numpy(zero_copy_only=False) / 60**k for k, part in enumerate(parts))
+    if pc.any(pc.match_substring(texts, ":")).as_py():
+        first, second, third = clock_parts(texts)
+        hours = first + second / 60 + np.nan_to_num(third) / 3600
+        hours /= np.where(np.isnan(third) & notation.has_minutes, 60, 1)
         values = np.where(np.isnan(values), hours, values)
     return Reading(values, np.isnan(values) & ~is_missing(texts))
 
@@ -77,33 +80,32 @@ def looks_numeric(column: Column) -> bool:
             pa.types.is_boolean(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind)
         )
     if "looks numeric" not in column.readings:
-        sample = sample_of(column)
-        is_known = ~is_missing(sample)
-        found = not is_known.any() or any(parse(sample, mark).share > 0.4 for mark in ".,")
+        sample, notation = sample_of(column), notation_of(column)
+        shares = (parse(sample, mark, notation).share for mark in ".,")
+        found = is_missing(sample).all() or any(share > 0.4 for share in shares)
         column.readings["looks numeric"] = found
     return column.readings["looks numeric"]
 
 
-def _by_mark(column: Column) -> dict[str, Reading]:
-    """Under each decimal mark that reads the most cells."""
-    if "by mark" in column.readings:
-        return column.readings["by mark"]
+def by_mark(column: Column, notation: Notation | None = None) -> dict[str, Reading]:
+    """Under each decimal mark that reads the most cells. The notation is by default its own."""
+    notation = notation or notation_of(column)
+    if (key := ("by mark", notation)) in column.readings:
+        return column.readings[key]
     found = _plain(column)
     if found is None:
         values, codes = column.distinct
-        both = {mark: parse(values, mark).take(codes) for mark in ".,"}
+        both = {mark: parse(values, mark, notation).take(codes) for mark in ".,"}
         best = max(each.share for each in both.values())
         found = {mark: each for mark, each in both.items() if each.share == best}
         for mark, other in (".,", ",.") if len(found) == 2 else ():
             # Beside a bare 896, a value like 1.110 is neither a fixed format nor a trimmed one.
-            if _has(values, rf"^-?[1-9]\d?[{other}]\d\d0$") and _has(values, r"^-?[1-9]\d\d$"):
+            if has_match(values, rf"^-?[1-9]\d?[{other}]\d\d0$") and has_match(
+                values, r"^-?[1-9]\d\d$"
+            ):
                 found = {mark: both[mark]}
-    column.readings["by mark"] = found
+    column.readings[key] = found
     return found
-
-
-def _has(texts: Any, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
 def _plain(column: Column) -> dict[str, Reading] | None:
@@ -123,11 +125,12 @@ def _plain(column: Column) -> dict[str, Reading] | None:
     return None
 
 
-def read_numbers(table: Table, column: Column) -> Reading:
+def read_numbers(table: Table, column: Column, notation: Notation | None = None) -> Reading:
     """A value like 1,234 follows the mark that the file's other numbers show."""
-    style, options = table.style, _by_mark(column)
+    style, options = table.style, by_mark(column, notation)
     if style.is_decimal_given and style.decimal not in options and style.decimal:
-        return parse(column.distinct.values, style.decimal).take(column.distinct.codes)
+        values, codes = column.distinct
+        return parse(values, style.decimal, notation or notation_of(column)).take(codes)
     if len(options) == 1:
         ((mark, reading),) = options.items()
         style.decimal = style.decimal or (mark if reading.share == 1 else None)
@@ -138,7 +141,7 @@ def read_numbers(table: Table, column: Column) -> Reading:
     row = np.argmax(
         (point.values != comma.values) & ~(np.isnan(point.values) & np.isnan(comma.values))
     )
-    has_comma = _has(column.distinct.values, ",")
+    has_comma = has_match(column.distinct.values, ",")
     if not style.is_decimal_given and style.separator is None and not has_comma:
         return point
     if mark := _shown_mark(table):
@@ -158,34 +161,40 @@ def _shown_mark(table: Table) -> str:
     """The one mark that some columns need; else what an earlier batch showed; else nothing."""
     if table.style.is_decimal_given:
         return table.style.decimal or ""
-    options = [_by_mark(each) for each in table.columns if each.is_text and looks_numeric(each)]
+    options = [by_mark(each) for each in table.columns if each.is_text and looks_numeric(each)]
     shown = {mark for each in options if len(each) == 1 for mark in each if each[mark].share > 0.9}
     return "" if len(shown) > 1 else shown.pop() if shown else table.style.decimal or ""
 
 
 def has_percentages(column: Column) -> bool:
-    return column.is_text and _has(sample_of(column), "%")
+    return column.is_text and has_match(sample_of(column), "[%\uff05]")
 
 
-def only_numbers(table: Table, column: Column, remedy: str = "") -> Floats:
+def only_numbers(
+    table: Table, column: Column, remedy: str = "", notation: Notation | None = None
+) -> Floats:
     """NaN where missing. Anything else is an error that names its row."""
-    if "numbers" in column.readings:
-        return column.readings["numbers"]
-    values, is_stray = read_numbers(table, column)
+    notation = notation or notation_of(column)
+    if (key := ("numbers", notation)) in column.readings:
+        return column.readings[key]
+    values, is_stray = read_numbers(table, column, notation)
     if is_stray.any():
         count = np.count_nonzero(is_stray)
         others = f" ({count - 1:,} more such cells follow)" if count > 1 else ""
+        unit = f" in {notation.unit}" * bool(notation.unit)
         raise TableError(
-            f"{table.cite(column, is_stray.argmax())}, where a number belongs{others}. "
+            f"{table.cite(column, is_stray.argmax())}, where a number{unit} belongs{others}. "
             f"Correct or empty it{remedy}."
         )
     if (is_huge := np.abs(values) > LARGEST_VALUE).any():
         raise TableError(f"{table.cite(column, is_huge.argmax())}, which is too large.")
     if has_percentages(column):
-        is_bare = ~as_mask(pc.match_substring(column.cells, "%")) & (np.abs(values) > 1)
+        is_bare = ~as_mask(pc.match_substring_regex(column.cells, "[%\uff05]")) & (
+            np.abs(values) > 1
+        )
         if is_bare.any():
             raise TableError(f"{table.cite(column, is_bare.argmax())}, among percentages with a %.")
-    column.readings["numbers"] = values
+    column.readings[key] = values
     return values
 
 

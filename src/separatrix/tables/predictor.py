@@ -1,19 +1,19 @@
 """Any saved model, facing a table: a `TableModel` by its own reading, another on plain numbers."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.tables.encoders import Category, Number
+from separatrix.tables.drift import Drift
 from separatrix.tables.examples import read_weights
 from separatrix.tables.kinds import LEFT_OUT
 from separatrix.tables.links import decide
 from separatrix.tables.metrics import Guesses, assess
 from separatrix.tables.model import TableModel
-from separatrix.tables.numerals import only_numbers, sample_of
+from separatrix.tables.notation import sample_of
+from separatrix.tables.numerals import only_numbers
 from separatrix.tables.reading.layout import Hints
 from separatrix.tables.spelling import MISSING, level_key, match_levels
 from separatrix.tables.splitting import copies, units_of
@@ -55,7 +55,7 @@ class Predictor:
             raise TableError("This model predicts several targets. Load it in Python instead.")
         if threshold is not None and not (self.has_chances and len(model.classes_) == 2):
             raise TableError("--threshold needs a model that gives probabilities of two classes.")
-        self.novelties: Counter[tuple[str, str]] = Counter()
+        self.drift = Drift(model)
 
     @property
     def names(self) -> list[str]:
@@ -78,14 +78,14 @@ class Predictor:
             separator=self.source.get("separator") if width else None,
         )
 
-    def _aligned(self, table: Table) -> Table:
+    def aligned(self, table: Table) -> Table:
         """Columns with no names go by position, and the target's may have been taken out."""
         if (
             not table.has_header
             and table.matrix is None
             and len(table.columns) == len(self.names) == 1
         ):
-            return table.with_columns([Column(self.names[0], table.columns[0].cells)])
+            return table.with_columns([table.columns[0].named(self.names[0])])
         if table.has_header or self.source.get("header", True):
             return table
         width, columns, target = self.source["width"], list(table.columns), self._model.target_
@@ -102,7 +102,7 @@ class Predictor:
                 f"{len(columns)}, and they do not fit."
             )
         return table.with_columns(
-            [Column(name, each.cells) for name, each in zip(names, columns, strict=True)]
+            [each.named(name) for name, each in zip(names, columns, strict=True)]
         )
 
     def _has_target_in_place(self, columns: list[Column]) -> bool:
@@ -116,7 +116,7 @@ class Predictor:
 
     def ready(self, table: Table) -> Any:
         """As the model takes it."""
-        table = self._aligned(table)
+        table = self.aligned(table)
         return table if self._is_table else self._plain_numbers(table)
 
     def outputs(self, table: Table, rows: Indices | None = None) -> tuple[Array, Floats | None]:
@@ -131,18 +131,7 @@ class Predictor:
                 raise TableError("This model predicts several targets. Load it in Python instead.")
             if self.classes is not None:
                 predicted = (predicted[:, None] == self.classes).argmax(axis=1)
-        for encoder in getattr(model, "encoders_", ()):
-            if isinstance(encoder, Number | Category) and (count := encoder.novelties(X).sum()):
-                self.novelties[type(encoder).__name__, encoder.column] += int(count)
         return predicted.ravel(), chances
-
-    def notes(self) -> list[str]:
-        """Of the cells so far that training had nothing like."""
-        what = {"Number": "Missing values, given the median", "Category": "Rare or unseen levels"}
-        return [
-            f"{what[kind]}: {count:,} in {name!r}."
-            for (kind, name), count in self.novelties.items()
-        ]
 
     def _plain_numbers(self, table: Table) -> Any:
         import pandas as pd
@@ -183,8 +172,8 @@ class Predictor:
         target = target or getattr(self._model, "target_", None)
         if target is None:
             raise TableError("Name the column that holds the true values with --target.")
-        table = labelled_rows(self._aligned(whole), target)
-        truth = read_known_target(table, table.find(target), self.classes)
+        table = labelled_rows(self.aligned(whole), target)
+        truth = read_known_target(table, table.find(target), self._model)
         given = np.ones(len(table)) if weights is None else read_weights(table, table.find(weights))
         if not self._is_table:
             table = table.with_columns(
@@ -196,6 +185,7 @@ class Predictor:
             )
         guesses, units = self.guesses(table, truth, given), np.arange(len(table))
         if self._is_table:
+            self.drift.watch(table)
             units = units_of(table, copies(table, self._model.columns_), None)
         found = assess(guesses, self.constant(guesses), units)
         return found | (

@@ -8,6 +8,7 @@ _INVISIBLE = re.compile(
 )
 _PLAIN_NUMBER = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0*|(\.[0-9]+))?")
 _PADDED_NUMBER = re.compile(r"\+?(-?)0*([0-9]+(?:[.,][0-9]+)?)")
+_LONG_FLOAT = re.compile(r"[1-9](\.[0-9]+)?e\+1[0-4]")
 
 # Among numbers and dates these mean "not known". Among categories they are levels like any other.
 MISSING = {"", "?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "\\n", "na", "n/a", "n.a.", "nan"}
@@ -26,9 +27,13 @@ def spoken(name: str) -> str:
     return f"column {name}" if name.isdecimal() and len(name) < 4 else visible(name)
 
 
+def _normalised(text: str) -> str:
+    return visible(text if text.isascii() else unicodedata.normalize("NFKC", text))
+
+
 def folded(text: str) -> str:
     """Without the differences that a reader passes over: spacing, case, Unicode forms."""
-    return visible(text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
+    return _normalised(text).casefold()
 
 
 def name_key(name: str) -> str:
@@ -37,7 +42,11 @@ def name_key(name: str) -> str:
 
 def level_key(value: str) -> str:
     """Equal for spellings of one level: "Yes" and "yes.", or "+1" and "1.0"; not "01" or "1.10"."""
-    value = folded(value)
+    return cased_key(value).casefold()
+
+
+def cased_key(value: str) -> str:
+    value = _normalised(value)
     if number := _PLAIN_NUMBER.fullmatch(value):
         return number[1] + (number[2] or "")
     return value.removesuffix(".") or value
@@ -45,22 +54,25 @@ def level_key(value: str) -> str:
 
 def loose_key(key: str) -> str:
     """Equal for what one program may write for another's level: TRUE for yes, or 20 for 020."""
+    if _LONG_FLOAT.fullmatch(key):
+        return f"{float(key):.0f}"
     if number := _PADDED_NUMBER.fullmatch(key):
         key = level_key(number[1] + re.sub(r"([.,]\d*?)0+$", r"\1", number[2]).replace(",", "."))
     return "" if key in MISSING else "1" if key in YES else "0" if key in NO else key
 
 
 def match_levels(keys: list[str], known: list[str]) -> list[int]:
-    """Each key's place among the known, or -1. A loose match counts if there is only one."""
-    exact = {key: place for place, key in enumerate(known)}
-    places = [exact.get(key, -1) for key in keys]
-    if -1 not in places:
-        return places
-    loose: dict[str, int] = {}
-    for place, key in enumerate(map(loose_key, known)):
-        loose[key] = -1 if key in loose else place
-    pairs = zip(keys, places, strict=True)
-    return [place if place >= 0 else loose.get(loose_key(key), -1) for key, place in pairs]
+    """Each key's place among the known, or -1. A looser match counts if there is only one."""
+    places = [-1] * len(keys)
+    for loosened in (str, str.casefold, lambda key: loose_key(key.casefold())):
+        if -1 not in places:
+            break
+        found: dict[str, int] = {}
+        for place, key in enumerate(map(loosened, known)):
+            found[key] = -1 if key in found else place
+        pairs = zip(keys, places, strict=True)
+        places = [place if place >= 0 else found.get(loosened(key), -1) for key, place in pairs]
+    return places
 
 
 def listed(names: list[str], most: int = 10) -> str:

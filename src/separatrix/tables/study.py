@@ -85,7 +85,8 @@ def study(
     if model.cost is not None:
         found["cost"] = mean_costs(guesses, model.cost)
     model.source_ = {"header": table.has_header, "width": len(table.columns)}
-    model.source_ |= {name: getattr(style, name) for name in ("separator", "decimal", "date_order")}
+    habits = "separator", "decimal", "date_order", "encoding"
+    model.source_ |= {name: getattr(style, name) for name in habits}
     model.notes_ = list(table.notes)
     model.study_ = {"rows": n_rows, "saved_rows": len(examples.rows), **found}
     return examples, guesses
@@ -121,11 +122,13 @@ def check_test_file(other: Table, model: TableModel, examples: Examples) -> list
 def score_test_file(other: Table, model: TableModel, examples: Examples, roles: Roles) -> Tested:
     try:
         weights = roles.weights if other.get(roles.weights or "") else None
-        tested = Predictor(model).evaluate(other, roles.target, weights)
+        tested = (predictor := Predictor(model)).evaluate(other, roles.target, weights)
     except TableError as error:
         raise TableError(f"In the test file: {error}") from error
     notes = examples.table.notes
-    notes += [f"Test file: {note}" for note in other.notes if note not in notes]
+    notes += [
+        f"Test file: {note}" for note in other.notes + predictor.drift.notes() if note not in notes
+    ]
     return tested
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from separatrix.runtime.arrays import Indices
 from separatrix.runtime.lazy import lazy
-from separatrix.tables.spelling import level_key, listed, name_key
+from separatrix.tables.spelling import cased_key, listed, name_key
 
 TEXT = pa.large_string()
 MOST_COLUMNS = 20_000
@@ -37,10 +37,17 @@ class Levels(NamedTuple):
 
 
 class Column:
-    def __init__(self, name: str, cells: Any) -> None:
-        """`cells` is an Arrow array. Text is trimmed, and never null."""
-        self.name, self.cells = name, cells
-        self.readings: dict[str, Any] = {}  # as numbers, dates and so on, once asked for
+    def __init__(self, name: str, cells: Any, stored: Any = None) -> None:
+        """`cells` is an Arrow array. Text is trimmed, and never null. `stored` is as it came."""
+        self.name, self.cells, self.stored = name, cells, stored
+        self.readings: dict[Any, Any] = {}  # as numbers, dates and so on, once asked for
+
+    def named(self, name: str) -> "Column":
+        return Column(name, self.cells, self.stored)
+
+    def take(self, rows: Indices) -> "Column":
+        stored = None if self.stored is None else self.stored.take(rows)
+        return Column(self.name, self.cells.take(rows), stored)
 
     @property
     def is_text(self) -> bool:
@@ -55,11 +62,29 @@ class Column:
         return Coded(coded.dictionary.cast(TEXT).fill_null(""), coded.indices.to_numpy())
 
     @lazy
+    def _cased_keys(self) -> list[str]:
+        return [cased_key(text) for text in self.distinct.values.to_pylist()]
+
+    @lazy
+    def cased_levels(self) -> Levels:
+        return self._grouped(self._cased_keys)
+
+    @lazy
     def levels(self) -> Levels:
-        """In the order of their keys, numbers first and by size."""
+        """Whatever their letter case."""
+        return self._grouped([key.casefold() for key in self._cased_keys])
+
+    def levels_with(self, apart: frozenset[str]) -> Levels:
+        """Letter case counts only for the levels with these keys."""
+        if apart and apart not in self.readings:
+            keys = [k if k.casefold() in apart else k.casefold() for k in self._cased_keys]
+            self.readings[apart] = self._grouped(keys)
+        return self.readings[apart] if apart else self.levels
+
+    def _grouped(self, keys: list[str]) -> Levels:
+        """By a key for each distinct text. They come in order, numbers first and by size."""
         (values, codes), spellings = self.distinct, dict[str, list[str]]()
         texts, counts = values.to_pylist(), np.bincount(codes).tolist()
-        keys = [level_key(text) for text in texts]
         for code in sorted(range(len(texts)), key=lambda code: (-counts[code], texts[code])):
             spellings.setdefault(keys[code], []).append(texts[code])
         places = {key: place for place, key in enumerate(sorted(spellings, key=_by_size))}
@@ -84,6 +109,7 @@ class Style:
     date_order: str | None = None
     is_decimal_given: bool = False
     is_order_given: bool = False
+    encoding: str | None = None  # if it is not Unicode
     # Of the file that the model was trained on, for values that leave it in doubt.
     usual: dict[str, Any] = field(default_factory=dict)
 
@@ -91,7 +117,7 @@ class Style:
     def given(cls, decimal: str | None, date_order: str | None, usual: Any = ()) -> "Style":
         if decimal not in (None, ".", ",") or date_order not in (None, *ORDERS):
             raise ValueError(f"decimal must be '.' or ',', and date_order one of {ORDERS}.")
-        return cls(None, decimal, date_order, bool(decimal), bool(date_order), dict(usual))
+        return cls(None, decimal, date_order, bool(decimal), bool(date_order), usual=dict(usual))
 
 
 @dataclass
@@ -143,7 +169,7 @@ class Table:
     def take(self, rows: Indices) -> "Table":
         return replace(
             self,
-            columns=[Column(each.name, each.cells.take(rows)) for each in self.columns],
+            columns=[each.take(rows) for each in self.columns],
             numbers=self.numbers[rows],
             lines=None if self.lines is None else self.lines[rows],
             matrix=None if self.matrix is None else self.matrix[rows],

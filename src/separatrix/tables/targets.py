@@ -1,20 +1,39 @@
 """The column to predict: classes, however each is spelled, or numbers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from sklearn.base import is_classifier
 
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.tables.dates import looks_like_dates
 from separatrix.tables.frames import as_column
-from separatrix.tables.kinds import FEW_VALUES
+from separatrix.tables.kinds import FEW_VALUES, check_one_unit, has_lettered_codes
+from separatrix.tables.notation import (
+    PLAIN,
+    Notation,
+    has_match,
+    notation_of,
+    sample_of,
+    zero_padded,
+)
 from separatrix.tables.numerals import looks_numeric, only_numbers, read_numbers
-from separatrix.tables.spelling import MISSING, level_key, listed, loose_key, match_levels, visible
-from separatrix.tables.table import Column, Table, TableError
+from separatrix.tables.spelling import (
+    MISSING,
+    cased_key,
+    level_key,
+    listed,
+    loose_key,
+    match_levels,
+    visible,
+)
+from separatrix.tables.table import Column, Table, TableError, as_mask
 
 TASKS = ("classification", "regression")
 MOST_CLASSES = 1000
+_LIMIT = r"^[<>≤≥]=? ?[-.,]?\d"
 _NEVER_A_CLASS = {"", "?", "nan", "null", "n/a", "#n/a", "<na>", "\\n"}
 
 
@@ -22,10 +41,24 @@ class Target(NamedTuple):
     name: str
     values: Array  # numbers, or each row's place among the classes
     classes: Array | None  # as the user spelled them
+    notation: Notation = PLAIN
 
 
 def _is_numeric(table: Table, column: Column) -> bool:
-    return looks_numeric(column) and read_numbers(table, column).share >= 0.9
+    """Among many numbers, a limit such as <1.0 is a fault however common it is, and no class."""
+    if has_lettered_codes(column):
+        return False
+    if column.is_text and has_match(sample_of(column), _LIMIT):
+        is_limit = as_mask(pc.match_substring_regex(column.distinct.values, _LIMIT))
+        values = read_numbers(table, column).values
+        if len(np.unique(values[values == values])) > max(FEW_VALUES, is_limit.sum()):
+            return True
+    if not looks_numeric(column):
+        return False
+    reading = read_numbers(table, column)
+    return reading.share >= 0.9 or (
+        reading.share > 0 and len(np.unique(reading.values)) > max(50, len(table) / 4)
+    )
 
 
 def unlabelled(table: Table, column: Column) -> Array:
@@ -49,11 +82,14 @@ def _check_labelled(table: Table, column: Column) -> None:
 def read_target(table: Table, column: Column, task: str | None) -> Target:
     """With no `task`, words and a few whole numbers are classes."""
     _check_labelled(table, column)
+    if task != "classification" and not has_lettered_codes(column):
+        check_one_unit(table, column, "")
     if task is None and _is_numeric(table, column):
         values = read_numbers(table, column).values
         few = np.unique(values[:2000])
         few = np.unique(values[values == values]) if len(few) <= FEW_VALUES else few
         is_codes = len(few) <= min(FEW_VALUES, len(values) / 3) and not (few % 1).any()
+        is_codes |= bool(len(zero_padded(column))) and len(column.levels.keys) <= len(values) / 5
         task = "classification" if len(few) <= 2 or is_codes else "regression"
     elif task is None and looks_like_dates(column):
         raise TableError(f"Column {column.name!r} holds dates. Predict a number of days instead.")
@@ -61,12 +97,13 @@ def read_target(table: Table, column: Column, task: str | None) -> Target:
         values = only_numbers(table, column)
         if np.ptp(values) == 0:
             raise TableError(f"Column {column.name!r} is {values[0]:g} in every row.")
-        return Target(column.name, values, None)
+        return Target(column.name, values, None, notation_of(column))
     return _as_classes(table, column)
 
 
 def _as_classes(table: Table, column: Column) -> Target:
-    keys, codes, spellings = column.levels
+    """Letter case parts classes only where nothing else does, as in AA, Aa and aa."""
+    keys, codes, spellings = column.levels if len(column.levels.keys) > 1 else column.cased_levels
     counts, names = np.bincount(codes), [each[0] for each in spellings]
     if len(keys) == 1:
         raise TableError(f"Column {column.name!r} has only one class, {names[0]!r}.")
@@ -95,8 +132,8 @@ def class_names(classes: Array) -> list[str]:
 
 def find_class(label: object, classes: Array) -> int:
     names = class_names(classes)
-    asked = level_key(class_names(np.array([label], object))[0])
-    (place,) = match_levels([asked], list(map(level_key, names)))
+    asked = cased_key(class_names(np.array([label], object))[0])
+    (place,) = match_levels([asked], list(map(cased_key, names)))
     if place < 0:
         raise TableError(f"There is no class {label!r}. There are {listed([*map(repr, names)])}.")
     return place
@@ -110,13 +147,13 @@ def usual_positive(classes: Array, codes: Indices) -> int:
     return int(np.count_nonzero(codes) <= len(codes) / 2)
 
 
-def read_known_target(table: Table, column: Column, classes: Array | None) -> Floats | Indices:
-    """For testing a model with these classes."""
+def read_known_target(table: Table, column: Column, model: Any) -> Floats | Indices:
+    """For testing this model."""
     _check_labelled(table, column)
-    if classes is None:
-        return only_numbers(table, column)
-    names, (keys, codes, _) = class_names(classes), column.levels
-    places = np.array(match_levels(keys, list(map(level_key, names))))[codes]
+    if not is_classifier(model):
+        return only_numbers(table, column, notation=getattr(model, "notation_", None))
+    names, (keys, codes, _) = class_names(model.classes_), column.cased_levels
+    places = np.array(match_levels(keys, list(map(cased_key, names))))[codes]
     if places.min() < 0:
         raise TableError(
             f"{table.cite(column, places.argmin())}, but the model's classes are "

@@ -14,7 +14,7 @@ from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.memory import remembering
 from separatrix.runtime.progress import Tally
 from separatrix.selection.folds import over_folds
-from separatrix.tables.encoders import encode, learn_encoders
+from separatrix.tables.encoders import Apart, encode, learn_encoders
 from separatrix.tables.families import UNPENALISED, Candidate
 from separatrix.tables.kinds import Kind
 from separatrix.tables.links import Link, decide, fit_candidate, raw_scores
@@ -51,6 +51,7 @@ class Result(NamedTuple):
 class Comparison:
     table: Table
     kinds: list[Kind]
+    apart: Apart
     y: Array
     n_classes: int
     positive: int
@@ -78,7 +79,8 @@ class Comparison:
         self, paths: list[list[Candidate]], tally: Tally, train: Indices, test: Indices
     ) -> list[list[Array]]:
         """Each candidate's held-out scores, for as far as its path went."""
-        encoders = learn_encoders(self.table, self.kinds, train, paths[0][0].name in UNPENALISED)
+        has_reference = paths[0][0].name in UNPENALISED
+        encoders = learn_encoders(self.table, self.kinds, train, has_reference, self.apart)
         X, X_test = (encode(encoders, self.table, rows) for rows in (train, test))
         y, weights = self.y[train], None if self.fit_weights is None else self.fit_weights[train]
         found: list[list[Array]] = []

@@ -1,24 +1,27 @@
 """Predictions as a CSV file that is safe to open in a spreadsheet."""
 
-import copy
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from separatrix.tables.drift import Drift
+from separatrix.tables.frames import as_written
 from separatrix.tables.predictor import Predictor
 from separatrix.tables.reading.pieces import Piece
+from separatrix.tables.reading.totals import without_totals
 from separatrix.tables.table import TEXT, Style, Table
 from separatrix.tables.targets import class_names
 
 Reasons = Callable[[Any], list[list[str]]]
 
+_FEWEST_SUMMED = 5  # rows, for their sum to be no coincidence
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _FORMULA = re.compile(r"\s*[-+=@\uff0b\uff0d\uff1d\uff20]")
 _HARMLESS = re.compile(r"[-+]?[\d.,]*([eE][-+]?\d+)?")
@@ -55,36 +58,39 @@ class Writer(NamedTuple):
         """A row for each row, a batch at a time. Return the notes."""
         notes: list[str] = []
         for table in batches:
-            file.write(self._lines(table))
+            file.write(self._lines(table, self.predictor.drift))
             notes = table.notes
-        return notes + self.predictor.notes()
+        return notes + self.predictor.drift.notes()
 
     def write_on_cluster(self, pieces: list[Piece], style: Style, file: IO[bytes]) -> list[str]:
         from separatrix.design.cluster import in_order
 
-        def predict(piece: Piece) -> tuple[bytes, Counter[tuple[str, str]]]:
-            own = self._replace(predictor=copy.copy(self.predictor))
-            own.predictor.novelties = Counter()
-            return b"".join(map(own._lines, piece.tables(replace(style)))), own.predictor.novelties
+        blank, whole = self.predictor.drift, deepcopy(self.predictor.drift)
 
-        for lines, novelties in in_order(predict, pieces):
+        def predict(piece: Piece) -> tuple[bytes, Drift]:
+            drift = deepcopy(blank)
+            return b"".join(self._lines(t, drift) for t in piece.tables(replace(style))), drift
+
+        for lines, drift in in_order(predict, pieces):
             file.write(lines)
-            self.predictor.novelties += novelties
-        return self.predictor.notes()
+            whole.add(drift)
+        return whole.notes()
 
-    def _lines(self, table: Table) -> bytes:
+    def _lines(self, table: Table, drift: Drift) -> bytes:
         """With the header, if these are the first rows."""
         predictor, count = self.predictor, self.n_reasons
+        is_first, table = table.numbers[0] == 1, without_totals(table, _FEWEST_SUMMED)
         names = [] if predictor.classes is None else class_names(predictor.classes)
         kept = [table.find(name) for name in self.keep]
         predicted, chances = predictor.outputs(table)
+        drift.watch(predictor.aligned(table))
         writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-        if table.numbers[0] == 1:
+        if is_first:
             own = ["prediction"] + [f"probability_{name}" for name in names] * predictor.has_chances
             own += [f"reason_{k + 1}" for k in range(count)]
             theirs = [f"input_{each.name}" if each.name in own else each.name for each in kept]
             writer.writerow(map(as_cell, theirs + own))
-        columns = [_spelled(each.distinct.values.to_pylist(), each.distinct.codes) for each in kept]
+        columns = [_spelled(texts.to_pylist(), codes) for texts, codes in map(as_written, kept)]
         columns.append(_spelled(names, predicted) if names else _numerals(predicted))
         columns += [] if chances is None else map(_numerals, chances.T)
         if count:

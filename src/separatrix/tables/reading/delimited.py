@@ -1,84 +1,52 @@
-"""CSV and its kin: the encoding, the separator, and whether quotation marks mean anything."""
+"""CSV and its kin: the separator, and whether quotation marks mean anything."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
 
+from separatrix.tables.numerals import is_numeral
+from separatrix.tables.reading.decoding import (
+    LONGEST_LINE,
+    NOT_TEXT,
+    lines_of,
+    next_block,
+    open_text,
+)
 from separatrix.tables.reading.layout import Hints, Row, as_lists, filled_rows, tables_of
+from separatrix.tables.reading.packing import Opener
 from separatrix.tables.table import TEXT, Style, Table, TableError
 
-Opener = Callable[[], IO[bytes]]
-
 _SEPARATORS = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_SAMPLE_BYTES = 2**20
-BLOCK = 2**21  # characters
-_LONGEST_LINE = 2**25
-
-
-def encoding_of(open_bytes: Opener) -> str:
-    """From the first block that is not plain ASCII, however late it comes."""
-    with open_bytes() as file:
-        block = next(
-            (b for b in iter(lambda: file.read(_SAMPLE_BYTES), b"") if not b.isascii()), b""
-        )
-    if len(block) == _SAMPLE_BYTES:
-        end = max(block.rfind(b"\n"), block.rfind(b" "))
-        block = block[: end + end % 2]  # not within a character
-    match = from_bytes(
-        block, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise TableError("The file is not text that can be read. Save it as CSV, in UTF-8.")
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
-
-
-@contextmanager
-def open_text(open_bytes: Opener, encoding: str) -> Iterator[IO[str]]:
-    try:
-        with io.TextIOWrapper(open_bytes(), encoding) as file:
-            yield file
-    except UnicodeError as error:
-        raise TableError("The file mixes encodings. Save it again, in UTF-8.") from error
-
-
-def lines_of(file: IO[str]) -> Iterator[str]:
-    while line := file.readline(_LONGEST_LINE):
-        if len(line) == _LONGEST_LINE:
-            raise TableError(f"A line has over {_LONGEST_LINE:,} characters, the limit.")
-        yield line
-
-
-def next_block(file: IO[str]) -> str:
-    """Some whole lines."""
-    return file.read(BLOCK) + next(lines_of(file), "")
 
 
 def read_delimited(
     open_bytes: Opener, encoding: str, head: str, hints: Hints, style: Style, notes: list[str]
 ) -> Iterator[Table]:
     if head.count("\0") > len(head) / 500:
-        raise TableError("The file is not text that can be read. Save it as CSV, in UTF-8.")
-    csv.field_size_limit(_LONGEST_LINE)
+        raise TableError(NOT_TEXT)
+    csv.field_size_limit(LONGEST_LINE)
     stated = re.match(r'"?sep=(.)"?\n', head)  # as Excel allows
-    style.separator = (
-        stated[1] if stated else max(_SEPARATORS, key=lambda s: _merit(head, s, hints))
-    )
+    choices = _SEPARATORS + " " * _may_be_spaced(head, hints)
+    style.separator = stated[1] if stated else max(choices, key=lambda s: _merit(head, s, hints))
     is_quoted = style.separator != "\t" or _has_sound_quotes(open_bytes, encoding)
     if not is_quoted:
         notes.append("Quotation marks do not pair up in this file, so they were read as text.")
     with open_text(open_bytes, encoding) as file:
         file.read(len(stated[0]) - 1 if stated else 0)
-        yield from tables_of(_blocks(file, style.separator, is_quoted), hints, style, notes)
+        blocks = _blocks(file, style.separator, is_quoted)
+        if _has_row_names(head, style.separator):
+            first = next(blocks)
+            header = as_lists(iter([["", *first[0].as_py()]]))
+            blocks = chain([header, first[1:]], blocks)
+        yield from tables_of(blocks, hints, style, notes)
 
 
 def _blocks(file: IO[str], separator: str, is_quoted: bool) -> Iterator[Any]:
@@ -91,12 +59,49 @@ def _blocks(file: IO[str], separator: str, is_quoted: bool) -> Iterator[Any]:
             done += reader.line_num
         else:
             lines = pc.split_pattern(pa.array([text.removesuffix("\n")], TEXT), "\n").values
-            yield pc.split_pattern(lines, separator)
+            if separator == " ":
+                yield pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+            else:
+                yield pc.split_pattern(lines, separator)
             done += len(lines)
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
+    if separator == " ":  # R, which writes such files, escapes a mark with a backslash
+        lines = (line.replace('\\"', '""').replace("\t", " ") for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _first_rows(head: str, separator: str) -> list[Row]:
+    rows = [row for _, row in filled_rows(_reader(io.StringIO(head), separator, strict=False))]
+    if separator == " ":
+        rows = [row if row[-1] else row[:-1] for row in rows]
+    return [row for row in rows if not re.match("#( |$)", row[0])] or rows or [[]]
+
+
+def _may_be_spaced(head: str, hints: Hints) -> bool:
+    """A column of names or sentences has spaces too, but no even rows with numbers or quotes."""
+    rows = _first_rows(head, " ")
+    body = rows[1 + len(rows) // 3 :] or rows
+    if 1 in hints.widths and not any(map(hints.matches, (r for r in rows[:1] if len(r) > 1))):
+        return False
+    is_even = len(set(map(len, body))) == 1 and len(body[0]) > 1 and len(rows[0]) > 1
+    return is_even and (head.startswith('"') or any(is_numeral(c) for row in body for c in row))
+
+
+def _has_row_names(head: str, separator: str) -> bool:
+    """R gives them no heading. Elsewhere, a short header more likely shows a stray separator."""
+    if separator not in " \t" and not re.match(r'".*\n"', head):
+        return False
+    header, *body = _first_rows(head, separator)
+    return (
+        not head.startswith(("#", "\n"))
+        and len(header) > 1
+        and not any(map(is_numeral, header))
+        and set(map(len, body)) == {len(header) + 1}
+        and len({row[0] for row in body}) == len(body)
+        and any(row[-1] for row in body)
+    )
 
 
 def _rows(reader: Any, count: int, done: int) -> Iterator[Row]:
@@ -140,8 +145,7 @@ def _has_sound_quotes(open_bytes: Opener, encoding: str) -> bool:
 
 def _merit(head: str, separator: str, hints: Hints) -> tuple[Any, ...]:
     """A good separator sets the known names apart, and gives rows of one width."""
-    reader = _reader(io.StringIO(head), separator, strict=False)
-    rows = [row for _, row in filled_rows(reader)] or [[]]
+    rows = _first_rows(head, separator)
     least = 1 if 1 in hints.widths else 2
     widths = Counter(len(row) for row in rows if len(row) >= least)
     width, count = widths.most_common(1)[0] if widths else (1, 0)
@@ -149,4 +153,5 @@ def _merit(head: str, separator: str, hints: Hints) -> tuple[Any, ...]:
     is_plain = width > 1 and separator != ","  # a comma may be a decimal mark, or punctuation
     is_expected = width in hints.widths
     regularity, is_usual = round(count / len(rows), 1), separator == hints.separator
-    return named, regularity, is_expected and is_plain, is_usual, is_expected, is_plain, width
+    preference = is_expected and is_plain, is_usual, is_expected, is_plain, width
+    return named, regularity, separator != " ", *preference

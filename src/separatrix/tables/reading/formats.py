@@ -1,109 +1,24 @@
-"""Workbooks, Parquet, JSON Lines and libsvm files."""
+"""JSON Lines and libsvm files."""
 
 import io
 import json
 import re
-import zipfile
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain, islice
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from separatrix.tables.frames import as_column, as_text
-from separatrix.tables.reading.layout import Hints, as_lists, tables_of
-from separatrix.tables.spelling import listed, name_key
-from separatrix.tables.table import TEXT, Column, NoRows, Style, Table, TableError, check_width
+from separatrix.tables.table import TEXT, Column, Style, Table, TableError, check_width
 
 LIBSVM_TARGET = "label"
-_BATCH_LINES, _BATCH_CELLS = 20_000, 10**6
-_MOST_UNPACKED_BYTES = 2**31
+_BATCH_LINES = 20_000
 _MOST_FEATURES = 10**8
-_LIBSVM_LINE = re.compile(r"\s*([^\s:,;]+\s+)?(qid:\S+\s+)?(\d+:[-+.\deE]+(\s+|$))+(#.*\s*)?")
-
-
-def read_workbook(file: IO[bytes], hints: Hints, style: Style, notes: list[str]) -> Iterator[Table]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        parts = zipfile.ZipFile(file).infolist() if zipfile.is_zipfile(file) else []
-        if sum(each.file_size for each in parts) > _MOST_UNPACKED_BYTES:
-            raise TableError("The workbook unpacks to over 2 GiB, the limit. Save it as CSV.")
-        file.seek(0)
-        book = CalamineWorkbook.from_filelike(file)
-        sheet = _sheet(book, hints)
-    except (CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
-        raise TableError(f"The file is not a workbook that can be read ({error}).") from error
-    if len(book.sheet_names) > 1 and hints.sheet is None:
-        notes.append(
-            f"Read sheet {sheet.name!r} of {len(book.sheet_names)}; --sheet picks another."
-        )
-    rows = ([as_text(cell) for cell in row] for row in sheet.iter_rows())
-    yield from tables_of(iter([as_lists(rows)] if sheet.height else []), hints, style, notes)
-
-
-def _sheet(book: Any, hints: Hints) -> Any:
-    """The one asked for; else the first that has the known names; else the first with a table."""
-    names, get = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
-    if not names:
-        raise TableError("The workbook has no sheets.")
-    if hints.sheet is not None:
-        by_key = {str(k): name for k, name in enumerate(names, 1)} | {name_key(n): n for n in names}
-        if found := hints.sheet if hints.sheet in names else by_key.get(name_key(hints.sheet)):
-            return get(found)
-        raise TableError(
-            f"There is no sheet {hints.sheet!r}. There are {listed([*map(repr, names)])}."
-        )
-    first = None
-    for sheet in map(get, names):
-        head = [[*map(as_text, row)] for row in sheet.to_python(nrows=50)]
-        if sum(sum(map(bool, row)) > 1 for row in head) > 1:
-            if not hints.names or any(map(hints.matches, head)):
-                return sheet
-            first = first or sheet
-    return first or get(names[0])
-
-
-def batch_rows(width: int) -> int:
-    return max(500, _BATCH_CELLS // max(1, width))
-
-
-def is_parquet(start: bytes) -> bool:
-    return start[:5] == b"PAR1\x15"
-
-
-def read_parquet(
-    file: IO[bytes],
-    style: Style,
-    notes: list[str],
-    groups: Any = None,
-    wanted: list[str] | None = None,
-) -> Iterator[Table]:
-    """Of these row groups, or all. If it has the `wanted` columns, it reads only those."""
-    from pyarrow import parquet
-
-    done = 0
-    try:
-        source = parquet.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
-        names = [
-            name for name in source.schema_arrow.names if not name.startswith("__index_level_")
-        ]
-        check_width(len(names))
-        size = batch_rows(len(names))
-        names = wanted if wanted and set(wanted) <= set(names) else names
-        for batch in source.iter_batches(size, groups, names):
-            batch.validate(full=True)
-            columns = [
-                as_column(*each) for each in zip(batch.schema.names, batch.columns, strict=True)
-            ]
-            yield Table(columns, done + np.arange(1, len(batch) + 1), None, style, notes)
-            done += len(batch)
-    except (pa.ArrowException, UnicodeDecodeError) as error:
-        raise TableError(f"The file is not Parquet that can be read ({error}).") from error
-    if not done:
-        raise NoRows("The file has no rows.")
+_LIBSVM_LINE = re.compile(
+    r"\s*(?!\d+[-/.]\d+[-/.])([^\s:,;]+\s+)?(qid:\S+\s+)?(\d+:[-+.\deE]+(\s+|$))+(#.*\s*)?"
+)
 
 
 def _numbered_batches(lines: Iterator[str]) -> Iterator[tuple[Any, Any, list[str]]]:

@@ -3,7 +3,7 @@
 import re
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
@@ -14,19 +14,23 @@ import pyarrow.compute as pc
 
 from separatrix.runtime.arrays import Array
 from separatrix.tables.numerals import is_numeral
+from separatrix.tables.reading.totals import LABEL
 from separatrix.tables.spelling import MISSING, name_key
-from separatrix.tables.table import TEXT, Column, Style, Table, TableError, check_width
+from separatrix.tables.table import TEXT, Column, Style, Table, TableError, as_mask, check_width
 
 HEAD_ROWS = 200
-_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
+_REMARK = re.compile(r"(?i)(sources?|notes?|n\.?b\.?|(generated|exported|printed)[\w ]*): |[*©] ")
 
 Row = list[str]
+Line = tuple[int, Row]  # with its position
 
 
 class Hints(NamedTuple):
     names: tuple[str, ...] = ()  # of columns that the caller will ask for
     header: bool | None = None
     sheet: str | None = None
+    table: str | None = None  # of a database
+    encoding: str | None = None
     widths: tuple[int, ...] = ()  # that a file with no header should have
     separator: str | None = None  # that it probably has
 
@@ -37,7 +41,7 @@ class Hints(NamedTuple):
         return len(set(cells) & {name_key(name) for name in self.names} - is_position)
 
 
-def filled_rows(rows: Iterable[Row]) -> list[tuple[int, Row]]:
+def filled_rows(rows: Iterable[Row]) -> list[Line]:
     """The first few, each with its position."""
     trimmed = ((position, [cell.strip() for cell in row]) for position, row in enumerate(rows))
     return list(islice((each for each in trimmed if any(each[1])), HEAD_ROWS))
@@ -108,28 +112,60 @@ def _is_units(row: Row, body: list[Row]) -> bool:
 
 
 def _is_footer(row: Row, above: Any, width: int) -> bool:
-    """Totals, or a remark on a line of its own. `above` gives the earlier cells of a column."""
+    """Whether a closing row cannot be data. `above` gives the earlier cells of a column."""
     (position, first), *others = [(k, cell.strip()) for k, cell in enumerate(row) if cell.strip()]
-    if _TOTAL.fullmatch(first) and first not in above(position):
-        return bool(others) and all(is_numeral(cell) or cell == "-" for _, cell in others)
-    is_alone = width > 2 and not others and position == 0 and not is_numeral(first)
-    return is_alone and (
-        len(row) == 1
-        or ((":" in first or first.count(" ") > 1) and not any(" " in c for c in above(0)))
-    )
+    if is_numeral(first) or first.casefold() in MISSING:
+        return False
+    is_misplaced = _are_numerals([cell.strip() for cell in above(position)])
+    if others or position:
+        return is_misplaced and bool(re.search(LABEL, first))
+    return width > 2 and (len(row) == 1 or is_misplaced or bool(_REMARK.match(first)))
+
+
+def _remark_test(head: list[Row]) -> Callable[[Row], bool]:
+    """For rows that start with #, which an order's number, a colour or a hashtag may do too."""
+    plain = [row for row in head if not row[0].startswith("#")] or head
+    width = Counter(map(len, plain[len(plain) // 3 :])).most_common(1)[0][0]
+    has_numbers_first = _are_numerals(_below(plain[1:], 0))
+    has_tags = any(re.match(r"#[^\s#]", row[0]) and len(row) == width for row in head[1:])
+
+    def is_remark(row: Row) -> bool:
+        first = row[0].strip()
+        if width == 1 or not first.startswith("#") or first.casefold() in MISSING:
+            return False
+        is_spaced = not first.lstrip("#")[:1].strip()
+        if len(row) != width:
+            return is_spaced or not has_tags
+        return has_numbers_first or (is_spaced and not any(map(str.strip, row[1:])))
+
+    return is_remark
+
+
+def _without_remarks(filled: list[Line], is_remark: Callable[[Row], bool]) -> list[Line]:
+    """A header may start with # too: a column may be named so, and NumPy writes it."""
+    start = next((k for k, (_, row) in enumerate(filled) if not is_remark(row)), 0)
+    kept = [filled[start], *(each for each in filled[start + 1 :] if not is_remark(each[1]))]
+    if start and any(map(is_numeral, first := filled[start][1])):
+        position, row = filled[start - 1]
+        row = row[1:] if row[0] == "#" and len(row) > len(first) else row
+        if len(row) == len(first) and all(row) and not any(map(is_numeral, row)):
+            return [(position, row), *kept]
+    return kept
 
 
 def tables_of(
     blocks: Iterator[Any], hints: Hints, style: Style, notes: list[str]
 ) -> Iterator[Table]:
     """A table for each block of rows. Those hold the empty rows too, for counting lines."""
-    opening, filled = pa.array([], pa.list_(TEXT)), list[tuple[int, Row]]()
+    opening, filled = pa.array([], pa.list_(TEXT)), list[Line]()
     block: Any
     while len(filled) < HEAD_ROWS // 10 and (block := next(blocks, None)) is not None:
         opening = pa.concat_arrays([opening, block])
         filled = filled_rows(row.as_py() for row in opening)
     if not filled:
         raise TableError("The file is empty.")
+    is_remark = _remark_test([row for _, row in filled])
+    filled = _without_remarks(filled, is_remark)
     head = [row for _, row in filled]
     first = _first_full_row(head, hints)
     has_header = hints.header
@@ -140,9 +176,9 @@ def tables_of(
     if has_header and len(head) > first + 5 and _is_units(head[first + 1], head[first + 2 :]):
         start = filled[first + 1][0] + 1
         notes.append("The row below the header was taken for units, and skipped.")
-    batches = _Batches(head[first], width, has_header, style, notes)
+    batches = _Batches(head[first], is_remark, has_header, style, notes)
     batches.line += batches.lines_in(opening[:start].to_pylist())
-    if first:
+    if any(any(map(str.strip, row)) for row in opening[: filled[first][0]].to_pylist()):
         line = 1 + batches.lines_in(opening[: filled[first][0]].to_pylist())
         notes.append(f"The table starts on line {line}; what is above it was skipped.")
     if not has_header and hints.header is None:
@@ -161,8 +197,14 @@ def _take(cells: Any, places: Array, is_absent: Array) -> Any:
 
 class _Batches:
     def __init__(
-        self, first: Row, width: int, has_header: bool, style: Style, notes: list[str]
+        self,
+        first: Row,
+        is_remark: Callable[[Row], bool],
+        has_header: bool,
+        style: Style,
+        notes: list[str],
     ) -> None:
+        self._is_remark = is_remark
         self._style, self._notes, self._header = style, notes, first if has_header else None
         self._least = max(k for k, cell in enumerate(first, 1) if cell)
         names = first if has_header else [""] * len(first)
@@ -181,8 +223,8 @@ class _Batches:
         def by_row(counts: Array) -> Array:
             return np.diff(np.r_[0, counts.cumsum()][bounds])
 
-        heights = np.ones(len(rows), np.intp)
-        if self._style.separator and len(raw) and b"\n" in raw.buffers()[2].to_pybytes():
+        heights, content = np.ones(len(rows), np.intp), raw.buffers()[2].to_pybytes()
+        if self._style.separator and len(raw) and b"\n" in content:
             heights += by_row(pc.count_substring(raw, "\n").to_numpy())
         lines, self.line = self.line + heights.cumsum() - heights, self.line + int(heights.sum())
         is_filled = pc.binary_length(cells).to_numpy() > 0
@@ -193,6 +235,12 @@ class _Batches:
         for row in self._repeated_headers(rows, cells, starts, is_data):
             is_data[row] = False
             self._skipped["repeats of the header"] += 1
+        if b"#" in content:
+            filled = np.flatnonzero(is_data)
+            marked = filled[as_mask(pc.starts_with(cells.take(starts[filled]), "#"))]
+            remarks = marked[[*map(self._is_remark, rows.take(marked).to_pylist())]]
+            is_data[remarks] = False
+            self._skipped["remarks that start with #"] += len(remarks)
         for row in np.flatnonzero(is_data)[:-6:-1].tolist() if is_last else ():
             above = partial(_below, rows[max(0, row - HEAD_ROWS) : row].to_pylist())
             is_first = not self._rows and not is_data[:row].any()

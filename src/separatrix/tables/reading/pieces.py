@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from separatrix.tables.reading import formats
+from separatrix.tables.reading import typed
 from separatrix.tables.reading.several import with_folder_columns
 from separatrix.tables.table import Style, Table, TableError
 
@@ -21,12 +21,12 @@ class Piece(NamedTuple):
 
     @property
     def n_batches(self) -> int:
-        return -(-self.n_rows // formats.batch_rows(self.width))
+        return -(-self.n_rows // typed.batch_rows(self.width))
 
     def tables(self, style: Style, names: list[str] | None = None) -> Iterator[Table]:
         """With only the named columns, if that is quicker."""
         with self.path.open("rb") as file:
-            for table in formats.read_parquet(file, style, [], self.groups, names):
+            for table in typed.read_parquet(file, style, [], self.groups, names):
                 table.numbers += self.before
                 table.files = [(self.first, self.path.name)]
                 yield with_folder_columns(table, self.path)
@@ -39,7 +39,7 @@ def pieces_of(paths: list[Path]) -> list[Piece] | None:
     pieces, first = list[Piece](), 0
     for path in paths:
         with path.open("rb") as file:
-            if not formats.is_parquet(file.read(8)):
+            if not typed.is_parquet(file.read(8)):
                 return None
         try:
             about = parquet.read_metadata(path)

@@ -8,22 +8,34 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from separatrix.tables.reading.packing import ENDINGS
 from separatrix.tables.table import TEXT, Column, Table, TableError
+
+# A folder's table is its files of the first of these kinds that it has.
+_TABLES = "parquet", "csv|tsv|xlsx?|ods|jsonl|ndjson|feather|arrow|dta|sav", "txt|dat|json"
 
 
 def files_of(source: Any) -> list[Path] | None:
     """In the order of their names, with part 2 before part 10. None for one file or a stream."""
     if not isinstance(source, str | Path):
         return None
-    if Path(source).is_dir():
-        pattern = f"{glob.escape(str(source))}/**/*.parquet"
+    if is_folder := Path(source).is_dir():
+        pattern = f"{glob.escape(str(source))}/**/*"
     elif re.search(r"[*?[]", pattern := str(source)) is None or Path(source).exists():
         return None
     paths = [path for path in map(Path, glob.glob(pattern, recursive=True)) if path.is_file()]
     # Spark's marks and unfinished work, unless the pattern spells them out.
     paths = [p for p in paths if all(n[0] != "_" or n in Path(pattern).parts for n in p.parts)]
+    if is_folder:
+        kinds = (
+            [p for p in paths if re.fullmatch(rf"(?i)[^~].*\.({e}){ENDINGS}", p.name)]
+            for e in _TABLES
+        )
+        paths = next(filter(None, kinds), [])
     if not paths:
-        raise TableError(f"No file matches {pattern}.")
+        raise TableError(
+            f"{source} holds no tables." if is_folder else f"No file matches {source}."
+        )
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(20), str(path)))
 
 
@@ -49,4 +61,4 @@ def in_order_of(first: Table, table: Table) -> Table:
                     f"{having.files[-1][1]} has column {column.name!r}, but "
                     f"{lacking.files[-1][1]} does not."
                 )
-    return table.with_columns([Column(c.name, table.find(c.name).cells) for c in first.columns])
+    return table.with_columns([table.find(c.name).named(c.name) for c in first.columns])

@@ -1,13 +1,8 @@
 """What may stand for FILE, and which reader it needs. That goes by its contents, not its name."""
 
-import gzip
-import shutil
-import sys
-import zlib
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,60 +10,37 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from separatrix.runtime.scratch import scratch_folder
 from separatrix.tables.frames import as_column, as_table
-from separatrix.tables.numerals import sample_of
-from separatrix.tables.reading import formats
-from separatrix.tables.reading.delimited import (
-    Opener,
+from separatrix.tables.notation import sample_of
+from separatrix.tables.reading import formats, typed
+from separatrix.tables.reading.decoding import (
+    checked_encoding,
     encoding_of,
     lines_of,
     next_block,
     open_text,
-    read_delimited,
 )
+from separatrix.tables.reading.delimited import read_delimited
 from separatrix.tables.reading.layout import Hints
+from separatrix.tables.reading.packing import Opener, opener
 from separatrix.tables.reading.several import files_of, in_order_of, with_folder_columns
+from separatrix.tables.reading.totals import without_totals
+from separatrix.tables.reading.workbooks import is_workbook, read_workbook
 from separatrix.tables.table import TEXT, Column, NoRows, Style, Table, TableError
 
 MOST_BYTES = 2**32  # of cells, for a table that is read whole
 DEMO, DEMO_TARGET = "demo:breast-cancer", "diagnosis"
 
 
-@contextmanager
-def _opener(source: Any) -> Iterator[Opener]:
-    """A file is read more than once, so a stream is first copied to a temporary one."""
-    with ExitStack() as stack:
-        stream = sys.stdin.buffer if source == "-" else source
-        if not hasattr(stream, "read") and not Path(source).is_file():
-            stream = stack.enter_context(open(source, "rb"))  # a pipe, or else an error
-        if hasattr(stream, "read"):
-            source = stack.enter_context(scratch_folder()) / "input"
-            is_text = isinstance(stream.read(0), str)
-            with open(
-                source, "w" if is_text else "wb", encoding="utf-8" if is_text else None
-            ) as copy:
-                shutil.copyfileobj(stream, copy)
-        with open(source, "rb") as file:
-            is_packed = file.read(2) == b"\x1f\x8b"
-        open_file: Any = gzip.open if is_packed else open
-        yield partial(open_file, source, "rb")
-
-
 def read_batches(source: Any, hints: Hints, style: Style) -> Generator[Table, None, None]:
     """At least one, none of them empty. They share their notes, which are whole at the end."""
     if str(source).startswith("demo:"):
         yield _demo(source)
-        return
-    if paths := files_of(source):
+    elif paths := files_of(source):
         yield from _read_several(paths, hints, style)
-        return
-    try:
-        with _opener(source) as open_bytes:
+    else:
+        with opener(source) as open_bytes:
             yield from _read(open_bytes, hints, style, [])
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise TableError(f"Cannot read {source}: {cause}.") from error
 
 
 def _read_several(paths: list[Path], hints: Hints, style: Style) -> Iterator[Table]:
@@ -91,16 +63,30 @@ def _read_several(paths: list[Path], hints: Hints, style: Style) -> Iterator[Tab
 
 def _read(open_bytes: Opener, hints: Hints, style: Style, notes: list[str]) -> Iterator[Table]:
     with open_bytes() as file:
-        start = file.read(8)
-        if start[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            yield from formats.read_workbook(file, hints, style, notes)
-            return
-        if hints.sheet is not None:
-            raise TableError("--sheet is for workbooks, and this file is not one.")
-        if formats.is_parquet(start):
-            yield from formats.read_parquet(file, style, notes)
-            return
-    encoding = encoding_of(open_bytes)
+        start = file.read(16)
+    if hints.sheet is not None and not is_workbook(start):
+        raise TableError("--sheet is for workbooks, and this file is not one.")
+    if hints.table is not None and not typed.is_sqlite(start):
+        raise TableError("--table is for SQLite databases, and this file is not one.")
+    with open_bytes() as file:
+        if is_workbook(start):
+            yield from read_workbook(file, hints, style, notes)
+        elif typed.is_sqlite(start):
+            yield from typed.read_sqlite(file, hints, style, notes)
+        elif read := typed.reader_for(start):
+            yield from read(file, style, notes)
+        else:
+            yield from _read_text(open_bytes, hints, style, notes)
+
+
+def _read_text(open_bytes: Opener, hints: Hints, style: Style, notes: list[str]) -> Iterator[Table]:
+    encoding = checked_encoding(hints.encoding) if hints.encoding else encoding_of(open_bytes)
+    if not encoding.startswith("utf") and not hints.encoding:
+        # A model's levels are spelled as its training file was read.
+        encoding = style.usual.get("encoding") or encoding
+    if encoding != "utf-8" and not hints.encoding:
+        notes.append(f"The text was read as {encoding}; --encoding names another.")
+    style.encoding = style.encoding if encoding.startswith("utf") else encoding
     with open_text(open_bytes, encoding) as text:
         head = next_block(text)
     if formats.is_json_lines(head) or formats.is_libsvm(head):
@@ -132,7 +118,7 @@ def read_whole(source: Any, hints: Hints, style: Style) -> Table:
                 f"The table takes over {MOST_BYTES // 2**30} GiB of memory, the limit. Saved as "
                 "Parquet, it may be of any size."
             )
-    return stacked(batches)
+    return without_totals(stacked(batches))
 
 
 def _common_type(parts: list[Any]) -> list[Any]:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from separatrix.tables.dates import looks_like_dates, read_dates
-from separatrix.tables.numerals import looks_numeric, read_numbers, sample_of
+from separatrix.tables.dates import are_compact_dates, looks_like_dates, read_dates
+from separatrix.tables.notation import has_match, notation_of, sample_of, zero_padded
+from separatrix.tables.numerals import looks_numeric, read_numbers
 from separatrix.tables.reading.layout import Hints
 from separatrix.tables.reading.sources import read_whole
 from separatrix.tables.table import Column, Style, Table, check_width
@@ -16,7 +17,9 @@ def read_table(
     source: Any,
     *,
     sheet: str | int | None = None,
+    table: str | None = None,
     header: bool | None = None,
+    encoding: str | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
 ) -> Any:
@@ -25,12 +28,17 @@ def read_table(
     Parameters
     ----------
     source : path, open file, or "-" for standard input
-        CSV, TSV, a workbook, Parquet, JSON Lines or libsvm; any of them gzipped.
+        CSV and its kin, a workbook, Parquet, Feather, Stata, SPSS, SQLite, JSON Lines or libsvm,
+        compressed or not; or a folder of such files.
     sheet : str or int, default=None
         A workbook's sheet, by name or counting from 1. None is the first that holds a table.
+    table : str, default=None
+        A SQLite database's table or view, if it has several.
     header : bool, default=None
         Whether the first row names the columns. None decides by its contents. Without a header
         the columns are "1", "2", "3" and so on.
+    encoding : str, default=None
+        Of a text file, such as "cp1250". None decides by its contents.
     decimal : {".", ","}, default=None
     date_order : {"dmy", "mdy", "ymd"}, default=None
         Needed only where the file leaves these in doubt, which is an error.
@@ -51,19 +59,17 @@ def read_table(
     """
     import pandas as pd
 
-    hints = Hints(header=header, sheet=None if sheet is None else str(sheet))
-    table = read_whole(source, hints, Style.given(decimal, date_order))
-    names, values = (
-        [each.name for each in table.columns],
-        [_typed(table, each) for each in table.columns],
-    )
-    if table.matrix is not None:
-        first = int(0 not in table.matrix.indices)
-        check_width(table.matrix.shape[1] - first)
-        names += map(str, range(first, table.matrix.shape[1]))
-        values += list(table.matrix.T.toarray()[first:])
+    hints = Hints((), header, None if sheet is None else str(sheet), table, encoding)
+    whole = read_whole(source, hints, Style.given(decimal, date_order))
+    names = [each.name for each in whole.columns]
+    values = [_typed(whole, each) for each in whole.columns]
+    if whole.matrix is not None:
+        first = int(0 not in whole.matrix.indices)
+        check_width(whole.matrix.shape[1] - first)
+        names += map(str, range(first, whole.matrix.shape[1]))
+        values += list(whole.matrix.T.toarray()[first:])
     frame = pd.DataFrame(dict(enumerate(values))).set_axis(names, axis=1)
-    frame.attrs["notes"] = table.notes
+    frame.attrs["notes"] = whole.notes
     return frame
 
 
@@ -73,19 +79,23 @@ def _typed(table: Table, column: Column) -> Any:
     sample = sample_of(column)
     # Times in several zones have no one type that keeps both the clock and the moment.
     has_offsets = pc.any(pc.match_substring_regex(sample, r":\d\d.*[+-](0[1-9]|1\d)")).as_py()
-    # A leading zero, or more digits than a float holds, marks a code.
-    if (
-        looks_numeric(column)
-        and not pc.any(pc.match_substring_regex(column.cells, r"^(0\d+|\d{16,})$")).as_py()
-    ):
+    if looks_numeric(column) and not _is_code(column):
         reading = read_numbers(table, column)
         if reading.share == 1 or not len(sample):
+            if unit := notation_of(column).unit:
+                table.note(f"The numbers in {column.name!r} are in {unit}.")
             is_whole = (np.abs(reading.values) < 2**53).all() and not (reading.values % 1).any()
             return reading.values.astype(np.int64) if is_whole else reading.values
     elif (
         not has_offsets
-        and looks_like_dates(column)
+        and (are_compact_dates(column) if looks_numeric(column) else looks_like_dates(column))
         and (reading := read_dates(table, column)).share == 1
     ):
         return np.round(reading.values * 86400).astype("datetime64[s]")
     return pc.if_else(pc.equal(column.cells, ""), None, column.cells).to_pandas()
+
+
+def _is_code(column: Column) -> bool:
+    """A leading zero, or more digits than a float holds, marks one."""
+    is_long = pc.max(pc.binary_length(column.cells)).as_py() > 15
+    return bool(len(zero_padded(column))) or (is_long and has_match(column.cells, r"^\d{16,}$"))
