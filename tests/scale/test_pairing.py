@@ -88,6 +88,8 @@ def test_frames_persisted_apart_are_paired_rightly_or_refused(rows, shuffle):
 def test_an_index_tells_whether_frames_persisted_apart_are_paired(rows):
     fit = sx.LinearRegression().fit
     np.testing.assert_allclose(fit(rows[NAMES].persist(), rows.y.persist()).coef_, [2, -1])
+    drawn = rows.sample(frac=1.0, random_state=0)
+    np.testing.assert_allclose(fit(drawn[NAMES], drawn.y.compute()).coef_, [2, -1])
     mixed = rows.map_partitions(lambda part: part.sample(frac=1.0))
     renumbered = mixed.reset_index(drop=True)
     for X, y in [

@@ -14,11 +14,11 @@ from dask.task_spec import List, Task, TaskRef
 
 from separatrix.design.pairing import (
     are_stored_apart,
-    check_sorting,
     matching,
     refuse_shuffled,
     refuse_unpaired,
     share_steps,
+    shares_labels,
     shuffles,
 )
 from separatrix.runtime.deferred import Merge, merged
@@ -148,15 +148,13 @@ def _aligned(X: Any, others: tuple[Any, ...], graph: dict[Any, Any]) -> list[lis
 
 def _checked(X: Any, other: Any, ours: list[Any], theirs: list[Any], is_twin: bool) -> list[Any]:
     """Return the other's blocks, each of which first compares its index with that of X's block."""
-    needs_labels = is_dask(other) and are_stored_apart(X, other)
-    if not is_dask(other):
-        check_sorting(X, other)
-    elif not is_twin:  # it was cut as an array, which has no index
-        if needs_labels:
+    is_apart = is_dask(other) and are_stored_apart(X, other)
+    if is_dask(other) and not is_twin:  # it was cut as an array, which has no index
+        if is_apart:
             refuse_unpaired("they were persisted separately, in different partitions")
         return theirs
-    blocks = enumerate(zip(ours, theirs, strict=True))
-    return [Task(None, matching, needs_labels, number, *pair) for number, pair in blocks]
+    check = partial(matching, not is_dask(other) and shares_labels(X, other), is_apart)
+    return [Task(None, check, k, *pair) for k, pair in enumerate(zip(ours, theirs, strict=True))]
 
 
 def _cut(rows: Any, lengths: tuple[int, ...], graph: dict[Any, Any]) -> list[Any]:

@@ -82,27 +82,28 @@ def are_stored_apart(X: Any, other: Any) -> bool:
     return bool(ours and theirs and ours.isdisjoint(theirs))
 
 
-def check_sorting(X: Any, other: Any) -> None:
-    """Raise if a pandas object has X's labels, but not in the sorted order that X has them in."""
-    index: Any = getattr(other, "index", None)
-    if getattr(X, "known_divisions", False) and not getattr(index, "is_monotonic_increasing", True):
-        ends = X.divisions[0], X.divisions[-1]
-        if index.dtype == X._meta.index.dtype and (index.min(), index.max()) == ends:
-            refuse_unpaired("X is sorted by its index, as from_pandas does, and the others are not")
+def shares_labels(X: Any, other: Any) -> bool:
+    """Return whether a pandas object's index has the range of X's labels, but is not sorted."""
+    index = other.index
+    if not X.known_divisions or index.dtype != X._meta.index.dtype or index.is_monotonic_increasing:
+        return False
+    return {X.divisions[0], X.divisions[-1]} == {index.min(), index.max()}
 
 
-def matching(needs_labels: bool, number: int, X: Any, other: Any) -> Any:
+def matching(is_shared: bool, is_apart: bool, number: int, X: Any, other: Any) -> Any:
     """Return the other partition, unless its index shows that its rows are not X's.
 
-    With `needs_labels`, the index must also identify the rows. A merge numbers them anew.
+    If the two were stored apart, the index must also identify the rows. A merge numbers them anew.
     """
     ours, theirs = X.index, other.index
     if len(ours) != len(theirs) or len(ours) < 2:
         return other
     is_equal = ours.equals(theirs)
-    if not is_equal and ours.isin(theirs).all() and theirs.isin(ours).all():
-        refuse_unpaired("their indexes have the same labels in different orders")
-    if needs_labels:
+    if not is_equal and (is_shared or (ours.isin(theirs).all() and theirs.isin(ours).all())):
+        refuse_unpaired(
+            "their indexes have the same labels in different orders (from_pandas sorts them)"
+        )
+    if is_apart:
         is_renumbered = number > 0 and np.array_equal(ours, np.arange(len(ours)))
         if is_renumbered or not (is_equal and ours.is_unique):
             refuse_unpaired(
