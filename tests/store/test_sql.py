@@ -115,6 +115,7 @@ def test_levels_match_with_any_blank_at_an_end_and_by_case_where_it_matters(engi
     model = TableModel("ridge").fit(frame, 10 * codes + np.sin(frame["row"]))
     cells = ["AA\r", "\tAa", "aa\xa0", "aA", "NONE\n", "\u3000none", "\ufeffAA"]
     assert_sql_agrees(model, pd.DataFrame({"row": range(7), "gene": cells}), engine)
+    assert "\r" not in to_sql(model)
 
 
 def test_a_date_in_another_spelling_gives_null(engine):

@@ -125,8 +125,15 @@ def test_mixed_units_are_named(usual, other, share):
 
 
 def test_another_unit_than_in_training_is_refused():
-    with pytest.raises(TableError, match="'230 lb' in row 1, where a number in kg belongs"):
-        fit({"x": [f"{size} kg" for size in SIZES]}, SIZES).predict({"x": ["230 lb"]})
+    text = "x,y\n" + "".join(f"{size} kg,{size}\n" for size in SIZES)
+    pounds = read_table(io.StringIO(text.replace("kg", "lb")))
+    assert pounds["x"].tolist() == SIZES.tolist()
+    model = fit(read_table(io.StringIO(text)), "y")
+    assert model.predict({"x": ["50 kg"]}) == pytest.approx(50, 1e-4)
+    with pytest.raises(TableError, match="is in lb, but in training it was in kg"):
+        model.predict(pounds)
+    with pytest.raises(TableError, match="'230 lb' in row 3, where a number in kg belongs"):
+        model.predict({"x": ["5 kg", "6 kg", "230 lb"]})
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,9 @@ from separatrix.tables.targets import class_names
 MARK = rb"\A-- Made by separatrix"
 # What Python trims from a cell's ends, or passes over there.
 _BLANKS = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\u200b\ufeff"
+# Editors change a bare carriage return, and the databases share no function that gives one. To
+# SQLite this E is the column, and to the others it starts an escaped string.
+_RETURN = r"(SELECT E'\r' FROM (SELECT CAST(X'0D' AS TEXT) AS e) AS r)"
 _SHAPES = [
     f"{s}{m}{e}" for s in ("", "-") for m in ("N", "N.", "N.N", ".N") for e in ("", "eN", "e-N")
 ]
@@ -86,7 +89,9 @@ def to_sql(
             *_terms(model, row, DIALECTS[dialect]),
         ]
         inner.append(f"{_sum(terms)} AS s{k}")
-    source = _select(inner, f"{'.'.join(map(_name, table.split('.')))} AS t")
+    blanks = _text(_BLANKS.replace("\r", ""))
+    constants = f"(SELECT {blanks} || {_RETURN} AS blanks LIMIT 1) AS c"
+    source = _select(inner, f"{'.'.join(map(_name, table.split('.')))} AS t CROSS JOIN {constants}")
     outer = [f"k{k} AS {_name(column)}" for k, column in enumerate(keep)]
     outer += _classes(model) if model.n_classes_ else ["s0 AS prediction"]
     # A limit keeps the planner from working out each score again at every mention.
@@ -147,7 +152,7 @@ def _terms(model: TableModel, coef: Floats, dates: dict[str, str]) -> Iterable[s
 
 
 def _trimmed(cell: str) -> str:
-    return f"TRIM(COALESCE(CAST({cell} AS TEXT), ''), {_text(_BLANKS)})"
+    return f"TRIM(COALESCE(CAST({cell} AS TEXT), ''), c.blanks)"
 
 
 def _unless_missing(cell: str, instead: str, value: str) -> str:

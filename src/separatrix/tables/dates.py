@@ -118,7 +118,8 @@ def looks_like_dates(column: Column) -> bool:
 def are_compact_dates(column: Column, fewest_digits: int = 7) -> bool:
     """Whether numbers such as 20240131 or 05112025 are all dates. Six digits may be a month."""
     cells = sample_of(column) if column.is_text else column.cells.drop_null()[:300].cast(TEXT)
-    is_compact = as_mask(pc.match_substring_regex(cells, rf"^\p{{Nd}}{{{fewest_digits},8}}$"))
+    lengths = pc.utf8_length(cells).to_numpy()
+    is_compact = as_mask(pc.utf8_is_decimal(cells)) & (lengths >= fewest_digits) & (lengths <= 8)
     if not is_compact.any() or not (is_compact | is_missing(cells)).all():
         return False
     return any(each.share == 1 for each in _parse(cells).values()) and any(

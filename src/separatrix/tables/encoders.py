@@ -96,6 +96,11 @@ class Number(NamedTuple):
     def check_units(self, table: Table) -> None:
         """Of 12% and 12, either may stand for the other's 0.12: the training values tell."""
         column = table.find(self.column)
+        if self.notation.unit and notation_of(column).unit not in ("", self.notation.unit):
+            raise TableError(
+                f"Column {column.name!r} is in {notation_of(column).unit}, but in training it was "
+                f"in {self.notation.unit}. Convert it."
+            )
         if self.is_date or has_percentages(column) == self.is_percentage:
             return
         values = self.values(table)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from separatrix.runtime.places import is_dask
+from separatrix.tables.notation import Notation, unit_key
 from separatrix.tables.table import TEXT, Coded, Column, Table, TableError, check_width
 
 
@@ -44,6 +45,12 @@ def as_table(frame: Any) -> Table:
         )
     check_width(len(pairs))
     columns = [as_column(str(name), cells) for name, cells in pairs]
+    units = getattr(frame, "attrs", {}).get("units") if hasattr(frame, "iloc") else None
+    for column in columns:
+        if (
+            isinstance(units, dict) and column.name in units and not column.is_text
+        ):  # as `read_table` left it
+            column.readings["notation"] = Notation(unit_key(str(units[column.name])))
     if len({len(column.cells) for column in columns}) > 1:
         raise TableError("The columns of X differ in length.")
     return Table(columns, np.arange(1, len(columns[0].cells) + 1))

@@ -14,7 +14,14 @@ from separatrix.tables.dates import (
     may_be_day_numbers,
     only_dates,
 )
-from separatrix.tables.notation import has_match, measures, notation_of, sample_of, zero_padded
+from separatrix.tables.notation import (
+    has_match,
+    is_plain,
+    measures,
+    notation_of,
+    sample_of,
+    zero_padded,
+)
 from separatrix.tables.numerals import CURRENCY, Reading, looks_numeric, only_numbers, read_numbers
 from separatrix.tables.spelling import folded, listed
 from separatrix.tables.table import Column, Table, TableError, as_mask
@@ -77,7 +84,7 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
         return kind
     if looks_like_dates(column):
         return Kind(name, *_if_constant(only_dates(table, column, remedy)[rows]) or ["date"])
-    if reading and reading.is_stray.any() and reading.share > 0.5:
+    if reading and reading.is_stray.any() and reading.share > 0.5 and not notation_of(column).unit:
         table.note(
             f"{table.cite(column, reading.is_stray.argmax())}, so it was not read as numbers."
         )
@@ -86,9 +93,9 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
 
 def has_lettered_codes(column: Column) -> bool:
     """What follows the number in 12A, 4WD or 3rd is no unit, as it is in 12 kg or 1.5M."""
-    if not notation_of(column).unit:
+    if not (column.is_text and notation_of(column).unit):
         return False
-    sample, units = sample_of(column), measures(sample_of(column))[2].drop_null().unique()
+    sample, units = sample_of(column), measures(sample_of(column))[1].drop_null().unique()
     is_coded = as_mask(pc.match_substring_regex(sample, r"^\d+([A-Z]+|[a-z]|st|nd|rd|th)$"))
     is_varied = len(units) > 1 or len(sample.unique()) <= FEW_VALUES
     return len(units) > _MOST_UNITS or (is_varied and is_coded.mean() > 0.5)
@@ -96,7 +103,7 @@ def has_lettered_codes(column: Column) -> bool:
 
 def check_one_unit(table: Table, column: Column, remedy: str) -> None:
     """Among a few values, such as 1 month and 2 years, each is a category."""
-    if not column.is_text:
+    if not column.is_text or is_plain(sample_of(column)):
         return
     values = sample_of(column)
     signs = f"(?i)(?P<sign>{CURRENCY})"
@@ -105,7 +112,7 @@ def check_one_unit(table: Table, column: Column, remedy: str) -> None:
     values, codes = column.distinct
     if len(values) <= FEW_VALUES:
         return
-    units = measures(values)[2]
+    units = measures(values)[1]
     if not notation_of(column).unit:
         units = pc.utf8_lower(pc.extract_regex(values, signs).flatten()[0])
     found = pc.value_counts(units.drop_null())

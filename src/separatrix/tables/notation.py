@@ -18,8 +18,8 @@ _SAMPLE = 300
 _FOREIGN_DIGIT = r"[^\x00-\x7f\P{Nd}]|[\x{ff01}-\x{ff5e}]"
 _CLOCK = r"^(?P<a>\d{1,4}):(?P<b>[0-5]\d(?:\.\d+)?)(?::(?P<c>[0-5]\d(?:\.\d+)?))?$"
 _MEASURE = (
-    r"^(?P<number>[-+\x{2212}]?[.,]?\d(?:[\d.,'\x{2019}\pZ]*\d)?(?:[eE][-+]?\d+)?)(?P<gap>\pZ*)"
-    r"(?P<unit>[\pL°‰℃℉\x{3380}-\x{33df}/][\pL\pM°²³/. ]{0,14}[23]?)$"
+    r"^(?P<number>[-+\x{2212}]?[.,]?\d(?:[\d.,'\x{2019}\pZ]*\d)?(?:[eE][-+]?\d+)?)\pZ*"
+    r"(?P<unit>[\pL°‰℃℉\x{3380}-\x{33df}/][\pL\pM°²³/. ]*[23]?)$"
 )
 
 
@@ -33,6 +33,14 @@ PLAIN = Notation()
 
 def has_match(texts: Any, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+
+
+def is_plain(texts: Any) -> bool:
+    """Whether Arrow's own parser reads them all as numbers."""
+    with suppress(pa.ArrowInvalid):
+        texts.cast(pa.float64())
+        return True
+    return False
 
 
 def sample_of(column: Column) -> Any:
@@ -63,12 +71,12 @@ def unit_key(unit: str) -> str:
     return key.removesuffix("s") if len(key) > 2 and "/" not in key else key
 
 
-def measures(texts: Any) -> tuple[Any, Any, Any]:
-    """The number, gap and unit's key of each text that is a number with a unit. Others get null."""
-    number, gap, unit = pc.extract_regex(in_ascii_digits(texts), _MEASURE).flatten()
+def measures(texts: Any) -> tuple[Any, Any]:
+    """Return the number and the unit's key of each text that has both. Others get null."""
+    number, unit = pc.extract_regex(in_ascii_digits(texts), _MEASURE).flatten()
     coded = unit.dictionary_encode()
-    keys = pa.array([unit_key(each) for each in coded.dictionary.to_pylist()], texts.type)
-    return number, gap, keys.take(coded.indices)
+    keys = [unit_key(each) if len(each) < 16 else None for each in coded.dictionary.to_pylist()]
+    return number, pa.array(keys, texts.type).take(coded.indices)
 
 
 def clock_parts(texts: Any) -> Floats:
@@ -86,12 +94,11 @@ def notation_of(column: Column) -> Notation:
 
 def _notation(column: Column) -> Notation:
     sample = in_ascii_digits(sample_of(column))
-    with suppress(pa.ArrowInvalid):
-        sample.cast(pa.float64())
+    if is_plain(sample) or not has_match(sample, r"^[-+\x{2212}.,]*\d.*([^\d%]\d?$|:)"):
         return PLAIN
     if has_match(sample, _CLOCK):
         return Notation(has_minutes=_has_minutes(in_ascii_digits(column.distinct.values)))
-    units = Counter(filter(None, measures(sample)[2].to_pylist()))
+    units = Counter(filter(None, measures(sample)[1].to_pylist()))
     known = sum(text.casefold() not in MISSING for text in sample.to_pylist())
     return Notation(units.most_common(1)[0][0] if 2 * units.total() > known else "")
 

@@ -16,6 +16,7 @@ from separatrix.tables.notation import (
     clock_parts,
     has_match,
     in_ascii_digits,
+    is_plain,
     measures,
     notation_of,
     sample_of,
@@ -55,7 +56,7 @@ def is_missing(texts: Any) -> Array:
 def parse(texts: Any, mark: str, notation: Notation = PLAIN) -> Reading:
     texts = in_ascii_digits(texts)
     if notation.unit:
-        numbers, _, units = measures(texts)
+        numbers, units = measures(texts)
         texts = pc.if_else(pc.equal(units, notation.unit).fill_null(False), numbers, texts)
     bare = pc.replace_substring_regex(pc.utf8_lower(texts), _ORNAMENT, "")
     bare = pc.replace_substring(bare, "\N{MINUS SIGN}", "-")
@@ -80,9 +81,12 @@ def looks_numeric(column: Column) -> bool:
             pa.types.is_boolean(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind)
         )
     if "looks numeric" not in column.readings:
-        sample, notation = sample_of(column), notation_of(column)
-        shares = (parse(sample, mark, notation).share for mark in ".,")
-        found = is_missing(sample).all() or any(share > 0.4 for share in shares)
+        sample = sample_of(column)
+        found = is_plain(sample) or (
+            has_match(sample, r"\d|[^\x00-\x7f]")
+            and any(parse(sample, mark, notation_of(column)).share > 0.4 for mark in ".,")
+        )
+        found = found or bool(is_missing(sample).all())
         column.readings["looks numeric"] = found
     return column.readings["looks numeric"]
 

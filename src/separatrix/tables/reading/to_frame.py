@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from separatrix.tables.dates import are_compact_dates, looks_like_dates, read_dates
+from separatrix.tables.kinds import FEW_VALUES, has_lettered_codes
 from separatrix.tables.notation import has_match, notation_of, sample_of, zero_padded
 from separatrix.tables.numerals import looks_numeric, read_numbers
 from separatrix.tables.reading.layout import Hints
@@ -47,7 +48,8 @@ def read_table(
     -------
     pandas.DataFrame
         A column is numeric, or dates, if all its values are that or missing. Any other is text, in
-        which only an empty cell is missing. ``attrs["notes"]`` says what was skipped.
+        which only an empty cell is missing. ``attrs["notes"]`` says what was skipped, and
+        ``attrs["units"]`` has the unit that followed a column's numbers, as in 106.5 kg.
 
     Examples
     --------
@@ -70,6 +72,12 @@ def read_table(
         values += list(whole.matrix.T.toarray()[first:])
     frame = pd.DataFrame(dict(enumerate(values))).set_axis(names, axis=1)
     frame.attrs["notes"] = whole.notes
+    units = {
+        c.name: notation_of(c).unit
+        for c, v in zip(whole.columns, values, strict=False)
+        if v.dtype.kind in "if"
+    }
+    frame.attrs["units"] = {name: unit for name, unit in units.items() if unit}
     return frame
 
 
@@ -82,8 +90,6 @@ def _typed(table: Table, column: Column) -> Any:
     if looks_numeric(column) and not _is_code(column):
         reading = read_numbers(table, column)
         if reading.share == 1 or not len(sample):
-            if unit := notation_of(column).unit:
-                table.note(f"The numbers in {column.name!r} are in {unit}.")
             is_whole = (np.abs(reading.values) < 2**53).all() and not (reading.values % 1).any()
             return reading.values.astype(np.int64) if is_whole else reading.values
     elif (
@@ -96,6 +102,8 @@ def _typed(table: Table, column: Column) -> Any:
 
 
 def _is_code(column: Column) -> bool:
-    """A leading zero, or more digits than a float holds, marks one."""
+    """A leading zero marks one, as do more digits than a float holds, and a few like 4G."""
+    if notation_of(column).unit:
+        return has_lettered_codes(column) or len(column.distinct.values) <= FEW_VALUES
     is_long = pc.max(pc.binary_length(column.cells)).as_py() > 15
     return bool(len(zero_padded(column))) or (is_long and has_match(column.cells, r"^\d{16,}$"))

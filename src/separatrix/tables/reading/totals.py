@@ -26,7 +26,9 @@ def without_totals(table: Table, fewest: int = 1) -> Table:
     if table.lines is None or table.matrix is not None:
         return table
     for is_marked, is_labelled in _marks(table):
-        if 0 < is_marked.sum() < 0.7 * len(table):
+        if 0 < is_marked.sum() < _MOSTLY * len(table) and (
+            is_labelled or _are_large(table, is_marked)
+        ):
             is_total = _proven(table, is_marked, is_labelled, fewest)
             if is_total.any():
                 table.note(
@@ -58,6 +60,18 @@ def _may_label(column: Column) -> bool:
     bounds = pa.array([0, data.size], pa.int64()).buffers()[1]
     whole = pa.Array.from_buffers(TEXT, 1, [None, bounds, data])
     return bool(pc.match_substring_regex(whole, LABEL.replace(r"\b", ""))[0].as_py())
+
+
+def _are_large(table: Table, is_marked: Array) -> bool:
+    """A look at a few rows spares most tables with empty cells the adding up."""
+    marked, others = np.flatnonzero(is_marked)[:20], np.flatnonzero(~is_marked)
+    rows = np.r_[marked, others[:: 1 + len(others) // 100]]
+    for column in (each.take(rows) for each in table.columns[:50]):
+        if looks_numeric(column):
+            sizes = np.nan_to_num(np.abs(next(iter(by_mark(column).values())).values))
+            if np.median(sizes[: len(marked)]) > 1.8 * np.mean(sizes[len(marked) :]):
+                return True
+    return False
 
 
 def _proven(table: Table, is_marked: Array, is_labelled: bool, fewest: int) -> Array:
