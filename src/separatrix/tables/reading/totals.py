@@ -57,6 +57,8 @@ def _marks(table: Table) -> Iterator[tuple[Array, bool]]:
 def _may_label(column: Column) -> bool:
     """One search through all the bytes is far quicker than one for each cell."""
     data = column.cells.buffers()[2]
+    if np.frombuffer(data, np.uint8).max(initial=0) < ord("A"):  # it has no letter
+        return False
     bounds = pa.array([0, data.size], pa.int64()).buffers()[1]
     whole = pa.Array.from_buffers(TEXT, 1, [None, bounds, data])
     return bool(pc.match_substring_regex(whole, LABEL.replace(r"\b", ""))[0].as_py())
