@@ -1,10 +1,10 @@
 """Rows in partitions or on a device give the fit of the same rows in memory."""
 
-import array_api_strict as strict
 import dask
 import dask.array as da
 import numpy as np
 import pytest
+from devices import on_device, on_host
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
@@ -12,7 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 import separatrix as sx
 from separatrix.design import device, parted
 
-DEVICE = strict.Device("device1")
 CHUNKS = (700, 0, 1, 299, 1000)
 
 MODELS = [
@@ -51,12 +50,8 @@ def in_sparse_partitions(array):
     return in_partitions(array).map_blocks(sparse.csr_array) if array.ndim == 2 else array
 
 
-def on_device(array):
-    return strict.asarray(array, device=DEVICE)
-
-
 def here(array):
-    return array.compute() if hasattr(array, "dask") else np.from_dlpack(array, device="cpu")
+    return array.compute() if hasattr(array, "dask") else on_host(array)
 
 
 def rows_for(model, n_classes=2, width=6):
