@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 import separatrix as sx
 from separatrix.cli.main import app
-from separatrix.tables.reading import decoding
+from separatrix.io.readers import decoding
 
 ROWS = churn_rows()
 CSV = as_text(ROWS)

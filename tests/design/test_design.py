@@ -67,7 +67,7 @@ def test_operations(store, rows, columns, outputs, intercept, density):
     close(design.curvature_product(h[some], some, coef), Z[some].T @ bent[some])
     if store is not with_duplicates:  # these two only steer, so duplicates may blur them
         close(design.column_sums(h, squared=True), (Z**2).T @ h)
-        close(design.survey.reach, np.abs(Z).max(axis=0))
+        close(design.statistics.max_abs, np.abs(Z).max(axis=0))
 
 
 @pytest.mark.parametrize("intercept", [True, False])

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn import linear_model
 
 from separatrix import LinearRegression, Ridge, RidgeClassifier
-from separatrix.solvers.choose import smooth, squares
+from separatrix.solvers.dispatch import smooth, squares
 
 
 def regression(rows, columns, targets=(), seed=0):

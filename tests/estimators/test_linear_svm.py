@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from svm_oracles import conic_linear, linear_objective, table_of
 
 from separatrix import LinearSVC, LinearSVR
-from separatrix.solvers.choose import smooth
+from separatrix.solvers.dispatch import smooth
 
 MODELS = {
     "squared": lambda **more: LinearSVC(**more),

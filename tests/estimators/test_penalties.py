@@ -12,7 +12,7 @@ from svm_oracles import quadratic_program
 
 import separatrix
 from separatrix import ElasticNet, Lasso, LogisticRegression, Ridge, lasso_path, logistic_path
-from separatrix.solvers.squares import covariance
+from separatrix.solvers.quadratic import covariance
 
 
 def regression(rows, columns, seed=0):

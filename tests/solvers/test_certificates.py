@@ -10,8 +10,8 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import separatrix as sx
-from separatrix.solvers.choose import piecewise, smooth
-from separatrix.solvers.squares import covariance
+from separatrix.solvers.dispatch import piecewise, smooth
+from separatrix.solvers.quadratic import covariance
 
 DRAWS = int(os.environ.get("SEPARATRIX_DRAWS", 300)) // len(MODELS)
 

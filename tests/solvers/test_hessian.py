@@ -6,8 +6,8 @@ from separatrix.design import make_design
 from separatrix.objective.losses import Logistic
 from separatrix.objective.penalty import Penalty
 from separatrix.objective.softmax import Softmax
-from separatrix.solvers.factors import factorise, remove, solve
-from separatrix.solvers.hessian import hessian, hessian_among
+from separatrix.solvers.linalg.factors import factorise, remove, solve
+from separatrix.solvers.linalg.hessian import hessian, hessian_among
 from separatrix.solvers.problem import Problem
 
 

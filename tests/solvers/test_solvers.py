@@ -13,22 +13,23 @@ from scipy.optimize import minimize
 
 from separatrix import Ridge
 from separatrix.design import make_design
-from separatrix.estimators.parted import parted_numbers
+from separatrix.estimators.base.partitioned import partitioned_numbers
 from separatrix.objective.losses import Logistic, scalar_loss
 from separatrix.objective.penalty import Penalty
 from separatrix.objective.softmax import Softmax
-from separatrix.runtime.places import fits_in_parts
-from separatrix.solvers import choose, preconditioners
-from separatrix.solvers.cholesky import CholeskyStep, InverseHessian
-from separatrix.solvers.conjugate_gradient import ConjugateGradientStep, Preconditioner
+from separatrix.runtime.backends import is_partitioned_input
+from separatrix.solvers import dispatch as choose
 from separatrix.solvers.dual_ascent import dual_ascent
-from separatrix.solvers.hessian import GrowingSample
-from separatrix.solvers.newton import newton
+from separatrix.solvers.linalg.hessian import GrowingSample
+from separatrix.solvers.linalg.row_space import RowSpace, in_row_space
+from separatrix.solvers.newton import preconditioners
+from separatrix.solvers.newton.cholesky import CholeskyStep, InverseHessian
+from separatrix.solvers.newton.conjugate_gradient import ConjugateGradientStep, Preconditioner
+from separatrix.solvers.newton.loop import newton
+from separatrix.solvers.newton.proximal import ProximalStep
+from separatrix.solvers.newton.working_set import working_sets
 from separatrix.solvers.problem import Problem, Stopping
-from separatrix.solvers.proximal import ProximalStep
-from separatrix.solvers.row_space import RowSpace, in_row_space
 from separatrix.solvers.sampling import draw
-from separatrix.solvers.working_set import working_sets
 
 TIGHT = Stopping(1e-10, 500)
 
@@ -163,8 +164,10 @@ class PseudoHuber(NamedTuple):
 )
 def test_a_new_loss_is_one_short_class(store):
     X, y = dense_data()[0], dense_data(seed=1)[0][:, 0].copy()
-    if fits_in_parts(stored := store(X)):
-        design, targets, weights, _ = parted_numbers(Ridge(fit_intercept=False), stored, y, None)
+    if is_partitioned_input(stored := store(X)):
+        design, targets, weights, _ = partitioned_numbers(
+            Ridge(fit_intercept=False), stored, y, None
+        )
     else:
         design, targets, weights = make_design(stored, False), y[:, None], np.ones(len(y))
     problem = Problem(design, PseudoHuber(), targets[:, 0], weights, Penalty.uniform(0, 3, 5))

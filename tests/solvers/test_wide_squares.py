@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import separatrix as sx
-from separatrix.solvers.squares import leave_one_out, lone_rows
+from separatrix.solvers.quadratic import leave_one_out, lone_rows
 
 ALPHAS = [0.1, 10, 1e4]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from separatrix.io.readers.pieces import Piece, pieces_of
+from separatrix.io.readers.several import files_of
 from separatrix.runtime.threads import thread_count
-from separatrix.tables.reading.pieces import Piece, pieces_of
-from separatrix.tables.reading.several import files_of
 
 # Up to so many cells, several files or one are read into this process.
 _MOST_CELLS_IN_SEVERAL, _MOST_CELLS_IN_ONE = 10**7, 10**8

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from separatrix.tables.spelling import visible
+from separatrix.io.spelling import visible
 
 
 def say(message: str) -> None:
@@ -32,7 +32,7 @@ def plain_errors() -> Iterator[None]:
 
 
 def check_not_an_input(out: Path, *inputs: str | Path | None) -> None:
-    from separatrix.tables.reading.several import files_of
+    from separatrix.io.readers.several import files_of
 
     for each in (
         file for named in filter(None, inputs) for file in files_of(named) or [Path(named)]

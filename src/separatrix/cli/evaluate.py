@@ -27,11 +27,11 @@ def evaluate(
     """Score a saved model on a file that holds the true values."""
     with plain_errors():
         from separatrix.cli.printing import print_account, print_json
-        from separatrix.store.model_file import load
-        from separatrix.tables.predictor import Predictor
-        from separatrix.tables.reading.layout import Hints
-        from separatrix.tables.reading.sources import read_whole
-        from separatrix.tables.table import Style
+        from separatrix.export.model_file import load
+        from separatrix.io.readers.layout import Hints
+        from separatrix.io.readers.sources import read_whole
+        from separatrix.io.table import Style
+        from separatrix.tabular.predictor import Predictor
 
         predictor = Predictor(load(model), threshold)
         hints = predictor.hints(Hints((target,) if target else (), header, sheet, table, encoding))

@@ -28,9 +28,9 @@ def explore(
     with plain_errors():
         import webbrowser
 
-        from separatrix.tables.reading.layout import Hints
-        from separatrix.tables.reading.sources import read_whole
-        from separatrix.tables.table import Style
+        from separatrix.io.readers.layout import Hints
+        from separatrix.io.readers.sources import read_whole
+        from separatrix.io.table import Style
         from separatrix.views.explorer.scenes import demos, scene_of
         from separatrix.views.explorer.server import serve
 

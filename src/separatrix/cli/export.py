@@ -35,10 +35,10 @@ def export(
 ) -> None:
     """Write a saved model as SQL or ONNX, to run without Python."""
     with plain_errors():
-        from separatrix.store import sql
-        from separatrix.store.files import replacing
-        from separatrix.store.model_file import load
-        from separatrix.store.onnx_export import to_onnx
+        from separatrix.export import sql
+        from separatrix.export.files import replacing
+        from separatrix.export.model_file import load
+        from separatrix.export.onnx_export import to_onnx
 
         if out is not None:
             check_not_an_input(out, model)

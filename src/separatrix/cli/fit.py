@@ -80,14 +80,14 @@ def fit(
     with plain_errors():
         from separatrix.cli.cluster import cluster_for
         from separatrix.cli.printing import print_account, print_json
-        from separatrix.store.files import check_writable
-        from separatrix.store.model_file import MARK, save
-        from separatrix.tables.account import account
-        from separatrix.tables.families import UNPENALISED
-        from separatrix.tables.model import TableModel
-        from separatrix.tables.reading.layout import Hints
-        from separatrix.tables.study import Roles, study
-        from separatrix.tables.table import Style
+        from separatrix.export.files import check_writable
+        from separatrix.export.model_file import MARK, save
+        from separatrix.io.readers.layout import Hints
+        from separatrix.io.table import Style
+        from separatrix.tabular.account import account
+        from separatrix.tabular.families import UNPENALISED
+        from separatrix.tabular.model import TableModel
+        from separatrix.tabular.study import Roles, study
 
         out = out or _usual_name(file)
         check_not_an_input(out, file, test)
@@ -154,7 +154,7 @@ def _recipe(context: typer.Context, *files: str | None) -> dict[str, str]:
 
 
 def _usual_name(file: str) -> Path:
-    from separatrix.tables.reading.packing import ENDINGS
+    from separatrix.io.readers.packing import ENDINGS
 
     name = Path(re.sub(f"^demo:|{ENDINGS}$", "", file)).stem
     if not Path(file).is_file() and (start := re.match(r"[^*?[]*(?=[*?[])", file)):

@@ -36,13 +36,13 @@ def predict(
     """Write a prediction, with its probabilities, for each row of a file."""
     with plain_errors():
         from separatrix.cli.cluster import cluster_for
-        from separatrix.store.files import replacing
-        from separatrix.store.model_file import load
-        from separatrix.tables.predictor import Predictor
-        from separatrix.tables.reading.layout import Hints
-        from separatrix.tables.reading.sources import read_batches
-        from separatrix.tables.table import Style
-        from separatrix.tables.writing import Writer, mark_of
+        from separatrix.export.files import replacing
+        from separatrix.export.model_file import load
+        from separatrix.io.readers.layout import Hints
+        from separatrix.io.readers.sources import read_batches
+        from separatrix.io.table import Style
+        from separatrix.tabular.predictor import Predictor
+        from separatrix.tabular.writing import Writer, mark_of
 
         predictor = Predictor(loaded := load(model), threshold)
 

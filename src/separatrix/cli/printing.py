@@ -11,9 +11,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from separatrix.tables.account import best_of_each
-from separatrix.tables.metrics import METRICS
-from separatrix.tables.spelling import assignments, figure, listed, visible
+from separatrix.io.spelling import assignments, figure, listed, visible
+from separatrix.tabular.account import best_of_each
+from separatrix.tabular.metrics import METRICS
 
 _MOST_LISTED_COLUMNS = 30
 _MOST_CONFUSED_CLASSES = 12

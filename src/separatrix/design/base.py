@@ -22,8 +22,8 @@ from separatrix.runtime.threads import meanwhile
 LARGEST_VALUE = 1e100
 
 
-class Survey(NamedTuple):
-    reach: Floats  # the largest magnitude in each column
+class ColumnStatistics(NamedTuple):
+    max_abs: Floats  # the largest magnitude in each column
     leverage: Floats  # 1 + each row's squared length in columns' scales; just 1 for few rows
     sums: Floats  # of each feature
 
@@ -31,7 +31,7 @@ class Survey(NamedTuple):
 class Design(ABC):
     storage: Any  # the record that kernels read
     centre: Floats | None
-    survey: Any
+    statistics: Any
     deferred: Any = None  # each part's own design, if the rows are elsewhere
 
     def __init__(self, shape: tuple[int, int], intercept: bool) -> None:
@@ -118,15 +118,17 @@ class Design(ABC):
 
     def is_in_range(self) -> bool:
         """Whether X is free of NaN, infinity and values past LARGEST_VALUE."""
-        return bool(self.survey.reach.max() <= LARGEST_VALUE and self.survey.leverage.sum() >= 0)
+        return bool(
+            self.statistics.max_abs.max() <= LARGEST_VALUE and self.statistics.leverage.sum() >= 0
+        )
 
     def means(self, weights: Floats) -> Callable[[], Floats]:
         """Gives those of X's columns as they came, from an earlier pass or one beside the fit."""
         if self.known_means and self.known_means[0] is weights:
             return partial(self._uncentred, self.known_means[1])
         is_here = isinstance(weights, np.ndarray)
-        if is_here and "survey" in vars(self) and weights.min() == weights.max():
-            return partial(self._uncentred, self.survey.sums / self.n_rows)
+        if is_here and "statistics" in vars(self) and weights.min() == weights.max():
+            return partial(self._uncentred, self.statistics.sums / self.n_rows)
 
         def compute() -> Floats:
             self.known_means = weights, self.column_sums(weights[:, None] / weights.sum())[:, 0]
@@ -140,14 +142,16 @@ class Design(ABC):
         return own if self.centre is None else own + self.centre
 
     @property
-    def raw_reach(self) -> Floats:
+    def raw_max_abs(self) -> Floats:
         """No value in each column of X, as it came, is larger."""
-        return self.survey.reach + (0.0 if self.centre is None else np.append(abs(self.centre), 0))
+        return self.statistics.max_abs + (
+            0.0 if self.centre is None else np.append(abs(self.centre), 0)
+        )
 
     @property
     def longest_row(self) -> float:
         """No row of the design has a greater Euclidean length."""
-        return float(np.linalg.norm(self.survey.reach))
+        return float(np.linalg.norm(self.statistics.max_abs))
 
     def gram_seconds(self, n_rows: int, outputs: int) -> float:
         return outer_seconds(n_rows, self.width * outputs)

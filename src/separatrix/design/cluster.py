@@ -21,9 +21,9 @@ from separatrix.design.pairing import (
     shares_labels,
     shuffles,
 )
+from separatrix.runtime.backends import current_client, is_dask
 from separatrix.runtime.deferred import Merge, merged
 from separatrix.runtime.device import to_host
-from separatrix.runtime.places import current_client, is_dask
 from separatrix.runtime.threads import own_threads
 
 _FAN_IN = 8

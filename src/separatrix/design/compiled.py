@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from separatrix.design import passes
-from separatrix.design.base import Design, Survey
+from separatrix.design.base import ColumnStatistics, Design
 from separatrix.design.outer import outer_sum
 from separatrix.objective.losses import Loss, differentiate_rows
 from separatrix.runtime.arrays import Array, Floats, Indices
@@ -36,7 +36,7 @@ class CompiledDesign(Design):
         """Coefficients as this storage's kernels lay them out."""
 
     @lazy
-    def survey(self) -> Survey:
+    def statistics(self) -> ColumnStatistics:
         inverse_scale, leverage = np.zeros(self.width), np.empty(self.n_rows)
         if self.n_rows > _SCALE_SAMPLE:
             sample = self.all_rows[:: self.n_rows // _SCALE_SAMPLE].copy()
@@ -45,14 +45,14 @@ class CompiledDesign(Design):
 
         def survey_block(block: slice) -> Floats:
             found = np.zeros((2, self.width))
-            self._run(passes.survey, self.all_rows, block, 1, inverse_scale, *found, leverage)
+            self._run(passes.statistics, self.all_rows, block, 1, inverse_scale, *found, leverage)
             return found
 
         (reach, sums), *others = in_parallel(survey_block, self._blocks(1, self.n_rows))
         for other in others:
             np.maximum(reach, other[0], out=reach)
             sums += other[1]
-        return Survey(reach, leverage, sums)
+        return ColumnStatistics(reach, leverage, sums)
 
     def multiply(self, coef: Floats) -> Floats:
         outputs, arranged = coef.shape[1], self._arrange(coef)
@@ -69,10 +69,8 @@ class CompiledDesign(Design):
         return np.empty(0)
 
     def precise_scores(self, raw: Floats, origin: Floats) -> tuple[Floats, Floats]:
-        scores, coef = (
-            np.empty((self.n_rows, raw.shape[1])),
-            np.zeros((self.width + 1, raw.shape[1])),
-        )
+        scores = np.empty((self.n_rows, raw.shape[1]))
+        coef = np.zeros((self.width + 1, raw.shape[1]))
         coef[: self.width] = raw
         fixed = self.storage, self._stored_centre, coef[: self.n_features + 1], origin, scores
         in_parallel(

@@ -92,11 +92,9 @@ class DenseRows(NamedTuple):
                 m = min(k + 1, outputs - 1)
                 a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
                 for j in range(0, stride, LANES):
-                    u, v, at = (
-                        load(coef, k * stride + j),
-                        load(coef, m * stride + j),
-                        r * stride + j,
-                    )
+                    u = load(coef, k * stride + j)
+                    v = load(coef, m * stride + j)
+                    at = r * stride + j
                     x0, x1 = load(tile, at), load(tile, at + stride)
                     x2, x3 = load(tile, at + 2 * stride), load(tile, at + 3 * stride)
                     a0, a1, a2, a3 = fma(x0, u, a0), fma(x1, u, a1), fma(x2, u, a2), fma(x3, u, a3)
@@ -125,11 +123,9 @@ class DenseRows(NamedTuple):
                 b0, b1 = splat(weights[r, m]), splat(weights[r + 1, m])
                 b2, b3 = splat(weights[r + 2, m]), splat(weights[r + 3, m])
                 for j in range(0, stride, LANES):
-                    u, v, at = (
-                        load(total, k * stride + j),
-                        load(total, m * stride + j),
-                        r * stride + j,
-                    )
+                    u = load(total, k * stride + j)
+                    v = load(total, m * stride + j)
+                    at = r * stride + j
                     x0, x1 = load(tile, at), load(tile, at + stride)
                     x2, x3 = load(tile, at + 2 * stride), load(tile, at + 3 * stride)
                     store(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from separatrix.design.base import Design, Survey
+from separatrix.design.base import ColumnStatistics, Design
 from separatrix.design.dense import DenseDesign, typical_values
 from separatrix.objective.softmax import bent
 from separatrix.runtime.arrays import Array, Floats, Indices
@@ -38,9 +38,9 @@ class DeviceDesign(Design):
         return n_rows * (self.width * outputs) ** 2 * 1e-13
 
     @lazy
-    def survey(self) -> Survey:
+    def statistics(self) -> ColumnStatistics:
         reach, sums = abs(self._cells).max(axis=0), self._cells.sum(axis=0)
-        return Survey(to_host(reach), np.ones(self.n_rows), to_host(sums))
+        return ColumnStatistics(to_host(reach), np.ones(self.n_rows), to_host(sums))
 
     def multiply(self, coef: Floats) -> Any:
         return self._cells @ coef

@@ -136,7 +136,7 @@ def column_sums(
 
 
 @kernel
-def survey(
+def statistics(
     storage: Any,
     rows: Indices,
     start: int,

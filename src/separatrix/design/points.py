@@ -11,7 +11,7 @@ from separatrix.design import make_design, pairs
 from separatrix.design.compress import compress
 from separatrix.design.dense import DenseDesign
 from separatrix.design.sparse import SparseDesign
-from separatrix.objective.terms import add_exactly
+from separatrix.objective.pairwise import add_exactly
 from separatrix.runtime.arrays import Array, Floats, Indices, read_only
 from separatrix.runtime.compile import record
 from separatrix.runtime.simd import aligned_empty

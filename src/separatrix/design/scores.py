@@ -32,10 +32,8 @@ def raw_scores(X: Any, coef: Floats, intercept: Floats, n_jobs: int | None) -> F
             plane = np.empty((design.width, outputs))
             plane[:-1], plane[-1] = coef.T, intercept
             return _if_finite(design.multiply(plane))
-        scores, column = (
-            np.empty((X.shape[0], 1)),
-            np.require(coef, np.float64, ["C", "W"]).reshape(-1, 1),
-        )
+        scores = np.empty((X.shape[0], 1))
+        column = np.require(coef, np.float64, ["C", "W"]).reshape(-1, 1)
         run = (
             _score_columns if is_dense and not design.storage.X.flags.c_contiguous else _score_rows
         )

@@ -9,7 +9,7 @@ from separatrix.design.base import LARGEST_VALUE, Design
 from separatrix.design.compiled import CompiledDesign
 from separatrix.design.outer import add_up
 from separatrix.design.passes import leverage_of, rows_ahead
-from separatrix.objective.terms import add_exactly
+from separatrix.objective.pairwise import add_exactly
 from separatrix.runtime.arrays import Array, Floats, Indices, read_only
 from separatrix.runtime.compile import kernel, record
 from separatrix.runtime.intrinsics import prefetch

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from separatrix.estimators.labels import check_target, check_weights
-from separatrix.estimators.linear_classifier import LinearClassifier
-from separatrix.estimators.validation import as_floats
+from separatrix.estimators.base.labels import check_target, check_weights
+from separatrix.estimators.base.linear_classifier import LinearClassifier
+from separatrix.estimators.base.validation import as_floats
 from separatrix.objective.margin_losses import CLASSIFICATION_LOSSES
 from separatrix.runtime.arrays import Array, Floats
-from separatrix.runtime.places import is_dask
+from separatrix.runtime.backends import is_dask
 
 
 class Hyperplane(LinearClassifier):

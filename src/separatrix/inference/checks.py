@@ -12,12 +12,12 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import _safe_indexing, indexable
 
-from separatrix.estimators.logistic import LogisticRegression, LogisticScores
+from separatrix.estimators.logistic.regression import LogisticRegression, LogisticScores
 from separatrix.inference.fitted import Fitted
 from separatrix.inference.terms import sees_target
+from separatrix.io.spelling import listed
+from separatrix.model_selection.grid import GridSearchCV
 from separatrix.runtime.arrays import Array, Floats
-from separatrix.selection.grid import GridSearchCV
-from separatrix.tables.spelling import listed
 
 _RARE = 3e-4  # the chance that one check speaks of clean data
 _HIGH_VIF = 10
@@ -171,10 +171,8 @@ def residual_shape(fit: Fitted) -> Iterator[Finding]:
             "Intervals from few rows may mislead. Try the logarithm of the target, or LinearSVR.",
         )
     drivers = np.column_stack([score, fit.standard[:, :20]])
-    ranks, sizes = (
-        stats.rankdata(drivers, axis=0) / len(score) - 0.5,
-        stats.rankdata(np.abs(residuals)),
-    )
+    ranks = stats.rankdata(drivers, axis=0) / len(score) - 0.5
+    sizes = stats.rankdata(np.abs(residuals))
     shapes = np.hstack([ranks, np.abs(ranks)])
     shapes -= shapes.mean(axis=0)
     ties = np.abs((sizes - sizes.mean()) @ shapes) / (

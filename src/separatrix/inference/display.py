@@ -5,7 +5,7 @@ from html import escape
 
 import pandas as pd
 
-from separatrix.tables.spelling import figure
+from separatrix.io.spelling import figure
 
 _SHOWN_ROWS = 60
 

@@ -18,9 +18,9 @@ from separatrix.objective.probabilities import probabilities
 from separatrix.objective.softmax import Softmax
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.threads import slices
-from separatrix.solvers.hessian import loss_hessian
+from separatrix.solvers.linalg.hessian import loss_hessian
+from separatrix.solvers.linalg.rank import find_rank
 from separatrix.solvers.problem import Problem
-from separatrix.solvers.rank import find_rank
 
 ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
 MOST_COEFFICIENTS = 5000
@@ -69,11 +69,9 @@ def unseparated_rows(subject: Subject, has_intercept: bool) -> Indices | None:
 
 def infer(subject: Subject, has_intercept: bool, counts: Floats, kind: str) -> Inference:
     """Each row stands for `counts` observations, which share its weight."""
-    (problem, raw), weights, outputs = (
-        _problem(subject, has_intercept),
-        subject.weights,
-        len(subject.coef),
-    )
+    (problem, raw) = _problem(subject, has_intercept)
+    weights = subject.weights
+    outputs = len(subject.coef)
     design, y, rank = problem.design, problem.y, find_rank(problem)
     own = slice(1, None) if outputs > 1 else slice(None)
     raw = raw - raw[:, :1] * (outputs > 1)

@@ -7,7 +7,7 @@ from scipy.linalg import qr
 from separatrix.inference.subject import Subject
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
-from separatrix.tables.links import Link
+from separatrix.tabular.links import Link
 
 _MOST_FEATURES = 300
 _MOST_CLASSES = 6

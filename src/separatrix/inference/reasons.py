@@ -10,12 +10,12 @@ from scipy import sparse
 from separatrix.estimators.hyperplane import Hyperplane
 from separatrix.inference.display import Displayed
 from separatrix.inference.subject import Subject, subject_of
+from separatrix.io.frames import as_table
+from separatrix.io.spelling import amount, spoken, visible
+from separatrix.io.table import Table
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
-from separatrix.tables.frames import as_table
-from separatrix.tables.links import decide
-from separatrix.tables.spelling import amount, spoken, visible
-from separatrix.tables.table import Table
+from separatrix.tabular.links import decide
 
 _MOST_CONTRIBUTIONS = 5e8
 

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from separatrix.inference.dependence import are_derived
 from separatrix.inference.subject import Subject
+from separatrix.io.spelling import amount
 from separatrix.runtime.arrays import Array, Floats
-from separatrix.tables.spelling import amount
 
 _MOST_FACTORS, _SAMPLE = 1000, 2000  # the columns and rows in which to look for products
 
@@ -60,11 +60,9 @@ def sentence(
 ) -> str:
     """`effects` are those of one unit of each term; `ends`, of any interval of this one's."""
     values = [effects[term], *ends]
-    name, kind, slope = (
-        subject.terms.names[term],
-        subject.terms.kinds[term],
-        subject.terms.slopes[term],
-    )
+    name = subject.terms.names[term]
+    kind = subject.terms.kinds[term]
+    slope = subject.terms.slopes[term]
     # A step of one would be far too large or small to picture, for a share or a sum of money.
     spread = subject.spreads[term] / slope
     step = (

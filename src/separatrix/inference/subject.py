@@ -11,18 +11,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.design import make_design
-from separatrix.estimators.labels import check_numbers, check_target, check_weights, encode
-from separatrix.estimators.validation import as_floats, check_features, check_values
+from separatrix.estimators.base.labels import check_numbers, check_target, check_weights, encode
+from separatrix.estimators.base.validation import as_floats, check_features, check_values
 from separatrix.inference.terms import Terms, sees_target
+from separatrix.io.frames import as_column, as_table
+from separatrix.io.spelling import spoken, visible
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
-from separatrix.tables import effects
-from separatrix.tables.examples import Examples, read_weights
-from separatrix.tables.frames import as_column, as_table
-from separatrix.tables.links import Link, decide, raw_scores
-from separatrix.tables.model import TableModel
-from separatrix.tables.spelling import spoken, visible
-from separatrix.tables.targets import class_names, read_known_target
+from separatrix.tabular import effects
+from separatrix.tabular.examples import Examples, read_weights
+from separatrix.tabular.links import Link, decide, raw_scores
+from separatrix.tabular.model import TableModel
+from separatrix.tabular.targets import class_names, read_known_target
 
 
 @dataclass(frozen=True)
@@ -168,10 +168,8 @@ def subject_of(model: Any, X: Any = None, y: Any = None, weights: Any = None) ->
     if isinstance(model, TableModel):
         return _of_table(model, X, y, weights, is_selected)
     theirs = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
-    names, count = (
-        getattr(model, "_coef_names", None) or getattr(model, "feature_names_in_", theirs),
-        model.n_features_in_,
-    )
+    names = getattr(model, "_coef_names", None) or getattr(model, "feature_names_in_", theirs)
+    count = model.n_features_in_
     if steps:
         terms = Terms.after(steps, count)
     else:

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import stats
 from scipy.special import xlogy
 
-from separatrix.estimators.least_squares import LinearRegression, Ridge
-from separatrix.estimators.logistic import LogisticRegression, LogisticScores
+from separatrix.estimators.least_squares.ridge import LinearRegression, Ridge
+from separatrix.estimators.logistic.regression import LogisticRegression, LogisticScores
 from separatrix.inference.display import Displayed
 from separatrix.inference.errors import (
     MOST_COEFFICIENTS,
@@ -21,9 +21,9 @@ from separatrix.inference.errors import (
 )
 from separatrix.inference.sentences import enters_once, sentence
 from separatrix.inference.subject import Subject, subject_of
+from separatrix.io.spelling import figure, listed
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import own_threads
-from separatrix.tables.spelling import figure, listed
 
 _FACTS = {
     **{"n_rows": "Rows", "accuracy": "Accuracy", "r2": "R²", "adjusted_r2": "Adjusted R²"},
@@ -188,10 +188,8 @@ def summarise(subject: Subject, robust: bool | str = False, level: float = 0.95)
         found.notes.append("This model is not linear, so it has no effects to list.")
         return found
     has_intercept = bool(getattr(estimator, "fit_intercept", True) or subject.intercept.any())
-    found.names, found.outputs = (
-        ["intercept"] * has_intercept + subject.terms.names.tolist(),
-        subject.outputs,
-    )
+    found.names = ["intercept"] * has_intercept + subject.terms.names.tolist()
+    found.outputs = subject.outputs
     intercept = subject.intercept + subject.coef @ subject.terms.shifts
     found.estimate = np.vstack([intercept, (subject.coef * subject.terms.slopes).T])[
         1 - has_intercept :
@@ -322,10 +320,8 @@ def _add_errors(
         else:
             level_of_y = np.average(subject.y, weights=weights) * has_constant
             left = np.float64(2 * inference.loss) / (weights @ (subject.y - level_of_y) ** 2)
-            found.r2, found.adjusted_r2 = (
-                1 - left,
-                1 - left * (n_rows - has_constant) / (n_rows - size),
-            )
+            found.r2 = 1 - left
+            found.adjusted_r2 = 1 - left * (n_rows - has_constant) / (n_rows - size)
             found.f_statistic = (1 - left) / tested / (left / (n_rows - size))
             if is_robust:
                 found.f_statistic = inference.robust_wald / np.float64(tested)

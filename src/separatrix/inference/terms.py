@@ -9,11 +9,11 @@ import numpy as np
 from sklearn import compose, impute, pipeline, preprocessing
 from sklearn.utils import get_tags
 
+from separatrix.io.spelling import visible
 from separatrix.runtime.arrays import Array, Floats
-from separatrix.tables import effects
-from separatrix.tables.encoders import Category, Number, Numbered, width_of
-from separatrix.tables.model import TableModel
-from separatrix.tables.spelling import visible
+from separatrix.tabular import effects
+from separatrix.tabular.encoders import Category, Number, Numbered, width_of
+from separatrix.tabular.model import TableModel
 
 # Where these keep a column's name, they keep its values.
 _FAITHFUL = (

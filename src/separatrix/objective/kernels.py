@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from separatrix.objective.terms import Products, SquaredDifferences
+from separatrix.objective.pairwise import Products, SquaredDifferences
 from separatrix.runtime.compile import record
 from separatrix.runtime.intrinsics import decay
 from separatrix.runtime.wide import filled

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from separatrix.objective.terms import (
+from separatrix.objective.pairwise import (
     AbsoluteDifferences,
     LargestDifference,
     Powers,

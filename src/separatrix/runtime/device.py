@@ -115,13 +115,9 @@ class DeviceArray(NDArrayOperatorsMixin):
         array = self.array if name in ("any", "all") else self._floats(self)
         return self.like(getattr(self.xp, name)(array, **options))
 
-    sum, min, max = (
-        partialmethod(_reduce, "sum"),
-        partialmethod(_reduce, "min"),
-        partialmethod(_reduce, "max"),
-    )
-    any, all, argmax = (
-        partialmethod(_reduce, "any"),
-        partialmethod(_reduce, "all"),
-        partialmethod(_reduce, "argmax"),
-    )
+    sum = partialmethod(_reduce, "sum")
+    min = partialmethod(_reduce, "min")
+    max = partialmethod(_reduce, "max")
+    any = partialmethod(_reduce, "any")
+    all = partialmethod(_reduce, "all")
+    argmax = partialmethod(_reduce, "argmax")

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import joblib
 
 from separatrix.runtime.blas import single_threaded_blas
-from separatrix.runtime.errands import Errand
+from separatrix.runtime.futures import Future
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -99,10 +99,10 @@ def in_parallel(
         copy_context().run(work_until_failure)  # Ctrl-C could come before a reset
 
     try:
-        errands = [Errand(work_beside_others, helpers + 1) for _ in range(helpers)]
+        futures = [Future(work_beside_others, helpers + 1) for _ in range(helpers)]
         work_beside_others()
-        for errand in errands:
-            errand.result()
+        for future in futures:
+            future.result()
     finally:
         has_failed.append(True)  # Ctrl-C may come while this thread only waits
     return results
@@ -117,7 +117,7 @@ def meanwhile(function: Callable[[], Result]) -> Callable[[], Result]:
         with own_threads(1):
             return function()
 
-    return Errand(alone, 2).result
+    return Future(alone, 2).result
 
 
 @contextmanager

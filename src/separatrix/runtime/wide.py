@@ -58,10 +58,8 @@ def call_llvm(builder: Any, name: str, *arguments: Any) -> Any:
 def _widen(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
     if given == wanted:
         return value
-    vector, number = (
-        context.get_value_type(wanted),
-        context.cast(builder, value, given, wanted.dtype),
-    )
+    vector = context.get_value_type(wanted)
+    number = context.cast(builder, value, given, wanted.dtype)
     first = builder.insert_element(vector(None), number, _INT32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
 

@@ -11,7 +11,7 @@ from separatrix.design import make_design
 from separatrix.objective.losses import Logistic, Loss
 from separatrix.objective.penalty import Penalty
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.solvers.choose import solve
+from separatrix.solvers.dispatch import solve
 from separatrix.solvers.problem import Problem, Stopping
 
 _FOLDS = 5

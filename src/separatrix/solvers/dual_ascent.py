@@ -22,9 +22,9 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.intrinsics import prefetch
 from separatrix.solvers.duality import dual, primal, relative_gap
-from separatrix.solvers.piecewise.as_kernel import step_in_pairs
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
 from separatrix.solvers.sampling import shuffle
+from separatrix.solvers.svm.as_kernel import step_in_pairs
 
 _REVISITED_SHARES = (0.2, 0.06, 0.03, 0.015, 0.01)
 _MOST_EXTRA_VISITS = 50

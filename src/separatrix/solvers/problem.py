@@ -44,14 +44,14 @@ class Problem:
         return self.design.width * self.loss.outputs
 
     @property
-    def is_parted(self) -> bool:
+    def is_partitioned(self) -> bool:
         """Whether the rows are elsewhere, so that arrays over them are `Deferred`."""
         return self.design.deferred is not None
 
     @property
     def deferred(self) -> Any:
         """Each part's own problem."""
-        if not self.is_parted:
+        if not self.is_partitioned:
             return None
         return each(Problem, self.design, self.loss, self.y, self.weights, self.penalty)
 

@@ -18,19 +18,19 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils import _safe_indexing, indexable
 
 from separatrix import __version__
+from separatrix.export.files import replacing
 from separatrix.inference.diagnosis import examine
 from separatrix.inference.subject import Subject, subject_of, subject_of_study
 from separatrix.inference.summaries import Summary, summarise
-from separatrix.plot import scores
-from separatrix.plot.fits import draw_comparison
-from separatrix.store.files import replacing
-from separatrix.tables.account import account, best_of_each
-from separatrix.tables.examples import Examples
-from separatrix.tables.frames import as_column, as_table
-from separatrix.tables.metrics import METRICS, Guesses, assess, joined
-from separatrix.tables.model import TableModel
-from separatrix.tables.predictor import constant_guesses
-from separatrix.tables.spelling import assignments, figure, visible
+from separatrix.io.frames import as_column, as_table
+from separatrix.io.spelling import assignments, figure, visible
+from separatrix.tabular.account import account, best_of_each
+from separatrix.tabular.examples import Examples
+from separatrix.tabular.metrics import METRICS, Predictions, assess, joined
+from separatrix.tabular.model import TableModel
+from separatrix.tabular.predictor import constant_predictions
+from separatrix.views.plots import scores
+from separatrix.views.plots.fits import draw_comparison
 from separatrix.views.verdict import verdict
 
 MARK = rb'<meta name="generator" content="separatrix'
@@ -78,10 +78,8 @@ def report(
     """
     subject = subject_of(model, X, y, sample_weight)
     if test is None:
-        guesses, basis = (
-            _cross_validated(model, X, y, subject),
-            "each predicted by a fit that had not seen it",
-        )
+        guesses = _cross_validated(model, X, y, subject)
+        basis = "each predicted by a fit that had not seen it"
     else:
         guesses, basis = _guesses(subject_of(model, *test)), _UNSEEN
     shares = (
@@ -89,7 +87,7 @@ def report(
         if subject.classes
         else [subject.weights @ subject.y]
     )
-    constant = constant_guesses(guesses, np.divide(shares, subject.weights.sum()))
+    constant = constant_predictions(guesses, np.divide(shares, subject.weights.sum()))
     facts = account(subject.model) | assess(guesses, constant, np.arange(len(guesses.truth)))
     recipe = f"{model.__repr__(N_CHAR_MAX=5000)}.fit(X, y)"
     page = render(facts | _search_of(model), subject, guesses, basis, {"Code": recipe})
@@ -99,7 +97,7 @@ def report(
 
 
 def of_study(
-    model: TableModel, examples: Examples, guesses: Guesses, recipe: dict[str, str]
+    model: TableModel, examples: Examples, guesses: Predictions, recipe: dict[str, str]
 ) -> str:
     subject = subject_of_study(model, examples)
     repeats = model.study_.get("repeated_rows")
@@ -112,9 +110,9 @@ def write(page: str, path: Path, overwrite: bool) -> None:
         file.write(page.encode())
 
 
-def _guesses(subject: Subject) -> Guesses:
+def _guesses(subject: Subject) -> Predictions:
     chances = subject.chances() if subject.has_chances else None
-    return Guesses(
+    return Predictions(
         subject.y,
         subject.predicted(),
         subject.weights,
@@ -124,7 +122,7 @@ def _guesses(subject: Subject) -> Guesses:
     )
 
 
-def _cross_validated(model: Any, X: Any, y: Any, subject: Subject) -> Guesses:
+def _cross_validated(model: Any, X: Any, y: Any, subject: Subject) -> Predictions:
     def take(rows: Any) -> tuple[Any, Any]:
         if not subject.is_table:
             return _safe_indexing(*indexable(X), rows), _safe_indexing(y, rows)
@@ -180,7 +178,7 @@ def _picture(draw: Callable[[Any], Any]) -> dict[str, str]:
     return {"source": source, "title": ax.get_title("left")}
 
 
-def _pictures(guesses: Guesses, classes: list[str]) -> list[dict[str, str]]:
+def _pictures(guesses: Predictions, classes: list[str]) -> list[dict[str, str]]:
     if not classes:
         return [
             _picture(partial(scores.draw_residuals, guesses, against_truth=each))
@@ -204,7 +202,11 @@ def _drivers(found: Summary) -> list[dict[str, Any]]:
 
 
 def render(
-    facts: dict[str, Any], subject: Subject, guesses: Guesses, basis: str, recipe: dict[str, str]
+    facts: dict[str, Any],
+    subject: Subject,
+    guesses: Predictions,
+    basis: str,
+    recipe: dict[str, str],
 ) -> str:
     """`facts` is an account with its test; `basis` says what its rows were."""
     found, comparison = summarise(subject), facts.get("comparison", [])

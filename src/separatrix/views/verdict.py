@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from separatrix.inference.subject import Subject
-from separatrix.tables.spelling import amount
+from separatrix.io.spelling import amount
 
 
 class Verdict(NamedTuple):

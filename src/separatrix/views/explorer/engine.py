@@ -7,14 +7,14 @@ import contourpy
 import numpy as np
 
 from separatrix.estimators.hyperplane import Hyperplane
-from separatrix.estimators.linear_svm import LinearSVC
-from separatrix.estimators.logistic import LogisticRegression
-from separatrix.estimators.neighbours import KNeighborsClassifier
-from separatrix.estimators.sgd_classifier import Perceptron
-from separatrix.estimators.svc import SVC
+from separatrix.estimators.logistic.regression import LogisticRegression
+from separatrix.estimators.neighbors.knn import KNeighborsClassifier
+from separatrix.estimators.sgd.classifier import Perceptron
+from separatrix.estimators.svm.linear import LinearSVC
+from separatrix.estimators.svm.svc import SVC
 from separatrix.objective.margin_losses import CLASSIFICATION_LOSSES
 from separatrix.runtime.arrays import Floats
-from separatrix.tables.links import raw_scores
+from separatrix.tabular.links import raw_scores
 from separatrix.views.explorer.scenes import Scene
 
 MOST_POINTS = 2000

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from sklearn.datasets import make_circles
 
+from separatrix.io.kinds import kind_of
+from separatrix.io.numerals import only_numbers
+from separatrix.io.spelling import visible
+from separatrix.io.table import Table, TableError
 from separatrix.runtime.arrays import Array, Floats
-from separatrix.tables.kinds import kind_of
-from separatrix.tables.numerals import only_numbers
-from separatrix.tables.predictor import labelled_rows
-from separatrix.tables.spelling import visible
-from separatrix.tables.table import Table, TableError
-from separatrix.tables.targets import class_names, read_target, usual_positive
+from separatrix.tabular.predictor import labelled_rows
+from separatrix.tabular.targets import class_names, read_target, usual_positive
 
 SHOWN_POINTS = 1000
 Scene = dict[str, Any]
@@ -113,10 +113,8 @@ def scene_of(table: Table, target: str, asked: list[str | None]) -> Scene:
             if is_binary
             else np.bincount(found.values).argmax()
         )
-        labels, classes = (
-            found.values == own,
-            [names[1 - own] if is_binary else "the rest", names[own]],
-        )
+        labels = found.values == own
+        classes = [names[1 - own] if is_binary else "the rest", names[own]]
     columns = {name: only_numbers(table, table.find(name)) for name in asked if name}
     if len(columns) < 2:
         others = (

@@ -3,8 +3,8 @@
 from importlib.resources import files
 from typing import Any
 
-from separatrix.tables.frames import as_column, as_table
-from separatrix.tables.table import TableError
+from separatrix.io.frames import as_column, as_table
+from separatrix.io.table import TableError
 from separatrix.views.explorer.engine import answer, warm_up
 from separatrix.views.explorer.scenes import demos, scene_of
 

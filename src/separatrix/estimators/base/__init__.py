@@ -1,0 +1,1 @@
+"""What the estimators share: checking input, stating a problem, and predicting."""

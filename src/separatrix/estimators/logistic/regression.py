@@ -1,0 +1,313 @@
+"""Logistic regression: binary, multinomial and one-vs-rest."""
+
+import math
+from numbers import Real
+from typing import Any, ClassVar, Self, cast
+
+import numpy as np
+from sklearn.utils._param_validation import Hidden, Interval, StrOptions
+
+from separatrix.design import Design
+from separatrix.estimators.base.constraints import CONSTRAINTS, constrain
+from separatrix.estimators.base.labels import Labels
+from separatrix.estimators.base.linear_classifier import (
+    LinearClassifier,
+    class_attributes,
+    classified_rows,
+    fit_constant,
+)
+from separatrix.estimators.base.linear_model import (
+    Sparsifiable,
+    one_vs_rest,
+    penalty_for,
+    plane,
+    solve_each,
+)
+from separatrix.estimators.base.monitor import (
+    Monitor,
+    Monitored,
+    warn_overridden,
+    warn_unconverged,
+    why_short,
+)
+from separatrix.estimators.base.placement import on_backend
+from separatrix.estimators.base.validation import (
+    CLASS_WEIGHT,
+    COUNT,
+    N_JOBS,
+    NOT_NEGATIVE,
+    POSITIVE,
+    check_parameters,
+    keeping_last_fit,
+    name_columns,
+)
+from separatrix.objective.losses import Logistic, Loss
+from separatrix.objective.probabilities import log_probabilities, probabilities
+from separatrix.objective.softmax import Softmax
+from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import recall
+from separatrix.runtime.threads import own_threads
+from separatrix.solvers.newton.separation import separating_features
+from separatrix.solvers.problem import Problem, Solution, worst
+
+_SOLVERS = {"auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
+
+
+class LogisticScores(LinearClassifier, Sparsifiable):
+    """A classifier whose scores are log-odds."""
+
+    multi_class: str
+
+    @on_backend
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, in the order of ``classes_``."""
+        return probabilities(self._scores(X), self.multi_class == "ovr")
+
+    @on_backend
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of ``predict_proba``, exact even where that rounds to 0 or 1."""
+        return log_probabilities(self._scores(X), self.multi_class == "ovr")
+
+
+class LogisticRegression(Monitored, LogisticScores):
+    """Logistic regression, fitted to its optimum with no solver or scaling to choose.
+
+    Minimises ``C * sum(weight * log_loss) + l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2``.
+
+    Parameters
+    ----------
+    penalty : {"auto", "l2", "l1", "elasticnet", None}, default="auto"
+        "auto" and "elasticnet" follow `l1_ratio`. None fits no penalty, as does ``C=inf``.
+    C : float, default=1.0
+        The inverse of the penalty's strength.
+    l1_ratio : float in [0, 1], default=0.0
+        The share of the penalty that is L1.
+    dual, solver, random_state
+        Checked and accepted. They never change the answer: the algorithm follows from the data.
+    tol : float, default=1e-6
+        The largest gap to the optimum, as a fraction of the objective.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
+    intercept_scaling : float, default=None
+        A number selects LIBLINEAR's objective, which penalises ``intercept / intercept_scaling``.
+    class_weight : dict or "balanced", default=None
+        A factor for each class's rows. "balanced" gives the classes equal total weight.
+    max_iter : int, default=1000
+        The most Newton steps, or rounds over the rows.
+    multi_class : {"auto", "multinomial", "ovr"}, default="auto"
+        For three or more classes: one softmax model, or with "ovr" one binary model a class.
+    verbose : int, default=0
+        Whether to show a progress bar on stderr.
+    warm_start : bool, default=False
+        Whether to start from the last fit's coefficients.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+    penalty_weights : array of shape (n_features,) or dict, default=None
+        A factor on each column's penalty; 0 leaves it free. A dict goes by position or name.
+    bounds : array of shape (n_features, 2), pair or dict, default=None
+        The least and greatest value of each coefficient; None is no limit. A dict goes by position
+        or name, as in ``{"debt": (0, None)}``.
+    offset : int or str, default=None
+        A column whose coefficient is fixed at 1, and not penalised.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    certificate_ : Certificate
+        ``converged``, ``gap``, ``proven``, ``solver`` and ``iterations``; for "ovr", the worst.
+    n_iter_ : ndarray of shape (1,), or (n_classes,) for "ovr"
+    feature_means_ : ndarray of shape (n_features,)
+        Of the training rows, weighted as in the fit. Every linear model keeps them, for `explain`.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from separatrix import LogisticRegression
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = LogisticRegression().fit(X, y)
+    >>> round(model.score(X, y), 3), model.certificate_.converged
+    (0.958, True)
+    """
+
+    _parameter_constraints: ClassVar = CONSTRAINTS | {
+        "penalty": [
+            StrOptions({"auto", "l1", "l2", "elasticnet"}),
+            None,
+            Hidden(StrOptions({"deprecated"})),
+        ],
+        "C": [Interval(Real, 0, None, closed="right")],
+        "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
+        "dual": ["boolean"],
+        "tol": [NOT_NEGATIVE],
+        "fit_intercept": ["boolean"],
+        "intercept_scaling": [None, POSITIVE],
+        "class_weight": CLASS_WEIGHT,
+        "random_state": [None, "random_state"],
+        "solver": [StrOptions(_SOLVERS)],
+        "max_iter": [COUNT],
+        "multi_class": [StrOptions({"auto", "multinomial", "ovr"})],
+        "verbose": ["verbose"],
+        "warm_start": ["boolean"],
+        "n_jobs": N_JOBS,
+    }
+
+    def __init__(
+        self,
+        penalty: str | None = "auto",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-6,
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        random_state: Any = None,
+        solver: str = "auto",
+        max_iter: int = 1000,
+        multi_class: str = "auto",
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        penalty_weights: Any = None,
+        bounds: Any = None,
+        offset: int | str | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.multi_class = multi_class
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.penalty_weights = penalty_weights
+        self.bounds = bounds
+        self.offset = offset
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the optimum, or warn why there is none.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+        sample_weight : array of shape (n_samples,), default=None
+            A weight of 2 is the row twice; a weight of 0 leaves it out.
+        """
+        check_parameters(self)
+        strengths = self._strengths()
+        with own_threads(self.n_jobs), keeping_last_fit(self):
+            design, labels = self._rows(X, y, sample_weight, strengths)
+            if labels.has_weight.sum() == 1:
+                fit_constant(self, design, labels)
+                self.n_iter_ = np.zeros(1, np.int32)
+                return self
+            problems = self._problems(design, labels, strengths)
+            outputs = len(problems) * problems[0].loss.outputs
+            is_warm = self.warm_start and labels.has_weight.all()
+            start = self._last_coef(design, outputs) if is_warm else None
+
+            def attributes(coef: Floats) -> dict[str, Any]:
+                return class_attributes(plane(problems[0], coef), labels, self.multi_class != "ovr")
+
+            means = problems[0].design.means(problems[0].weights)
+            with Monitor(self, self.tol, X, y, sample_weight) as monitor:
+                solutions = solve_each(self, self.tol, problems, start, monitor, attributes)
+                certificates = [solution.certificate for solution in solutions]
+                self.n_iter_ = np.array([each.iterations for each in certificates], np.int32)
+                self.certificate_ = worst(certificates)
+                self.feature_means_ = means()
+                monitor.finish(self.certificate_)
+        self._warn_of_shortfalls(problems, solutions, labels)
+        return self
+
+    def _strengths(self) -> tuple[float, float]:
+        """Of the L1 and L2 penalties, beside a loss of weight 1."""
+        ratio = self.l1_ratio
+        if self.penalty is None:
+            if self.C not in (1, math.inf) or ratio:
+                warn_overridden("penalty=None", "C and l1_ratio")
+            return 0.0, 0.0
+        if self.penalty in ("l1", "l2"):
+            named = float(self.penalty == "l1")
+            if ratio and ratio != named:
+                warn_overridden(f"penalty={self.penalty!r}", f"l1_ratio={ratio}")
+            ratio = named
+        elif ratio is None and self.penalty == "elasticnet":
+            raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
+        ratio, C = float(ratio or 0), float(self.C)
+        return ratio / C, (1 - ratio) / C
+
+    def _rows(
+        self, X: Any, y: Any, sample_weight: Any, strengths: tuple[float, float]
+    ) -> tuple[Design, Labels]:
+        centred = bool(self.fit_intercept) and (
+            self.intercept_scaling is None or not any(strengths)
+        )
+        return classified_rows(self, X, y, sample_weight, centred)[:2]
+
+    def _problems(
+        self, design: Design, labels: Labels, strengths: tuple[float, float]
+    ) -> list[Problem]:
+        penalty = constrain(self, penalty_for(design, *strengths, self.intercept_scaling))
+        labels = labels.weighted_only()
+        n_classes, codes, weights = len(labels.classes), labels.codes, labels.weights
+        if n_classes > 2 and self.multi_class != "ovr":
+            if self.offset is not None:
+                raise ValueError(
+                    "offset would add the same to every class's score, and so change nothing. It "
+                    "needs two classes, or multi_class='ovr'."
+                )
+            return [
+                Problem(
+                    design,
+                    Softmax(n_classes),
+                    recall(np.multiply, codes, 1.0),
+                    weights,
+                    penalty,
+                )
+            ]
+        loss = cast(Loss, Logistic())
+        return [
+            Problem(design, loss, y, weights, penalty)
+            for y in recall(one_vs_rest, codes, n_classes)
+        ]
+
+    def _warn_of_shortfalls(
+        self, problems: list[Problem], solutions: list[Solution], labels: Labels
+    ) -> None:
+        classes = labels.classes[labels.has_weight].tolist()
+        for k, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):
+            certificate, separation = solution.certificate, solution.separation
+            if certificate.converged:
+                continue
+            which = f"for class {classes[k]!r}, " if len(problems) > 1 else ""
+            if separation is None:
+                cause, features = why_short(certificate, self.tol, self.max_iter), None
+            else:
+                features = separating_features(problem, separation)
+                columns = name_columns(self, features)
+                kind, rows = (
+                    ("complete", "every row")
+                    if separation.complete
+                    else ("quasi-complete", "some rows")
+                )
+                cause = (
+                    f"none exists, because of {kind} separation. The class of {rows} follows "
+                    f"without error from {columns}, so those coefficients grow without bound. "
+                    "Use a penalty (a finite C), or drop or merge those columns."
+                )
+            warn_unconverged(self, which + cause, features)

@@ -1,0 +1,1 @@
+"""The estimators that predict from the nearest training rows."""

@@ -1,0 +1,309 @@
+"""Classification and regression by the nearest training rows."""
+
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import DistanceMetric
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix.design.copies import own_copy
+from separatrix.estimators.base.labels import as_numbers, check_outputs, check_target, encode
+from separatrix.estimators.base.monitor import warn_overridden
+from separatrix.estimators.base.validation import (
+    AT_LEAST_ONE,
+    N_JOBS,
+    as_floats,
+    as_user_sparse,
+    check_features,
+    check_parameters,
+    check_values,
+    keeping_last_fit,
+)
+from separatrix.estimators.neighbors.distances import METRICS, effective_metric, make_search
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.memory import is_remembering, notes
+from separatrix.runtime.threads import own_threads, slices
+from separatrix.solvers.neighbors.heap import Neighbors
+
+
+class _KNeighbors(MultiOutputMixin, BaseEstimator):
+    _parameter_constraints: ClassVar = {
+        "n_neighbors": [AT_LEAST_ONE, None],
+        "weights": [StrOptions({"uniform", "distance"}), callable, None],
+        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
+        "leaf_size": [AT_LEAST_ONE],
+        "p": [Interval(Real, 0, None, closed="right"), None],
+        "metric": [StrOptions(METRICS), callable, DistanceMetric],
+        "metric_params": [dict, None],
+        "n_jobs": N_JOBS,
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep a copy of the rows and their targets.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            For ``metric="precomputed"``, of shape (n_samples, n_samples).
+        y : array of shape (n_samples,) or (n_samples, n_outputs)
+        """
+        check_parameters(self)
+        metric, parameters = effective_metric(self.metric, self.p, self.metric_params)
+        if "p" in (self.metric_params or ()) and self.p not in (None, 2):
+            warn_overridden("p in metric_params", f"p={self.p}")
+        with own_threads(self.n_jobs), keeping_last_fit(self):
+            X = self._check_rows(X, fitting=True)
+            learned = notes(_KNeighbors, X, y)
+            if not learned:
+                targets = self._targets(check_outputs(y, X.shape[0]))
+                learned.update(targets, _search=make_search(own_copy(X), metric, parameters))
+        self.__dict__.update(learned)
+        self.effective_metric_, self.effective_metric_params_ = metric, parameters
+        self.n_samples_fit_ = X.shape[0]
+        return self
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Each query's nearest training rows, nearest first, and earliest first among equals.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_queries, n_features), default=None
+            None asks for the training rows' neighbours, each leaving itself out.
+        n_neighbors : int, default=None
+            None takes the estimator's.
+        return_distance : bool, default=True
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            Only if `return_distance`.
+        rows : ndarray of shape (n_queries, n_neighbors)
+        """
+        if not hasattr(self, "n_samples_fit_"):
+            check_is_fitted(self)
+        count = self._count(n_neighbors, self.n_samples_fit_ - (X is None))
+        with own_threads(self.n_jobs):
+            if X is None:
+                found = _without_themselves(self._search.nearest(self._search.X, count + 1))
+            else:
+                found = self._nearest(X, count)
+        if not found.distances[:, -1].max() < np.inf:
+            raise ValueError(
+                f"Row {found.distances[:, -1].argmax()} has fewer than {count} neighbours at a "
+                "finite distance: the metric is undefined or overflows, or the graph lacks them."
+            )
+        return tuple(found) if return_distance else found.rows
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """`kneighbors` as a sparse matrix, of ones or with ``mode="distance"`` of distances."""
+        if mode not in ("connectivity", "distance"):
+            raise ValueError(f"mode must be 'connectivity' or 'distance'; got {mode!r}.")
+        distances, rows = self.kneighbors(X, n_neighbors)
+        values = distances.ravel() if mode == "distance" else np.ones(rows.size)
+        starts = np.arange(0, rows.size + 1, rows.shape[1])
+        return as_user_sparse((values, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
+
+    def _nearest(self, X: Any, count: int) -> Neighbors:
+        """Ties go by row, so the nearest few are the start of a longer list."""
+        asked = notes(Neighbors, self._search)
+        if id(X) in asked and asked[id(X)][1].rows.shape[1] >= count:
+            return Neighbors(*(each[:, :count].copy() for each in asked[id(X)][1]))
+        found = self._search.nearest(self._check_rows(X, fitting=False), count)
+        asked[id(X)] = X, found  # holding X keeps its id from being reused
+        return self._nearest(X, count) if is_remembering() else found
+
+    def _targets(self, y: Array) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _check_rows(self, X: Any, fitting: bool) -> Any:
+        if self.metric == "precomputed":
+            check_values(self, as_floats(X))  # a bad value is a likelier cause than a bad shape
+        X = check_features(self, X, fitting=fitting)
+        if self.metric != "nan_euclidean":
+            check_values(self, X)
+        return X
+
+    def _count(self, asked: Any, available: int) -> int:
+        count = self.n_neighbors if asked is None else asked
+        if not isinstance(count, Integral):
+            raise TypeError(f"n_neighbors must be an integer; got {count!r}.")
+        if not 0 < int(count) <= available:
+            raise ValueError(
+                f"Expected n_neighbors > 0 and n_neighbors <= n_samples_fit, but n_neighbors = "
+                f"{count} and a query has {available} training rows to choose from."
+            )
+        return int(count)
+
+    def _weighted_neighbours(self, X: Any) -> tuple[Indices, Floats]:
+        distances, rows = self.kneighbors(X)
+        if callable(self.weights):
+            weights = np.asarray(self.weights(distances), np.float64)
+            is_endless = weights == np.inf  # as 1 / distance is at a training row
+            weights = np.where(is_endless.any(axis=-1, keepdims=True), is_endless, weights)
+            if weights.shape != rows.shape or not np.isfinite(weights).all():
+                raise ValueError(
+                    "The weights function must return a finite weight for each distance."
+                )
+            if not weights.sum(axis=1).all():
+                raise ValueError("All neighbors of some sample is getting zero weights.")
+            return rows, weights
+        weights = np.ones(rows.shape)
+        if self.weights == "distance":
+            # Relative to the nearest, so a query that is a training row hears only its equals.
+            np.divide(distances[:, :1], distances, out=weights, where=distances > 0)
+        return rows, weights
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_samples_fit_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        return tags
+
+
+def _without_themselves(found: Neighbors) -> Neighbors:
+    is_other = found.rows != np.arange(len(found.rows))[:, None]
+    is_other[:, -1] &= ~is_other.all(axis=1)  # earlier duplicates have crowded it out
+    return Neighbors(*(each[is_other].reshape(len(each), -1) for each in found))
+
+
+def _shares(codes: Indices, weights: Floats, n_classes: int) -> Floats:
+    cells = codes + n_classes * np.arange(len(codes))[:, None]
+    votes: Array = np.bincount(cells.ravel(), weights.ravel(), len(codes) * n_classes)
+    votes = votes.reshape(len(codes), -1)
+    votes /= weights.sum(axis=1, keepdims=True)
+    return votes
+
+
+class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
+    """A vote among the nearest training rows, which are found exactly.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+    weights : {"uniform", "distance"} or callable, default="uniform"
+        Equal votes, votes by inverse distance, or a function of an array of distances.
+    algorithm, leaf_size
+        Checked and accepted. They never change the answer: the search follows from the data.
+    p : float, default=2
+        The power of the Minkowski metric: 1 is Manhattan and 2 is Euclidean.
+    metric : str or callable, default="minkowski"
+        "minkowski", "euclidean", "manhattan", "chebyshev" and "cosine" are fast. "precomputed",
+        a function of two rows, and the other names of ``sklearn.metrics.pairwise_distances`` work.
+    metric_params : dict, default=None
+        Further arguments for the metric.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,), or a list of them for several outputs
+    outputs_2d_ : bool
+        Whether y had several columns.
+    effective_metric_, effective_metric_params_
+        The metric by its most specific name, and its arguments.
+    n_samples_fit_, n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
+
+    Examples
+    --------
+    >>> from separatrix import KNeighborsClassifier
+    >>> model = KNeighborsClassifier(3).fit([[0], [1], [2], [3]], ["low", "low", "high", "high"])
+    >>> model.predict([[1.1]]).tolist(), model.kneighbors([[1.5]])[1].tolist()
+    (['low'], [[1, 2, 0]])
+    """
+
+    classes_: Any
+    outputs_2d_: bool
+    _codes: list[Indices]
+
+    def _targets(self, y: Array) -> dict[str, Any]:
+        columns = y.reshape(len(y), -1).T
+        if y.shape[1:] == (1,):
+            columns = check_target(y, len(y))[None]  # warns
+        classes, codes = zip(*map(encode, columns), strict=True)
+        several = len(columns) > 1
+        classes_ = list(classes) if several else classes[0]
+        return {"classes_": classes_, "outputs_2d_": several, "_codes": list(codes)}
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the vote; a list of such arrays for several outputs."""
+        rows, weights = self._weighted_neighbours(X)
+        shares = [_shares(codes[rows], weights, len(classes)) for codes, classes in self._outputs()]
+        return shares if self.outputs_2d_ else shares[0]
+
+    def predict(self, X: Any) -> Array:
+        """The class with the largest share of the vote, or the first of those that tie."""
+        (rows, weights), columns = self._weighted_neighbours(X), []
+        for codes, classes in self._outputs():
+            best = [
+                _shares(codes[rows[part]], weights[part], len(classes)).argmax(axis=1)
+                for part in slices(len(rows), 2**18 // len(classes))
+            ]
+            columns.append(classes.take(np.concatenate(best)))
+        return np.column_stack(columns) if self.outputs_2d_ else columns[0]
+
+    def _outputs(self) -> Iterator[tuple[Indices, Array]]:
+        return zip(self._codes, self.classes_ if self.outputs_2d_ else [self.classes_], strict=True)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class KNeighborsRegressor(RegressorMixin, _KNeighbors):
+    """The mean target of the nearest training rows, which are found exactly.
+
+    The parameters and attributes are those of `KNeighborsClassifier`, less its classes.
+
+    Examples
+    --------
+    >>> from separatrix import KNeighborsRegressor
+    >>> KNeighborsRegressor(2).fit([[0], [1], [5]], [10, 20, 90]).predict([[0.4]]).tolist()
+    [15.0]
+    """
+
+    _y: Floats
+
+    def _targets(self, y: Array) -> dict[str, Any]:
+        return {"_y": as_numbers(y)}
+
+    def predict(self, X: Any) -> Floats:
+        """The neighbours' weighted mean, of shape (n_queries,) or (n_queries, n_outputs)."""
+        rows, weights = self._weighted_neighbours(X)
+        sums = np.einsum("qk,qk...->...q", weights, self._y[rows])
+        return (sums / weights.sum(axis=1)).T

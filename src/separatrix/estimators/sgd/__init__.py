@@ -1,0 +1,1 @@
+"""The estimators that are trained by stochastic gradient steps."""

@@ -1,0 +1,320 @@
+"""What SVC and SVR share: the kernel, its parameters, and sums over the support vectors."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import _num_samples, check_is_fitted
+
+from separatrix.design.kernel_matrix import ComputedKernel, GivenKernel, KernelMatrix
+from separatrix.design.points import Points, as_points
+from separatrix.design.scores import raw_scores
+from separatrix.design.stored import StoredKernel
+from separatrix.estimators.base.labels import check_limit
+from separatrix.estimators.base.monitor import Monitor, warn_unconverged
+from separatrix.estimators.base.validation import (
+    COUNT,
+    N_JOBS,
+    NOT_NEGATIVE,
+    POSITIVE,
+    as_floats,
+    as_user_sparse,
+    check_features,
+    check_values,
+    checked_design,
+)
+from separatrix.estimators.svm.kernel_sharing import MultiplierPath, held_out_kernel, stored_kernel
+from separatrix.objective.kernels import Gaussian, Polynomial, Sigmoid
+from separatrix.runtime.arrays import Array, Floats, Indices, read_only
+from separatrix.runtime.memory import notes
+from separatrix.runtime.threads import in_parallel, own_threads
+from separatrix.solvers.problem import Certificate, Stopping
+from separatrix.solvers.svm.kernel.convexity import is_indefinite
+from separatrix.solvers.svm.kernel.decomposition import most_steps
+from separatrix.solvers.svm.kernel.trainers import KernelTrainer, LinearTrainer, Trainer
+
+_MOST_ROWS, _MOST_CLASSES = 2_000_000, 2000
+_HARD_MARGIN_C = 1e10  # stands for infinity
+_BLOCK_ENTRIES = 2**21
+_FORMULAS = ("rbf", "poly", "sigmoid")
+
+
+class Training(NamedTuple):
+    trainer: Trainer  # of the rows that have weight
+    rows: Indices  # those rows' numbers in X
+    gamma: float
+    is_surely_convex: bool
+    stored: StoredKernel | None = None
+
+
+class KernelMachine(BaseEstimator):
+    kernel: Any
+    degree: int
+    gamma: Any
+    coef0: float
+    tol: float
+    C: float
+    cache_size: float
+    max_iter: int
+    verbose: Any
+    n_jobs: int | None
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid", "precomputed"}), callable],
+        "degree": [COUNT],
+        "gamma": [StrOptions({"scale", "auto"}), NOT_NEGATIVE],
+        "coef0": [Interval(Real, None, None, closed="neither")],
+        "tol": [POSITIVE],
+        "C": [Interval(Real, 0, None, closed="right")],
+        "shrinking": ["boolean"],
+        "cache_size": [POSITIVE],
+        "verbose": ["verbose"],
+        "max_iter": [Interval(Integral, -1, None, closed="left")],
+        "n_jobs": N_JOBS,
+    }
+
+    @property
+    def coef_(self) -> Any:
+        """The weights of a linear kernel: a row for each pair of classes, or one for regression."""
+        if self.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        check_is_fitted(self)
+        if self._coef is None:
+            raise AttributeError("coef_ is only available after a fit with a linear kernel")
+        return self._coef if sparse.issparse(self._coef) else read_only(self._coef)
+
+    def _check_input(self, X: Any, fitting: bool) -> tuple[Any, int]:
+        """X and its number of rows. A kernel function gets X as it came: it may be texts."""
+        if callable(self.kernel):
+            if fitting and len(getattr(X, "shape", ())) == 2:
+                self.n_features_in_ = X.shape[1]
+            return (X.tocsr() if sparse.issparse(X) else X), _num_samples(X)
+        if self.kernel == "precomputed" and sparse.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported. Pass a dense array.")
+        if self.kernel == "precomputed":
+            check_values(self, as_floats(X))  # a bad value is a likelier cause than a bad shape
+        X = check_features(self, X, fitting=fitting)
+        return X, X.shape[0]
+
+    def _prepare(self, X: Any, weights: Floats, codes: Indices | None) -> Training:
+        """`weights` are the sample weights, or zero for rows that take no part.
+
+        `codes` are the rows' classes, or None for regression.
+        """
+        rows, cache_bytes = np.flatnonzero(weights), self.cache_size * 2**20
+        if self.kernel != "linear":
+            check_limit(
+                len(rows), _MOST_ROWS, "rows for a kernel", "Use a sample, or a linear model."
+            )
+        if codes is not None:
+            check_limit(codes.max() + 1, _MOST_CLASSES, "classes for an SVC", "Use LinearSVC.")
+        if callable(self.kernel) or self.kernel == "precomputed":
+            matrix = self._given_matrix(X, rows, cache_bytes / 2)
+            return Training(KernelTrainer(matrix, cache_bytes / 2, codes is None), rows, 0.0, False)
+        if self.kernel == "linear":
+            design, rows = checked_design(self, X, weights, intercept=True, centred=True)
+            self.feature_means_ = design.means(weights[rows])()
+            return Training(LinearTrainer(design, codes is None), rows, 0.0, True)
+        kept = notes(Points, X, weights, codes)
+        if not kept:
+            check_values(self, X)
+            kept["points"] = as_points(X if len(rows) == len(weights) else X[rows])
+        points = kept["points"]
+        gamma = 1 / X.shape[1] if isinstance(self.gamma, str) else float(self.gamma)
+        if self.gamma == "scale":
+            variance = points.variance(weights[rows])
+            gamma = gamma / variance if variance > 1e-300 else 1.0
+        is_convex = self.kernel == "rbf" or (self.kernel == "poly" and self.coef0 >= 0)
+        function, codes = self._function(gamma), None if codes is None else codes[rows]
+        matrix = ComputedKernel(function, points, points)
+        if stored := stored_kernel(function, points, codes, cache_bytes, is_convex):
+            matrix = stored
+            cache_bytes = max(0.2 * cache_bytes, cache_bytes - 2.5 * stored.values.nbytes)
+        trainer = KernelTrainer(matrix, cache_bytes, codes is None)
+        return Training(trainer, rows, gamma, is_convex, stored)
+
+    def _path(self, training: Training, y: Any, bounds: Floats) -> MultiplierPath:
+        if not training.is_surely_convex or self.max_iter >= 0:
+            return MultiplierPath(self.C, bounds)  # the answer would depend on the start
+        return MultiplierPath(self.C, bounds, y, training.gamma, self.degree, self.coef0)
+
+    def _given_matrix(self, X: Any, rows: Indices, room_bytes: float) -> KernelMatrix:
+        if self.kernel == "precomputed":
+            if X.shape[0] != X.shape[1]:
+                raise ValueError(f"A precomputed kernel must be a square matrix; got {X.shape}.")
+            return GivenKernel(lambda left, right: X[rows[left][:, None], rows[right]])
+        X = X if len(rows) == _num_samples(X) else _safe_indexing(X, rows)
+        if 8 * len(rows) ** 2 <= room_bytes:
+            return GivenKernel.stored(_call(self.kernel, X, X))
+        return _called_matrix(self.kernel, X, X)
+
+    def _function(self, gamma: float) -> Any:
+        if self.kernel == "rbf":
+            return Gaussian(gamma)
+        if self.kernel == "poly":
+            return Polynomial(gamma, float(self.coef0), int(self.degree))
+        return Sigmoid(gamma, float(self.coef0))
+
+    def _bounds(self, weights: Floats) -> Floats:
+        return np.full(len(weights), _HARD_MARGIN_C) if np.inf == self.C else weights * self.C
+
+    def _stopping(self, monitor: Monitor) -> Stopping:
+        most = sys.maxsize if self.max_iter < 0 else self.max_iter
+        return monitor.stopping(self.tol, most, lambda _: {})
+
+    def _store(
+        self,
+        X: Any,
+        training: Training,
+        support: Indices,
+        dual_coef: Floats,
+        intercepts: Floats,
+        coefs: list[Any],
+        certificate: Certificate,
+    ) -> str | None:
+        """Set the fitted attributes. Return why the fit fell short, if it did."""
+        notes(StoredKernel, self).update(stored=training.stored, support=support)
+        cause = None if certificate.converged else self._why_short(certificate.iterations)
+        if not training.is_surely_convex:
+            certificate = replace(certificate, proven=False)
+            assert isinstance(training.trainer, KernelTrainer)
+            if is_indefinite(training.trainer.matrix, np.arange(len(training.rows))):
+                cause = (
+                    "the kernel is indefinite on these rows (not symmetric and positive "
+                    "semi-definite), so the fit is a local optimum at best. Try kernel='rbf'."
+                )
+        if np.inf == self.C and np.abs(dual_coef).max(initial=0) > 0.99 * _HARD_MARGIN_C:
+            cause = "with C=inf every row must meet its margin, and some cannot. Use a finite C."
+        support = training.rows[support]
+        is_sparse = sparse.issparse(X) and not callable(self.kernel)
+        vectors = np.empty((0, 0)) if self.kernel == "precomputed" else _take(X, support)
+        if self.kernel in _FORMULAS:
+            vectors = vectors.astype(np.float64, copy=False)
+        self.support_, self.support_vectors_ = support.astype(np.int32), vectors
+        coef = _stack(coefs, is_sparse) if self.kernel == "linear" else None
+        self._prepare_to_predict(training.gamma, dual_coef, coef)
+        self.dual_coef_ = as_user_sparse(dual_coef) if is_sparse else dual_coef
+        self.intercept_ = intercepts
+        self.shape_fit_ = getattr(X, "shape", None) or (len(X),)
+        self.fit_status_ = int(not certificate.converged)
+        self.certificate_ = replace(certificate, converged=cause is None)
+        return cause
+
+    def _prepare_to_predict(self, gamma: float, dual_coef: Floats, coef: Any) -> None:
+        self._gamma, self._dual_coef, self._coef, self._points = gamma, dual_coef, coef, None
+        if self.kernel in _FORMULAS:
+            self._points = as_points(self.support_vectors_)
+            self._fitted_function = self._function(gamma)
+
+    def _why_short(self, iterations: int) -> str:
+        if 0 <= self.max_iter <= iterations:
+            return f"it stopped at max_iter={self.max_iter}. Raise max_iter, or set it to -1."
+        if iterations >= most_steps(0):
+            return (
+                f"it was still crawling after {iterations:,} steps, because C is very large for "
+                "this kernel. Centre and scale X, or lower C; a larger cache_size may help too."
+            )
+        return (
+            "C times the kernel's values is so large that rounding error hides the optimum. "
+            "Centre and scale X and a regression's y, or lower C, gamma or degree."
+        )
+
+    def _warn(self, cause: str | None) -> None:
+        if cause is not None:
+            warn_unconverged(self, cause)
+
+    def _scores(self, X: Any, finish: Callable[[Floats], Floats] = lambda raw: raw) -> Floats:
+        """`finish` of the raw scores, which have a column for each machine, a block at a time."""
+        if not hasattr(self, "support_"):
+            check_is_fitted(self)
+        X, n_rows = self._check_input(X, fitting=False)
+        width = len(self.intercept_) * 4
+        if self._coef is None:
+            width += len(self.support_) if len(self.intercept_) > 1 else 0
+            width += X.shape[1] if self._points and not self._points.keeps_sparse(X) else 0
+        height = max(1, _BLOCK_ENTRIES // width)
+
+        def score(start: int) -> Floats:
+            raw: Floats | None
+            if stored is not None:
+                rows = np.arange(start, min(start + height, n_rows))
+                raw = self._sum_over_support(stored, rows, fit["support"]) + self.intercept_
+            else:
+                part = X if n_rows <= height else _safe_indexing(X, slice(start, start + height))
+                raw = self._raw_scores(part)
+            if raw is None or not np.isfinite(raw).all():
+                raise ValueError("The kernel overflows on X, whose values are far too large.")
+            return finish(raw)
+
+        with own_threads(self.n_jobs):
+            if not callable(self.kernel) and self.kernel != "precomputed":
+                check_values(self, X)
+            fit = notes(StoredKernel, self)
+            stored = fit.get("stored") and held_out_kernel(
+                X, fit["stored"], self.cache_size * 2**20
+            )
+            threads = 1 if callable(self.kernel) or n_rows < 4 * height else np.inf
+            return np.concatenate(in_parallel(score, range(0, n_rows, height), threads))
+
+    def _raw_scores(self, X: Any) -> Floats | None:
+        if self._coef is not None and sparse.issparse(self._coef):
+            products = X @ self._coef.T
+            return (products.toarray() if sparse.issparse(X) else products) + self.intercept_
+        if self._coef is not None:
+            return raw_scores(X, self._coef, self.intercept_, self.n_jobs)
+        matrix: KernelMatrix
+        if self._points is not None:
+            queries = self._points.alike(X)
+            matrix = ComputedKernel(self._fitted_function, queries, self._points)
+            rows, columns = queries.all, self._points.all
+        elif callable(self.kernel):
+            matrix = _called_matrix(self.kernel, X, self.support_vectors_)
+            rows, columns = np.arange(_num_samples(X)), np.arange(len(self.support_))
+        else:
+            matrix, rows, columns = GivenKernel.stored(X), np.arange(len(X)), self.support_
+        return self._sum_over_support(matrix, rows, columns) + self.intercept_
+
+    def _sum_over_support(self, matrix: KernelMatrix, rows: Indices, columns: Array) -> Floats:
+        return matrix.product(rows, columns, self._dual_coef[0])[:, None]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "support_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+
+def _take(X: Any, rows: Indices) -> Any:
+    return X[rows] if isinstance(X, np.ndarray) else _safe_indexing(X, rows)
+
+
+def _stack(rows: list[Any], is_sparse: bool) -> Any:
+    if is_sparse:
+        return as_user_sparse(sparse.vstack([sparse.csr_array(row[None]) for row in rows]))
+    return np.array(rows)
+
+
+def _called_matrix(function: Callable[[Any, Any], Any], left: Any, right: Any) -> KernelMatrix:
+    call = partial(_call, function)
+    return GivenKernel(lambda rows, columns: call(_take(left, rows), _take(right, columns)))
+
+
+def _call(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Floats:
+    values, shape = function(left, right), (_num_samples(left), _num_samples(right))
+    values = np.asarray(values.toarray() if sparse.issparse(values) else values, np.float64)
+    if values.shape != shape:
+        raise ValueError(f"The kernel function returned shape {values.shape}; it must be {shape}.")
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel function returned NaN or infinity. Check X for them too.")
+    return values

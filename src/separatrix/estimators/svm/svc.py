@@ -1,0 +1,330 @@
+"""Support vector classification with a kernel, one machine for each pair of classes."""
+
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Hidden, StrOptions
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import NotFittedError
+
+from separatrix.design.kernel_matrix import KernelMatrix
+from separatrix.design.stored import StoredKernel
+from separatrix.estimators.base.labels import Labels, check_labels
+from separatrix.estimators.base.monitor import Monitor
+from separatrix.estimators.base.validation import CLASS_WEIGHT, check_parameters, keeping_last_fit
+from separatrix.estimators.base.weightless import ABSENT, CONSTANT
+from separatrix.estimators.svm.kernel_machine import KernelMachine, Training
+from separatrix.objective.one_vs_one import class_pairs, coupled_log_probabilities, votes
+from separatrix.objective.probabilities import log_probabilities, probabilities
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.memory import recall
+from separatrix.runtime.threads import own_threads
+from separatrix.solvers.calibration import held_out_folds, log_odds_line
+from separatrix.solvers.problem import Certificate, Stopping, worst
+from separatrix.solvers.svm.kernel.dual import Dual, Machine
+from separatrix.solvers.svm.kernel.small_pairs import Outcomes, has_small_pairs, solve_small_pairs
+from separatrix.solvers.svm.kernel.trainers import Trainer
+
+
+class _Machines(NamedTuple):
+    table: Floats  # each row's multiplier against each other class
+    intercepts: Floats
+    steps: Indices
+    coefs: list[Any]  # of a linear kernel
+    lines: list[Any]  # from scores to log-odds
+    certificate: Certificate
+
+
+def _has_probability(model: "SVC") -> bool:
+    if not model._is_calibrating():
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class SVC(ClassifierMixin, KernelMachine):
+    """A support vector classifier with a kernel, fitted to its optimum on every core.
+
+    Minimises ``C * sum(weight * hinge) + |w|^2 / 2`` in the kernel's feature space, for each pair
+    of classes.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a row inside the margin. ``np.inf`` asks for a hard margin.
+    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable, default="rbf"
+        A callable takes two sets of rows and returns the matrix between them.
+    degree : int, default=3
+        Of the "poly" kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        For "rbf", "poly" and "sigmoid". "auto" is ``1 / n_features``; "scale" divides that by the
+        variance of X, with rows counted by their sample weights.
+    coef0 : float, default=0.0
+        The constant in "poly" and "sigmoid".
+    shrinking, break_ties
+        Checked and accepted. Rows are always set aside, and ties always broken.
+    probability : bool, default=False
+        Whether to calibrate probabilities on five folds. ``predict`` and ``decision_function``
+        then follow them.
+    tol : float, default=1e-3
+        The largest violation of the optimality conditions. The fit also goes on until its
+        relative duality gap is at most ``tol / 100``.
+    cache_size : float, default=200
+        The most memory for kernel values, in megabytes.
+    class_weight : dict or "balanced", default=None
+        A factor for each class's rows. "balanced" gives the classes equal total weight.
+    verbose : bool, default=False
+        Whether to show a progress bar on stderr.
+    max_iter : int, default=-1
+        The most steps for each pair of classes, or -1 for no limit.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        For three or more classes: a column for each class, or for each pair.
+    random_state : int or RandomState, default=None
+        Draws the calibration's folds. None is a fixed draw.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+
+    Attributes
+    ----------
+    classes_, class_weight_ : ndarray of shape (n_classes,)
+    support_ : ndarray of shape (n_support,)
+        The support vectors' row numbers, class by class.
+    support_vectors_ : array of shape (n_support, n_features)
+    n_support_ : ndarray of shape (n_classes,)
+    dual_coef_ : array of shape (n_classes - 1, n_support)
+        Each support vector's signed multiplier against each other class.
+    intercept_, n_iter_ : ndarray of shape (n_pairs,)
+    coef_ : array of shape (n_pairs, n_features)
+        Only for the linear kernel.
+    probA_, probB_ : ndarray of shape (n_pairs,)
+        The calibration, as LIBSVM states it. Empty without `probability`.
+    certificate_ : Certificate
+        ``converged``, ``gap``, ``proven``, ``solver`` and ``iterations``, of the worst pair.
+    fit_status_ : int
+        0, or 1 if the solver stopped short.
+    shape_fit_, n_features_in_, feature_names_in_
+        Of the training X.
+
+    Examples
+    --------
+    >>> from separatrix import SVC
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], ["even", "even", "odd", "odd"]
+    >>> model = SVC(C=10).fit(X, y)
+    >>> model.predict([[0.9, 0.1]]).tolist(), model.n_support_.tolist()
+    (['odd'], [2, 2])
+    """
+
+    _parameter_constraints: ClassVar = KernelMachine._parameter_constraints | {
+        "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],
+        "class_weight": CLASS_WEIGHT,
+        "decision_function_shape": [StrOptions({"ovr", "ovo"})],
+        "break_ties": ["boolean"],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the optimum, or warn why not.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            For ``kernel="precomputed"``, of shape (n_samples, n_samples).
+        y : array of shape (n_samples,)
+        sample_weight : array of shape (n_samples,), default=None
+            A weight of 2 is the row twice; a weight of 0 leaves it out.
+        """
+        check_parameters(self)
+        with own_threads(self.n_jobs), keeping_last_fit(self):
+            checked, n_rows = self._check_input(X, fitting=True)
+            labels = recall(check_labels, y, n_rows, sample_weight, self.class_weight)
+            training = self._prepare(checked, labels.sample_weights, labels.codes)
+            labels = labels.subset(training.rows)
+            with Monitor(self, self.tol, X, y, sample_weight) as monitor:
+                machines = self._solve(training, labels, y, monitor)
+                support = np.flatnonzero(machines.table.any(axis=0))
+                support = support[np.argsort(labels.codes[support], kind="stable")]
+                found = machines.intercepts, machines.coefs, machines.certificate
+                cause = self._store(checked, training, support, machines.table[:, support], *found)
+                self._store_classes(machines, labels, support)
+                monitor.finish(self.certificate_)
+        self._warn(cause)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The class with the best score. Of two classes, a score of zero gives the first."""
+        scores = self._scores(X, self._by_class)
+        best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
+        return self.classes_.take(best)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Scores; with `probability`, log-odds for pairs and log-probabilities for classes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) for two classes, else (n_samples, n_classes), or
+        (n_samples, n_pairs) for "ovo", where a positive score favours the pair's first class.
+        """
+        by_pair = self.decision_function_shape == "ovo"
+        scores = self._scores(X, self._by_pair if by_pair else self._by_class)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @available_if(_has_probability)
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, in the order of ``classes_``."""
+        return probabilities(self._calibrated_scores(X), one_vs_rest=False)
+
+    @available_if(_has_probability)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of ``predict_proba``."""
+        return log_probabilities(self._calibrated_scores(X), one_vs_rest=False)
+
+    def _is_calibrating(self) -> bool:
+        return bool(self.probability) and not isinstance(self.probability, str)
+
+    def _solve(self, training: Training, labels: Labels, y: Any, monitor: Monitor) -> _Machines:
+        n_classes, bounds = len(labels.classes), self._bounds(labels.weights)
+        trainer = training.trainer
+        sizes = np.bincount(labels.codes, minlength=n_classes)
+        path = self._path(training, y, bounds)
+        table = path.start()
+        table = np.zeros((n_classes - 1, len(bounds))) if table is None else table
+        (first, second), stopping = class_pairs(n_classes), self._stopping(monitor)
+        quick = Outcomes.none(len(first))
+        # The two routes break ties differently, which only an indefinite kernel would notice.
+        is_free = self.max_iter < 0 and not monitor.is_watched and training.is_surely_convex
+        if is_free and training.stored and has_small_pairs(sizes):
+            quick = solve_small_pairs(training.stored, sizes, bounds, table, stopping.tolerance)
+        is_left = (quick.gaps == np.inf) | self._is_calibrating()
+        left, seed = np.flatnonzero(is_left), 0
+        members = [np.flatnonzero(labels.codes == k) for k in range(n_classes * is_left.any())]
+        if self._is_calibrating() and self.random_state is not None:
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+
+        def solve(position: int) -> tuple[Certificate, Any, Any]:
+            k = left[position]
+            if not sizes[first[k]] or not sizes[second[k]]:  # a class of no weight always loses
+                lead = float(sizes[first[k]] > 0) - float(sizes[second[k]] > 0)
+                quick.intercepts[k] = lead if n_classes > 2 else -lead
+                return CONSTANT, np.zeros(getattr(self, "n_features_in_", 0)), (-ABSENT, 0.0)
+            rows = np.sort(np.concatenate([members[first[k]], members[second[k]]]))
+            is_first = labels.codes[rows] == first[k]
+            is_positive = is_first == (n_classes > 2)
+            high = bounds[rows] * is_positive
+            place = (np.where(is_first, second[k] - 1, first[k]), rows)
+            dual = Dual(2.0 * is_positive - 1, high - bounds[rows], high, 0.0)
+            start = table[place]
+            machine = trainer.train(rows, dual, stopping, start if start.any() else None)
+            line = None
+            table[place], quick.intercepts[k] = machine.multipliers, machine.intercept
+            quick.steps[k] += machine.certificate.iterations
+            if self._is_calibrating():
+                scores = _held_out_scores(trainer, rows, dual, machine, stopping, seed)
+                line = log_odds_line(scores, dual.targets, labels.weights[rows])
+            return machine.certificate, machine.coef, line
+
+        solved = monitor.each(solve, len(left), trainer.most_threads(np.sort(sizes)[-2:].sum()))
+        certificates, coefs, lines = ([each[i] for each in solved] for i in range(3))
+        if not is_left.all():
+            gap = float(quick.gaps[~is_left].max())
+            certificates.append(Certificate(True, gap, True, "smo", int(quick.steps.max())))
+        path.leave(table)
+        lines = lines * self._is_calibrating()
+        return _Machines(table, quick.intercepts, quick.steps, coefs, lines, worst(certificates))
+
+    def _store_classes(self, machines: _Machines, labels: Labels, support: Indices) -> None:
+        self.classes_, self.class_weight_ = labels.classes, labels.factors
+        counts = np.bincount(labels.codes[support], minlength=len(labels.classes))
+        self.n_support_, self.n_iter_ = counts.astype(np.int32), machines.steps
+        slopes, offsets = np.array(machines.lines).reshape(-1, 2).T
+        # LIBSVM's odds are against the first class, from a score that favours it.
+        self.probA_, self.probB_ = -slopes, -offsets if len(counts) > 2 else offsets
+
+    def _sum_over_support(self, matrix: KernelMatrix, rows: Indices, columns: Array) -> Floats:
+        n_classes = len(self.classes_)
+        if n_classes == 2:
+            return super()._sum_over_support(matrix, rows, columns)
+        stops, weights = np.cumsum(self.n_support_), self._dual_coef
+        if isinstance(matrix, StoredKernel):  # reading each class whole beats picking from it
+            block, places = matrix.values[rows[0] : rows[-1] + 1], matrix.places[columns]
+            weights = np.zeros((n_classes - 1, len(matrix.order)))
+            weights[:, places], stops = self._dual_coef, np.r_[-1, places][stops] + 1
+        else:
+            block = matrix.block(rows, columns)
+        sums = np.empty((n_classes, n_classes - 1, len(rows)))
+        for k, own in enumerate(map(slice, [0, *stops.tolist()], stops.tolist())):
+            np.matmul(weights[:, own], block[:, own].T, out=sums[k])
+        first, second = class_pairs(n_classes)
+        return (sums[first, second - 1] + sums[second, first]).T
+
+    def _by_pair(self, raw: Floats) -> Floats:
+        if not len(self.probA_):
+            return raw
+        return -self.probA_ * raw + (self.probB_ if raw.shape[1] == 1 else -self.probB_)
+
+    def _by_class(self, raw: Floats) -> Floats:
+        scores, n_classes = self._by_pair(raw), len(self.classes_)
+        if n_classes == 2:
+            return scores
+        if len(self.probA_):
+            return coupled_log_probabilities(scores, self.n_support_)
+        return votes(scores, n_classes)
+
+    def _calibrated_scores(self, X: Any) -> Floats:
+        if not len(getattr(self, "probA_", [None])):
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        return self._scores(X, self._by_class)
+
+
+def _held_out_scores(
+    trainer: Trainer, rows: Indices, dual: Dual, whole: Machine, stopping: Stopping, seed: int
+) -> Floats:
+    scores = trainer.score(whole, rows, rows)
+    for is_out in held_out_folds(dual.targets, scores, seed):
+        kept = np.flatnonzero(~is_out)
+        # The whole fit's multipliers are a good start, once the two classes' balance again.
+        start = whole.multipliers[kept]
+        up, down = start[start > 0].sum(), -start[start < 0].sum()
+        start *= min(up, down) / (np.where(start > 0, up, down) + 1e-300)
+        machine = trainer.train(rows[kept], dual.subset(kept), stopping, start)
+        scores[is_out] = trainer.score(machine, rows[kept], rows[is_out])
+    return scores

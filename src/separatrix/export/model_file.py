@@ -1,0 +1,103 @@
+"""`save` and `load`. The format is in docs/model-file.md."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix import __version__
+from separatrix.export.codec import Encoder, decode
+from separatrix.export.files import replacing
+from separatrix.export.migrations import migrate
+from separatrix.runtime.arrays import Array
+
+VERSION = 2
+MARK = rb'(?s)\A.{8}\{"__metadata__":\{.*"format":"separatrix"'
+_DOCUMENT = "document"
+
+
+class ModelFileError(ValueError):
+    """The file is not a model, is damaged, or is from a later release."""
+
+
+def save(model: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Write a fitted model to one file, which holds data and no code.
+
+    The file appears whole or not at all.
+
+    Parameters
+    ----------
+    model : any of separatrix's estimators, a `TableModel`, or a search over them
+    path : str or path
+    overwrite : bool, default=False
+        Whether to replace a file that is not a saved model. A saved model is always replaced.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from separatrix import Ridge, load, save
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(Ridge(alpha=2).fit([[-1], [1]], [-1, 1]), f"{folder}/ridge.model")
+    ...     load(f"{folder}/ridge.model").predict([[4]]).round(9).tolist()
+    [2.0]
+    """
+    encoder = Encoder()
+    document = encoder.encode(model)
+    check_is_fitted(model)
+    text = json.dumps(document, allow_nan=False, separators=(",", ":"))
+    tensors = encoder.tensors | {_DOCUMENT: np.frombuffer(text.encode(), np.uint8)}
+    about = {"format": "separatrix", "version": str(VERSION), "written_by": __version__}
+    content = safetensors.numpy.save(tensors, about | {"sha256": _digest(tensors)})
+    with replacing(Path(path), MARK, overwrite) as file:
+        file.write(content)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` or ``separatrix fit`` wrote. Loading runs no code from the file."""
+    with open(path, "rb") as file:
+        is_marked = b'"separatrix"' in file.read(1000)
+    try:
+        with safe_open(path, "numpy") as file:
+            about = file.metadata() or {}
+            if about.get("format") != "separatrix":
+                raise ValueError("its format is not named")
+            if int(about["version"]) > VERSION:
+                raise ModelFileError(
+                    f"{path} has format version {int(about['version'])}, from a newer separatrix. "
+                    f"This one, {__version__}, reads up to version {VERSION}: upgrade it."
+                )
+            names = file.keys()
+            tensors = {name: file.get_tensor(name) for name in names}
+        if int(about["version"]) < 1 or _digest(tensors) != about["sha256"]:
+            raise ValueError("its checksum does not match")
+        migrate(document := json.loads(tensors[_DOCUMENT].tobytes()), int(about["version"]))
+        model = decode(document, tensors)
+        check_is_fitted(model)
+    except ModelFileError:
+        raise
+    except (
+        SafetensorError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        problem = f"is damaged ({error})" if is_marked else "is not a separatrix model file"
+        raise ModelFileError(f"{path} {problem}.") from error
+    return model
+
+
+def _digest(tensors: dict[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(tensors.items()):
+        digest.update(f"{name} {array.dtype.name} {list(array.shape)}\n".encode())
+        digest.update(array.astype(array.dtype.newbyteorder("<"), copy=False).reshape(-1).data)
+    return digest.hexdigest()

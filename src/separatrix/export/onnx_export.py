@@ -1,0 +1,268 @@
+"""Linear and kernel models as ONNX graphs, which compute in float64 as the library does."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix.estimators.base.linear_model import LinearModel
+from separatrix.estimators.svm.kernel_machine import KernelMachine
+from separatrix.export.files import replacing
+from separatrix.objective.one_vs_one import LEAST_ODDS, class_pairs, exclusions
+from separatrix.runtime.arrays import Array, Floats
+from separatrix.tabular import effects
+from separatrix.tabular.encoders import Number, Numbered
+from separatrix.tabular.model import TableModel
+
+if TYPE_CHECKING:
+    from separatrix.export.onnx_graph import Graph
+
+MARK = rb"(?s)\A\x08.\x12\x0aseparatrix"
+
+
+def to_onnx(
+    model: Any,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    dtype: Any = np.float64,
+    overwrite: bool = False,
+) -> Any:
+    """A linear or kernel model on numeric input, as an ``onnx.ModelProto``.
+
+    Its input is ``X``, with a row for each case. A classifier's outputs are ``label``,
+    ``probabilities`` if it has them, and ``scores``; a regressor's is ``prediction``.
+
+    Parameters
+    ----------
+    model : an estimator, a search, or a `TableModel` of numeric columns
+        For a `TableModel`, NaN is a missing value. The metadata's "columns" lists their order.
+    path : str or path, default=None
+        A file to write it to as well.
+    dtype : {numpy.float64, numpy.float32}, default=numpy.float64
+        Of the input.
+    overwrite : bool, default=False
+        Whether to replace a file that separatrix did not export.
+
+    Examples
+    --------
+    >>> from separatrix import SVC, to_onnx
+    >>> exported = to_onnx(SVC().fit([[0], [1]], ["no", "yes"]))
+    >>> [each.name for each in exported.graph.output]
+    ['label', 'scores']
+    """
+    model = getattr(model, "best_estimator_", model)
+    if isinstance(model, Pipeline):
+        for name, step in model.steps[:-1]:
+            if step not in (None, "passthrough"):
+                raise TypeError(f"Cannot export {type(step).__name__} (step {name!r}) to ONNX.")
+        model = model[-1]
+    inner = getattr(model, "estimator_", model) if isinstance(model, TableModel) else model
+    if not isinstance(inner, LinearModel | KernelMachine | TableModel):
+        raise TypeError(
+            f"Cannot export {type(inner).__name__} to ONNX: only linear and kernel models."
+        )
+    check_is_fitted(model)
+    names = _columns(model) if inner is not model else list(getattr(model, "feature_names_in_", []))
+    try:
+        from separatrix.export.onnx_graph import DOUBLE, Graph
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            "Exporting to ONNX needs: pip install 'separatrix[onnx]'"
+        ) from error
+    graph = Graph(len(names) or getattr(model, "n_features_in_", 0), dtype)
+    X = graph("Cast", "X", to=DOUBLE)
+    if inner is not model:
+        scores, chances = _table_scores(graph, model, X)
+    else:
+        scores = _scores(graph, model, X)
+        chances = _chances(graph, model, scores) if hasattr(model, "predict_proba") else None
+    if is_classifier(model):
+        _finish_classifier(graph, model, scores, chances)
+    elif inner is model and np.ndim(model.coef_ if isinstance(model, LinearModel) else 0) == 2:
+        graph.output("prediction", scores, np.float64, model.coef_.shape[0])
+    else:
+        graph.output("prediction", graph("Squeeze", scores, [1]), np.float64)
+    exported = graph.finish({"columns": json.dumps(names)} if names else {})
+    if path is not None:
+        with replacing(Path(path), MARK, overwrite) as file:
+            file.write(exported.SerializeToString())
+    return exported
+
+
+def _dense(array: Any) -> Floats:
+    return np.atleast_2d(array.toarray() if sparse.issparse(array) else array).astype(np.float64)
+
+
+def _columns(model: TableModel) -> list[str]:
+    for name, kind, _ in model.columns_:
+        if kind in ("category", "date", "text"):
+            raise ValueError(
+                f"Cannot export column {name!r} to ONNX: it is {kind}, not a number."
+                + " SQL can hold it." * (kind != "text" and effects.is_linear(model))
+            )
+    return [
+        name
+        for each in model.encoders_
+        for name in (each.terms() if isinstance(each, Numbered) else [each.column])
+    ]
+
+
+def _table_scores(graph: "Graph", model: TableModel, X: str) -> tuple[str, str | None]:
+    encoders: list[Any] = model.encoders_
+    if isinstance(encoders[0], Number):
+        medians, means, slopes = (
+            np.array([getattr(e, n) for e in encoders]) for n in ("median", "mean", "slope")
+        )
+        is_missing = graph("Not", graph("Equal", X, X))
+        values = graph("Mul", graph("Sub", graph("Where", is_missing, medians, X), means), slopes)
+        order = [
+            k + len(encoders) * f
+            for k, each in enumerate(encoders)
+            for f in range(1 + each.has_flag)
+        ]
+        features = graph(
+            "Gather", graph("Concat", values, graph.flag(is_missing), axis=1), order, axis=1
+        )
+    else:
+        features = graph("Mul", X, encoders[0].slopes)
+    if effects.is_linear(model):
+        coef, intercept = effects.plane(model)
+        scores = graph.affine(features, coef.T, intercept)
+    else:
+        if len(getattr(model.estimator_, "classes_", ())) != model.n_classes_:
+            raise ValueError(
+                "Cannot export to ONNX a kernel model that never saw one of its classes."
+            )
+        raw = graph("Mul", _scores(graph, model.estimator_, features), float(model.link_.slope))
+        scores = graph("Add", raw, model.link_.offsets)
+    return scores, _softmax(graph, scores, model.n_classes_) if model.n_classes_ else None
+
+
+def _scores(graph: "Graph", model: Any, X: str) -> str:
+    """A column for each class or target; or one, for the second of two classes."""
+    if isinstance(model, LinearModel):
+        return graph.affine(X, _dense(model.coef_).T, model.intercept_)
+    raw, count = _machine_scores(graph, model, X), len(getattr(model, "classes_", ()))
+    if len(getattr(model, "probA_", ())):
+        offsets = model.probB_ if count == 2 else -model.probB_
+        raw = graph("Add", graph("Mul", raw, -model.probA_), offsets)
+        return raw if count == 2 else graph("Log", _coupled(graph, raw, model.n_support_))
+    if count < 3:
+        return raw
+    first, second = (np.eye(count)[each] for each in class_pairs(count))
+    wins = graph.affine(graph.flag(graph("Less", raw, 0.0)), second - first, first.sum(axis=0))
+    sums = graph("MatMul", raw, first - second)
+    return graph(
+        "Add", wins, graph("Div", sums, graph("Mul", graph("Add", graph("Abs", sums), 1.0), 3.0))
+    )
+
+
+def _machine_scores(graph: "Graph", model: Any, X: str) -> str:
+    if model.kernel == "linear":
+        return graph.affine(X, _dense(model.coef_).T, model.intercept_)
+    if model.kernel not in ("rbf", "poly", "sigmoid"):
+        name = getattr(model.kernel, "__name__", model.kernel)
+        raise ValueError(f"Cannot export the kernel {name!r} to ONNX: it is not a formula on X.")
+    vectors = _dense(model.support_vectors_)
+    table = _dense(model.dual_coef_)
+    gamma = float(model._gamma)
+    if not len(vectors):
+        return graph.affine(
+            X, np.zeros((vectors.shape[1], len(model.intercept_))), model.intercept_
+        )
+    if model.kernel == "rbf":
+        centre = vectors.mean(axis=0)  # so that the expanded square does not cancel
+        X, vectors = graph("Sub", X, centre), vectors - centre
+        cross = graph.affine(X, 2 * gamma * vectors.T, -gamma * (vectors**2).sum(axis=1))
+        own = graph("Mul", graph.row_sums(graph("Mul", X, X)), gamma)
+        values = graph("Exp", graph("Min", graph("Sub", cross, own), 0.0))
+    else:
+        base = graph.affine(X, gamma * vectors.T, model.coef0)
+        values = (
+            graph("Pow", base, float(model.degree))
+            if model.kernel == "poly"
+            else graph("Tanh", base)
+        )
+    codes = np.repeat(np.arange(len(model.n_support_)), model.n_support_)
+    pairs = zip(*class_pairs(len(table) + 1), strict=True)
+    weights = [table[b - 1] * (codes == a) + table[a] * (codes == b) for a, b in pairs]
+    return graph.affine(values, np.transpose(weights), model.intercept_)
+
+
+def _sigmoid(graph: "Graph", x: str) -> str:
+    return graph(
+        "Div", 1.0, graph("Add", graph("Exp", graph.clip(graph("Neg", x), -700, 700)), 1.0)
+    )
+
+
+def _coupled(graph: "Graph", log_odds: str, n_support: Array) -> str:
+    """`coupled_log_probabilities`, with its definite system solved by elimination."""
+    count, own = len(n_support), np.arange(len(n_support))
+    (first, second), unit = class_pairs(count), np.eye(count * (count + 1))
+    r = graph.clip(_sigmoid(graph, log_odds), LEAST_ODDS, 1 - LEAST_ODDS)
+    rest = graph("Sub", 1.0, r)
+
+    def cells(rows: Array, columns: Array) -> Floats:
+        return unit[rows * (count + 1) + columns]
+
+    constants = 1 + exclusions(n_support) @ cells(own, own)
+    flat = graph.affine(
+        graph("Mul", r, rest), -cells(first, second) - cells(second, first), constants
+    )
+    for share, own in ((r, second), (rest, first)):
+        flat = graph("Add", flat, graph("MatMul", graph("Mul", share, share), cells(own, own)))
+    system = graph("Reshape", flat, [-1, count, count + 1])
+    for k in range(count):
+        row, column = (graph("Gather", system, [k], axis=axis) for axis in (1, 2))
+        row = graph("Div", row, graph("Gather", row, [k], axis=2))
+        system = graph(
+            "Sub", system, graph("Mul", graph("Sub", column, np.eye(count)[:, [k]]), row)
+        )
+    return _normalised(graph, graph("Max", graph("Gather", system, count, axis=2), 1e-16))
+
+
+def _normalised(graph: "Graph", x: str) -> str:
+    return graph("Div", x, graph.row_sums(x))
+
+
+def _softmax(graph: "Graph", scores: str, count: int) -> str:
+    return graph("Softmax", graph("MatMul", scores, [[0.0, 1.0]]) if count == 2 else scores)
+
+
+def _chances(graph: "Graph", model: Any, scores: str) -> str:
+    count, loss = len(model.classes_), getattr(model, "loss", None)
+    if loss == "modified_huber":
+        both = graph("MatMul", scores, [[-1.0, 1.0]]) if count == 2 else scores
+        return _normalised(graph, graph("Max", graph("Add", graph.clip(both, -1, 1), 1.0), 1e-30))
+    if count > 2 and (loss == "log_loss" or getattr(model, "multi_class", None) == "ovr"):
+        tail = graph("Log", graph("Add", graph("Exp", graph("Neg", graph("Abs", scores))), 1.0))
+        scores = graph("Sub", graph("Min", scores, 0.0), tail)
+    return _softmax(graph, scores, count)
+
+
+def _finish_classifier(graph: "Graph", model: Any, scores: str, chances: str | None) -> None:
+    if getattr(model, "_is_multilabel", False):
+        raise ValueError(f"Cannot export a multilabel {type(model).__name__} to ONNX.")
+    labels, count = np.array(model.classes_.tolist()), len(model.classes_)
+    labels = labels if labels.dtype.kind in "biuf" else labels.astype(str).astype(object)
+    if count > 2:
+        best = graph("ArgMax", scores, axis=1, keepdims=0)
+    else:
+        test = "GreaterOrEqual" if getattr(model, "_tie_is_second", False) else "Greater"
+        is_second = graph(test, graph("Squeeze", scores, [1]), 0.0)
+        if getattr(model, "threshold_", None) is not None:
+            is_low = graph(
+                "Less", graph("Gather", chances, model.positive_, axis=1), model.threshold_
+            )
+            is_second = graph("Not", is_low) if model.positive_ else is_low
+        best = graph("Cast", is_second, to=7)  # INT64
+    graph.output("label", graph("Gather", labels, best), labels.dtype)
+    if chances is not None:
+        graph.output("probabilities", chances, np.float64, count)
+    graph.output("scores", scores, np.float64, count if count > 2 else 1)

@@ -1,0 +1,1 @@
+"""From files and data frames to columns: readers, numbers, dates and spellings."""

@@ -1,0 +1,274 @@
+"""scikit-learn's grid search and validation curve, with the work shared between cells."""
+
+import time
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.base import clone, is_classifier
+from sklearn.metrics._scorer import _MultimetricScorer
+from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.model_selection._validation import (
+    _insert_error_scores,
+    _warn_or_raise_about_fit_failures,
+)
+from sklearn.utils import indexable
+from sklearn.utils.validation import _check_method_params
+
+from separatrix.estimators.base.validation import refuse_dask
+from separatrix.estimators.least_squares.lasso import ElasticNet
+from separatrix.estimators.least_squares.ridge import LinearRegression, Ridge, RidgeClassifier
+from separatrix.estimators.logistic.regression import LogisticRegression
+from separatrix.estimators.svm.linear import LinearSVC
+from separatrix.model_selection import choice
+from separatrix.model_selection.candidates import Plan, plan
+from separatrix.model_selection.cells import Split, Trial
+from separatrix.runtime.arrays import Floats
+from separatrix.runtime.backends import current_client, is_dask
+from separatrix.runtime.device import to_host
+from separatrix.runtime.progress import Tally
+from separatrix.runtime.threads import own_threads
+
+ONE_SE = "one_se"
+_FIT_IN_PARTS = (
+    LogisticRegression,
+    LinearSVC,
+    LinearRegression,
+    Ridge,
+    RidgeClassifier,
+    ElasticNet,
+)
+
+
+class GridSearchCV(model_selection.GridSearchCV):
+    """Try every combination of parameters by cross-validation, at little more than one fit a fold.
+
+    For separatrix's estimators, alone or at the end of a ``Pipeline``, each fold is prepared once
+    and each fit starts from its neighbour's. Any other estimator is searched by scikit-learn.
+
+    Parameters
+    ----------
+    estimator, param_grid, scoring, cv, pre_dispatch, error_score, return_train_score
+        As in scikit-learn.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may. For other libraries'
+        estimators it is the number of processes, as in scikit-learn. Unless it is 1, the fits go
+        to any Dask cluster that this process has joined.
+    refit : bool, str or callable, default=True
+        As in scikit-learn, or "one_se": the simplest model whose score is within one standard
+        error of the best.
+    verbose : int, default=0
+        Whether to show a progress bar on stderr.
+
+    Attributes
+    ----------
+    edges_ : dict
+        "least" or "greatest", for each parameter whose best value ends its range. There is a
+        warning too.
+    cv_results_, best_estimator_, best_params_, best_score_, best_index_, scorer_, n_splits_
+        As in scikit-learn, with its other attributes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from separatrix import SVC, GridSearchCV
+    >>> search = GridSearchCV(SVC(), {"C": [0.01, 1, 100], "gamma": [0.01, 0.1, 10]})
+    >>> search.fit(*load_iris(return_X_y=True)).best_params_
+    {'C': 1, 'gamma': 0.1}
+    """
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Search, and refit the best. `params` holds any ``groups`` and ``sample_weight``."""
+        self._validate_params()
+        X, y = to_host(X), to_host(y)
+        grid = list(ParameterGrid(self.param_grid))
+        if self._wants_simplest():
+            choice.check_has_order(grid)
+        shares = plan(self.estimator, grid, has_metadata=bool(params))
+        is_watched = hasattr(self, "_skl_callbacks") or hasattr(self, "_parent_callback_ctx")
+        if is_watched or not shares.families:
+            super().fit(X, y, **params)
+        else:
+            self._search(X, y, params, grid, shares)
+        self._note_edges()
+        return self
+
+    def _search(self, X: Any, y: Any, params: Any, grid: choice.Grid, shares: Plan) -> None:
+        scorers, metric = self._get_scorers()
+        whole, client = X, current_client() if self.n_jobs != 1 else None
+        if is_dask(X):  # each fit is spread over the cluster instead
+            (whole, X, y, params), client = _for_folds(X, y, params, shares), None
+        X, y = indexable(X, y)
+        routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splits = list(splitter.split(X, y, **routed.splitter.split))
+        if not splits:
+            raise ValueError("No fits were performed. Was the CV iterator empty?")
+        if len(splits) != (expected := splitter.get_n_splits(X, y, **routed.splitter.split)):
+            raise ValueError(
+                "cv.split and cv.get_n_splits return inconsistent results. "
+                f"Expected {expected} splits, got {len(splits)}"
+            )
+        trial = Trial(
+            X,
+            y,
+            scorers,
+            dict(routed.estimator.fit),
+            dict(routed.scorer.score),
+            self.error_score,
+            self.return_train_score,
+        )
+        tally = Tally("search", len(grid) * len(splits), self.verbose)
+        cells = trial.run(
+            self.estimator, grid, shares, splits, self.n_jobs, self.pre_dispatch, tally, client
+        )
+        _warn_or_raise_about_fit_failures(cells, self.error_score)
+        if callable(self.scoring):
+            _insert_error_scores(cells, self.error_score)
+        results = self._format_results(grid, len(splits), cells)
+        self.n_splits_, self.multimetric_ = len(splits), isinstance(cells[0]["test_scores"], dict)
+        if callable(self.scoring) and self.multimetric_:
+            self._check_refit_for_multimetric(cells[0]["test_scores"])
+            metric = self.refit
+        if self.refit or not self.multimetric_:
+            self.best_index_ = self._select_best_index(self.refit, metric, results)
+            self.best_params_ = grid[self.best_index_]
+            if not callable(self.refit):
+                self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
+        if self.refit:
+            self._refit(whole if is_dask(X) else X, y, trial.fit_parameters)
+        self.scorer_ = scorers._scorers if isinstance(scorers, _MultimetricScorer) else scorers
+        self.cv_results_ = results
+
+    def _refit(self, X: Any, y: Any, parameters: dict[str, Any]) -> None:
+        best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
+        started = time.perf_counter()
+        with own_threads(self.n_jobs, holds_blas=False):
+            self.best_estimator_ = best.fit(X, y, **parameters)
+        self.refit_time_ = time.perf_counter() - started
+        self.__dict__.pop("feature_names_in_", None)
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
+
+    def _wants_simplest(self) -> bool:
+        return isinstance(self.refit, str) and self.refit == ONE_SE
+
+    def _check_refit_for_multimetric(self, scores: Any) -> None:
+        if self._wants_simplest() and ONE_SE not in scores:
+            raise ValueError("refit='one_se' needs a single scorer, to say which model is best.")
+        super()._check_refit_for_multimetric(scores)
+
+    def _select_best_index(self, refit: Any, refit_metric: str, results: dict[str, Any]) -> Any:
+        if not self._wants_simplest():
+            return super()._select_best_index(refit, refit_metric, results)
+        scores = _by_fold(results, f"test_{refit_metric}", self.n_splits_)
+        return choice.simplest_within_one_error(
+            choice.completed(self.estimator, results["params"]), scores
+        )
+
+    def _note_edges(self) -> None:
+        metric, results = self.refit if self.multimetric_ else "score", self.cv_results_
+        self.edges_ = {}
+        if f"mean_test_{metric}" in results:
+            grid, best = results["params"], results[f"rank_test_{metric}"].argmin()
+            self.edges_ = choice.edges(grid, results[f"mean_test_{metric}"], best)
+            if self.edges_:
+                message = choice.describe_edges(grid[best], self.edges_)
+                warnings.warn(message, choice.GridEdgeWarning, stacklevel=3)
+
+
+def _for_folds(X: Any, y: Any, params: dict[str, Any], shares: Plan) -> tuple[Any, ...]:
+    """X stays on the cluster. Splitters and scorers need the labels, groups and weights here."""
+    from separatrix.design.cluster import as_array, with_order_fixed
+
+    for each in (each for paths in shares.families for path in paths for each in path):
+        if not isinstance(each.whole, _FIT_IN_PARTS):
+            refuse_dask()
+    X, y, *values = with_order_fixed(X, y, *params.values())
+    return X, as_array(X), np.asarray(y), dict(zip(params, values, strict=True))
+
+
+def _by_fold(results: dict[str, Any], name: str, n_splits: int) -> Floats:
+    return np.column_stack([results[f"split{k}_{name}"] for k in range(n_splits)])
+
+
+def scores_by_value(
+    model: Any,
+    name: str,
+    values: Floats,
+    X: Any,
+    y: Any,
+    splits: list[Split],
+    scorer: Any,
+    for_fit: dict[str, Any],
+    for_scorer: dict[str, Any],
+) -> Floats:
+    """Held-out scores, by value and fold, for one of our estimators."""
+    grid = [{name: value} for value in values.tolist()]
+    trial = Trial(X, y, scorer, for_fit, for_scorer, np.nan, False)
+    cells = trial.run(model, grid, plan(model, grid, False), splits, None, 0, Tally("", 0, False))
+    _warn_or_raise_about_fit_failures(cells, np.nan)
+    return np.reshape([cell["test_scores"] for cell in cells], (len(grid), -1))
+
+
+class _CurveSearch(GridSearchCV):
+    def _check_scorers_accept_sample_weight(self) -> bool:
+        return False  # as in scikit-learn, a curve's weights reach the scorer only if routed
+
+    def _note_edges(self) -> None:
+        pass
+
+
+def validation_curve(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    param_name: str,
+    param_range: Any,
+    groups: Any = None,
+    cv: Any = None,
+    scoring: Any = None,
+    n_jobs: int | None = None,
+    pre_dispatch: Any = "all",
+    verbose: int = 0,
+    error_score: Any = np.nan,
+    params: dict[str, Any] | None = None,
+) -> tuple[Floats, Floats]:
+    """Training and held-out scores at each value of one parameter.
+
+    The parameters are scikit-learn's; `n_jobs` and `verbose` are as for `GridSearchCV`.
+
+    Returns
+    -------
+    train_scores, test_scores : ndarray of shape (n_values, n_folds)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from separatrix import KNeighborsClassifier, validation_curve
+    >>> X, y = load_iris(return_X_y=True)
+    >>> train, test = validation_curve(
+    ...     KNeighborsClassifier(), X, y, param_name="n_neighbors", param_range=[1, 11]
+    ... )
+    >>> train.mean(axis=1).round(2).tolist(), test.mean(axis=1).round(2).tolist()
+    ([1.0, 0.98], [0.96, 0.98])
+    """
+    if isinstance(scoring, list | tuple | set | dict):
+        raise ValueError("A validation curve takes a single scorer.")
+    search = _CurveSearch(
+        estimator,
+        {param_name: list(param_range)},
+        scoring=scoring,
+        n_jobs=n_jobs,
+        refit=False,
+        cv=cv,
+        verbose=verbose,
+        pre_dispatch=pre_dispatch,
+        error_score=error_score,
+        return_train_score=True,
+    )
+    search.fit(X, y, **({} if groups is None else {"groups": groups}), **(params or {}))
+    results, folds = search.cv_results_, search.n_splits_
+    return _by_fold(results, "train_score", folds), _by_fold(results, "test_score", folds)

@@ -1,0 +1,194 @@
+"""Ridge regression that picks its own penalty."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import _check_method_params
+
+from separatrix.estimators.base.labels import check_regression
+from separatrix.estimators.base.linear_regressor import MultiTargetRegressor, squares_problem
+from separatrix.estimators.base.validation import (
+    N_JOBS,
+    POSITIVE,
+    check_features,
+    check_parameters,
+    check_values,
+    keeping_last_fit,
+    refuse_values,
+)
+from separatrix.estimators.least_squares.ridge import Ridge, prepare_squares
+from separatrix.model_selection.grid import scores_by_value
+from separatrix.model_selection.tuned import Tuned, as_grid, best_of
+from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import recall, remembering
+from separatrix.runtime.threads import own_threads
+from separatrix.solvers.dispatch.squares import least_squares
+from separatrix.solvers.problem import Problem, Stopping
+from separatrix.solvers.quadratic.leave_one_out import leave_one_out
+
+_LARGEST_DECOMPOSITION = 20_000
+
+
+class _Given(RegressorMixin, BaseEstimator):
+    """Hands a scorer predictions that were made elsewhere."""
+
+    def predict(self, predictions: Floats) -> Floats:
+        return predictions
+
+
+def _refit(problem: Problem) -> Floats:
+    return least_squares(problem, Stopping(1e-10, 1000))[0].coef
+
+
+class RidgeCV(Tuned, MultiTargetRegressor):
+    """`Ridge`, with alpha chosen by exact leave-one-out error at about the cost of three fits.
+
+    Parameters
+    ----------
+    alphas : array, default=(0.1, 1.0, 10.0)
+    fit_intercept : bool, default=True
+    scoring : str or callable, default=None
+        None is the mean squared error, negated; with `cv`, it is R².
+    cv : int, splitter or iterable, default=None
+        None leaves out each row in turn, which needs at most 20,000 rows or at most as many
+        columns.
+    gcv_mode
+        Checked and accepted. It never changes the answer.
+    store_cv_results : bool, default=False
+        Whether to keep each left-out row's result. Not with `cv`.
+    alpha_per_target : bool, default=False
+        Whether each target gets its own alpha. Not with `cv`.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+
+    Attributes
+    ----------
+    alpha_, best_score_ : float, or ndarray of shape (n_targets,)
+    cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
+        Weighted squared errors; with `scoring`, predictions. Only if `store_cv_results`.
+    edges_ : dict
+        ``{"alpha": "least"}`` or ``"greatest"`` if the best alpha ends the grid.
+    coef_, intercept_, certificate_, n_features_in_, feature_names_in_
+        As for `Ridge`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from separatrix import RidgeCV
+    >>> RidgeCV(alphas=[1e-4, 1e-2, 1]).fit(*load_diabetes(return_X_y=True)).alpha_
+    0.01
+    """
+
+    _parameter_constraints: ClassVar = {
+        "alphas": ["array-like", POSITIVE],
+        "fit_intercept": ["boolean"],
+        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
+        "cv": ["cv_object"],
+        "gcv_mode": [StrOptions({"auto", "svd", "eigen"}), None],
+        "store_cv_results": ["boolean"],
+        "alpha_per_target": ["boolean"],
+        "n_jobs": N_JOBS,
+    }
+
+    def __init__(
+        self,
+        alphas: Any = (0.1, 1.0, 10.0),
+        *,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        gcv_mode: str | None = None,
+        store_cv_results: bool = False,
+        alpha_per_target: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.gcv_mode = gcv_mode
+        self.store_cv_results = store_cv_results
+        self.alpha_per_target = alpha_per_target
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Choose alpha and fit. y has shape (n_samples,) or (n_samples, n_targets)."""
+        check_parameters(self)
+        alphas = as_grid(self.alphas, "alphas", takes_zero=self.cv is not None)
+        for name in ("store_cv_results", "alpha_per_target"):
+            if self.cv is not None and getattr(self, name):
+                raise ValueError(f"cv!=None and {name}=True are incompatible.")
+        with own_threads(self.n_jobs), keeping_last_fit(self), remembering():
+            X = check_features(self, X, fitting=True)
+            targets, weights = recall(check_regression, y, sample_weight, X.shape[0])
+            given = None if sample_weight is None else weights
+            for_splitter, for_scorer = self._route(given, params)
+            if self.cv is None:
+                scores = self._leave_one_out(X, targets, weights, alphas, for_scorer)
+            else:
+                check_values(self, X)
+                ridge, splits = self._plain(Ridge), self._splits(X, targets, for_splitter)
+                scorer, metadata = check_scoring(ridge, self.scoring), {"sample_weight": given}
+                scores = scores_by_value(
+                    ridge, "alpha", alphas, X, targets, splits, scorer, metadata, for_scorer
+                ).mean(axis=1)[None]
+            best = np.array([best_of(each) for each in scores])
+            chosen = alphas[best], scores[np.arange(len(best)), best]
+            alpha, score = chosen if len(best) > 1 else (each.item() for each in chosen)
+            model = self._plain(Ridge, alpha=alpha).fit(X, y, sample_weight)
+        self.alpha_, self.best_score_ = alpha, score
+        self._adopt(model, "coef_", "intercept_", "certificate_", "feature_means_")
+        self._note_edges("alpha", alphas, scores.mean(axis=0))
+        return self
+
+    def _scorer(self) -> Any:
+        return check_scoring(scoring=self.scoring)
+
+    def _leave_one_out(
+        self, X: Any, y: Floats, weights: Floats, alphas: Floats, metadata: dict[str, Any]
+    ) -> Floats:
+        """A row of scores, or one for each target."""
+        if min(X.shape) > _LARGEST_DECOMPOSITION:
+            raise ValueError(
+                f"Leave-one-out takes at most {_LARGEST_DECOMPOSITION:,} rows or as many columns; "
+                f"X has shape {X.shape}. Pass cv=5."
+            )
+        design, targets, used, _ = prepare_squares(self, X, y, weights)
+        problem = squares_problem(self, design, targets, used, 0.0, 1.0)
+        try:
+            keeps = self.store_cv_results or self.scoring is not None
+            squares, errors, is_blurred = leave_one_out(problem, alphas, keeps, _refit)
+        except FloatingPointError:
+            refuse_values(self, X)
+        if is_blurred:
+            warnings.warn(
+                "The leave-one-out errors may be wrong: X is too large to be made dense, and its "
+                "columns' scales differ so much that rounding hides the smaller ones. Scale "
+                "them, as with MaxAbsScaler, or pass cv=5.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        is_apart, rows = self.alpha_per_target and len(squares) > 1, np.flatnonzero(weights)
+        scores = -(squares if is_apart else squares.mean(axis=0, keepdims=True)) / len(y)
+        self.__dict__.pop("cv_results_", None)
+        if errors is None:
+            return scores
+        errors, truth = errors.reshape(len(rows), *y.shape[1:], -1), y[rows]
+        if self.scoring is None:
+            results = (errors.T**2 * used).T
+        else:
+            results, scorer = truth[..., None] - errors, self._scorer()
+            metadata = _check_method_params(X, metadata, rows)
+            for k, a in np.ndindex(scores.shape):
+                own = (slice(None), k) if is_apart else (...,)
+                scores[k, a] = scorer(_Given(), results[..., a][own], truth[own], **metadata)
+        if self.store_cv_results:
+            shape = len(y), *results.shape[1:]
+            self.cv_results_ = np.full(shape, 0.0 if self.scoring is None else np.nan)
+            self.cv_results_[rows] = results
+        return scores

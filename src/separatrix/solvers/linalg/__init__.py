@@ -1,0 +1,1 @@
+"""Factorisations, rank decisions and changes of basis that several solvers share."""

@@ -1,0 +1,60 @@
+"""Each query's best candidates so far, the worst of them first."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.compile import helper, kernel
+
+NO_ROW = np.iinfo(np.intp).max
+
+
+class Neighbors(NamedTuple):
+    distances: Floats
+    rows: Indices
+
+    @classmethod
+    def none(cls, n_queries: int, count: int) -> "Neighbors":
+        return cls(np.full((n_queries, count), np.inf), np.full((n_queries, count), NO_ROW))
+
+    def part(self, queries: slice) -> "Neighbors":
+        return Neighbors(self.distances[queries], self.rows[queries])
+
+
+@helper
+def offer(distances: Floats, rows: Indices, distance: float, row: int) -> bool:
+    """Replace the worst, if this one is nearer, or as near and earlier."""
+    if not _is_before(distance, row, distances[0], rows[0]):
+        return False
+    _sink(distances, rows, len(rows), distance, row)
+    return True
+
+
+@helper
+def _is_before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+    return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
+
+
+@helper
+def _sink(distances: Floats, rows: Indices, size: int, distance: float, row: int) -> None:
+    at = 0
+    while 2 * at + 1 < size:
+        left = 2 * at + 1
+        right = min(left + 1, size - 1)
+        child = left + _is_before(distances[left], rows[left], distances[right], rows[right])
+        if not _is_before(distance, row, distances[child], rows[child]):
+            break
+        distances[at], rows[at], at = distances[child], rows[child], child
+    distances[at], rows[at] = distance, row
+
+
+@kernel
+def sort(found: Neighbors) -> None:
+    """Turn each heap into a list, nearest first."""
+    for query in range(len(found.rows)):
+        distances, rows = found.distances[query], found.rows[query]
+        for last in range(len(rows) - 1, 0, -1):
+            distance, row = distances[last], rows[last]
+            distances[last], rows[last] = distances[0], rows[0]
+            _sink(distances, rows, last, distance, row)

@@ -1,0 +1,1 @@
+"""Newton's method: one loop, and the parts that find its steps."""

@@ -1,0 +1,110 @@
+"""Newton steps by conjugate gradients, which need only products with the Hessian.
+
+The preconditioner starts as the diagonal. A dearer and better one is built once the products have
+cost about as much as building it, so easy problems never pay for it and hard ones lose little.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix.design import Design
+from separatrix.runtime.arrays import Floats
+from separatrix.solvers.linalg.hessian import curved_rows
+from separatrix.solvers.newton.loop import Step
+from separatrix.solvers.problem import Point, Problem
+
+Operator = Callable[[Floats], Floats]
+_MOST_PRODUCTS = 1000
+
+
+class Preconditioner(NamedTuple):
+    build: Callable[[Point], Operator]
+    price: float  # of building it, in products
+
+
+def conjugate_gradients(
+    multiply: Operator, precondition: Operator, right: Floats, accuracy: float, most_products: int
+) -> tuple[Floats, int]:
+    """Solve multiply(x) = right. Return x, and the products used: all of them if it fell short.
+
+    `accuracy` bounds the share of the quadratic's decrease that is left on the table.
+    """
+    solution, residual = np.zeros_like(right), right.copy(order="K")
+    direction = precondition(residual)
+    energy = first_energy = float(np.vdot(residual, direction))
+    decrease = 0.0
+    for used in range(1, most_products + 1):
+        bent = multiply(direction)
+        bend = float(np.vdot(direction, bent))
+        if energy == 0:
+            return solution, used - 1
+        if not (energy > 0 and 0 < bend < np.inf):
+            # Rounding has taken over. A step of zero would pass for convergence, so give one.
+            return (solution if used > 1 else direction), most_products
+        length = energy / bend
+        solution += length * direction
+        residual -= length * bent
+        gain = length * energy
+        decrease += gain
+        improved = precondition(residual)
+        energy, last_energy = float(np.vdot(residual, improved)), energy
+        if energy <= accuracy * first_energy and used * gain <= 3 * accuracy**0.5 * decrease:
+            return solution, min(used, most_products - 1)
+        direction = improved + energy / last_energy * direction
+    return solution, most_products
+
+
+def hessian_product(design: Design, curvature: Floats, l2: Floats) -> Operator:
+    rows = design.all_rows
+    if design.deferred is None and not curvature.all():
+        rows = curved_rows(curvature)
+        curvature = curvature if len(rows) == len(curvature) else curvature[rows]
+    return lambda v: design.curvature_product(curvature, rows, v) + l2 * v
+
+
+class ConjugateGradientStep:
+    name = "newton-cg"
+
+    def __init__(self, problem: Problem, preconditioners: Sequence[Preconditioner]) -> None:
+        """The preconditioners come cheapest first."""
+        self._problem, self._preconditioners = problem, list(preconditioners)
+        self._precondition: Operator | None = None
+        self._since_built = self._on_this_kind = self._last_used = 0
+        self._last_gap = 1.0
+
+    def __call__(self, point: Point) -> Step:
+        kinds = self._preconditioners
+        expected = self._on_this_kind + 2 * self._last_used
+        if self._last_gap < 1e-5 and self._last_used < 30:
+            expected //= 2  # the end is near
+        if len(kinds) > 1 and expected >= kinds[1].price:
+            del kinds[0]
+            self._precondition, self._on_this_kind = None, 0
+        if self._precondition is None or self._since_built >= kinds[0].price:
+            self._precondition, self._since_built = kinds[0].build(point), 0
+        patience = int(min(_MOST_PRODUCTS, 20 + kinds[1].price if len(kinds) > 1 else np.inf))
+        accuracy = 0.03 if self._last_gap > 1e-3 else 0.003
+        direction, used = conjugate_gradients(
+            hessian_product(self._problem.design, point.curvature, self._problem.penalty.l2),
+            self._centred,
+            -point.gradient,
+            accuracy,
+            patience,
+        )
+        self._last_used = used
+        self._since_built += used
+        self._on_this_kind += used
+        promised = -float(np.vdot(point.gradient, direction)) / 2
+        self._last_gap = promised / (point.value + 1e-300)
+        # The promise is a lower bound on the exact step's, and a weak one if the solve fell short.
+        return Step(direction, promised * (3 if used < patience else 1e3))
+
+    def _centred(self, residual: Floats) -> Floats:
+        """Leave out the move that is the same for every class, which changes no probability."""
+        assert self._precondition is not None
+        result, outputs = self._precondition(residual), residual.shape[1]
+        if outputs > 1:
+            result -= result @ np.full((outputs, 1), 1 / outputs)
+        return result

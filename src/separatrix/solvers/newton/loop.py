@@ -1,0 +1,129 @@
+"""The Newton loop: ask a stepper for a direction, search along it, and judge the result.
+
+A fit has converged when two things are small. The gap, which the stepper estimates from the
+decrease that its quadratic model promises, says that the objective is right. The movement, the
+most that any one coefficient's step would change any score, says that the coefficients are: a
+rare flag can be far from its optimum and add almost nothing to the gap.
+"""
+
+import math
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from separatrix.objective.losses import Squared
+from separatrix.runtime.arrays import Floats
+from separatrix.runtime.memory import notes
+from separatrix.solvers.newton.line_search import ROUNDING, Damping, search
+from separatrix.solvers.newton.separation import (
+    complete_separation,
+    quasi_separation,
+    spent_separation,
+)
+from separatrix.solvers.problem import Certificate, Point, Problem, Solution, Stopping
+
+_POLISHING_STEPS = 2
+_RATE_WINDOW = 6
+
+
+class Step(NamedTuple):
+    direction: Floats
+    gap: float  # an estimate of how far the objective is above its minimum
+
+
+class Stepper(Protocol):
+    name: str
+
+    def __call__(self, point: Point) -> Step: ...
+
+
+class _ConvergenceTest:
+    """Weighs each step against the tolerance."""
+
+    def __init__(self, problem: Problem, tolerance: float) -> None:
+        self._design, self._tolerance = problem.design, max(tolerance, ROUNDING**2)
+        self._reach = problem.design.statistics.max_abs[:, None]
+        self._estimates: list[float] = []
+        self._polishing = 0.0
+        # An exact fit with no penalty has no objective to measure a gap by.
+        may_vanish = isinstance(problem.loss, Squared) and problem.penalty.is_costless
+        self._least_value = 1e-12 * problem.weights.sum() if may_vanish else 1e-300
+        self.gap = self.movement = math.inf
+
+    def consider(self, point: Point, step: Step) -> None:
+        self.gap = estimate = abs(step.gap) / max(point.value, self._least_value)
+        self.movement = float((np.abs(step.direction) * self._reach).max())
+        self._estimates.append(estimate)
+        if len(self._estimates) > 2 * _RATE_WINDOW and estimate > ROUNDING:
+            # If steps shrink slowly, this one is the first term of a long geometric series.
+            rate = (estimate / (self._estimates[-1 - _RATE_WINDOW] + 1e-300)) ** (1 / _RATE_WINDOW)
+            self.gap /= 1 - min(rate, 0.99)
+
+    @property
+    def is_close(self) -> bool:
+        return self.gap <= max(self._tolerance, ROUNDING)
+
+    def is_settled(self, point: Point, step: Step) -> bool:
+        if self.movement <= 3 * math.sqrt(self._tolerance):
+            return True
+        # Along nearly flat directions coefficients can drift for long, and no score notices. But
+        # while one does move, go on: a huge outlier's curvature can hide a large gap.
+        changes, scores = (np.abs(self._scores(each)) for each in (step.direction, point.coef))
+        self._polishing += 1 if (changes < 0.1 + 1e-4 * scores).all() else _POLISHING_STEPS / 300
+        return self._polishing > _POLISHING_STEPS
+
+    def _scores(self, coef: Floats) -> Floats:
+        coef = coef - coef.mean(axis=1, keepdims=True) if coef.shape[1] > 1 else coef
+        return self._design.multiply(coef)
+
+
+def last_run(problem: Problem) -> dict[str, Any]:
+    """In a search, the last point and the stepper of this loss's fit under the last penalty."""
+    runs = notes(last_run, problem.design, problem.weights, problem.loss)
+    return runs.setdefault(id(problem.y), {"y": problem.y})  # which keeps the id from being reused
+
+
+def newton(
+    problem: Problem,
+    stepper: Stepper,
+    point: Point,
+    stopping: Stopping,
+    damping: Damping | None = None,
+) -> Solution:
+    judge, damping = _ConvergenceTest(problem, stopping.tolerance), damping or Damping(problem)
+    unbounded, iterations = problem.penalty.is_absent and hasattr(problem.loss, "margins"), 0
+
+    def finish(coef: Floats, converged: bool) -> Solution:
+        if converged:
+            last_run(problem).update(point=point, stepper=stepper)
+        certificate = Certificate(converged, judge.gap, False, stepper.name, iterations)
+        return Solution(coef, certificate, objective=point.value)
+
+    while True:
+        if unbounded and (found := complete_separation(problem, point, stopping.tolerance)):
+            judge.gap = 1.0
+            return finish(point.coef, False)._replace(separation=found)
+        step = stepper(damping.apply(point))
+        judge.consider(point, step)
+        trusted = judge.is_close and not damping.is_active
+        if iterations >= stopping.max_iterations:
+            return finish(point.coef, trusted and judge.is_settled(point, step))
+        iterations += 1
+        if trusted and judge.is_settled(point, step):
+            coef = point.coef + step.direction if judge.movement < 1 else point.coef
+            if problem.is_piecewise:  # even a short step can cross a kink that the model can't see
+                coef = search(problem, point, step.direction, judge.movement)[0].coef
+            stopping.watch(coef.copy, judge.gap)
+            found = spent_separation(problem, point) if unbounded else None
+            return finish(coef, found is None)._replace(separation=found)
+        better, length = search(problem, point, step.direction, judge.movement)
+        if trusted and unbounded and (found := quasi_separation(problem, step.direction)):
+            return finish(better.coef, False)._replace(separation=found)
+        if length == 0 and not damping.is_active:
+            return finish(point.coef, trusted)
+        damping.learn(problem, point, better, length)
+        if judge.is_close:
+            damping.relax()
+        point = better
+        if stopping.watch(point.coef.copy, judge.gap) or iterations == stopping.max_iterations:
+            return finish(point.coef, False)

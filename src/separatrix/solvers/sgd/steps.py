@@ -1,0 +1,88 @@
+"""The compiled run over some rows, written once for every loss, storage and rule."""
+
+import math
+from typing import Any, NamedTuple
+
+from separatrix.design.passes import fetch_ahead
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.compile import helper, kernel
+from separatrix.runtime.intrinsics import prefetch
+from separatrix.solvers.sgd.state import (
+    AVERAGED,
+    INTERCEPT,
+    INTERCEPT_SUM,
+    MASS,
+    PACE,
+    ROWS,
+    SCALE,
+    STEPS,
+    State,
+)
+
+_STEEPEST = 1e12
+
+
+class Schedule(NamedTuple):
+    """The rate at step t, from 1, is `rate / (delay + t)**power`."""
+
+    rate: float
+    delay: float = 0.0
+    power: float = 0.0
+    # 1 or 2: the passive-aggressive step, which just undoes the row's loss, with `rate` as its C.
+    aggression: int = 0
+    slows_when_stuck: bool = False
+    suits_rows: bool = False  # whether to lower the rate for long rows
+
+
+@kernel
+def run(
+    storage: Any,
+    loss: Any,
+    rule: Any,
+    y: Floats,
+    weights: Floats,
+    order: Indices,
+    schedule: Schedule,
+    average_from: float,
+    state: State,
+    slopes: Floats,
+) -> float:
+    """Step on batches as long as `slopes`. Return the weighted loss, each row's before its step."""
+    numbers, total, lead = state.numbers, 0.0, storage.lead()
+    for first in range(0, len(order), len(slopes)):
+        rows = order[first : first + len(slopes)]
+        for r in range(len(rows)):
+            row, later = rows[r], fetch_ahead(storage, order, first + r, lead)
+            prefetch(y, later)
+            prefetch(weights, later)
+            storage.dot(row, state.vector, slopes[r : r + 1])
+            score = slopes[r] * numbers[SCALE] + numbers[INTERCEPT]
+            value, slope = loss.value(y[row], score), loss.slope(y[row], score)
+            total += weights[row] * value
+            if schedule.aggression:
+                slope *= _aggressive_rate(storage, row, value, schedule) / schedule.rate
+            slopes[r] = weights[row] * min(max(slope, -_STEEPEST), _STEEPEST) / len(rows)
+        age, rate = schedule.delay + numbers[STEPS] + 1, schedule.rate * numbers[PACE]
+        if schedule.power == 0.25:  # regression's default: a general power costs more than a row
+            rate /= math.sqrt(math.sqrt(age))
+        elif schedule.power:
+            rate /= age if schedule.power == 1 else age**schedule.power
+        next_row = order[min(first + len(rows), len(order) - 1)]
+        rule.take_step(storage, rows, slopes, rate, state, next_row)
+        numbers[STEPS] += 1
+        numbers[ROWS] += len(rows)
+        if numbers[ROWS] >= average_from:
+            numbers[MASS] += numbers[SCALE]
+            numbers[INTERCEPT_SUM] += numbers[INTERCEPT]
+            numbers[AVERAGED] += 1
+    return total
+
+
+@helper
+def _aggressive_rate(storage: Any, row: int, value: float, schedule: Schedule) -> float:
+    (start, stop), length = storage.span(row), 0.0
+    for position in range(start, stop):
+        length += storage.entry(row, position)[1] ** 2
+    if schedule.aggression == 2:
+        return value / (length + 0.5 / schedule.rate)
+    return min(schedule.rate, value / length) if length > 0 else 0.0

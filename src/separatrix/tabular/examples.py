@@ -1,0 +1,165 @@
+"""A table with the part that each column plays: target, weights, groups, times or a feature."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from separatrix.io.dates import are_compact_dates, looks_like_dates, only_dates
+from separatrix.io.frames import as_column
+from separatrix.io.kinds import LEFT_OUT, Kind, kind_of
+from separatrix.io.numerals import looks_numeric, only_numbers
+from separatrix.io.table import Column, Table, TableError
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.tabular.families import UNPENALISED
+from separatrix.tabular.splitting import Splitter, copies, units_of
+from separatrix.tabular.targets import Target, read_target
+
+_TIME = "the time"
+_MOST_UNDATED = 0.2  # of the rows
+
+
+@dataclass
+class Examples:
+    table: Table
+    target: Target
+    weights: Floats | None
+    rows: Indices  # those that have weight, and a time if others do
+    roles: dict[Column, str]  # of these columns, only the time is a feature too
+    splitter: Splitter
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [each.name for each in self.table.columns if self.roles.get(each, _TIME) == _TIME]
+
+    @property
+    def time_name(self) -> str | None:
+        return next((each.name for each, role in self.roles.items() if role == _TIME), None)
+
+    def kinds(self, model: Any, rows: Indices) -> list[Kind]:
+        return _kinds(model, self.table, self.roles, rows)
+
+
+def examples_of(
+    model: Any, table: Table, y: Any, weights: Any, groups: Any, times: Any
+) -> Examples:
+    """Each of the four is None, a column's name, or a value for each row."""
+    roles: dict[Column, str] = {}
+
+    def column_for(role: str, given: Any) -> Column:
+        if isinstance(given, str):
+            column = table.find(given)
+            if roles.setdefault(column, role) != role:
+                raise TableError(
+                    f"Column {column.name!r} cannot be both {roles[column]} and {role}."
+                )
+            return column
+        if len(getattr(given, "shape", ())) == 2 and given.shape[1] == 1:
+            given = given[given.columns[0]] if hasattr(given, "columns") else given[:, 0]
+        name = getattr(given, "name", None)
+        column = as_column(
+            name if isinstance(name, str) and name else role.removeprefix("the "), given
+        )
+        if len(column.cells) != len(table):
+            raise TableError(f"X has {len(table):,} rows, but {role} has {len(column.cells):,}.")
+        twin = table.get(column.name)
+        if twin is not None and twin.cells.equals(column.cells):
+            roles[twin] = role
+        return column
+
+    if y is None:
+        raise TableError("TableModel requires y to be passed, but the target y is None.")
+    if groups is not None and times is not None:
+        raise TableError(
+            "Give groups or times, not both: a group that spans the cut in time cannot stay whole."
+        )
+    if not len(table):
+        raise TableError("X has no rows.")
+    target = read_target(table, column_for("the target", y), model.task)
+    rows, members, moments = np.arange(len(table)), None, None
+    if weights is not None:
+        weights = read_weights(table, column_for("the weights", weights))
+        rows = np.flatnonzero(weights)
+    if groups is not None:
+        members = _groups(column_for("the groups", groups))
+    if times is not None:
+        moments = read_times(table, column := column_for(_TIME, times))
+        rows = _dated(table, column, np.isnan(moments), rows)
+    same = copies(table, _kinds(model, table, roles, rows))
+    if moments is not None:  # the same values at another time are another event
+        same = np.unique(same + 1j * moments, return_inverse=True)[1]
+    units = units_of(table, same, members)
+    splitter = Splitter(
+        units, target.values, target.classes is not None, moments, model.random_state or 0
+    )
+    return Examples(table, target, weights, rows, roles, splitter)
+
+
+def read_weights(table: Table, column: Column, may_be_zero: bool = False) -> Floats:
+    weights = only_numbers(table, column)
+    if not (may_be_zero or weights.any()):
+        raise TableError(f"Every weight in {column.name!r} is zero.")
+    if (is_wrong := ~(weights >= 0)).any():
+        raise TableError(f"{table.cite(column, is_wrong.argmax())}. A weight must be zero or more.")
+    return weights
+
+
+def _groups(column: Column) -> Indices:
+    """A row with none is a group of its own."""
+    keys, codes, _ = column.levels
+    return (
+        np.where(codes == keys.index(""), len(keys) + np.arange(len(codes)), codes)
+        if "" in keys
+        else codes
+    )
+
+
+def _holds_dates(column: Column) -> bool:
+    return are_compact_dates(column, 6) if looks_numeric(column) else looks_like_dates(column)
+
+
+def read_times(table: Table, column: Column) -> Floats:
+    """NaN where missing."""
+    return (only_dates if _holds_dates(column) else only_numbers)(table, column)
+
+
+def _dated(table: Table, column: Column, is_blank: Array, rows: Indices) -> Indices:
+    if is_blank.mean() > _MOST_UNDATED:
+        raise TableError(
+            f"{table.cite(column, is_blank.argmax())}, and {is_blank.mean():.0%} of the rows have "
+            "no time. Fill them in, or leave those rows out."
+        )
+    if is_blank.any():
+        table.note(
+            f"Rows with no {column.name!r} were left out: {is_blank.sum():,}, the first in "
+            f"{table.place(is_blank.argmax())}."
+        )
+    return rows[~is_blank[rows]]
+
+
+def _kinds(model: Any, table: Table, roles: dict[Column, str], rows: Indices) -> list[Kind]:
+    names = [str(name) for name in ([model.drop] if isinstance(model.drop, str) else model.drop)]
+    numbered = [name for name in names if table.matrix is not None and name.isdecimal()]
+    dropped = [table.find(name) for name in names if name not in numbered]
+    asked = {table.find(str(name)): kind for name, kind in (model.types or {}).items()}
+    kinds = []
+    for column in table.columns:
+        if roles.get(column) == "the target":
+            continue
+        if roles.get(column) == _TIME and column not in dropped:
+            asked.setdefault(column, "date" if _holds_dates(column) else "number")
+        elif column in roles or column in dropped:
+            kinds.append(Kind(column.name, LEFT_OUT, roles.get(column, "dropped")))
+            continue
+        kind = kind_of(table, table.find(column.name), rows, asked.get(column))
+        if kind.kind == "text" and model.model in UNPENALISED and column not in asked:
+            kind = Kind(column.name, LEFT_OUT, "free text, which needs a penalty")
+        kinds.append(kind)
+    if table.matrix is not None:
+        kinds.append(Kind("features", "numbered", " ".join(numbered)))
+    if all(kind.kind == LEFT_OUT for kind in kinds):
+        reasons = "".join(f" {name!r} is {reason}." for name, _, reason in kinds[:20])
+        raise TableError(
+            f"No column is left to learn from.{reasons} --number, --category or --text keeps one."
+        )
+    return kinds

@@ -1,0 +1,391 @@
+"""`TableModel`."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix.estimators.base.labels import check_weights
+from separatrix.estimators.base.validation import CLASS_WEIGHT, COUNT, N_JOBS, POSITIVE
+from separatrix.io.frames import as_column, as_table
+from separatrix.io.kinds import LEFT_OUT
+from separatrix.io.spelling import listed
+from separatrix.io.table import Table, TableError
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.threads import own_threads
+from separatrix.tabular import effects, families
+from separatrix.tabular.encoders import Apart, Number, encode, learn_encoders
+from separatrix.tabular.examples import Examples, examples_of
+from separatrix.tabular.families import UNPENALISED, Candidate, Shape
+from separatrix.tabular.leaks import giveaways
+from separatrix.tabular.letter_case import apart_in, settle_case
+from separatrix.tabular.links import decide, fit_candidate, raw_scores
+from separatrix.tabular.metrics import METRICS, Predictions, metrics_for
+from separatrix.tabular.targets import TASKS, find_class, read_known_target, usual_positive
+from separatrix.tabular.tuning import Comparison
+from separatrix.tabular.unpenalised import naming_terms, without_redundant
+
+
+def _may_classify(model: "TableModel") -> bool:
+    return getattr(model, "task_", model.task) != "regression"
+
+
+class TableModel(BaseEstimator):
+    """From a data frame and a target to predictions, with no preparation or tuning to write.
+
+    It types and encodes the columns, compares models by cross-validation, and fits the best.
+
+    Parameters
+    ----------
+    model : str, default="auto"
+        "auto" compares "logistic", "logistic-l1" and "linear-svm" for classes, or "ridge" and
+        "lasso" for numbers. There are also "rbf-svm", "knn", "sgd", and the unpenalised "logit"
+        and "ols".
+    task : {"classification", "regression"}, default=None
+        None takes words, or up to 12 whole numbers, for classes.
+    metric : str, default=None
+        What to tune by. None is "log_loss" or "rmse". There are also "accuracy",
+        "balanced_accuracy", "f1", "roc_auc", "precision", "recall", "r2" and "mae".
+    settings : dict, default=None
+        Parameters of the estimator to fix rather than tune, such as ``{"C": 10}``.
+    drop : list of str, default=()
+        Columns to leave out.
+    types : dict, default=None
+        "number", "category", "date" or "text", for columns whose type is not to be inferred.
+    class_weight : dict or "balanced", default=None
+    positive : label, default=None
+        Of two classes, the one to detect. None is yes, true or 1; or else the rarer.
+    cost : float, default=None
+        Of missing a positive row, in false alarms. It sets `threshold_`.
+    cv : int, default=5
+        The number of folds.
+    random_state : int, default=0
+        Draws the folds.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+    verbose : int, default=0
+        Whether to show a progress bar on stderr.
+
+    Attributes
+    ----------
+    task_, target_, model_, settings_, metric_
+        The task, the target's name, the chosen model's name and settings, and the metric.
+    classes_ : ndarray of shape (n_classes,)
+    positive_, threshold_
+        Of two classes: the positive one's place, and the probability from which it is predicted,
+        or None for whichever is likelier.
+    columns_ : list of Kind
+        Each column's ``name``, its ``kind``, and any ``reason`` for leaving it out.
+    comparison_ : list of dict
+        Each candidate's ``model``, ``settings``, mean ``score`` and its standard ``error``.
+    giveaways_ : list of str
+        Columns that predict the target almost perfectly by themselves.
+    notes_ : list of str
+    coef_, intercept_
+        Of a linear model, in the units of `get_feature_names_out`. See `coefficients`.
+    estimator_
+        The fitted estimator, which works on encoded features.
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from separatrix import TableModel
+    >>> flats = pd.DataFrame({"area": [30, 45, 50, 65, 80, 95], "view": ["sea", "road"] * 3})
+    >>> price = 2 * flats["area"] + 25 * (flats["view"] == "sea")
+    >>> model = TableModel("ols").fit(flats, price)
+    >>> model.coefficients().set_index("term")["coefficient"].round(6).to_dict()
+    {'area': 2.0, 'view = sea': 25.0}
+    """
+
+    _parameter_constraints: ClassVar = {
+        "model": [StrOptions(set(families.NAMES))],
+        "task": [StrOptions(set(TASKS)), None],
+        "metric": [StrOptions(set(METRICS)), None],
+        "settings": [dict, None],
+        "drop": ["array-like", str],
+        "types": [dict, None],
+        "class_weight": CLASS_WEIGHT,
+        "cost": [POSITIVE, None],
+        "cv": [Interval(Integral, 2, None, closed="left")],
+        "random_state": [COUNT, None],
+        "n_jobs": N_JOBS,
+        "verbose": ["verbose"],
+    }
+
+    def __init__(
+        self,
+        model: str = "auto",
+        *,
+        task: str | None = None,
+        metric: str | None = None,
+        settings: dict[str, Any] | None = None,
+        drop: Any = (),
+        types: dict[str, str] | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        positive: Any = None,
+        cost: float | None = None,
+        cv: int = 5,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.model = model
+        self.task = task
+        self.metric = metric
+        self.settings = settings
+        self.drop = drop
+        self.types = types
+        self.class_weight = class_weight
+        self.positive = positive
+        self.cost = cost
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
+        """Tune and fit.
+
+        Parameters
+        ----------
+        X : pandas, Polars or Arrow data frame
+        y, sample_weight, groups, times : a value for each row, or the name of a column of X
+            A group's rows stay in one fold. Or, with `times`, each fold is tested on later rows.
+        """
+        self._validate_params()
+        examples = examples_of(self, as_table(X), y, sample_weight, groups, times)
+        trial = type(self)(**self.get_params(deep=False))
+        trial.tune(examples, examples.rows)
+        self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | vars(trial)
+        return self
+
+    def tune(self, examples: Examples, rows: Indices) -> Candidate:
+        """Choose and fit a model, from these rows alone."""
+        table, (self.target_, y, classes, self.notation_) = examples.table, examples.target
+        self.task_, self.columns_ = TASKS[classes is None], examples.kinds(self, rows)
+        self._set_classes(classes, y[rows])
+        metrics = metrics_for(self.n_classes_)
+        self.metric_ = self.metric or ("log_loss" if self.n_classes_ else "rmse")
+        if self.metric_ not in metrics:
+            raise TableError(
+                f"Metric {self.metric!r} does not suit this target. These do: {', '.join(metrics)}."
+            )
+        if self.model == "knn" and examples.weights is not None:
+            raise TableError("Model 'knn' cannot weigh rows.")
+        metric, weights = metrics[self.metric_], self._fit_weights(examples, rows)
+        with own_threads(self.n_jobs):
+            self.columns_, apart = settle_case(table, self.columns_, examples.target, rows)
+            features = self._learn_features(table, rows, apart)
+            if self.model in UNPENALISED:
+                self.columns_ = without_redundant(self.columns_, self.encoders_, features)
+                features = self._learn_features(table, rows, apart)
+            shape = Shape(
+                len(rows), float(self.spreads_ @ self.spreads_) or 1.0, float(y[rows].std()) or 1.0
+            )
+            paths = families.paths_for(
+                self.model, classes is not None, self.settings or {}, shape, self.random_state or 0
+            )
+            comparison = Comparison(
+                table,
+                self.columns_,
+                apart,
+                y,
+                self.n_classes_,
+                self.positive_,
+                weights,
+                examples.weights,
+                metric,
+                self.cost,
+            )
+            results = comparison.run(
+                paths, examples.splitter.folds(rows, self.cv), bool(self.verbose)
+            )
+            best = max(results, key=lambda each: each.merit)
+            self.model_, self.settings_ = best.candidate.name, best.candidate.settings
+            self.link_, self.threshold_ = best.link, best.threshold
+            self._fit_estimator(best.candidate, features, examples, rows)
+        self.comparison_ = [each.described(metric) for each in results]
+        units = examples.splitter.units
+        suspects = [each for each in self.columns_ if each.name != examples.time_name]
+        self.giveaways_ = giveaways(table, suspects, y, classes is not None, rows, units)
+        self.feature_names_in_ = np.array(examples.feature_names, object)
+        self.n_features_in_, self.notes_ = len(examples.feature_names), list(table.notes)
+        return best.candidate
+
+    def refit(self, candidate: Candidate, examples: Examples, rows: Indices) -> None:
+        """On other rows, with the columns, settings, calibration and threshold as tuned."""
+        with own_threads(self.n_jobs):
+            features = self._learn_features(examples.table, rows, apart_in(self.encoders_))
+            self._fit_estimator(candidate, features, examples, rows)
+
+    def _set_classes(self, classes: Array | None, codes: Indices) -> None:
+        self.positive_ = 1
+        if classes is not None:
+            self.classes_ = classes
+        if self.n_classes_ == 2 and classes is not None:
+            is_given = self.positive is not None
+            self.positive_ = (
+                find_class(self.positive, classes) if is_given else usual_positive(classes, codes)
+            )
+        elif self.positive is not None or self.cost is not None:
+            raise TableError("A positive class or a cost needs a target with two classes.")
+        if classes is None and self.class_weight is not None:
+            raise TableError("Class weights need classes, but the target is a number.")
+
+    @property
+    def n_classes_(self) -> int:
+        """Zero for regression."""
+        check_is_fitted(self, "task_")
+        return len(getattr(self, "classes_", ()))
+
+    def _fit_weights(self, examples: Examples, rows: Indices) -> Floats | None:
+        if self.class_weight is None and examples.weights is None:
+            return None
+        factors, y = self.weight_factors(examples, rows), examples.target.values
+        return check_weights(examples.weights, len(y)) * (
+            factors[y] if self.n_classes_ else factors
+        )
+
+    def weight_factors(self, examples: Examples, rows: Indices) -> Floats:
+        """For each class, or for all rows. They give a mean weight of one, which the grids suit."""
+        y, weights = examples.target.values, check_weights(examples.weights, len(examples.table))
+        factors = np.ones(self.n_classes_ or 1)
+        if isinstance(self.class_weight, dict):
+            for label, factor in self.class_weight.items():
+                factors[find_class(label, self.classes_)] = (
+                    factor if isinstance(factor, Real) else 0
+                )
+            if not (0 < factors.min() <= factors.max() < np.inf):
+                raise TableError(
+                    f"Class weights must be numbers above zero; got {self.class_weight}."
+                )
+        elif self.class_weight is not None:
+            totals = np.bincount(y[rows], weights[rows], self.n_classes_)
+            factors = 1 / np.where(totals > 0, totals, np.inf)
+        weights = weights * factors[y] if self.n_classes_ else weights
+        return factors / weights[rows].mean()
+
+    def _learn_features(self, table: Table, rows: Indices, apart: Apart) -> Any:
+        has_reference = self.model in UNPENALISED
+        self.encoders_ = learn_encoders(table, self.columns_, rows, has_reference, apart)
+        features, self.n_rows_ = encode(self.encoders_, table, rows), len(rows)
+        self.means_ = np.asarray(features.mean(axis=0))
+        squares = (
+            features.power(2).sum(axis=0)
+            if sparse.issparse(features)
+            else np.einsum("ij,ij->j", features, features)
+        )
+        self.spreads_ = np.sqrt((squares / len(rows) - self.means_**2).clip(0))
+        return features
+
+    def _fit_estimator(
+        self, candidate: Candidate, features: Any, examples: Examples, rows: Indices
+    ) -> None:
+        y, weights = examples.target.values[rows], self._fit_weights(examples, rows)
+        weights = None if weights is None else weights[rows]
+        with naming_terms(self.encoders_):
+            self.estimator_, link = fit_candidate(candidate, features, y, weights, self.n_classes_)
+        self.link_ = self.link_ if self.n_classes_ else link
+        plain = None if examples.weights is None else examples.weights[rows]
+        totals = np.bincount(y, plain, self.n_classes_) if self.n_classes_ else None
+        self.constant_ = (
+            np.array([np.average(y, weights=plain)]) if totals is None else totals / totals.sum()
+        )
+
+    def features(self, X: Any) -> Any:
+        """The encoded rows, as `estimator_` takes them."""
+        check_is_fitted(self, "estimator_")
+        table = as_table(X)
+        wanted = [kind.name for kind in self.columns_ if kind.kind not in (LEFT_OUT, "numbered")]
+        if absent := [name for name in wanted if table.get(name) is None]:
+            present = tuple(column for name in wanted if (column := table.get(name)))
+            names = f"column{'s' * (len(absent) > 1)} {listed([*map(repr, absent)])}"
+            where = f"{table.place(0)} and those after it lack" if len(table) else "X lacks"
+            hint = table.hint(absent[0], present)
+            if len(wanted) == len(table.columns) == 1 and table.lines is not None:
+                hint += " If that is the first row, and not a name, pass --no-header."
+            raise TableError(f"The model needs {names}, which {where}. {hint}")
+        for encoder in self.encoders_:
+            if isinstance(encoder, Number):
+                encoder.check_units(table)
+        return encode(self.encoders_, table, np.arange(len(table)))
+
+    def _raw_scores(self, X: Any) -> Floats:
+        features = self.features(X)
+        if not features.shape[0]:
+            return np.empty((0, self.n_classes_ if self.n_classes_ > 2 else 1))
+        with own_threads(self.n_jobs):
+            return raw_scores(self.estimator_, features, self.n_classes_)
+
+    def _decide(self, X: Any) -> Array:
+        scores = self._raw_scores(X)
+        if not self.n_classes_:
+            return self.link_.apply(scores)[:, 0]
+        return decide(self.link_.chances(scores), self.positive_, self.threshold_)
+
+    def predict(self, X: Any) -> Array:
+        """Numbers, or classes as the target spelled them. Columns go by name, in any order."""
+        decided = self._decide(X)
+        return self.classes_[decided] if self.n_classes_ else decided
+
+    @available_if(_may_classify)
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, in the order of ``classes_``."""
+        scores = self._raw_scores(X)
+        return self.link_.chances(scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, or R². The parameters are as for `fit`."""
+        check_is_fitted(self, "estimator_")
+        table = as_table(X)
+        column = table.find(y) if isinstance(y, str) else as_column("y", y)
+        truth = read_known_target(table, column, self)
+        predicted, weights = self._decide(table), check_weights(sample_weight, len(truth))
+        metric = METRICS["accuracy" if self.n_classes_ else "r2"]
+        return metric.shown(metric.estimate(Predictions(truth, predicted, weights)).value)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The terms of the model, such as "age", "age is missing" and "plan = Pro"."""
+        check_is_fitted(self, "estimator_")
+        return np.array([term for encoder in self.encoders_ for term in encoder.terms()], object)
+
+    @property
+    def coef_(self) -> Floats:
+        coef = effects.in_users_units(self)[0]
+        return coef if self.n_classes_ else coef[0]
+
+    @property
+    def intercept_(self) -> Any:
+        intercept = effects.in_users_units(self)[1]
+        return intercept if self.n_classes_ else float(intercept[0])
+
+    def coefficients(self) -> pd.DataFrame:
+        """A row for each term of a linear model, the most influential first.
+
+        ``coefficient`` is the change in the target, or in the log-odds of ``class``, for one more
+        of the column's own units. ``standardised`` is that for one more standard deviation.
+        """
+        return effects.as_frame(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimator_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags, task = super().__sklearn_tags__(), getattr(self, "task_", self.task)
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        if task == "classification":
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        elif task == "regression":
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags

@@ -1,0 +1,143 @@
+"""Comparing the candidates by cross-validation, with each fold encoded once, from its own rows."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from separatrix.estimators.base.linear_model import LinearModel
+from separatrix.io.kinds import Kind
+from separatrix.io.table import Table
+from separatrix.model_selection.folds import over_folds
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.memory import remembering
+from separatrix.runtime.progress import Tally
+from separatrix.tabular.encoders import Apart, encode, learn_encoders
+from separatrix.tabular.families import UNPENALISED, Candidate
+from separatrix.tabular.links import Link, decide, fit_candidate, raw_scores
+from separatrix.tabular.metrics import METRICS, Metric, Predictions, cheapest_threshold
+from separatrix.tabular.splitting import Split
+
+# A path ends at its second fit in a row that is this much worse, on held-out rows, than its best.
+_OVERFITTED = 1.05
+
+
+class Result(NamedTuple):
+    candidate: Candidate
+    merits: Floats  # on each fold
+    link: Link
+    threshold: float | None
+
+    @property
+    def merit(self) -> float:
+        known = self.merits[~np.isnan(self.merits)]
+        return float(known.mean()) if len(known) else -math.inf
+
+    def described(self, metric: Metric) -> dict[str, Any]:
+        scores = [metric.of_merit(merit) for merit in self.merits if not math.isnan(merit)]
+        return {
+            "model": self.candidate.name,
+            "settings": self.candidate.settings,
+            "score": metric.of_merit(self.merit) if scores else None,
+            "error": float(np.std(scores, ddof=1) / math.sqrt(len(scores))) if scores[1:] else None,
+        }
+
+
+@dataclass(frozen=True)
+class Comparison:
+    table: Table
+    kinds: list[Kind]
+    apart: Apart
+    y: Array
+    n_classes: int
+    positive: int
+    fit_weights: Floats | None  # with the classes' weights
+    row_weights: Floats | None
+    metric: Metric
+    cost: float | None
+
+    def run(self, paths: list[list[Candidate]], folds: list[Split], verbose: bool) -> list[Result]:
+        """Of the candidates that every fold reached."""
+        count = sum(map(len, paths))
+        tally = Tally("Tuning", count * len(folds), verbose)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # the chosen model's is repeated
+            tasks = (partial(self._walk, paths, tally, *fold) for fold in folds)
+            walked = over_folds(tasks, count, None)
+        held_out = [test for _, test in folds]
+        return [
+            self._judge(candidate, scores, held_out)
+            for k, path in enumerate(paths)
+            for candidate, *scores in zip(path, *(fold[k] for fold in walked), strict=False)
+        ]
+
+    def _walk(
+        self, paths: list[list[Candidate]], tally: Tally, train: Indices, test: Indices
+    ) -> list[list[Array]]:
+        """Each candidate's held-out scores, for as far as its path went."""
+        has_reference = paths[0][0].name in UNPENALISED
+        encoders = learn_encoders(self.table, self.kinds, train, has_reference, self.apart)
+        X, X_test = (encode(encoders, self.table, rows) for rows in (train, test))
+        y, weights = self.y[train], None if self.fit_weights is None else self.fit_weights[train]
+        found: list[list[Array]] = []
+        for path in paths:
+            found.append([])
+            losses = []
+            with remembering():
+                for candidate in path:
+                    model, link = fit_candidate(candidate, X, y, weights, self.n_classes)
+                    scores = link.apply(raw_scores(model, X_test, self.n_classes))
+                    found[-1].append(scores.astype(np.float32) if self.n_classes else scores)
+                    tally.advance()
+                    if isinstance(model, LinearModel) and candidate.name != "sgd":
+                        losses.append(self._own_loss(candidate, scores, test))
+                        if len(losses) > 2 and min(losses[-2:]) > _OVERFITTED * min(losses):
+                            break
+            tally.advance(len(path) - len(found[-1]))
+        return found
+
+    def _own_loss(self, candidate: Candidate, scores: Floats, rows: Indices) -> float:
+        if self.n_classes and candidate.is_rescaled:
+            is_own = self.y[rows, None] == np.arange(self.n_classes)[-scores.shape[1] :]
+            slack = (1 - np.where(is_own, scores, -scores)).clip(0, 10) ** 2
+            return float(self._weights(self.fit_weights, rows) @ slack.sum(axis=1))
+        metric = METRICS["log_loss" if self.n_classes else "rmse"]
+        return -metric.merit(self._guesses(scores, Link.identity(), None, rows))
+
+    def _judge(self, candidate: Candidate, scores: list[Any], held_out: list[Indices]) -> Result:
+        link, threshold = Link.identity(), None
+        is_calibrated = self.n_classes and candidate.is_rescaled
+        if is_calibrated or self.cost is not None:
+            pooled, rows = np.concatenate(scores), np.concatenate(held_out)
+            if is_calibrated:
+                link = Link.calibrated(pooled, self.y[rows], self._weights(self.fit_weights, rows))
+            if self.cost is not None:
+                chances = link.chances(pooled)[:, self.positive]
+                is_positive = self.y[rows] == self.positive
+                weights = self._weights(self.row_weights, rows)
+                threshold = cheapest_threshold(chances, is_positive, weights, self.cost)
+        guesses = (
+            self._guesses(each, link, threshold, rows)
+            for each, rows in zip(scores, held_out, strict=True)
+        )
+        return Result(
+            candidate, np.array([self.metric.merit(each) for each in guesses]), link, threshold
+        )
+
+    def _guesses(
+        self, scores: Floats, link: Link, threshold: float | None, rows: Indices
+    ) -> Predictions:
+        weights = self._weights(self.fit_weights, rows)
+        if not self.n_classes:
+            return Predictions(self.y[rows], scores[:, 0], weights)
+        chances = link.chances(scores)
+        predicted = decide(chances, self.positive, threshold)
+        return Predictions(self.y[rows], predicted, weights, chances, self.n_classes, self.positive)
+
+    @staticmethod
+    def _weights(weights: Floats | None, rows: Indices) -> Floats:
+        return np.ones(len(rows)) if weights is None else weights[rows]

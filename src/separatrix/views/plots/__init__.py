@@ -1,0 +1,1 @@
+"""The Matplotlib pictures that `separatrix.plot` offers."""

@@ -1,0 +1,110 @@
+"""Files whose checksum is right, but whose contents do not fit together."""
+
+import copy
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from saved_models import NAMES, outputs
+
+from separatrix import load, save
+from separatrix.export import model_file
+from separatrix.export.model_file import ModelFileError
+from separatrix.io.words import WordRule
+
+# These only describe the fit or the search, and no prediction reads them.
+RECORDS = {"parameters", "cv_results_", "comparison_", "scores_", "coefs_paths_", "best_params_"}
+
+
+def places(node, path=()):
+    """Of everything in a document that a prediction may read."""
+    children = (
+        node.items()
+        if isinstance(node, dict)
+        else enumerate(node[:3])
+        if isinstance(node, list)
+        else ()
+    )
+    for key, child in children:
+        if key not in RECORDS:
+            yield (*path, key)
+            yield from places(child, (*path, key))
+
+
+def changed(document, tensors, path):
+    """Copies with that part removed, cut short, out of range, or not finite."""
+    for change in range(4):
+        own, arrays = copy.deepcopy(document), dict(tensors)
+        parent = own
+        for key in path[:-1]:
+            parent = parent[key]
+        value = parent[path[-1]]
+        if path[-1] == "tensor":
+            array = tensors[value]
+            odd = array + 1000 if array.dtype.kind == "i" else array * np.nan
+            arrays[value] = np.array([array[:-1], array[..., :-1], odd, array[None]][change])
+        elif change == 0:
+            del parent[path[-1]]
+        elif change == 1 and type(value) is int and "dict" not in path:  # any p is a sound one
+            parent[path[-1]] += 7
+        else:
+            continue
+        yield own, arrays
+
+
+def write(path, document, tensors):
+    tensors = tensors | {"document": np.frombuffer(json.dumps(document).encode(), np.uint8)}
+    about = {"format": "separatrix", "version": "1", "sha256": model_file._digest(tensors)}
+    path.write_bytes(safetensors.numpy.save(tensors, about))
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "Hyperplane"])
+def test_a_changed_part_is_refused_or_changes_no_output(name, tmp_path):
+    source, path, refused = (
+        Path(__file__).parent / f"version-1/{name}.model",
+        tmp_path / "changed.model",
+        0,
+    )
+    tensors, wanted = safetensors.numpy.load_file(source), outputs(load(source), name)
+    document = json.loads(tensors.pop("document").tobytes())
+    for place in places(document):
+        for parts in changed(document, tensors, place):
+            write(path, *parts)
+            try:
+                model = load(path)
+            except ModelFileError:
+                refused += 1
+                continue
+            assert np.array_equal(outputs(model, name).ravel(), wanted.ravel()), place
+    assert refused > 10
+
+
+@pytest.mark.parametrize("document", [3, [1, 2], {"dict": []}, {"pipeline": []}, {"unsaved": "f"}])
+def test_a_file_of_something_else_is_refused(document, tmp_path):
+    write(tmp_path / "other.model", document, {})
+    with pytest.raises(ModelFileError):
+        load(tmp_path / "other.model")
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("LogisticRegression", lambda model: setattr(model, "classes_", model.classes_[::-1])),
+        ("GridSearchCV", lambda model: setattr(model, "best_index_", 9)),
+        ("SGDClassifier", lambda model: model._states.pop()),
+        ("KNeighborsRegressor-sparse", lambda model: model.effective_metric_params_.update(w=[1])),
+        (
+            "TableModel-classes",
+            lambda model: model.encoders_.append(
+                model.encoders_.pop()._replace(rule=WordRule("(a+)+$", ""))
+            ),
+        ),
+    ],
+)
+def test_parts_that_disagree_are_refused(name, spoil, tmp_path):
+    spoil(model := load(Path(__file__).parent / f"version-1/{name}.model"))
+    save(model, tmp_path / "spoiled.model")
+    with pytest.raises(ModelFileError):
+        load(tmp_path / "spoiled.model")
