@@ -1,1 +1,1 @@
-"""From files and data frames to columns: readers, numbers, dates and spellings."""
+"""This package turns files and data frames into columns of numbers, dates, levels and words."""

@@ -1,4 +1,4 @@
-"""From data frames and arrays to tables."""
+"""Data frames and arrays are converted to tables, and their cells to a few plain Arrow types."""
 
 import json
 from contextlib import suppress
@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from separatrix.io.notation import Notation, unit_key
+from separatrix.io.notation import unit_key
 from separatrix.io.table import TEXT, Coded, Column, Table, TableError, check_width
 from separatrix.runtime.backends import is_dask
 
 
 def as_table(frame: Any) -> Table:
-    """From pandas, Polars or Arrow; a dict of columns; or rows, whose columns are 1, 2, 3..."""
+    """Convert a pandas, Polars or Arrow frame, a dict of columns, or rows with columns 1, 2, 3."""
     if isinstance(frame, Table):
         return frame
     if is_dask(frame):
@@ -46,17 +46,16 @@ def as_table(frame: Any) -> Table:
     check_width(len(pairs))
     columns = [as_column(str(name), cells) for name, cells in pairs]
     units = getattr(frame, "attrs", {}).get("units") if hasattr(frame, "iloc") else None
-    for column in columns:
-        if (
-            isinstance(units, dict) and column.name in units and not column.is_text
-        ):  # as `read_table` left it
-            column.readings["notation"] = Notation(unit_key(str(units[column.name])))
+    if isinstance(units, dict):  # `read_table` records them.
+        for column in columns:
+            column.unit = unit_key(str(units.get(column.name, "")))
     if len({len(column.cells) for column in columns}) > 1:
         raise TableError("The columns of X differ in length.")
     return Table(columns, np.arange(1, len(columns[0].cells) + 1))
 
 
 def as_column(name: str, cells: Any) -> Column:
+    """Convert any sequence to a column of numbers, booleans, dates or trimmed text."""
     if isinstance(cells, str) or not hasattr(cells, "__len__"):
         raise TableError(f"{name!r} must hold one value for each row; got {cells!r}.")
     if hasattr(cells, "to_arrow"):
@@ -66,14 +65,14 @@ def as_column(name: str, cells: Any) -> Column:
     if not isinstance(cells, pa.Array | pa.ChunkedArray):
         try:
             cells = pa.array(cells, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # of mixed types
+        except (pa.ArrowException, OverflowError):  # The cells have mixed types.
             cells = pa.array(map(as_text, cells), TEXT)
     if pa.types.is_dictionary(cells.type):
         kind = cells.type.value_type
         kind = TEXT if pa.types.is_string_view(kind) else kind
         cells = cells.cast(pa.dictionary(pa.int64(), kind)).cast(kind)
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    if _needs_spelling(cells):
+    if _lacks_text_cast(cells):
         cells = pa.array(map(as_text, cells.to_pylist()), TEXT)
     stored = cells = cells.cast(TEXT) if pa.types.is_string_view(cells.type) else cells
     if pa.types.is_timestamp(cells.type):
@@ -89,8 +88,8 @@ def as_column(name: str, cells: Any) -> Column:
     return Column(name, cells, stored)
 
 
-def _needs_spelling(cells: Any) -> bool:
-    """Whether Arrow has no faithful way to make them text."""
+def _lacks_text_cast(cells: pa.Array) -> bool:
+    """Return whether Arrow has no faithful cast of these cells to text."""
     if "binary" in str(cells.type) and not pa.types.is_nested(cells.type):
         with suppress(pa.ArrowException):
             cells.cast(TEXT)
@@ -100,7 +99,7 @@ def _needs_spelling(cells: Any) -> bool:
 
 
 def as_written(column: Column) -> Coded:
-    """With every digit, space and time zone that the file stored."""
+    """Return a column's texts with every digit, space and time zone that the file stored."""
     stored = column.stored
     if stored is None or stored.type == column.cells.type != TEXT:
         return column.distinct
@@ -113,19 +112,19 @@ def as_written(column: Column) -> Coded:
     return Column(column.name, stored.cast(TEXT).fill_null("")).distinct
 
 
-def _plain_type(kind: Any) -> Any:
+def _plain_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_timestamp(kind):
         return pa.timestamp("s")
     if pa.types.is_decimal(kind) and not kind.scale:
-        return TEXT  # an id may have more digits than a float
+        return TEXT  # An identifier may have more digits than a float holds.
     if pa.types.is_decimal(kind) or pa.types.is_float16(kind):
         return pa.float64()
     is_kept = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_date
     return kind if any(test(kind) for test in is_kept) else TEXT
 
 
-def as_text(value: Any) -> str:
-    """A cell of a workbook, of JSON, or of a column of mixed types."""
+def as_text(value: object) -> str:
+    """Return the text for a cell of a workbook, of JSON, or of a column of mixed types."""
     if isinstance(value, str):
         return value
     if isinstance(value, list | dict):

@@ -1,18 +1,18 @@
-"""What a whole column shows of how its numbers are written: a unit, a clock, or leading zeros."""
+"""A whole column shows how its numbers are written: with a unit, as a clock, or zero-padded."""
 
 import unicodedata
 from collections import Counter
 from contextlib import suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from separatrix.io.spelling import MISSING, folded
-from separatrix.io.table import Column, as_mask
-from separatrix.runtime.arrays import Floats
+from separatrix.io.table import TEXT, Column, as_mask, cached_on_column
+from separatrix.runtime.arrays import Floats, Mask
 
 _SAMPLE = 300
 _FOREIGN_DIGIT = r"[^\x00-\x7f\P{Nd}]|[\x{ff01}-\x{ff5e}]"
@@ -24,54 +24,61 @@ _MEASURE = (
 
 
 class Notation(NamedTuple):
-    unit: str = ""  # that may follow a number, as `unit_key` spells it
-    has_minutes: bool = False  # whether 57:55 is minutes and seconds, not hours and minutes
+    """A notation holds what must be known of a column to parse one of its numbers."""
+
+    unit: str = ""  # This may follow a number. It is spelled as by `unit_key`.
+    has_minutes: bool = False  # If so, 57:55 is minutes and seconds, not hours and minutes.
 
 
 PLAIN = Notation()
 
 
-def has_match(texts: Any, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+def matches(texts: pa.Array, pattern: str) -> Mask:
+    """Return which texts contain a match of the regular expression."""
+    return as_mask(pc.match_substring_regex(texts, pattern))
 
 
-def is_plain(texts: Any) -> bool:
-    """Whether Arrow's own parser reads them all as numbers."""
+def has_match(texts: pa.Array, pattern: str) -> bool:
+    return bool(matches(texts, pattern).any())
+
+
+def is_plain(texts: pa.Array) -> bool:
+    """Return whether Arrow's own parser reads all the texts as numbers."""
     with suppress(pa.ArrowInvalid):
         texts.cast(pa.float64())
         return True
     return False
 
 
-def sample_of(column: Column) -> Any:
-    """Some of a text column's filled cells, from all along it."""
-    if "sample" not in column.readings:
-        rows = np.flatnonzero(pc.binary_length(column.cells).to_numpy())
-        column.readings["sample"] = column.cells.take(rows[:: 1 + len(rows) // _SAMPLE])
-    return column.readings["sample"]
+@cached_on_column
+def sample_of(column: Column) -> pa.Array:
+    """Return some of a text column's filled cells, evenly spaced along it."""
+    rows = np.flatnonzero(pc.binary_length(column.cells).to_numpy())
+    return column.cells.take(rows[:: 1 + len(rows) // _SAMPLE])
 
 
 @cache
 def _ascii_forms() -> dict[int, str]:
-    """Unicode's own normal forms would not do: they turn 10² into 102."""
+    """Return a translation table to ASCII. Unicode's normal forms would turn 10² into 102."""
     digits = {k: str(unicodedata.decimal(chr(k))) for k in range(128, 2**16) if chr(k).isdecimal()}
     wide = {k: chr(k - 0xFEE0) for k in range(0xFF01, 0xFF5F)}
     return digits | wide | {0x66A: "%", 0x66B: ".", 0x66C: ",", 0x3000: " "}
 
 
-def in_ascii_digits(texts: Any) -> Any:
+def in_ascii_digits(texts: pa.Array) -> pa.Array:
+    """Replace the digits of other scripts, and full-width characters, by ASCII ones."""
     if pc.all(pc.string_is_ascii(texts)).as_py() or not has_match(texts, _FOREIGN_DIGIT):
         return texts
     return pa.array([text.translate(_ascii_forms()) for text in texts.to_pylist()], texts.type)
 
 
 def unit_key(unit: str) -> str:
-    """Equal for "Kg." and "kgs", or for "m²" and "m2"."""
+    """Return a key that "Kg." and "kgs" share, as do "m²" and "m2"."""
     key = folded(unit).replace(".", "").replace(" ", "")
     return key.removesuffix("s") if len(key) > 2 and "/" not in key else key
 
 
-def measures(texts: Any) -> tuple[Any, Any]:
+def measures(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Return the number and the unit's key of each text that has both. Others get null."""
     number, unit = pc.extract_regex(in_ascii_digits(texts), _MEASURE).flatten()
     coded = unit.dictionary_encode()
@@ -79,20 +86,18 @@ def measures(texts: Any) -> tuple[Any, Any]:
     return number, pa.array(keys, texts.type).take(coded.indices)
 
 
-def clock_parts(texts: Any) -> Floats:
-    """Three rows, for the parts of texts such as 1:09:51 and 57:55. NaN stands for none."""
+def clock_parts(texts: pa.Array) -> Floats:
+    """Return the parts of texts such as 1:09:51 and 57:55 as three rows, with NaN for none."""
     parts = pc.extract_regex(texts, _CLOCK).flatten()
     parts = [pc.if_else(pc.equal(each, ""), None, each).cast(pa.float64()) for each in parts]
     return np.array([each.to_numpy(zero_copy_only=False) for each in parts])
 
 
+@cached_on_column
 def notation_of(column: Column) -> Notation:
-    if "notation" not in column.readings:
-        column.readings["notation"] = _notation(column) if column.is_text else PLAIN
-    return column.readings["notation"]
-
-
-def _notation(column: Column) -> Notation:
+    """Infer the notation from a sample. A unit counts if most of the known cells have one."""
+    if not column.is_text:
+        return Notation(column.unit)
     sample = in_ascii_digits(sample_of(column))
     if is_plain(sample) or not has_match(sample, r"^[-+\x{2212}.,]*\d.*([^\d%]\d?$|:)"):
         return PLAIN
@@ -103,10 +108,13 @@ def _notation(column: Column) -> Notation:
     return Notation(units.most_common(1)[0][0] if 2 * units.total() > known else "")
 
 
-def _has_minutes(texts: Any) -> bool:
-    """Times of day and timesheets may leave out their seconds, and short durations their hours."""
+def _has_minutes(texts: pa.Array) -> bool:
+    """Return whether a clock of two parts gives minutes and seconds.
+
+    Times of day and timesheets may leave out their seconds, and short durations their hours.
+    """
     first, second, third = clock_parts(texts)
-    hours, short = first[third == third], first[(first == first) & np.isnan(third)]
+    hours, short = first[~np.isnan(third)], first[~np.isnan(first) & np.isnan(third)]
     if not len(hours):
         return bool((second % 1 > 0).any())
     if hours.max() >= 6 and (short <= 24).all():
@@ -114,16 +122,14 @@ def _has_minutes(texts: Any) -> bool:
     return not len(short) or bool(np.median(short) > hours.max() + 1)
 
 
-def zero_padded(column: Column) -> Any:
-    """The cells, such as 00501, that show a column of digits to hold codes of one width."""
-    if not column.is_text:
-        return []
-    cells = column.cells
-    suspects = cells.filter(pc.starts_with(cells, "0"))
-    padded = suspects.filter(pc.ascii_is_decimal(suspects))
+def zero_padded(column: Column) -> pa.Array:
+    """Return the cells, such as 00501, that show a column of digits to hold codes of one width."""
+    cells = column.cells if column.is_text else pa.array([], TEXT)
+    padded = cells.filter(pc.starts_with(cells, "0"))
+    padded = padded.filter(pc.ascii_is_decimal(padded))
     padded = padded.filter(pc.greater(pc.binary_length(padded), 1))
     if not len(padded) or has_match(cells, r"^[-+]\d|\d[.,]\d"):
-        return []
+        return padded[:0]
     widths = pc.binary_length(cells).to_numpy()[as_mask(pc.ascii_is_decimal(cells))]
     is_shorter = widths < pc.min(pc.binary_length(padded)).as_py()
-    return padded if len(padded) > is_shorter.sum() else []
+    return padded if len(padded) > is_shorter.sum() else padded[:0]

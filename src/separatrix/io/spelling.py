@@ -1,4 +1,4 @@
-"""Spellings: which differences between two matter, and how to write things for a reader."""
+"""These functions decide which spellings are the same, and format values for a reader."""
 
 import re
 import unicodedata
@@ -13,17 +13,20 @@ _LONG_FLOAT = re.compile(r"[1-9](\.[0-9]+)?e\+1[0-4]")
 # Among numbers and dates these mean "not known". Among categories they are levels like any other.
 MISSING = {"", "?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "\\n", "na", "n/a", "n.a.", "nan"}
 MISSING |= {"<na>", "nat", "null", "(null)", "none", "nil", "missing", "unknown", "#n/a", "#div/0!"}
-MISSING |= {"#value!", "#ref!", "#name?", "#num!", "#null!"}
+MISSING |= {"#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+# German, French, Spanish, Portuguese, Italian and Dutch spreadsheets translate their errors.
+MISSING |= {"#nv", "#wert!", "#valeur!", "#n/d", "#¡div/0!", "#¡valor!", "#valor!", "#valore!"}
+MISSING |= {"#n/b", "#deel/0!", "#waarde!"}
 YES, NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
 
 
 def visible(text: str) -> str:
-    """On one line, and without the codes that would steer a terminal."""
+    """Return the text on one line, without the control codes that would steer a terminal."""
     return " ".join((text if text.isprintable() else _INVISIBLE.sub("", text)).split())
 
 
 def spoken(name: str) -> str:
-    """A column's name within a sentence."""
+    """Return a column's name as it is written within a sentence."""
     return f"column {name}" if name.isdecimal() and len(name) < 4 else visible(name)
 
 
@@ -32,20 +35,22 @@ def _normalised(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """Without the differences that a reader passes over: spacing, case, Unicode forms."""
+    """Return the text with its spacing, letter case and Unicode form normalised."""
     return _normalised(text).casefold()
 
 
 def name_key(name: str) -> str:
+    """Return a key that ignores a name's letter case, spaces, hyphens and underscores."""
     return re.sub(r"[ _-]", "", folded(name)) or name
 
 
 def level_key(value: str) -> str:
-    """Equal for spellings of one level: "Yes" and "yes.", or "+1" and "1.0"; not "01" or "1.10"."""
+    """Return a key that "Yes" and "yes." share, as do "+1" and "1.0", but not "1" and "01"."""
     return cased_key(value).casefold()
 
 
 def cased_key(value: str) -> str:
+    """Return a level's key with its letter case kept."""
     value = _normalised(value)
     if number := _PLAIN_NUMBER.fullmatch(value):
         return number[1] + (number[2] or "")
@@ -53,7 +58,7 @@ def cased_key(value: str) -> str:
 
 
 def loose_key(key: str) -> str:
-    """Equal for what one program may write for another's level: TRUE for yes, or 20 for 020."""
+    """Return a key that survives another program's rewriting, as of yes to TRUE or 020 to 20."""
     if _LONG_FLOAT.fullmatch(key):
         return f"{float(key):.0f}"
     if number := _PADDED_NUMBER.fullmatch(key):
@@ -62,7 +67,7 @@ def loose_key(key: str) -> str:
 
 
 def match_levels(keys: list[str], known: list[str]) -> list[int]:
-    """Each key's place among the known, or -1. A looser match counts if there is only one."""
+    """Return each key's index among the known, or -1. A looser match counts if it is unique."""
     places = [-1] * len(keys)
     for loosened in (str, str.casefold, lambda key: loose_key(key.casefold())):
         if -1 not in places:
@@ -76,12 +81,13 @@ def match_levels(keys: list[str], known: list[str]) -> list[int]:
 
 
 def listed(names: list[str], most: int = 10) -> str:
+    """Join the first `most` names with commas, and count the rest."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
 def figure(value: float | None, digits: int = 3) -> str:
-    """A number for a reader, whatever its size."""
+    """Format a number of any size for a table."""
     if value is None:
         return "-"
     if 1000 <= abs(value) < 1e12:
@@ -92,9 +98,10 @@ def figure(value: float | None, digits: int = 3) -> str:
 
 
 def amount(value: float, sign: str = "") -> str:
-    """A number within a sentence. A `sign` of "+" marks those above zero too."""
+    """Format a number for a sentence. A `sign` of "+" marks those above zero too."""
     return f"{value:{sign},.0f}" if 100 <= abs(value) < 1e12 else f"{value:{sign}.3g}"
 
 
 def assignments(settings: dict[str, object]) -> str:
+    """Format settings as in "C=10, penalty=l1"."""
     return ", ".join(f"{k}={v:g}" if type(v) is float else f"{k}={v}" for k, v in settings.items())

@@ -1,4 +1,4 @@
-"""How free text is cut into terms, in any script."""
+"""Free text in any script is tokenised into words, bigrams and character n-grams."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -18,10 +18,13 @@ _JOINT = r"(?:(?<=[\p{L}\p{M}])['\u2019](?=\p{L})|(?<=\d)[.,](?=\d))"
 
 
 class WordRule(NamedTuple):
-    word: str  # a pattern; each match is a term, and so is each pair of neighbours
-    run: str  # a pattern whose matches, which may overlap, are further terms; or nothing
+    """A word rule is the two patterns by which a saved model tokenises text."""
+
+    word: str  # Each match is a term, and so is each pair of neighbours.
+    run: str  # Its matches, which may overlap, are further terms. It may be empty.
 
     def analyser(self) -> Callable[[str], list[str]]:
+        """Return a function from a text to its terms."""
         word, run = (regex.compile(each, regex.VERSION1).findall for each in self)
 
         def terms(text: str) -> list[str]:
@@ -45,5 +48,5 @@ _PROSE = regex.compile(
 
 
 def count_words(text: str) -> int:
-    """Roughly, for telling prose from codes and addresses."""
+    """Count words roughly, which is enough to tell prose from codes and addresses."""
     return len(_PROSE.findall(visible(text[:2000])))

@@ -1,1 +1,1 @@
-"""From a file, as people save it, to tables of cells."""
+"""The readers turn files, as people save them, into tables of cells."""

@@ -1,4 +1,4 @@
-"""From bytes to lines of text."""
+"""A text file's encoding is detected, and its bytes are decoded into lines and blocks."""
 
 import codecs
 import io
@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import IO
 
-from separatrix.io.readers.packing import Opener
+from separatrix.io.readers.input_file import Opener
 from separatrix.io.table import TableError
 
-BLOCK = 2**21  # characters
+BLOCK = 2**21  # A block has about this many characters.
 LONGEST_LINE = 2**25
 NOT_TEXT = "The file is not text that can be read. Save it as CSV, in UTF-8."
 
-# What spreadsheets save in. Rarer ones would only attract wrong guesses.
+# Spreadsheets save in these encodings. Rarer ones would only attract wrong guesses.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", *(f"cp{page}" for page in range(1250, 1258))]
 _ENCODINGS += ["cp874", "koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949"]
 _SAMPLE_BYTES = 2**20
@@ -23,7 +23,7 @@ _WORD = re.compile(rb"[@-\xff]{2,}")
 
 
 def encoding_of(open_bytes: Opener) -> str:
-    """From the first block that is not plain ASCII, however late it comes."""
+    """Detect the encoding from the first block that is not plain ASCII, however late it comes."""
     with open_bytes() as file:
         blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(LONGEST_LINE), b"")
         first = next(blocks, b"")
@@ -47,7 +47,7 @@ def encoding_of(open_bytes: Opener) -> str:
 
 
 def checked_encoding(name: str) -> str:
-    """As Python spells it."""
+    """Return Python's name for an encoding, or raise an error if there is none."""
     try:
         "".encode(name)
         return codecs.lookup(name).name.removesuffix("-sig")
@@ -75,5 +75,5 @@ def lines_of(file: IO[str]) -> Iterator[str]:
 
 
 def next_block(file: IO[str]) -> str:
-    """Some whole lines."""
+    """Return the next block of whole lines, which is empty at the end of the file."""
     return file.read(BLOCK) + next(lines_of(file), "")

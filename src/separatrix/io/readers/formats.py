@@ -1,17 +1,22 @@
-"""JSON Lines and libsvm files."""
+"""JSON Lines, JSON arrays and libsvm files are read here."""
 
 import io
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
+from separatrix.design.base import LARGEST_VALUE
 from separatrix.io.frames import as_column, as_text
-from separatrix.io.table import TEXT, Column, Style, Table, TableError, check_width
+from separatrix.io.readers.input_file import InputFile, reading_as
+from separatrix.io.table import TEXT, Column, Table, TableError, check_width
+from separatrix.runtime.arrays import Indices
 
 LIBSVM_TARGET = "label"
 _BATCH_LINES = 20_000
@@ -21,53 +26,43 @@ _LIBSVM_LINE = re.compile(
 )
 
 
-def _numbered_batches(lines: Iterator[str]) -> Iterator[tuple[Any, Any, list[str]]]:
-    """Of the lines that are not blank or comments: their row numbers, line numbers and texts."""
+def _line_batches(lines: Iterator[str]) -> Iterator[tuple[Indices, tuple[str, ...]]]:
+    """Yield batches of line numbers and texts, without blank lines and comments."""
     filled = ((k, line) for k, line in enumerate(lines, 1) if line.strip()[:1] not in "#")
-    done = 0
     while batch := list(islice(filled, _BATCH_LINES)):
         numbers, texts = zip(*batch, strict=True)
-        yield done + np.arange(1, len(batch) + 1), np.array(numbers), list(texts)
-        done += len(batch)
+        yield np.array(numbers), texts
 
 
-def is_json_lines(head: str) -> bool:
+def is_json(head: str) -> bool:
     return bool(re.match(r'\s*(\[\s*)?\{\s*["}]', head))
 
 
-def read_json_lines(lines: Iterator[str], style: Style, notes: list[str]) -> Iterator[Table]:
-    """A key that a line lacks is a missing value. Nested objects become columns like `a.b`."""
+def read_json(file: InputFile, lines: Iterator[str]) -> Iterator[Table]:
+    """Yield a row for each object. An absent key is missing; nested keys are named like `a.b`."""
     names: dict[str, None] = {}
     first = next(lines)
     lines = chain([first], lines)
     if first.lstrip().startswith("["):
-        lines = _as_lines("".join(lines))
-    for numbers, places, texts in _numbered_batches(lines):
-        records = [_record(*each) for each in zip(places.tolist(), texts, strict=True)]
+        array = "".join(lines)
+        with reading_as("JSON", ValueError, RecursionError):
+            lines = map(json.dumps, json.loads(array))
+    for numbers, texts in _line_batches(lines):
+        records = list(map(_record, numbers.tolist(), texts))
         names.update((name, None) for record in records for name in record)
         check_width(len(names))
         columns = [as_column(name, [as_text(row.get(name)) for row in records]) for name in names]
-        yield Table(columns, numbers, places, style, notes)
+        yield file.batch(columns, numbers)
 
 
-def _as_lines(array: str) -> Iterator[str]:
-    try:
-        return map(json.dumps, json.loads(array))
-    except (ValueError, RecursionError) as error:
-        raise TableError(f"The file is not JSON that can be read ({error}).") from error
-
-
-def _record(line: int, text: str) -> dict[str, Any]:
-    try:
-        record = json.loads(text)
-        if isinstance(record, dict):
+def _record(line: int, text: str) -> dict[str, object]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(record := json.loads(text), dict):
             return dict(_flattened(record, ""))
-    except (ValueError, RecursionError):
-        pass
     raise TableError(f"Line {line} is not one JSON object. JSON Lines has one row on each line.")
 
 
-def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _flattened(record: dict[str, object], prefix: str) -> Iterator[tuple[str, object]]:
     for name, value in record.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{name}.")
@@ -82,30 +77,27 @@ def is_libsvm(head: str) -> bool:
     return bool(with_features) and all(map(_LIBSVM_LINE.fullmatch, with_features[:3]))
 
 
-def read_libsvm(lines: Iterator[str], style: Style, notes: list[str]) -> Iterator[Table]:
-    for numbers, places, texts in _numbered_batches(lines):
+def read_libsvm(file: InputFile, lines: Iterator[str]) -> Iterator[Table]:
+    """Yield tables of labels, which may be words or absent, with the features as their matrix."""
+    for numbers, texts in _line_batches(lines):
         firsts = [text.split(None, 1)[0] for text in texts]
         labels = ["" if ":" in first else first for first in firsts]
-        rests = [
-            f"0 {text.strip()[len(label) :]}\n" for text, label in zip(texts, labels, strict=True)
-        ]
-        try:
-            matrix = _features(rests)
-        except (ValueError, OverflowError):
-            for place, rest in zip(places, rests, strict=True):
-                try:
-                    _features([rest])
-                except (ValueError, OverflowError) as error:
-                    raise TableError(f"Line {place} is not in libsvm's format: {error}") from error
-            raise
-        columns = [Column(LIBSVM_TARGET, pa.array(labels, TEXT))]
-        yield Table(columns, numbers, places, style, notes, matrix=matrix)
+        features = list(map(str.removeprefix, map(str.strip, texts), labels))
+        table = file.batch([Column(LIBSVM_TARGET, pa.array(labels, TEXT))], numbers)
+        yield replace(table, matrix=_matrix(features, numbers))
 
 
-def _features(lines: list[str]) -> Any:
+def _matrix(features: list[str], lines: Indices) -> sparse.csr_array:
+    """Parse lines of features. If that fails, parse each alone to name the first faulty one."""
     from sklearn.datasets import load_svmlight_file
 
-    matrix = load_svmlight_file(io.BytesIO("".join(lines).encode()), zero_based=True)[0]
-    if matrix.shape[1] > _MOST_FEATURES or not (np.abs(matrix.data) <= 1e100).all():
-        raise ValueError(f"an index is over {_MOST_FEATURES:,}, or a value is not finite.")
+    try:
+        content = "".join(f"0 {each}\n" for each in features).encode()
+        matrix = load_svmlight_file(io.BytesIO(content), zero_based=True)[0]
+        if matrix.shape[1] > _MOST_FEATURES or not (np.abs(matrix.data) <= LARGEST_VALUE).all():
+            raise ValueError(f"an index is over {_MOST_FEATURES:,}, or a value is not finite.")
+    except (ValueError, OverflowError) as error:
+        for row in range(len(features)) if len(features) > 1 else ():
+            _matrix(features[row : row + 1], lines[row:])
+        raise TableError(f"Line {lines[0]} is not in libsvm's format: {error}") from error
     return matrix

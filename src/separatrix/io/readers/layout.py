@@ -1,263 +1,148 @@
-"""From rows of text cells to tables: finding the header, and passing over what is not data."""
+"""Blocks of rows of text cells become tables, less the rows that are not data."""
 
-import re
-import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from dataclasses import replace
 from itertools import chain, islice, pairwise
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from separatrix.io.numerals import is_numeral
-from separatrix.io.readers.totals import LABEL
-from separatrix.io.spelling import MISSING, name_key
-from separatrix.io.table import TEXT, Column, Style, Table, TableError, as_mask, check_width
-from separatrix.runtime.arrays import Array
+from separatrix.io.readers import header
+from separatrix.io.readers.header import HEAD_ROWS, Row
+from separatrix.io.readers.input_file import Hints as Hints
+from separatrix.io.readers.input_file import InputFile
+from separatrix.io.table import TEXT, Column, NoRows, Table, TableError, as_mask, check_width
+from separatrix.runtime.arrays import Array, Indices, Mask
 
-HEAD_ROWS = 200
-_REMARK = re.compile(r"(?i)(sources?|notes?|n\.?b\.?|(generated|exported|printed)[\w ]*): |[*©] ")
-
-Row = list[str]
-Line = tuple[int, Row]  # with its position
+_MOST_FOOTERS = 20
 
 
-class Hints(NamedTuple):
-    names: tuple[str, ...] = ()  # of columns that the caller will ask for
-    header: bool | None = None
-    sheet: str | None = None
-    table: str | None = None  # of a database
-    encoding: str | None = None
-    widths: tuple[int, ...] = ()  # that a file with no header should have
-    separator: str | None = None  # that it probably has
-
-    def matches(self, cells: Row) -> int:
-        """How many of the names these cells hold. A number may just be a column's position."""
-        cells = [name_key(cell) for cell in cells if len(cell) < 300]
-        is_position = {str(k) for k in range(1, len(cells) + 1)}
-        return len(set(cells) & {name_key(name) for name in self.names} - is_position)
-
-
-def filled_rows(rows: Iterable[Row]) -> list[Line]:
-    """The first few, each with its position."""
-    trimmed = ((position, [cell.strip() for cell in row]) for position, row in enumerate(rows))
-    return list(islice((each for each in trimmed if any(each[1])), HEAD_ROWS))
-
-
-def as_lists(rows: Iterator[Row]) -> Any:
-    """A few hundred at a time, while they are in the processor's cache."""
-    parts = iter(lambda: list(islice(rows, 500)), [])
+def as_lists(rows: Iterable[Row]) -> pa.ListArray:
+    """Convert rows to Arrow a few hundred at a time, while they are in the processor's cache."""
+    remaining = iter(rows)
+    parts = iter(lambda: list(islice(remaining, 500)), [])
     return pa.concat_arrays([pa.array(part, pa.list_(TEXT)) for part in parts])
 
 
-def _first_full_row(head: list[Row], hints: Hints) -> int:
-    """Titles have fewer cells than the table below them."""
-    filled = [sum(map(bool, row)) for row in head]
-    usual = statistics.median(filled[len(filled) // 3 :])
-    is_titled = [count == 1 and bool(row[0]) for count, row in zip(filled, head, strict=True)]
-    full = [
-        k for k, n in enumerate(filled) if n > 0.7 * usual or (n >= usual - 1 and not is_titled[k])
-    ]
-    named = [
-        k
-        for k in range(min(len(head), 50))
-        if hints.matches(head[k]) and (k in full or filled[k] > 1)
-    ]
-    if hints.header is False or not named:
-        width = Counter(map(len, head[len(head) // 3 :])).most_common(1)[0][0]
-        return next((k for k in full if len(head[k]) >= width - 1), full[0])
-    return max(named, key=lambda k: (hints.matches(head[k]), k in full, -k))
-
-
-def _below(body: list[Row], position: int) -> list[str]:
-    return [row[position] for row in body if position < len(row)]
-
-
-def _are_numerals(cells: list[str]) -> bool:
-    known = [cell for cell in cells if cell.casefold() not in MISSING]
-    return sum(map(is_numeral, known)) > 0.9 * len(known)
-
-
-def _is_header(first: Row, body: list[Row], hints: Hints) -> bool:
-    numbered = [cell for cell in first if cell]
-    counts = ([str(start + k) for k in range(len(numbered))] for start in (0, 1))
-    if hints.matches(first) or (len(numbered) > 2 and numbered in counts):
-        return True
-    body, is_data = [row for row in body if row != first], False
-    for position, cell in enumerate(first):
-        below = _below(body, position)
-        if cell.casefold() in MISSING:
-            continue
-        if not is_numeral(cell) and cell not in below and _are_numerals(below):
-            return True
-        is_data = is_data or is_numeral(cell) or cell in below
-    return not (is_data or (bool(hints.names) and all(map(str.isdecimal, hints.names))))
-
-
-def _is_units(row: Row, body: list[Row]) -> bool:
-    """Short words above the numbers, and nothing above the text."""
-    marks = []
-    for position, cell in enumerate(row):
-        below = _below(body, position)
-        if cell.casefold() in MISSING - {"", "-"}:
-            return False
-        if _are_numerals(below) and not is_numeral(cell) and len(cell) < 20:
-            marks.append(bool(cell) and cell not in below)
-        elif cell not in ("", "-"):
-            return False
-    return 2 * sum(marks) >= len(marks) > 0 and bool(set(row) - {"", "-"})
-
-
-def _is_footer(row: Row, above: Any, width: int) -> bool:
-    """Whether a closing row cannot be data. `above` gives the earlier cells of a column."""
-    (position, first), *others = [(k, cell.strip()) for k, cell in enumerate(row) if cell.strip()]
-    if is_numeral(first) or first.casefold() in MISSING:
-        return False
-    is_misplaced = _are_numerals([cell.strip() for cell in above(position)])
-    if others or position:
-        return is_misplaced and bool(re.search(LABEL, first))
-    return width > 2 and (len(row) == 1 or is_misplaced or bool(_REMARK.match(first)))
-
-
-def _remark_test(head: list[Row]) -> Callable[[Row], bool]:
-    """For rows that start with #, which an order's number, a colour or a hashtag may do too."""
-    plain = [row for row in head if not row[0].startswith("#")] or head
-    width = Counter(map(len, plain[len(plain) // 3 :])).most_common(1)[0][0]
-    has_numbers_first = _are_numerals(_below(plain[1:], 0))
-    has_tags = any(re.match(r"#[^\s#]", row[0]) and len(row) == width for row in head[1:])
-
-    def is_remark(row: Row) -> bool:
-        first = row[0].strip()
-        if width == 1 or not first.startswith("#") or first.casefold() in MISSING:
-            return False
-        is_spaced = not first.lstrip("#")[:1].strip()
-        if len(row) != width:
-            return is_spaced or not has_tags
-        return has_numbers_first or (is_spaced and not any(map(str.strip, row[1:])))
-
-    return is_remark
-
-
-def _without_remarks(filled: list[Line], is_remark: Callable[[Row], bool]) -> list[Line]:
-    """A header may start with # too: a column may be named so, and NumPy writes it."""
-    start = next((k for k, (_, row) in enumerate(filled) if not is_remark(row)), 0)
-    kept = [filled[start], *(each for each in filled[start + 1 :] if not is_remark(each[1]))]
-    if start and any(map(is_numeral, first := filled[start][1])):
-        position, row = filled[start - 1]
-        row = row[1:] if row[0] == "#" and len(row) > len(first) else row
-        if len(row) == len(first) and all(row) and not any(map(is_numeral, row)):
-            return [(position, row), *kept]
-    return kept
-
-
-def tables_of(
-    blocks: Iterator[Any], hints: Hints, style: Style, notes: list[str]
-) -> Iterator[Table]:
-    """A table for each block of rows. Those hold the empty rows too, for counting lines."""
-    opening, filled = pa.array([], pa.list_(TEXT)), list[Line]()
-    block: Any
+def tables_of(blocks: Iterator[pa.ListArray], file: InputFile) -> Iterator[Table]:
+    """Yield a table for each block of rows. Blocks hold the empty rows too, for counting lines."""
+    opening = pa.array([], pa.list_(TEXT))
+    filled: list[header.Line] = []
     while len(filled) < HEAD_ROWS // 10 and (block := next(blocks, None)) is not None:
         opening = pa.concat_arrays([opening, block])
-        filled = filled_rows(row.as_py() for row in opening)
+        filled = header.filled_rows(row.as_py() for row in opening)
     if not filled:
-        raise TableError("The file is empty.")
-    is_remark = _remark_test([row for _, row in filled])
-    filled = _without_remarks(filled, is_remark)
+        raise NoRows("The file is empty.")
+    is_remark = header.remark_test([row for _, row in filled])
+    filled = header.without_remarks(filled, is_remark)
     head = [row for _, row in filled]
-    first = _first_full_row(head, hints)
-    has_header = hints.header
+    first = header.first_full_row(head, file.hints)
+    names, body = head[first], head[first + 1 :]
+    check_width(max(map(len, head[first:])))
+    has_header = file.hints.header
     if has_header is None:
-        has_header = _is_header(head[first], head[first + 1 :], hints)
-    width, start = max(map(len, head[first:])), filled[first][0] + has_header
-    check_width(width)
-    if has_header and len(head) > first + 5 and _is_units(head[first + 1], head[first + 2 :]):
+        has_header = header.is_header(names, body, file.hints)
+    while not has_header and first and _is_sparse_data(head[first - 1], len(names)):
+        first -= 1
+    start = filled[first][0] + has_header
+    if has_header and body and header.is_underline(body[0]):
         start = filled[first + 1][0] + 1
-        notes.append("The row below the header was taken for units, and skipped.")
-    batches = _Batches(head[first], is_remark, has_header, style, notes)
-    batches.line += batches.lines_in(opening[:start].to_pylist())
-    if any(any(map(str.strip, row)) for row in opening[: filled[first][0]].to_pylist()):
-        line = 1 + batches.lines_in(opening[: filled[first][0]].to_pylist())
-        notes.append(f"The table starts on line {line}; what is above it was skipped.")
-    if not has_header and hints.header is None:
-        notes.append(f"The file has no header, so its columns are named 1 to {len(head[first])}.")
+        file.notes.append("The line of dashes below the header was skipped.")
+    elif has_header and len(body) > 4 and header.is_units(body[0], body[1:]):
+        start = filled[first + 1][0] + 1
+        file.notes.append("The row below the header was taken for units, and skipped.")
+    titles = opening[: filled[first][0]].to_pylist()
+    if any(cell.strip() for row in titles for cell in row):
+        line = _line_after(titles, file)
+        file.notes.append(f"The table starts on line {line}; what is above it was skipped.")
+    if not has_header and file.hints.header is None:
+        file.notes.append(f"The file has no header, so its columns are named 1 to {len(names)}.")
+    reader = _BodyReader(file, names, has_header, is_remark)
+    reader.line = _line_after(opening[:start].to_pylist(), file)
     for block, following in pairwise(chain([opening[start:]], blocks, [None])):
-        if len(block) and (table := batches.read(block, is_last=following is None)):
+        if block and (table := reader.read(block, is_last=following is None)):
             yield table
-    batches.finish()
+    if not file.n_rows:
+        raise NoRows("The file has a header but no rows.")
+    file.notes += [f"Skipped {what}: {count:,}." for what, count in reader.skipped.items() if count]
 
 
-def _take(cells: Any, places: Array, is_absent: Array) -> Any:
+def _is_sparse_data(row: Row, width: int) -> bool:
+    """Return whether a row that looks like a title is numbers with missing values among them."""
+    return len(row) == width and all(is_numeral(cell) for cell in row if cell)
+
+
+def _line_after(rows: list[Row], file: InputFile) -> int:
+    """Return the number of the line after a file's first rows. A workbook's rows are its lines."""
+    breaks = sum(cell.count("\n") for row in rows for cell in row) if file.style.separator else 0
+    return 1 + len(rows) + breaks
+
+
+def _take(cells: pa.Array, places: Indices, is_absent: Mask) -> pa.Array:
     if not is_absent.any():
         return cells.take(places)
     return cells.take(pa.array(places, mask=is_absent)).fill_null("")
 
 
-class _Batches:
+class _BodyReader:
+    """A body reader turns the blocks below the header into tables, and counts what it skips."""
+
     def __init__(
-        self,
-        first: Row,
-        is_remark: Callable[[Row], bool],
-        has_header: bool,
-        style: Style,
-        notes: list[str],
+        self, file: InputFile, first: Row, has_header: bool, is_remark: Callable[[Row], bool]
     ) -> None:
-        self._is_remark = is_remark
-        self._style, self._notes, self._header = style, notes, first if has_header else None
-        self._least = max(k for k, cell in enumerate(first, 1) if cell)
-        names = first if has_header else [""] * len(first)
-        self._names = [name or "column " * has_header + str(k) for k, name in enumerate(names, 1)]
-        self.line, self._rows = 1, 0
-        self._skipped: Counter[str] = Counter()
+        self._file, self._is_remark = file, is_remark
+        self._min_width = max(k for k, cell in enumerate(first, 1) if cell)
+        self._header = first[: self._min_width] if has_header else []
+        self._names = [
+            (name or f"column {k}") if has_header else str(k) for k, name in enumerate(first, 1)
+        ]
+        self.line = 1
+        self.skipped: Counter[str] = Counter()
 
-    def lines_in(self, rows: list[Row]) -> int:
-        breaks = sum(cell.count("\n") for row in rows for cell in row)
-        return len(rows) + breaks * (self._style.separator is not None)
-
-    def read(self, rows: Any, is_last: bool) -> Table | None:
+    def read(self, rows: pa.ListArray, is_last: bool) -> Table | None:
+        """Return the table of a block's data rows, if it has any."""
         raw, bounds = rows.flatten(), rows.offsets.to_numpy() - rows.offsets[0].as_py()
-        cells, starts, lengths = pc.utf8_trim_whitespace(raw), bounds[:-1], np.diff(bounds)
+        starts, lengths = bounds[:-1], np.diff(bounds)
+        cells = pc.utf8_trim_whitespace(raw)
 
-        def by_row(counts: Array) -> Array:
+        def row_sums(counts: Array) -> Indices:
             return np.diff(np.r_[0, counts.cumsum()][bounds])
 
-        heights, content = np.ones(len(rows), np.intp), raw.buffers()[2].to_pybytes()
-        if self._style.separator and len(raw) and b"\n" in content:
-            heights += by_row(pc.count_substring(raw, "\n").to_numpy())
-        lines, self.line = self.line + heights.cumsum() - heights, self.line + int(heights.sum())
+        content = raw.buffers()[2].to_pybytes()
+        heights = np.ones(len(rows), np.intp)
+        if self._file.style.separator and len(raw) and b"\n" in content:
+            heights += row_sums(pc.count_substring(raw, "\n").to_numpy())
+        lines = self.line + heights.cumsum() - heights
+        self.line += int(heights.sum())
         is_filled = pc.binary_length(cells).to_numpy() > 0
-        is_data = by_row(is_filled) > 0
-        if len(self._names) == 1:  # an empty line is a missing value, except at the end
+        is_data = row_sums(is_filled) > 0
+        if len(self._names) == 1:  # An empty line is a missing value, except at the end.
             is_data = np.logical_or.accumulate(is_data[::-1])[::-1] | (not is_last)
-        self._skipped["empty rows"] += int(np.count_nonzero(~is_data & (lengths > 1)))
-        for row in self._repeated_headers(rows, cells, starts, is_data):
-            is_data[row] = False
-            self._skipped["repeats of the header"] += 1
+        self.skipped["empty rows"] += int(np.count_nonzero(~is_data & (lengths > 1)))
+        filled = np.flatnonzero(is_data & (lengths > 0))
+        firsts = pc.utf8_ltrim(cells.take(starts[filled]), "\ufeff")
+
+        def skip(what: str, is_suspect: pa.Array, test: Callable[[Row], bool]) -> None:
+            suspects = filled[as_mask(is_suspect)]
+            found = suspects[[*map(test, rows.take(suspects).to_pylist())]]
+            is_data[found] = False
+            self.skipped[what] += len(found)
+
+        if len(self._header) > 1 and any(cell and not is_numeral(cell) for cell in self._header):
+            skip("repeats of the header", pc.equal(firsts, self._header[0]), self._is_header_again)
         if b"#" in content:
-            filled = np.flatnonzero(is_data)
-            marked = filled[as_mask(pc.starts_with(cells.take(starts[filled]), "#"))]
-            remarks = marked[[*map(self._is_remark, rows.take(marked).to_pylist())]]
-            is_data[remarks] = False
-            self._skipped["remarks that start with #"] += len(remarks)
-        for row in np.flatnonzero(is_data)[:-6:-1].tolist() if is_last else ():
-            above = partial(_below, rows[max(0, row - HEAD_ROWS) : row].to_pylist())
-            is_first = not self._rows and not is_data[:row].any()
-            if (
-                is_first
-                or len(self._names) < 2
-                or not _is_footer(rows[row].as_py(), above, self._least)
-            ):
-                break
-            is_data[row] = False
-            self._notes.append(f"Line {lines[row]} was taken for a total or a remark, and skipped.")
-        is_wrong = is_data & (lengths.clip(1) < self._least)
+            skip("remarks that start with #", pc.starts_with(firsts, "#"), self._is_remark)
+        if is_last and len(self._names) > 1:
+            self._skip_footers(rows, is_data, lines)
+        is_wrong = is_data & (lengths.clip(1) < self._min_width)
         if lengths.max() > len(self._names):
             positions = np.arange(len(cells)) - np.repeat(starts, lengths)
-            is_wrong |= by_row(is_filled & (positions >= len(self._names))) > 0
+            is_wrong |= row_sums(is_filled & (positions >= len(self._names))) > 0
         if is_wrong.any():
-            self._refuse(rows[int(is_wrong.argmax())].as_py(), lines[is_wrong.argmax()])
+            raise self._wrong_width(rows[int(is_wrong.argmax())].as_py(), lines[is_wrong.argmax()])
         if not is_data.any():
             return None
         starts, lengths = starts[is_data], lengths[is_data]
@@ -265,38 +150,30 @@ class _Batches:
             Column(name, _take(cells, starts + k, lengths <= k))
             for k, name in enumerate(self._names)
         ]
-        numbers, self._rows = self._rows + np.arange(1, len(starts) + 1), self._rows + len(starts)
-        return Table(
-            columns, numbers, lines[is_data], self._style, self._notes, self._header is not None
-        )
+        return replace(self._file.batch(columns, lines[is_data]), has_header=bool(self._header))
 
-    def _repeated_headers(self, rows: Any, cells: Any, starts: Array, is_data: Array) -> list[int]:
-        """Joining two exports leaves one."""
-        header = (self._header or [])[: self._least]
-        if len(header) < 2 or all(not cell or is_numeral(cell) for cell in header):
-            return []
-        filled = np.flatnonzero(is_data)
-        is_alike = pc.equal(pc.utf8_ltrim(cells.take(starts[filled]), "\ufeff"), header[0])
-        suspects = filled[is_alike.to_numpy(zero_copy_only=False)].tolist()
-        return [
-            k
-            for k in suspects
-            if [c.strip() for c in rows[k].as_py()[1 : len(header)]] == header[1:]
-        ]
+    def _is_header_again(self, row: Row) -> bool:
+        """Return whether a row repeats the header, as where two exports were joined."""
+        return [cell.strip() for cell in row[1 : len(self._header)]] == self._header[1:]
 
-    def _refuse(self, row: Row, line: int) -> None:
-        first = "the first row" if self._header is None else "the header"
+    def _skip_footers(self, rows: pa.ListArray, is_data: Mask, lines: Indices) -> None:
+        """Clear `is_data` for the closing rows that cannot be data. The first row is never one."""
+        candidates = np.flatnonzero(is_data)[0 if self._file.n_rows else 1 :]
+        for row in candidates[::-1][:_MOST_FOOTERS].tolist():
+            above = rows[max(0, row - HEAD_ROWS) : row].to_pylist()
+            if not header.is_footer(rows[row].as_py(), above, self._min_width):
+                break
+            is_data[row] = False
+            self._file.notes.append(
+                f"Line {lines[row]} was taken for a total or a remark, and skipped."
+            )
+
+    def _wrong_width(self, row: Row, line: int) -> TableError:
+        first = "the header" if self._header else "the first row"
         remedy = "Complete or remove it"
         if len(row) > len(self._names):
-            remedy = f"A cell that holds a {self._style.separator!r} needs quotation marks"
-        raise TableError(
+            remedy = f"A cell that holds a {self._file.style.separator!r} needs quotation marks"
+        return TableError(
             f"Line {line} has {len(row)} cell{'s' * (len(row) > 1)}, but {first} has "
             f"{len(self._names)}. It starts with {row[0][:40]!r}. {remedy}."
         )
-
-    def finish(self) -> None:
-        if not self._rows:
-            raise TableError("The file has a header but no rows.")
-        self._notes += [
-            f"Skipped {what}: {count:,}." for what, count in self._skipped.items() if count
-        ]

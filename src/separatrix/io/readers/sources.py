@@ -1,10 +1,11 @@
-"""What may stand for FILE, and which reader it needs. That goes by its contents, not its name."""
+"""A file, a folder or the demo is sent to its reader, chosen by contents and not by name."""
 
-from collections.abc import Generator, Iterator
+import re
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,89 +13,90 @@ from scipy import sparse
 
 from separatrix.io.frames import as_column, as_table
 from separatrix.io.notation import sample_of
-from separatrix.io.readers import formats, typed
-from separatrix.io.readers.decoding import (
-    checked_encoding,
-    encoding_of,
-    lines_of,
-    next_block,
-    open_text,
-)
+from separatrix.io.readers import decoding, formats, typed
 from separatrix.io.readers.delimited import read_delimited
-from separatrix.io.readers.layout import Hints
-from separatrix.io.readers.packing import Opener, opener
+from separatrix.io.readers.input_file import Hints, InputFile
+from separatrix.io.readers.packing import Source, opener
 from separatrix.io.readers.several import files_of, in_order_of, with_folder_columns
 from separatrix.io.readers.totals import without_totals
-from separatrix.io.readers.workbooks import is_workbook, read_workbook
+from separatrix.io.readers.workbooks import read_workbook
 from separatrix.io.table import TEXT, Column, NoRows, Style, Table, TableError
 
-MOST_BYTES = 2**32  # of cells, for a table that is read whole
+MOST_BYTES = 2**32  # The cells of a table that is read whole may take this much.
 DEMO, DEMO_TARGET = "demo:breast-cancer", "diagnosis"
 
+# A file that starts with none of these magic numbers is text.
+_READERS: dict[bytes, Callable[[InputFile], Iterator[Table]]] = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": read_workbook,
+    rb"SQLite format 3\0": typed.read_sqlite,
+    rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01": partial(typed.read_labelled, "Stata"),
+    rb"\$FL[23]@\(#\)": partial(typed.read_labelled, "SPSS"),
+    rb"ARROW1\0": typed.read_feather,
+    typed.PARQUET_MAGIC: typed.read_parquet,
+}
 
-def read_batches(source: Any, hints: Hints, style: Style) -> Generator[Table, None, None]:
-    """At least one, none of them empty. They share their notes, which are whole at the end."""
+
+def read_batches(source: Source, hints: Hints, style: Style) -> Generator[Table, None, None]:
+    """Yield at least one batch, and no empty one. Their shared notes are complete at the end."""
     if str(source).startswith("demo:"):
-        yield _demo(source)
+        yield _demo(str(source))
     elif paths := files_of(source):
         yield from _read_several(paths, hints, style)
     else:
         with opener(source) as open_bytes:
-            yield from _read(open_bytes, hints, style, [])
+            yield from _read(InputFile(open_bytes, hints, style))
 
 
 def _read_several(paths: list[Path], hints: Hints, style: Style) -> Iterator[Table]:
-    first, done, files, notes = None, 0, list[tuple[int, str]](), list[str]()
+    first, done = None, 0
+    files, notes = list[tuple[int, str]](), list[str]()
     for path in paths:
-        files, before, own = [*files, (done, path.name)], done, []
+        files = [*files, (done, path.name)]
         try:
-            with suppress(NoRows):
-                for batch in read_batches(path, hints, style):
-                    own, done = batch.notes, done + len(batch)
-                    batch = replace(batch, numbers=before + batch.numbers, notes=notes, files=files)
-                    first = first or with_folder_columns(batch, path)
-                    yield in_order_of(first, with_folder_columns(batch, path))
+            with suppress(NoRows), opener(path) as open_bytes:
+                file = InputFile(open_bytes, hints, style)
+                for batch in _read(file):
+                    batch = replace(batch, numbers=done + batch.numbers, notes=notes, files=files)
+                    batch = with_folder_columns(batch, path)
+                    first = first or batch
+                    yield in_order_of(first, batch)
+                done += file.n_rows
+                notes += [f"{path.name}: {note}" for note in file.notes]
         except TableError as error:
             raise TableError(f"In {path}: {error}") from error
-        notes += [f"{path.name}: {note}" for note in own]
     if first is None:
         raise TableError("The files have no rows.")
 
 
-def _read(open_bytes: Opener, hints: Hints, style: Style, notes: list[str]) -> Iterator[Table]:
-    with open_bytes() as file:
-        start = file.read(16)
-    if hints.sheet is not None and not is_workbook(start):
+def _read(file: InputFile) -> Iterator[Table]:
+    with file.open() as stream:
+        start = stream.read(16)
+    read = next((each for magic, each in _READERS.items() if re.match(magic, start)), _read_text)
+    if file.hints.sheet is not None and read is not read_workbook:
         raise TableError("--sheet is for workbooks, and this file is not one.")
-    if hints.table is not None and not typed.is_sqlite(start):
+    if file.hints.table is not None and read is not typed.read_sqlite:
         raise TableError("--table is for SQLite databases, and this file is not one.")
-    with open_bytes() as file:
-        if is_workbook(start):
-            yield from read_workbook(file, hints, style, notes)
-        elif typed.is_sqlite(start):
-            yield from typed.read_sqlite(file, hints, style, notes)
-        elif read := typed.reader_for(start):
-            yield from read(file, style, notes)
-        else:
-            yield from _read_text(open_bytes, hints, style, notes)
+    return read(file)
 
 
-def _read_text(open_bytes: Opener, hints: Hints, style: Style, notes: list[str]) -> Iterator[Table]:
-    encoding = checked_encoding(hints.encoding) if hints.encoding else encoding_of(open_bytes)
-    if not encoding.startswith("utf") and not hints.encoding:
-        # A model's levels are spelled as its training file was read.
-        encoding = style.usual.get("encoding") or encoding
-    if encoding != "utf-8" and not hints.encoding:
-        notes.append(f"The text was read as {encoding}; --encoding names another.")
-    style.encoding = style.encoding if encoding.startswith("utf") else encoding
-    with open_text(open_bytes, encoding) as text:
-        head = next_block(text)
-    if formats.is_json_lines(head) or formats.is_libsvm(head):
-        read = formats.read_json_lines if formats.is_json_lines(head) else formats.read_libsvm
-        with open_text(open_bytes, encoding) as text:
-            yield from read(lines_of(text), style, notes)
+def _read_text(file: InputFile) -> Iterator[Table]:
+    if file.hints.encoding:
+        encoding = decoding.checked_encoding(file.hints.encoding)
+    elif (encoding := decoding.encoding_of(file.open)) != "utf-8":
+        if not encoding.startswith("utf"):
+            # A model's levels are spelled as its training file was read.
+            encoding = file.style.usual.get("encoding") or encoding
+        file.notes.append(f"The text was read as {encoding}; --encoding names another.")
+    if not encoding.startswith("utf"):
+        file.style.encoding = encoding
+    with decoding.open_text(file.open, encoding) as text:
+        head = decoding.next_block(text)
+    if formats.is_json(head) or formats.is_libsvm(head):
+        read = formats.read_json if formats.is_json(head) else formats.read_libsvm
+        with decoding.open_text(file.open, encoding) as text:
+            yield from read(file, decoding.lines_of(text))
     else:
-        yield from read_delimited(open_bytes, encoding, head, hints, style, notes)
+        yield from read_delimited(file, encoding, head)
 
 
 def _demo(name: str) -> Table:
@@ -107,7 +109,8 @@ def _demo(name: str) -> Table:
     return as_table(columns | {DEMO_TARGET: data.target_names[data.target]})
 
 
-def read_whole(source: Any, hints: Hints, style: Style) -> Table:
+def read_whole(source: Source, hints: Hints, style: Style) -> Table:
+    """Read all the batches into one table, without its totals."""
     batches, size = [], 0
     for batch in read_batches(source, hints, style):
         batches.append(batch)
@@ -121,22 +124,21 @@ def read_whole(source: Any, hints: Hints, style: Style) -> Table:
     return without_totals(stacked(batches))
 
 
-def _common_type(parts: list[Any]) -> list[Any]:
-    """Files may store one column in different ways."""
+def _common_type(parts: list[pa.Array]) -> list[pa.Array]:
+    """Cast the parts of a column, which files may store in different ways, to one type."""
     kinds = {part.type for part in parts}
     if len(kinds) == 1:
         return parts
     tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
     is_numeric = all(any(test(kind) for test in tests) for kind in kinds)
-    return [
-        as_column("", part.cast(pa.float64() if is_numeric else TEXT, safe=False)).cells
-        for part in parts
-    ]
+    common = pa.float64() if is_numeric else TEXT
+    return [as_column("", part.cast(common, safe=False)).cells for part in parts]
 
 
 def stacked(batches: list[Table]) -> Table:
+    """Concatenate batches, leaving out the columns that have neither a name nor a value."""
     last, columns = batches[-1], []
-    for k, named in enumerate(last.columns):  # later lines of JSON may bring new columns
+    for k, named in enumerate(last.columns):  # Later lines of JSON may bring new columns.
         parts = [
             b.columns[k].cells if k < len(b.columns) else pa.repeat("", len(b)).cast(TEXT)
             for b in batches
@@ -146,12 +148,12 @@ def stacked(batches: list[Table]) -> Table:
         if not is_unnamed or len(sample_of(column)):
             columns.append(column)
     while not last.has_header and columns[1:] and not len(sample_of(columns[-1])):
-        columns.pop()  # from a separator at the end of each line
+        columns.pop()  # It came from a separator at the end of each line.
     whole = replace(last, columns=columns, numbers=np.concatenate([b.numbers for b in batches]))
     lines = [batch.lines for batch in batches if batch.lines is not None]
     whole.lines = np.concatenate(lines) if len(lines) == len(batches) else None
-    if last.matrix is not None:
-        for batch in batches:
-            batch.matrix.resize(len(batch), max(each.matrix.shape[1] for each in batches))
-        whole.matrix = sparse.csr_array(sparse.vstack([batch.matrix for batch in batches]))
+    if matrices := [batch.matrix for batch in batches if batch.matrix is not None]:
+        for matrix in matrices:
+            matrix.resize(matrix.shape[0], max(each.shape[1] for each in matrices))
+        whole.matrix = sparse.csr_array(sparse.vstack(matrices))
     return whole

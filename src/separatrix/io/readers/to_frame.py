@@ -1,6 +1,6 @@
-"""`read_table`."""
+"""`read_table` gives a file to the user as a pandas data frame."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow.compute as pc
@@ -9,13 +9,18 @@ from separatrix.io.dates import are_compact_dates, looks_like_dates, read_dates
 from separatrix.io.kinds import FEW_VALUES, has_lettered_codes
 from separatrix.io.notation import has_match, notation_of, sample_of, zero_padded
 from separatrix.io.numerals import looks_numeric, read_numbers
-from separatrix.io.readers.layout import Hints
+from separatrix.io.readers.input_file import Hints
+from separatrix.io.readers.packing import Source
 from separatrix.io.readers.sources import read_whole
 from separatrix.io.table import Column, Style, Table, check_width
+from separatrix.runtime.arrays import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def read_table(
-    source: Any,
+    source: Source,
     *,
     sheet: str | int | None = None,
     table: str | None = None,
@@ -23,7 +28,7 @@ def read_table(
     encoding: str | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
-) -> Any:
+) -> "pd.DataFrame":
     """Read a file, however it was saved, into a pandas data frame.
 
     Parameters
@@ -39,10 +44,11 @@ def read_table(
         Whether the first row names the columns. None decides by its contents. Without a header
         the columns are "1", "2", "3" and so on.
     encoding : str, default=None
-        Of a text file, such as "cp1250". None decides by its contents.
+        A text file's encoding, such as "cp1250". None decides by its contents.
     decimal : {".", ","}, default=None
+        The decimal mark. It is needed only where the file leaves it in doubt, which is an error.
     date_order : {"dmy", "mdy", "ymd"}, default=None
-        Needed only where the file leaves these in doubt, which is an error.
+        The order of day, month and year. It too is needed only where the file leaves it in doubt.
 
     Returns
     -------
@@ -72,37 +78,31 @@ def read_table(
         values += list(whole.matrix.T.toarray()[first:])
     frame = pd.DataFrame(dict(enumerate(values))).set_axis(names, axis=1)
     frame.attrs["notes"] = whole.notes
-    units = {
-        c.name: notation_of(c).unit
-        for c, v in zip(whole.columns, values, strict=False)
-        if v.dtype.kind in "if"
-    }
-    frame.attrs["units"] = {name: unit for name, unit in units.items() if unit}
+    numeric = [c for c, v in zip(whole.columns, values, strict=False) if v.dtype.kind in "if"]
+    frame.attrs["units"] = {c.name: unit for c in numeric if (unit := notation_of(c).unit)}
     return frame
 
 
-def _typed(table: Table, column: Column) -> Any:
+def _typed(table: Table, column: Column) -> "Array | pd.Series":
+    """Return a column as numbers or dates if all its values are such, or else as text."""
     if not column.is_text:
-        return column.cells.to_pandas()
+        return column.cells.to_pandas(date_as_object=False)
     sample = sample_of(column)
-    # Times in several zones have no one type that keeps both the clock and the moment.
-    has_offsets = pc.any(pc.match_substring_regex(sample, r":\d\d.*[+-](0[1-9]|1\d)")).as_py()
     if looks_numeric(column) and not _is_code(column):
         reading = read_numbers(table, column)
         if reading.share == 1 or not len(sample):
             is_whole = (np.abs(reading.values) < 2**53).all() and not (reading.values % 1).any()
             return reading.values.astype(np.int64) if is_whole else reading.values
-    elif (
-        not has_offsets
-        and (are_compact_dates(column) if looks_numeric(column) else looks_like_dates(column))
-        and (reading := read_dates(table, column)).share == 1
-    ):
-        return np.round(reading.values * 86400).astype("datetime64[s]")
+    # Times in several zones have no one type that keeps both the clock and the moment.
+    elif not has_match(sample, r":\d\d.*[+-](0[1-9]|1\d)"):
+        are_dates = are_compact_dates if looks_numeric(column) else looks_like_dates
+        if are_dates(column) and (reading := read_dates(table, column)).share == 1:
+            return np.round(reading.values * 86400).astype("datetime64[s]")
     return pc.if_else(pc.equal(column.cells, ""), None, column.cells).to_pandas()
 
 
 def _is_code(column: Column) -> bool:
-    """A leading zero marks one, as do more digits than a float holds, and a few like 4G."""
+    """Return whether numbers are codes: zero-padded, too long for a float, or a few like 4G."""
     if notation_of(column).unit:
         return has_lettered_codes(column) or len(column.distinct.values) <= FEW_VALUES
     is_long = pc.max(pc.binary_length(column.cells)).as_py() > 15

@@ -1,61 +1,50 @@
-"""Spreadsheets: which sheet holds the table, and what its merged cells stand for."""
+"""A workbook is read from the sheet that holds its table, with merged cells filled in."""
 
 import zipfile
-from collections.abc import Iterator
-from typing import IO, Any
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 from separatrix.io.frames import as_text
-from separatrix.io.readers.layout import Hints, as_lists, tables_of
-from separatrix.io.spelling import listed, name_key
-from separatrix.io.table import Style, Table, TableError
+from separatrix.io.readers.input_file import Hints, InputFile, find_name, reading_as
+from separatrix.io.readers.layout import as_lists, tables_of
+from separatrix.io.table import Table, TableError
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
 
 _MOST_UNPACKED_BYTES = 2**31
 
 
-def is_workbook(start: bytes) -> bool:
-    return start[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-def read_workbook(file: IO[bytes], hints: Hints, style: Style, notes: list[str]) -> Iterator[Table]:
+def read_workbook(file: InputFile) -> Iterator[Table]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    try:
-        parts = zipfile.ZipFile(file).infolist() if zipfile.is_zipfile(file) else []
+    errors = CalamineError, zipfile.BadZipFile, NotImplementedError
+    with file.open() as stream, reading_as("a workbook or an archive", *errors):
+        parts = zipfile.ZipFile(stream).infolist() if zipfile.is_zipfile(stream) else []
         if sum(each.file_size for each in parts) > _MOST_UNPACKED_BYTES:
             raise TableError("The workbook unpacks to over 2 GiB, the limit. Save it as CSV.")
-        file.seek(0)
-        book = CalamineWorkbook.from_filelike(file)
-        sheet = _sheet(book, hints)
-    except (CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
-        raise TableError(
-            f"The file is not a workbook or an archive that can be read ({error})."
-        ) from error
-    if len(book.sheet_names) > 1 and hints.sheet is None:
-        notes.append(
-            f"Read sheet {sheet.name!r} of {len(book.sheet_names)}; --sheet picks another."
-        )
+        stream.seek(0)
+        book = CalamineWorkbook.from_filelike(stream)
+        sheet = _choose_sheet(book, file.hints)
+    if (count := len(book.sheet_names)) > 1 and file.hints.sheet is None:
+        file.notes.append(f"Read sheet {sheet.name!r} of {count}; --sheet picks another.")
     cells = _unmerged(sheet) if sheet.merged_cell_ranges and sheet.height else sheet.iter_rows()
     rows = ([as_text(cell) for cell in row] for row in cells)
-    yield from tables_of(iter([as_lists(rows)] if sheet.height else []), hints, style, notes)
+    yield from tables_of(iter([as_lists(rows)] if sheet.height else []), file)
 
 
-def _sheet(book: Any, hints: Hints) -> Any:
-    """The one asked for; else the first that has the known names; else the first with a table."""
+def _choose_sheet(book: "CalamineWorkbook", hints: Hints) -> "CalamineSheet":
+    """Return the sheet asked for, or the first with a known name, or the first with a table."""
     from python_calamine import SheetVisibleEnum
 
-    def get(name: str) -> Any:
-        return book.get_sheet_by_name(name, load_merged_cells=True)
-
+    get = partial(book.get_sheet_by_name, load_merged_cells=True)
     tabs = sorted(book.sheets_metadata, key=lambda each: each.visible != SheetVisibleEnum.Visible)
     if not (names := [each.name for each in tabs]):
         raise TableError("The workbook has no sheets.")
     if hints.sheet is not None:
-        by_key = {str(k): name for k, name in enumerate(names, 1)} | {name_key(n): n for n in names}
-        if found := hints.sheet if hints.sheet in names else by_key.get(name_key(hints.sheet)):
-            return get(found)
-        raise TableError(
-            f"There is no sheet {hints.sheet!r}. There are {listed([*map(repr, names)])}."
-        )
+        by_number = {str(k): name for k, name in enumerate(names, 1) if str(k) not in names}
+        return get(by_number.get(hints.sheet) or find_name("sheet", hints.sheet, names))
     first = None
     for sheet in (get(each.name) for each in tabs if each.visible == tabs[0].visible):
         head = [[*map(as_text, row)] for row in sheet.to_python(nrows=50)]
@@ -66,13 +55,18 @@ def _sheet(book: Any, hints: Hints) -> Any:
     return first or get(names[0])
 
 
-def _unmerged(sheet: Any) -> list[list[Any]]:
-    """A merged value fills its range. A title stays one cell, and a heading joins the last row."""
-    rows, margin = list(sheet.iter_rows()), sheet.start[1]
+def _unmerged(sheet: "CalamineSheet") -> Sequence[Sequence[object]]:
+    """Fill each merged range with its value.
+
+    A title stays one cell. A heading moves to its last row, and prefixes repeated names below it.
+    """
+    rows = list(sheet.iter_rows())
+    margin = sheet.start[1] if sheet.start else 0
     counts = [sum(cell != "" for cell in row) for row in rows]
     has_numbers = (not all(isinstance(cell, str) for cell in row) for row in rows)
     body = next((k for k, has in enumerate(has_numbers) if has and counts[k] > 1), 0)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+    names = list(rows[body - 1])
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         left, right = left - margin, min(right - margin, sheet.width - 1)
         if top >= len(rows) or not 0 <= left <= right:
             continue
@@ -81,6 +75,9 @@ def _unmerged(sheet: Any) -> list[list[Any]]:
             continue
         if bottom < body and top == next(k for k, count in enumerate(counts) if count > 1):
             rows[top][left], rows[bottom][left] = "", value
+            for k in range(left, right + 1) if bottom < body - 1 else ():
+                if names[k] != "" and names.count(names[k]) > 1:
+                    rows[body - 1][k] = f"{as_text(value)} {as_text(names[k])}"
             continue
         for row in rows[top : bottom + 1]:
             row[left : right + 1] = [value] * (right + 1 - left)
