@@ -18,9 +18,9 @@ from .estimators.svm.linear import LinearSVC as LinearSVC
 from .estimators.svm.linear import LinearSVR as LinearSVR
 from .estimators.svm.svc import SVC as SVC
 from .estimators.svm.svr import SVR as SVR
-from .export.model_file import load as load
-from .export.model_file import save as save
 from .export.onnx_export import to_onnx as to_onnx
+from .export.persistence.model_file import load as load
+from .export.persistence.model_file import save as save
 from .export.sql import to_sql as to_sql
 from .inference.diagnosis import diagnose as diagnose
 from .inference.reasons import explain as explain

@@ -4,12 +4,15 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from databases import SQLITE
 from samples import customers
 from saved_models import CLASSES, ESTIMATORS, NUMBERS, X, fitted
 from sklearn.base import is_classifier
+from typer.testing import CliRunner
 
 import separatrix as sx
 from separatrix import TableModel, to_onnx, to_sql
+from separatrix.cli.main import app
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -85,3 +88,24 @@ def test_onnx_of_a_table_model(name, y):
 def test_what_cannot_be_exported_is_refused_by_name(export, make, message):
     with pytest.raises((TypeError, ValueError), match=f"Cannot export .*{message}"):
         export(make())
+
+
+@pytest.mark.parametrize("name", ["ridge", "rbf-svm"])
+def test_numbered_features_are_zero_where_missing(name, tmp_path):
+    lines = [f"{y} 1:{a} 2:{b} 4:{c}" for y, (a, b, c) in zip(NUMBERS, X, strict=True)]
+    (tmp_path / "rows.svm").write_text("\n".join(lines))
+    command = ["fit", tmp_path / "rows.svm", "--model", name, "--out", tmp_path / "m.model"]
+    assert CliRunner().invoke(app, list(map(str, command))).exit_code == 0
+    model = sx.load(tmp_path / "m.model")
+    frame = pd.DataFrame(np.where(X > 0.8, np.nan, X), columns=["1", "2", "4"])
+    assert_onnx_agrees(model, frame)
+    if name == "ridge":
+        found = SQLITE.query(frame, to_sql(model))["prediction"]
+        np.testing.assert_allclose(found, model.predict(frame), 1e-10)
+
+
+def test_onnx_of_a_table_model_whose_coefficients_are_all_zero():
+    frame = FRAME[["age"]]
+    model = TableModel("lasso", settings={"alpha": 1e6}).fit(frame, SPEND)
+    assert not model.coef_.any()
+    assert_onnx_agrees(model, frame)

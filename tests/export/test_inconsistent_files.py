@@ -2,6 +2,7 @@
 
 import copy
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,8 @@ import safetensors.numpy
 from saved_models import NAMES, outputs
 
 from separatrix import load, save
-from separatrix.export import model_file
-from separatrix.export.model_file import ModelFileError
+from separatrix.export.persistence import model_file
+from separatrix.export.persistence.model_file import ModelFileError
 from separatrix.io.words import WordRule
 
 # These only describe the fit or the search, and no prediction reads them.
@@ -98,7 +99,7 @@ def test_a_file_of_something_else_is_refused(document, tmp_path):
         (
             "TableModel-classes",
             lambda model: model.encoders_.append(
-                model.encoders_.pop()._replace(rule=WordRule("(a+)+$", ""))
+                replace(model.encoders_.pop(), rule=WordRule("(a+)+$", ""))
             ),
         ),
     ],

@@ -1,6 +1,8 @@
+import inspect
 import json
 import os
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -20,8 +22,11 @@ from sklearn.preprocessing import StandardScaler
 
 import separatrix as sx
 from separatrix import load, save
-from separatrix.export import model_file
-from separatrix.export.model_file import ModelFileError
+from separatrix.export.persistence import model_file
+from separatrix.export.persistence.model_file import ModelFileError
+from separatrix.export.persistence.records import record_named
+from separatrix.tabular.encoding import TERM_RECORDS
+from separatrix.terms.base import Term
 
 VERSION_1 = Path(__file__).parent / "version-1"
 
@@ -37,6 +42,9 @@ def assert_same(a, b):
         a, b = (
             {k: v for k, v in vars(m).items() if k[0] != "_" and k != "scorer_"} for m in (a, b)
         )
+    if isinstance(a, Term):
+        assert type(a) is type(b)
+        a, b = vars(a), vars(b)
     if isinstance(a, dict):
         a, b = (sorted(each.items(), key=lambda item: item[0]) for each in (a, b))
     if isinstance(a, np.ndarray):
@@ -70,6 +78,20 @@ def test_version_1_files_open(name):
     with np.load(VERSION_1 / "outputs.npz") as expected:
         found = outputs(load(VERSION_1 / f"{name}.model"), name)
         np.testing.assert_allclose(found, expected[name], rtol=1e-10, atol=1e-12)
+
+
+def test_records_have_the_documented_fields_which_fill_their_classes():
+    text = (Path(__file__).parents[2] / "docs/model-file.md").read_text(encoding="utf-8")
+    table = text.partition("| Record |")[2].partition("\n\n")[0].splitlines()[2:]
+    documented = {
+        name: fields
+        for name, *fields in (re.findall(r"`(\w+)`", line.rsplit("|", 2)[0]) for line in table)
+    }
+    assert documented.keys() >= TERM_RECORDS.keys()
+    for name, fields in documented.items():
+        _, kind, attributes = record_named(name)
+        assert list(attributes) == fields
+        assert set(attributes.values()) == inspect.signature(kind).parameters.keys()
 
 
 def test_training_goes_on_after_loading(path):

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from separatrix import TableModel
+from separatrix.inference.drift import Drift
 from separatrix.io.frames import as_table
-from separatrix.tabular.drift import Drift
 
 
 def customers(count, seed):

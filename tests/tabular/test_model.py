@@ -14,8 +14,9 @@ from sklearn.model_selection import cross_val_score
 
 from separatrix import TableModel
 from separatrix.io.frames import as_table
+from separatrix.io.kinds import Kind
 from separatrix.io.table import TableError
-from separatrix.tabular import encoders
+from separatrix.tabular.encoding import encode, learn_terms
 from separatrix.tabular.examples import examples_of
 from separatrix.tabular.metrics import METRICS, Predictions, cheapest_threshold
 
@@ -145,23 +146,19 @@ def test_labels_keep_their_type_and_commonest_spelling():
         assert repr(found) == repr(expected)
 
 
-def test_encoders_learn_from_their_rows_alone():
+def test_terms_learn_from_their_rows_alone():
     texts = ["red fox", "red hen", "red fox fox", "hen", "blue sky", "blue sky"]
     table = as_table({"x": [1, 3, None, 2, 1000, 1000], "c": list("aabbcc"), "t": texts})
     rows = np.arange(4)
-    assert encoders.Number.learn(table, "x", rows, False)[2:7] == (
-        2,
-        2,
-        np.std([1, 2, 3]),
-        True,
-        False,
-    )
-    assert encoders.Category.learn(table.find("c").levels, "c", rows, "", False).keys == ["a", "b"]
-    text = encoders.Text.learn(table, "t", rows)
+    kinds = [Kind("x", "number"), Kind("c", "category"), Kind("t", "text")]
+    number, levels, text = learn_terms(table, kinds, rows, False, {})
+    assert (number.median, number.mean, number.scale) == (2, 2, np.std([1, 2, 3]))
+    assert (number.has_flag, number.is_percentage) == (True, False)
+    assert levels.keys == ["a", "b"]
     theirs = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2), min_df=2).fit(texts[:4])
     assert text.vocabulary == theirs.get_feature_names_out().tolist()
     np.testing.assert_allclose(
-        text.encode(table, np.arange(6)).toarray(), theirs.transform(texts).toarray()
+        encode([text], table, np.arange(6)).toarray(), theirs.transform(texts).toarray()
     )
 
 

@@ -27,20 +27,22 @@ def evaluate(
     """Score a saved model on a file that holds the true values."""
     with plain_errors():
         from separatrix.cli.printing import print_account, print_json
-        from separatrix.export.model_file import load
+        from separatrix.export.persistence.model_file import load
+        from separatrix.inference.drift import drift_notes
         from separatrix.io.readers.layout import Hints
         from separatrix.io.readers.sources import read_whole
         from separatrix.io.table import Style
         from separatrix.tabular.predictor import Predictor
 
-        predictor = Predictor(load(model), threshold)
+        loaded = load(model)
+        predictor = Predictor(loaded, threshold)
         hints = predictor.hints(Hints((target,) if target else (), header, sheet, table, encoding))
         rows = read_whole(file, hints, Style.given(decimal, date_order, predictor.source))
-        found, _ = predictor.evaluate(rows, target, weights)
+        found, _, labelled = predictor.evaluate(rows, target, weights)
         about = {
             "rows": len(rows),
             "task": "classification" if "classes" in found else "regression",
         }
         (print_json if as_json else print_account)(
-            about | found | {"notes": rows.notes + predictor.drift.notes()}
+            about | found | {"notes": rows.notes + drift_notes(loaded, labelled)}
         )

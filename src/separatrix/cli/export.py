@@ -37,8 +37,8 @@ def export(
     with plain_errors():
         from separatrix.export import sql
         from separatrix.export.files import replacing
-        from separatrix.export.model_file import load
         from separatrix.export.onnx_export import to_onnx
+        from separatrix.export.persistence.model_file import load
 
         if out is not None:
             check_not_an_input(out, model)

@@ -81,13 +81,15 @@ def fit(
         from separatrix.cli.cluster import cluster_for
         from separatrix.cli.printing import print_account, print_json
         from separatrix.export.files import check_writable
-        from separatrix.export.model_file import MARK, save
+        from separatrix.export.persistence.model_file import MARK, save
+        from separatrix.inference.drift import drift_notes
         from separatrix.io.readers.layout import Hints
         from separatrix.io.table import Style
         from separatrix.tabular.account import account
+        from separatrix.tabular.examples import Roles
         from separatrix.tabular.families import UNPENALISED
         from separatrix.tabular.model import TableModel
-        from separatrix.tabular.study import Roles, study
+        from separatrix.tabular.study import study
 
         out = out or _usual_name(file)
         check_not_an_input(out, file, test)
@@ -118,7 +120,9 @@ def fit(
         announce = (lambda stage: say(f"{stage}...")) if is_watched else lambda stage: None
         roles = Roles(target, weights, group, time)
         with cluster_for(file, scheduler) as pieces:
-            examples, guesses = study(chosen, file, roles, *reading, test, announce, pieces)
+            examples, guesses = study(
+                chosen, file, roles, *reading, test, drift_notes, announce, pieces
+            )
         if chosen.model in UNPENALISED:
             from separatrix.inference.subject import subject_of_study
             from separatrix.inference.summaries import p_values

@@ -37,12 +37,13 @@ def predict(
     with plain_errors():
         from separatrix.cli.cluster import cluster_for
         from separatrix.export.files import replacing
-        from separatrix.export.model_file import load
+        from separatrix.export.persistence.model_file import load
+        from separatrix.export.predictions import Writer, mark_of
+        from separatrix.inference.drift import Drift
         from separatrix.io.readers.layout import Hints
         from separatrix.io.readers.sources import read_batches
         from separatrix.io.table import Style
         from separatrix.tabular.predictor import Predictor
-        from separatrix.tabular.writing import Writer, mark_of
 
         predictor = Predictor(loaded := load(model), threshold)
 
@@ -65,7 +66,7 @@ def predict(
             if out is None
             else replacing(out, mark_of(keep or []), force)
         )
-        writer = Writer(predictor, keep or [], give_reasons, reasons)
+        writer = Writer(predictor, Drift(loaded), keep or [], give_reasons, reasons)
         with cluster_for(file, scheduler) as pieces, closing(batches), target as output:
             if pieces is None:
                 notes = writer.write(batches, output)

@@ -3,11 +3,11 @@
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import is_classifier
+from numpy.typing import DTypeLike
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,25 +15,28 @@ from separatrix.estimators.base.linear_model import LinearModel
 from separatrix.estimators.svm.kernel_machine import KernelMachine
 from separatrix.export.files import replacing
 from separatrix.objective.one_vs_one import LEAST_ODDS, class_pairs, exclusions
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Array, Floats, Matrix
 from separatrix.tabular import effects
-from separatrix.tabular.encoders import Number, Numbered
 from separatrix.tabular.model import TableModel
+from separatrix.terms.base import by_term
+from separatrix.terms.expression import Expression, weighted_sum
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
+
     from separatrix.export.onnx_graph import Graph
 
 MARK = rb"(?s)\A\x08.\x12\x0aseparatrix"
 
 
 def to_onnx(
-    model: Any,
+    model: BaseEstimator,
     path: str | os.PathLike[str] | None = None,
     *,
-    dtype: Any = np.float64,
+    dtype: DTypeLike = np.float64,
     overwrite: bool = False,
-) -> Any:
-    """A linear or kernel model on numeric input, as an ``onnx.ModelProto``.
+) -> "ModelProto":
+    """Return a linear or kernel model on numeric input as an ``onnx.ModelProto``.
 
     Its input is ``X``, with a row for each case. A classifier's outputs are ``label``,
     ``probabilities`` if it has them, and ``scores``; a regressor's is ``prediction``.
@@ -45,7 +48,7 @@ def to_onnx(
     path : str or path, default=None
         A file to write it to as well.
     dtype : {numpy.float64, numpy.float32}, default=numpy.float64
-        Of the input.
+        The type of the input.
     overwrite : bool, default=False
         Whether to replace a file that separatrix did not export.
 
@@ -78,12 +81,15 @@ def to_onnx(
     graph = Graph(len(names) or getattr(model, "n_features_in_", 0), dtype)
     X = graph("Cast", "X", to=DOUBLE)
     if inner is not model:
-        scores, chances = _table_scores(graph, model, X)
+        scores = _table_scores(graph, model, X, names)
+        probabilities = _softmax(graph, scores, model.n_classes_) if model.n_classes_ else None
     else:
         scores = _scores(graph, model, X)
-        chances = _chances(graph, model, scores) if hasattr(model, "predict_proba") else None
+        probabilities = (
+            _probabilities(graph, model, scores) if hasattr(model, "predict_proba") else None
+        )
     if is_classifier(model):
-        _finish_classifier(graph, model, scores, chances)
+        _finish_classifier(graph, model, scores, probabilities)
     elif inner is model and np.ndim(model.coef_ if isinstance(model, LinearModel) else 0) == 2:
         graph.output("prediction", scores, np.float64, model.coef_.shape[0])
     else:
@@ -95,60 +101,58 @@ def to_onnx(
     return exported
 
 
-def _dense(array: Any) -> Floats:
-    return np.atleast_2d(array.toarray() if sparse.issparse(array) else array).astype(np.float64)
+def _dense(array: Matrix) -> Floats:
+    return np.atleast_2d(array if isinstance(array, np.ndarray) else array.toarray()).astype(
+        np.float64
+    )
 
 
 def _columns(model: TableModel) -> list[str]:
+    """Return the names of the columns of X, and raise if any is not numeric."""
     for name, kind, _ in model.columns_:
         if kind in ("category", "date", "text"):
             raise ValueError(
                 f"Cannot export column {name!r} to ONNX: it is {kind}, not a number."
                 + " SQL can hold it." * (kind != "text" and effects.is_linear(model))
             )
-    return [
-        name
-        for each in model.encoders_
-        for name in (each.terms() if isinstance(each, Numbered) else [each.column])
-    ]
+    names: list[str] = []
+    for term in model.encoders_:
+        features = term.features()
+        names += features.names if features.are_columns else term.columns
+    return list(dict.fromkeys(names))
 
 
-def _table_scores(graph: "Graph", model: TableModel, X: str) -> tuple[str, str | None]:
-    encoders: list[Any] = model.encoders_
-    if isinstance(encoders[0], Number):
-        medians, means, slopes = (
-            np.array([getattr(e, n) for e in encoders]) for n in ("median", "mean", "slope")
-        )
-        is_missing = graph("Not", graph("Equal", X, X))
-        values = graph("Mul", graph("Sub", graph("Where", is_missing, medians, X), means), slopes)
-        order = [
-            k + len(encoders) * f
-            for k, each in enumerate(encoders)
-            for f in range(1 + each.has_flag)
-        ]
-        features = graph(
-            "Gather", graph("Concat", values, graph.flag(is_missing), axis=1), order, axis=1
-        )
-    else:
-        features = graph("Mul", X, encoders[0].slopes)
+def _score_expression(model: TableModel, coef: Floats) -> Expression:
+    shares = [term.expression(own) for term, own in by_term(model.encoders_, coef)]
+    return weighted_sum(np.ones(len(shares)), shares)
+
+
+def _table_scores(graph: "Graph", model: TableModel, X: str, columns: list[str]) -> str:
+    """Return a table model's calibrated scores."""
+    from separatrix.export.onnx_expressions import Translator
+
+    translate = Translator(graph, X, columns)
     if effects.is_linear(model):
-        coef, intercept = effects.plane(model)
-        scores = graph.affine(features, coef.T, intercept)
-    else:
-        if len(getattr(model.estimator_, "classes_", ())) != model.n_classes_:
-            raise ValueError(
-                "Cannot export to ONNX a kernel model that never saw one of its classes."
-            )
-        raw = graph("Mul", _scores(graph, model.estimator_, features), float(model.link_.slope))
-        scores = graph("Add", raw, model.link_.offsets)
-    return scores, _softmax(graph, scores, model.n_classes_) if model.n_classes_ else None
+        coef, intercept = effects.on_features(model)
+        return graph("Add", translate([_score_expression(model, row) for row in coef]), intercept)
+    if len(getattr(model.estimator_, "classes_", ())) != model.n_classes_:
+        raise ValueError("Cannot export to ONNX a kernel model that never saw one of its classes.")
+    # A feature is its term's expression for a coefficient of one, with all the others zero.
+    features = [
+        term.expression(np.eye(1, term.width, k)[0])
+        for term in model.encoders_
+        for k in range(term.width)
+    ]
+    raw = _scores(graph, model.estimator_, translate(features))
+    return graph("Add", graph("Mul", raw, float(model.link_.slope)), model.link_.offsets)
 
 
-def _scores(graph: "Graph", model: Any, X: str) -> str:
-    """A column for each class or target; or one, for the second of two classes."""
+def _scores(graph: "Graph", model: BaseEstimator, X: str) -> str:
+    """Return a score for each class or target; or just one, for the second of two classes."""
     if isinstance(model, LinearModel):
         return graph.affine(X, _dense(model.coef_).T, model.intercept_)
-    raw, count = _machine_scores(graph, model, X), len(getattr(model, "classes_", ()))
+    raw = _machine_scores(graph, model, X)
+    count = len(getattr(model, "classes_", ()))
     if len(getattr(model, "probA_", ())):
         offsets = model.probB_ if count == 2 else -model.probB_
         raw = graph("Add", graph("Mul", raw, -model.probA_), offsets)
@@ -163,7 +167,7 @@ def _scores(graph: "Graph", model: Any, X: str) -> str:
     )
 
 
-def _machine_scores(graph: "Graph", model: Any, X: str) -> str:
+def _machine_scores(graph: "Graph", model: BaseEstimator, X: str) -> str:
     if model.kernel == "linear":
         return graph.affine(X, _dense(model.coef_).T, model.intercept_)
     if model.kernel not in ("rbf", "poly", "sigmoid"):
@@ -202,9 +206,11 @@ def _sigmoid(graph: "Graph", x: str) -> str:
 
 
 def _coupled(graph: "Graph", log_odds: str, n_support: Array) -> str:
-    """`coupled_log_probabilities`, with its definite system solved by elimination."""
-    count, own = len(n_support), np.arange(len(n_support))
-    (first, second), unit = class_pairs(count), np.eye(count * (count + 1))
+    """Return the probabilities of `coupled_log_probabilities`, by Gauss-Jordan elimination."""
+    count = len(n_support)
+    own = np.arange(count)
+    first, second = class_pairs(count)
+    unit = np.eye(count * (count + 1))
     r = graph.clip(_sigmoid(graph, log_odds), LEAST_ODDS, 1 - LEAST_ODDS)
     rest = graph("Sub", 1.0, r)
 
@@ -235,8 +241,9 @@ def _softmax(graph: "Graph", scores: str, count: int) -> str:
     return graph("Softmax", graph("MatMul", scores, [[0.0, 1.0]]) if count == 2 else scores)
 
 
-def _chances(graph: "Graph", model: Any, scores: str) -> str:
-    count, loss = len(model.classes_), getattr(model, "loss", None)
+def _probabilities(graph: "Graph", model: BaseEstimator, scores: str) -> str:
+    count = len(model.classes_)
+    loss = getattr(model, "loss", None)
     if loss == "modified_huber":
         both = graph("MatMul", scores, [[-1.0, 1.0]]) if count == 2 else scores
         return _normalised(graph, graph("Max", graph("Add", graph.clip(both, -1, 1), 1.0), 1e-30))
@@ -246,10 +253,13 @@ def _chances(graph: "Graph", model: Any, scores: str) -> str:
     return _softmax(graph, scores, count)
 
 
-def _finish_classifier(graph: "Graph", model: Any, scores: str, chances: str | None) -> None:
+def _finish_classifier(
+    graph: "Graph", model: BaseEstimator, scores: str, probabilities: str | None
+) -> None:
     if getattr(model, "_is_multilabel", False):
         raise ValueError(f"Cannot export a multilabel {type(model).__name__} to ONNX.")
-    labels, count = np.array(model.classes_.tolist()), len(model.classes_)
+    labels = np.array(model.classes_.tolist())
+    count = len(model.classes_)
     labels = labels if labels.dtype.kind in "biuf" else labels.astype(str).astype(object)
     if count > 2:
         best = graph("ArgMax", scores, axis=1, keepdims=0)
@@ -258,11 +268,11 @@ def _finish_classifier(graph: "Graph", model: Any, scores: str, chances: str | N
         is_second = graph(test, graph("Squeeze", scores, [1]), 0.0)
         if getattr(model, "threshold_", None) is not None:
             is_low = graph(
-                "Less", graph("Gather", chances, model.positive_, axis=1), model.threshold_
+                "Less", graph("Gather", probabilities, model.positive_, axis=1), model.threshold_
             )
             is_second = graph("Not", is_low) if model.positive_ else is_low
         best = graph("Cast", is_second, to=7)  # INT64
     graph.output("label", graph("Gather", labels, best), labels.dtype)
-    if chances is not None:
-        graph.output("probabilities", chances, np.float64, count)
+    if probabilities is not None:
+        graph.output("probabilities", probabilities, np.float64, count)
     graph.output("scores", scores, np.float64, count if count > 2 else 1)

@@ -13,8 +13,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import _safe_indexing, indexable
 
 from separatrix.estimators.logistic.regression import LogisticRegression, LogisticScores
+from separatrix.inference.features import sees_target
 from separatrix.inference.fitted import Fitted
-from separatrix.inference.terms import sees_target
 from separatrix.io.spelling import listed
 from separatrix.model_selection.grid import GridSearchCV
 from separatrix.runtime.arrays import Array, Floats

@@ -7,7 +7,7 @@ from scipy.linalg import qr
 from separatrix.inference.subject import Subject
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
-from separatrix.tabular.links import Link
+from separatrix.tabular.links import Calibration
 
 _MOST_FEATURES = 300
 _MOST_CLASSES = 6
@@ -56,7 +56,7 @@ class Fitted:
         if subject.has_chances and getattr(subject.model, "class_weight", None) is None:
             return subject.chances()
         scores = subject.raw_scores()
-        return Link.calibrated(scores, subject.y, self.weights).chances(scores)
+        return Calibration.calibrated(scores, subject.y, self.weights).chances(scores)
 
     @lazy
     def responses(self) -> list[tuple[Floats, Floats, Floats]]:

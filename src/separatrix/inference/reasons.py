@@ -12,12 +12,14 @@ from separatrix.inference.display import Displayed
 from separatrix.inference.subject import Subject, subject_of
 from separatrix.io.frames import as_table
 from separatrix.io.spelling import amount, spoken, visible
-from separatrix.io.table import Table
+from separatrix.io.table import Column, Table
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.tabular.links import decide
 
 _MOST_CONTRIBUTIONS = 5e8
+
+Texts = list[str] | Array
 
 
 class Explanation(Displayed):
@@ -135,24 +137,21 @@ class Explanation(Displayed):
         if name < 0:
             return self._subject.terms.names[name]
         if name not in self._cells:
-            column = (
-                self._table.get(self._originals.get(self.columns[name], ""))
-                if self._table
-                else None
-            )
-            if column is None:
-                self._cells[name] = self._from_features(np.flatnonzero(self._owners == name))
-            elif pa.types.is_floating(column.cells.type):
-                cells = column.cells.to_numpy(zero_copy_only=False)
-                self._cells[name] = [f"{x:.7g}" if x == x else "(empty)" for x in cells]
-            else:
-                texts = [
-                    visible(text)[:60] or "(empty)" for text in column.distinct.values.to_pylist()
-                ]
-                self._cells[name] = np.array(texts, object)[column.distinct.codes]
-        return f"{spoken(self.columns[name])} = {self._cells[name][row]}"
+            self._cells[name] = self._values_of(name)
+        return " and ".join(f"{title} = {cells[row]}" for title, cells in self._cells[name])
 
-    def _from_features(self, features: Indices) -> Any:
+    def _values_of(self, owner: int) -> list[tuple[str, Texts]]:
+        """Return the title and the values of each column behind one contribution."""
+        name = self.columns[owner]
+        if self._table is not None:
+            originals = self._originals.get(name, ())
+            if originals and all(map(self._table.get, originals)):
+                return [
+                    (spoken(visible(each)), _as_texts(self._table.find(each))) for each in originals
+                ]
+        return [(spoken(name), self._from_features(np.flatnonzero(self._owners == owner)))]
+
+    def _from_features(self, features: Indices) -> Texts:
         """A column's values as text, where only the features that it became are at hand."""
         terms = self._subject.terms
         cells = np.column_stack([self._subject.column(j) for j in features])
@@ -163,12 +162,12 @@ class Explanation(Displayed):
         return np.array([*levels, "(other)"])[np.c_[cells, np.full(len(cells), 0.5)].argmax(axis=1)]
 
     @lazy
-    def _cells(self) -> dict[int, Any]:
+    def _cells(self) -> dict[int, list[tuple[str, Texts]]]:
         return {}
 
     @lazy
-    def _originals(self) -> dict[str, str]:
-        return {visible(kind.name): kind.name for kind in self._subject.model.columns_}
+    def _originals(self) -> dict[str, tuple[str, ...]]:
+        return {visible(term.name): term.columns for term in self._subject.model.encoders_}
 
     def to_frame(self) -> pd.DataFrame:
         """The contributions: a row for each row, and a column for each column and output."""
@@ -194,6 +193,14 @@ class Explanation(Displayed):
         if classes := self._subject.classes:
             frame.insert(0, "predicted", np.array(classes)[first._subject.predicted()])
         return [title, frame]
+
+
+def _as_texts(column: Column) -> Texts:
+    if pa.types.is_floating(column.cells.type):
+        cells = column.cells.to_numpy(zero_copy_only=False)
+        return [f"{x:.7g}" if x == x else "(empty)" for x in cells]
+    texts = [visible(text)[:60] or "(empty)" for text in column.distinct.values.to_pylist()]
+    return np.array(texts, object)[column.distinct.codes]
 
 
 def explain(model: Any, X: Any, *, baseline: Any = None) -> Explanation:

@@ -13,14 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix.design import make_design
 from separatrix.estimators.base.labels import check_numbers, check_target, check_weights, encode
 from separatrix.estimators.base.validation import as_floats, check_features, check_values
-from separatrix.inference.terms import Terms, sees_target
+from separatrix.inference.features import FeatureTable, sees_target
 from separatrix.io.frames import as_column, as_table
 from separatrix.io.spelling import spoken, visible
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.tabular import effects
 from separatrix.tabular.examples import Examples, read_weights
-from separatrix.tabular.links import Link, decide, raw_scores
+from separatrix.tabular.links import Calibration, decide, raw_scores
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.targets import class_names, read_known_target
 
@@ -29,7 +29,7 @@ from separatrix.tabular.targets import class_names, read_known_target
 class Subject:
     model: Any  # as the user gave it, less any search or earlier steps
     estimator: Any  # which takes the features
-    terms: Terms
+    terms: FeatureTable
     # A row for each class or target; or one, for the positive of two classes. None if not linear.
     coef: Any
     intercept: Any
@@ -97,7 +97,7 @@ class Subject:
 
     def chances(self) -> Floats:
         if self.is_table:
-            return Link.identity().chances(self.raw_scores())
+            return Calibration.identity().chances(self.raw_scores())
         return self._unnamed.predict_proba(self.X)
 
     def predicted(self) -> Array:
@@ -171,9 +171,9 @@ def subject_of(model: Any, X: Any = None, y: Any = None, weights: Any = None) ->
     names = getattr(model, "_coef_names", None) or getattr(model, "feature_names_in_", theirs)
     count = model.n_features_in_
     if steps:
-        terms = Terms.after(steps, count)
+        terms = FeatureTable.after(steps, count)
     else:
-        terms = Terms.plain([f"x{j}" for j in range(count)] if names is None else names)
+        terms = FeatureTable.plain([f"x{j}" for j in range(count)] if names is None else names)
     classes = list(map(visible, class_names(model.classes_))) if is_classifier(model) else []
     subject = Subject(model, model, terms, *_plane(model), classes, 1, is_selected)
     if getattr(model, "_tie_is_second", False):  # a hyperplane's own second class is the positive
@@ -225,14 +225,14 @@ def _codes(model: Any, y: Any, n_rows: int) -> Indices:
 
 
 def _of_table(model: TableModel, X: Any, y: Any, weights: Any, is_selected: bool) -> Subject:
-    coef, intercept = effects.plane(model) if effects.is_linear(model) else (None, None)
+    coef, intercept = effects.on_features(model) if effects.is_linear(model) else (None, None)
     if coef is not None and intercept is not None and model.positive_ == 0:
         coef, intercept = -coef, -intercept
     classes = list(map(visible, class_names(model.classes_))) if model.n_classes_ else []
     subject = Subject(
         model,
         model.estimator_,
-        Terms.of_table(model),
+        FeatureTable.of_terms(model.encoders_),
         coef,
         intercept,
         classes,

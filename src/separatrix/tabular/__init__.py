@@ -1,1 +1,1 @@
-"""From files and data frames to models: reading, typing and encoding columns, and tuning."""
+"""From a table to a tested model: choosing its terms, tuning, and the held-out test."""

@@ -9,7 +9,6 @@ from sklearn.utils._pprint import _changed_params
 from separatrix.estimators.base.linear_model import LinearModel
 from separatrix.io.kinds import LEFT_OUT
 from separatrix.tabular import effects
-from separatrix.tabular.encoders import Category, Number, Text, width_of
 from separatrix.tabular.metrics import METRICS
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.targets import class_names
@@ -47,19 +46,9 @@ def best_of_each(found: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _columns(model: TableModel) -> list[dict[str, str]]:
     details: dict[str, list[str]] = {}
-    for encoder in model.encoders_:
-        own = details.setdefault(encoder.column, [])
-        if isinstance(encoder, Number):
-            own += [f"in {encoder.notation.unit}"] * bool(encoder.notation.unit)
-            own += ["1:30 is minutes"] * encoder.notation.has_minutes
-            own += ["trend"] * encoder.is_date + ["missing values flagged"] * encoder.has_flag
-        elif isinstance(encoder, Category):
-            levels = f"{len(encoder.keys):,} level{'s' * (len(encoder.keys) != 1)}"
-            own.append(encoder.part or levels + ", rare ones pooled" * (encoder.features[-1] >= 0))
-        else:
-            own.append(
-                f"{width_of(encoder):,} {'terms' if isinstance(encoder, Text) else 'features'}"
-            )
+    for term in model.encoders_:
+        for column in term.columns:
+            details.setdefault(column, []).extend(term.details())
     return [
         {
             "name": name,

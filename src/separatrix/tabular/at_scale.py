@@ -21,14 +21,14 @@ from separatrix.io.readers.sources import stacked
 from separatrix.io.table import Style, Table, TableError
 from separatrix.model_selection.folds import fresh
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.tabular.encoders import encode
-from separatrix.tabular.examples import Examples, examples_of, read_times, read_weights
+from separatrix.tabular.encoding import encode
+from separatrix.tabular.evaluation import HeldOutFile, Tested
+from separatrix.tabular.examples import Examples, Roles, examples_of, read_times, read_weights
 from separatrix.tabular.families import Candidate
 from separatrix.tabular.metrics import Predictions, assess, joined
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.predictor import Predictor
 from separatrix.tabular.splitting import TEST_PARTS, are_common, fingerprints
-from separatrix.tabular.study import Announce, Roles, Tested, check_test_file, score_test_file
 from separatrix.tabular.targets import MOST_CLASSES, read_known_target, unlabelled
 from separatrix.tabular.unpenalised import naming_terms
 
@@ -154,7 +154,7 @@ def _guess(
 
 
 def _test(
-    model: TableModel, holdout: _Holdout, pieces: list[Piece], note: Announce
+    model: TableModel, holdout: _Holdout, pieces: list[Piece], note: Callable[[str], None]
 ) -> tuple[Tested, int]:
     """With the number of rows held out."""
     found = (each for some in gathered(partial(_guess, model, holdout), pieces) for each in some)
@@ -221,8 +221,8 @@ def study_at_scale(
     pieces: list[Piece],
     roles: Roles,
     style: Style,
-    test: Table | None,
-    announce: Announce,
+    test: HeldOutFile | None,
+    announce: Callable[[str], None],
 ) -> tuple[Examples, Tested]:
     """The sample, and the test."""
     source = _Source(roles, style, model.random_state or 0)
@@ -240,9 +240,9 @@ def study_at_scale(
     if len(table) < n_rows:
         table.note(f"Columns were typed, and the model chosen, on a sample of {len(table):,} rows.")
     if test is not None:
-        check_test_file(test, model, examples)
+        test.check(model, examples)
         _fitter(source, pieces, model, examples, rows)(None)
-        found, guesses = score_test_file(test, model, examples, roles)
+        found, guesses = test.score(model, examples, roles)
         return examples, (found | {"training_rows": n_rows, "saved_rows": n_rows}, guesses)
     share = min(1 / TEST_PARTS, _MOST_TEST_ROWS / n_rows)
     holdout = _Holdout.of(source, share, examples, examples.kinds(model, rows))

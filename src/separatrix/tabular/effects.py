@@ -1,64 +1,89 @@
 """A linear table model's coefficients, in the user's names and units."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.base.linear_model import LinearModel
 from separatrix.estimators.base.weightless import ABSENT
 from separatrix.io.spelling import visible
-from separatrix.runtime.arrays import Floats
-from separatrix.tabular.encoders import YEAR, Number, Numbered, width_of
-from separatrix.tabular.links import widened
+from separatrix.runtime.arrays import Array, Floats
+from separatrix.tabular.links import Calibration, widened
+from separatrix.terms.base import Term
 
 
-def is_linear(model: Any) -> bool:
+class FittedTable(Protocol):
+    """The attributes of a fitted `TableModel` that its coefficients depend on."""
+
+    model_: str
+    encoders_: list[Term]
+    estimator_: BaseEstimator
+    link_: Calibration
+    classes_: Array
+    positive_: int
+    spreads_: Floats
+
+    @property
+    def n_classes_(self) -> int: ...
+
+
+def is_linear(model: FittedTable) -> bool:
     check_is_fitted(model, "estimator_")
     return isinstance(model.estimator_, LinearModel)
 
 
-def plane(model: Any) -> tuple[Floats, Floats]:
-    """From encoded features to the target, or to log-odds: of the second class, if of two."""
+def on_features(model: FittedTable) -> tuple[Floats, Floats]:
+    """Return the coefficients and intercepts that take encoded features to calibrated scores.
+
+    There is a row for each class; or just one, for the second of two classes or for a number.
+    """
     if not is_linear(model):
         raise AttributeError(f"Model {model.model_!r} is not linear, so it has no coefficients.")
     inner = model.estimator_
-    coef, intercept = np.atleast_2d(inner.coef_).T, np.reshape(inner.intercept_, (1, -1))
-    intercept = np.broadcast_to(intercept, (1, coef.shape[1]))
+    coef = np.atleast_2d(inner.coef_).T
+    intercept = np.broadcast_to(np.reshape(inner.intercept_, (1, -1)), (1, coef.shape[1]))
     if model.n_classes_:
         coef = widened(coef, inner.classes_, model.n_classes_, 0.0)
         intercept = widened(intercept, inner.classes_, model.n_classes_, ABSENT)
     return model.link_.slope * coef.T, model.link_.apply(intercept)[0]
 
 
-def units(model: Any) -> tuple[Floats, Floats]:
-    """Each feature is its slope times the user's value, plus its shift. A date counts in years."""
-    slopes, shifts, start = np.ones(len(model.means_)), np.zeros(len(model.means_)), 0
-    for encoder in model.encoders_:
-        if isinstance(encoder, Number):
-            slopes[start] = encoder.slope * (YEAR if encoder.is_date else 1)
-            shifts[start] = -encoder.slope * encoder.mean
-        elif isinstance(encoder, Numbered):
-            slopes[start : start + len(encoder.slopes)] = encoder.slopes
-        start += width_of(encoder)
-    return slopes, shifts
+def feature_names(terms: Sequence[Term]) -> Array:
+    return np.array([name for term in terms for name in term.features().names], object)
 
 
-def in_users_units(model: Any) -> tuple[Floats, Floats]:
-    (coef, intercept), (slopes, shifts) = plane(model), units(model)
+def units(terms: Sequence[Term]) -> tuple[Floats, Floats]:
+    """Return the slopes and shifts that take the user's values to features. Dates are in years."""
+    described = [term.features() for term in terms]
+    slopes = [np.broadcast_to(each.slopes, len(each.names)) for each in described]
+    shifts = [np.broadcast_to(each.shifts, len(each.names)) for each in described]
+    return np.concatenate(slopes), np.concatenate(shifts)
+
+
+def in_users_units(model: FittedTable) -> tuple[Floats, Floats]:
+    """Return the coefficients and intercepts that take the user's values to calibrated scores."""
+    coef, intercept = on_features(model)
+    slopes, shifts = units(model.encoders_)
     return coef * slopes, intercept + coef @ shifts
 
 
-def as_frame(model: Any, most: int | None = None) -> pd.DataFrame:
+def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
+    """Return a row for each of the `most` largest effects, by their standardised size."""
+    terms = model.encoders_
     sign = -1 if model.positive_ == 0 else 1
-    coef, standardised = sign * in_users_units(model)[0], sign * plane(model)[0] * model.spreads_
+    coef = sign * in_users_units(model)[0]
+    standardised = sign * on_features(model)[0] * model.spreads_
     order = np.argsort(-np.abs(standardised.ravel()).round(9), kind="stable")[:most]
     outputs, features = np.divmod(order, coef.shape[1])
-    names = np.array([visible(each.column) for each in model.encoders_], object)
-    columns = names.repeat([width_of(each) for each in model.encoders_])
-    found = {"term": model.get_feature_names_out()[features], "column": columns[features]}
+    names = np.array([visible(term.name) for term in terms], object)
+    columns = names.repeat([term.width for term in terms])
+    found = {"term": feature_names(terms)[features], "column": columns[features]}
     if model.n_classes_:
         found["class"] = model.classes_[outputs + model.positive_ * (len(coef) == 1)]
+    # Adding zero turns -0.0 into 0.0.
     found |= {"coefficient": coef.flat[order] + 0.0, "standardised": standardised.flat[order] + 0.0}
     return pd.DataFrame(found)

@@ -1,7 +1,7 @@
 """A table with the part that each column plays: target, weights, groups, times or a feature."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,15 @@ from separatrix.tabular.targets import Target, read_target
 
 _TIME = "the time"
 _MOST_UNDATED = 0.2  # of the rows
+
+
+class Roles(NamedTuple):
+    """The names of the columns that play each part."""
+
+    target: str | None
+    weights: str | None = None
+    group: str | None = None
+    time: str | None = None
 
 
 @dataclass

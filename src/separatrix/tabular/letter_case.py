@@ -13,8 +13,9 @@ from separatrix.io.kinds import LEFT_OUT, Kind
 from separatrix.io.spelling import listed
 from separatrix.io.table import Column, Table
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.tabular.encoders import Apart, Category, Encoder, encode, learn_encoders, width_of
+from separatrix.tabular.encoding import Apart, encode, learn_terms
 from separatrix.tabular.targets import Target
+from separatrix.terms.base import Term
 
 _CHANCE = 1e-3  # of parting the spellings of one level, in a column
 _FEWEST_ROWS = 3  # of a spelling
@@ -38,11 +39,9 @@ def settle_case(
     return [Kind(k.name, LEFT_OUT, "constant") if k.name in flat else k for k in kinds], apart
 
 
-def apart_in(encoders: list[Encoder]) -> Apart:
-    """As it was when these were learned."""
-    counts = {
-        e.column: Counter(map(str.casefold, e.keys)) for e in encoders if isinstance(e, Category)
-    }
+def apart_in(terms: list[Term]) -> Apart:
+    """Return the levels whose letter case mattered when these terms were learned."""
+    counts = {t.column: Counter(map(str.casefold, keys)) for t in terms if (keys := t.level_keys())}
     return {name: frozenset(k for k in own if own[k] > 1) for name, own in counts.items()}
 
 
@@ -68,9 +67,9 @@ def _unexplained(table: Table, kinds: list[Kind], target: Target, rows: Indices)
     if target.classes is not None:
         commonest = np.argsort(-np.bincount(y[:, 0]), kind="stable")
         y = 1.0 * (y == commonest[: min(len(commonest) - (len(commonest) == 2), _MOST_CLASSES)])
-    encoders = learn_encoders(table, [k for k in kinds if k.kind != "text"], rows, False, {})
-    if 0 < sum(map(width_of, encoders)) < len(rows) / 2:
-        X = encode(encoders, table, rows)
+    terms = learn_terms(table, [k for k in kinds if k.kind != "text"], rows, False, {})
+    if 0 < sum(term.width for term in terms) < len(rows) / 2:
+        X = encode(terms, table, rows)
         y = y - Ridge().fit(X, y).predict(X).reshape(y.shape)
     return stats.rankdata(np.round(y / (np.abs(y).max() or 1), 9), axis=0)
 

@@ -13,16 +13,18 @@ from separatrix.solvers.calibration import log_odds_line, softmax_line
 from separatrix.tabular.families import Candidate
 
 
-class Link(NamedTuple):
+class Calibration(NamedTuple):
+    """The straight line from raw scores to log-odds, or to the target."""
+
     slope: float
     offsets: Floats
 
     @classmethod
-    def identity(cls) -> "Link":
+    def identity(cls) -> "Calibration":
         return cls(1.0, np.zeros(1))
 
     @classmethod
-    def calibrated(cls, scores: Floats, codes: Array, weights: Floats) -> "Link":
+    def calibrated(cls, scores: Floats, codes: Array, weights: Floats) -> "Calibration":
         """From held-out scores. Past 30,000 rows, more would only cost time."""
         counts, random = np.bincount(codes), np.random.default_rng(0)
         chances = np.minimum(1, 30_000 / len(counts) / np.maximum(counts, 1))[codes]
@@ -46,17 +48,17 @@ class Link(NamedTuple):
 
 def fit_candidate(
     candidate: Candidate, X: Any, y: Array, weights: Floats | None, n_classes: int
-) -> tuple[Any, Link]:
+) -> tuple[Any, Calibration]:
     """A classifier's link is left for calibration to set."""
-    model, link = fresh(candidate.model), Link.identity()
+    model, link = fresh(candidate.model), Calibration.identity()
     if candidate.is_rescaled and not n_classes:
         y, link = recall(_standardised, y)
     is_weighted = weights is not None and not hasattr(model, "kneighbors")
     return (model.fit(X, y, sample_weight=weights) if is_weighted else model.fit(X, y)), link
 
 
-def _standardised(y: Floats) -> tuple[Floats, Link]:
-    link = Link(float(y.std()) or 1.0, np.array([y.mean()]))
+def _standardised(y: Floats) -> tuple[Floats, Calibration]:
+    link = Calibration(float(y.std()) or 1.0, np.array([y.mean()]))
     return (y - link.offsets) / link.slope, link
 
 

@@ -1,11 +1,11 @@
 """`TableModel`."""
 
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -21,7 +21,8 @@ from separatrix.io.table import Table, TableError
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.threads import own_threads
 from separatrix.tabular import effects, families
-from separatrix.tabular.encoders import Apart, Number, encode, learn_encoders
+from separatrix.tabular.cells import TableCells
+from separatrix.tabular.encoding import Apart, encode, learn_terms
 from separatrix.tabular.examples import Examples, examples_of
 from separatrix.tabular.families import UNPENALISED, Candidate, Shape
 from separatrix.tabular.leaks import giveaways
@@ -31,6 +32,7 @@ from separatrix.tabular.metrics import METRICS, Predictions, metrics_for
 from separatrix.tabular.targets import TASKS, find_class, read_known_target, usual_positive
 from separatrix.tabular.tuning import Comparison
 from separatrix.tabular.unpenalised import naming_terms, without_redundant
+from separatrix.terms.base import Term
 
 
 def _may_classify(model: "TableModel") -> bool:
@@ -197,8 +199,7 @@ class TableModel(BaseEstimator):
             )
             comparison = Comparison(
                 table,
-                self.columns_,
-                apart,
+                partial(self._learn_terms, table, apart),
                 y,
                 self.n_classes_,
                 self.positive_,
@@ -275,16 +276,18 @@ class TableModel(BaseEstimator):
         weights = weights * factors[y] if self.n_classes_ else weights
         return factors / weights[rows].mean()
 
+    def _learn_terms(self, table: Table, apart: Apart, rows: Indices) -> list[Term]:
+        """Return the terms of a fit to these rows. A subclass may give other kinds of term."""
+        return learn_terms(table, self.columns_, rows, self.model in UNPENALISED, apart)
+
     def _learn_features(self, table: Table, rows: Indices, apart: Apart) -> Any:
-        has_reference = self.model in UNPENALISED
-        self.encoders_ = learn_encoders(table, self.columns_, rows, has_reference, apart)
+        self.encoders_ = self._learn_terms(table, apart, rows)
         features, self.n_rows_ = encode(self.encoders_, table, rows), len(rows)
         self.means_ = np.asarray(features.mean(axis=0))
-        squares = (
-            features.power(2).sum(axis=0)
-            if sparse.issparse(features)
-            else np.einsum("ij,ij->j", features, features)
-        )
+        if isinstance(features, np.ndarray):
+            squares = np.einsum("ij,ij->j", features, features)
+        else:
+            squares = features.power(2).sum(axis=0)
         self.spreads_ = np.sqrt((squares / len(rows) - self.means_**2).clip(0))
         return features
 
@@ -315,9 +318,8 @@ class TableModel(BaseEstimator):
             if len(wanted) == len(table.columns) == 1 and table.lines is not None:
                 hint += " If that is the first row, and not a name, pass --no-header."
             raise TableError(f"The model needs {names}, which {where}. {hint}")
-        for encoder in self.encoders_:
-            if isinstance(encoder, Number):
-                encoder.check_units(table)
+        for term in self.encoders_:
+            term.check_units(TableCells(table))
         return encode(self.encoders_, table, np.arange(len(table)))
 
     def _raw_scores(self, X: Any) -> Floats:
@@ -357,7 +359,7 @@ class TableModel(BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The terms of the model, such as "age", "age is missing" and "plan = Pro"."""
         check_is_fitted(self, "estimator_")
-        return np.array([term for encoder in self.encoders_ for term in encoder.terms()], object)
+        return effects.feature_names(self.encoders_)
 
     @property
     def coef_(self) -> Floats:

@@ -12,7 +12,6 @@ from separatrix.io.readers.layout import Hints
 from separatrix.io.spelling import MISSING, level_key, match_levels
 from separatrix.io.table import Column, Table, TableError
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.tabular.drift import Drift
 from separatrix.tabular.examples import read_weights
 from separatrix.tabular.links import decide
 from separatrix.tabular.metrics import Predictions, assess
@@ -55,7 +54,6 @@ class Predictor:
             raise TableError("This model predicts several targets. Load it in Python instead.")
         if threshold is not None and not (self.has_chances and len(model.classes_) == 2):
             raise TableError("--threshold needs a model that gives probabilities of two classes.")
-        self.drift = Drift(model)
 
     @property
     def names(self) -> list[str]:
@@ -168,7 +166,8 @@ class Predictor:
 
     def evaluate(
         self, whole: Table, target: str | None, weights: str | None
-    ) -> tuple[dict[str, Any], Predictions]:
+    ) -> tuple[dict[str, Any], Predictions, Table]:
+        """Return the scores, the predictions, and the rows that had a true value."""
         target = target or getattr(self._model, "target_", None)
         if target is None:
             raise TableError("Name the column that holds the true values with --target.")
@@ -185,9 +184,8 @@ class Predictor:
             )
         guesses, units = self.guesses(table, truth, given), np.arange(len(table))
         if self._is_table:
-            self.drift.watch(table)
             units = units_of(table, copies(table, self._model.columns_), None)
         found = assess(guesses, self.constant(guesses), units)
-        return found | (
-            {} if self.classes is None else {"classes": class_names(self.classes)}
-        ), guesses
+        if self.classes is not None:
+            found["classes"] = class_names(self.classes)
+        return found, guesses, table

@@ -3,36 +3,23 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from separatrix.estimators.base.monitor import SeparationWarning
-from separatrix.io.kinds import LEFT_OUT, Kind
 from separatrix.io.readers.formats import LIBSVM_TARGET
 from separatrix.io.readers.layout import Hints
 from separatrix.io.readers.pieces import Piece
 from separatrix.io.readers.sources import DEMO, DEMO_TARGET, read_whole
 from separatrix.io.spelling import listed
 from separatrix.io.table import Style, Table, TableError
-from separatrix.tabular.examples import Examples, examples_of
+from separatrix.tabular.evaluation import FindDrift, HeldOutFile, Tested
+from separatrix.tabular.examples import Examples, Roles, examples_of
 from separatrix.tabular.metrics import Predictions, assess, mean_costs
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.predictor import Predictor, labelled_rows
 from separatrix.tabular.splitting import fingerprints
 from separatrix.tabular.targets import unlabelled
-
-Announce = Callable[[str], None]
-Tested = tuple[dict[str, Any], Predictions]
-
-
-class Roles(NamedTuple):
-    """Names of columns."""
-
-    target: str | None
-    weights: str | None = None
-    group: str | None = None
-    time: str | None = None
 
 
 def study(
@@ -42,7 +29,8 @@ def study(
     hints: Hints,
     style: Style,
     test_source: str | None,
-    announce: Announce,
+    find_drift: FindDrift,
+    announce: Callable[[str], None],
     pieces: list[Piece] | None = None,
 ) -> tuple[Examples, Predictions]:
     """Fit the model, and leave what was found in its `study_`. Return its rows, and its test.
@@ -57,9 +45,11 @@ def study(
     roles = roles._replace(target=roles.target or _own_target(source, table))
     n_rows = len(table) if pieces is None else sum(piece.n_rows for piece in pieces)
 
-    def read_test() -> Table | None:
+    def read_test() -> HeldOutFile | None:
+        if test_source is None:
+            return None
         usual, own = Style.given(*given, asdict(style)), hints._replace(names=(str(roles.target),))
-        return None if test_source is None else read_whole(test_source, own, usual)
+        return HeldOutFile(read_whole(test_source, own, usual), find_drift)
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -97,7 +87,9 @@ def _own_target(source: str, table: Table) -> str:
     raise TableError(f"Name the column to predict with --target. The columns are {names}.")
 
 
-def _test_on_a_fifth(model: TableModel, examples: Examples, announce: Announce) -> Tested:
+def _test_on_a_fifth(
+    model: TableModel, examples: Examples, announce: Callable[[str], None]
+) -> Tested:
     train, test = examples.splitter.test_split(examples.rows)
     best, predictor = model.tune(examples, train), Predictor(model)
     weights = np.ones(len(test)) if examples.weights is None else examples.weights[test]
@@ -108,32 +100,11 @@ def _test_on_a_fifth(model: TableModel, examples: Examples, announce: Announce) 
     return found | {"training_rows": len(train)}, guesses
 
 
-def check_test_file(other: Table, model: TableModel, examples: Examples) -> list[Kind]:
-    kinds = examples.kinds(model, examples.rows)
-    needed = [each.name for each in kinds if each.kind not in (LEFT_OUT, "numbered")]
-    for name in (examples.target.name, *needed):
-        if other.get(name) is None:
-            raise TableError(f"The test file lacks column {name!r}. {other.hint(name)}")
-    return kinds
-
-
-def score_test_file(other: Table, model: TableModel, examples: Examples, roles: Roles) -> Tested:
-    try:
-        weights = roles.weights if other.get(roles.weights or "") else None
-        tested = (predictor := Predictor(model)).evaluate(other, roles.target, weights)
-    except TableError as error:
-        raise TableError(f"In the test file: {error}") from error
-    notes = examples.table.notes
-    notes += [
-        f"Test file: {note}" for note in other.notes + predictor.drift.notes() if note not in notes
-    ]
-    return tested
-
-
-def _test_on(other: Table, model: TableModel, examples: Examples, roles: Roles) -> Tested:
-    table, kinds = examples.table, check_test_file(other, model, examples)
+def _test_on(test: HeldOutFile, model: TableModel, examples: Examples, roles: Roles) -> Tested:
+    table, other = examples.table, test.table
+    kinds = test.check(model, examples)
     model.tune(examples, examples.rows)
-    found, guesses = score_test_file(other, model, examples, roles)
+    found, guesses = test.score(model, examples, roles)
     labelled = other.take(np.flatnonzero(~unlabelled(other, other.find(examples.target.name))))
     is_seen = np.isin(fingerprints(labelled, kinds), fingerprints(table, kinds))
     if is_seen.any():

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,17 +11,17 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from separatrix.estimators.base.linear_model import LinearModel
-from separatrix.io.kinds import Kind
 from separatrix.io.table import Table
 from separatrix.model_selection.folds import over_folds
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.memory import remembering
 from separatrix.runtime.progress import Tally
-from separatrix.tabular.encoders import Apart, encode, learn_encoders
-from separatrix.tabular.families import UNPENALISED, Candidate
-from separatrix.tabular.links import Link, decide, fit_candidate, raw_scores
+from separatrix.tabular.encoding import encode
+from separatrix.tabular.families import Candidate
+from separatrix.tabular.links import Calibration, decide, fit_candidate, raw_scores
 from separatrix.tabular.metrics import METRICS, Metric, Predictions, cheapest_threshold
 from separatrix.tabular.splitting import Split
+from separatrix.terms.base import Term
 
 # A path ends at its second fit in a row that is this much worse, on held-out rows, than its best.
 _OVERFITTED = 1.05
@@ -29,7 +30,7 @@ _OVERFITTED = 1.05
 class Result(NamedTuple):
     candidate: Candidate
     merits: Floats  # on each fold
-    link: Link
+    link: Calibration
     threshold: float | None
 
     @property
@@ -50,8 +51,7 @@ class Result(NamedTuple):
 @dataclass(frozen=True)
 class Comparison:
     table: Table
-    kinds: list[Kind]
-    apart: Apart
+    learn_terms: Callable[[Indices], list[Term]]
     y: Array
     n_classes: int
     positive: int
@@ -79,9 +79,8 @@ class Comparison:
         self, paths: list[list[Candidate]], tally: Tally, train: Indices, test: Indices
     ) -> list[list[Array]]:
         """Each candidate's held-out scores, for as far as its path went."""
-        has_reference = paths[0][0].name in UNPENALISED
-        encoders = learn_encoders(self.table, self.kinds, train, has_reference, self.apart)
-        X, X_test = (encode(encoders, self.table, rows) for rows in (train, test))
+        terms = self.learn_terms(train)
+        X, X_test = (encode(terms, self.table, rows) for rows in (train, test))
         y, weights = self.y[train], None if self.fit_weights is None else self.fit_weights[train]
         found: list[list[Array]] = []
         for path in paths:
@@ -106,15 +105,17 @@ class Comparison:
             slack = (1 - np.where(is_own, scores, -scores)).clip(0, 10) ** 2
             return float(self._weights(self.fit_weights, rows) @ slack.sum(axis=1))
         metric = METRICS["log_loss" if self.n_classes else "rmse"]
-        return -metric.merit(self._guesses(scores, Link.identity(), None, rows))
+        return -metric.merit(self._guesses(scores, Calibration.identity(), None, rows))
 
     def _judge(self, candidate: Candidate, scores: list[Any], held_out: list[Indices]) -> Result:
-        link, threshold = Link.identity(), None
+        link, threshold = Calibration.identity(), None
         is_calibrated = self.n_classes and candidate.is_rescaled
         if is_calibrated or self.cost is not None:
             pooled, rows = np.concatenate(scores), np.concatenate(held_out)
             if is_calibrated:
-                link = Link.calibrated(pooled, self.y[rows], self._weights(self.fit_weights, rows))
+                link = Calibration.calibrated(
+                    pooled, self.y[rows], self._weights(self.fit_weights, rows)
+                )
             if self.cost is not None:
                 chances = link.chances(pooled)[:, self.positive]
                 is_positive = self.y[rows] == self.positive
@@ -129,7 +130,7 @@ class Comparison:
         )
 
     def _guesses(
-        self, scores: Floats, link: Link, threshold: float | None, rows: Indices
+        self, scores: Floats, link: Calibration, threshold: float | None, rows: Indices
     ) -> Predictions:
         weights = self._weights(self.fit_weights, rows)
         if not self.n_classes:

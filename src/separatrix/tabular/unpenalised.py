@@ -11,24 +11,25 @@ from scipy import linalg, sparse
 from separatrix.estimators.base.monitor import SeparationWarning
 from separatrix.io.kinds import LEFT_OUT, Kind
 from separatrix.io.spelling import listed
-from separatrix.tabular.encoders import Encoder, Numbered, width_of
+from separatrix.tabular.effects import feature_names
+from separatrix.terms.base import Term
 
 _MOST_FEATURES = 3000
 _NOTHING = 1e-5  # of a unit vector's entries
 
 
-def without_redundant(kinds: list[Kind], encoders: list[Encoder], features: Any) -> list[Kind]:
+def without_redundant(kinds: list[Kind], terms: list[Term], features: Any) -> list[Kind]:
     """Leave out each column that others determine exactly, the narrowest and the last first.
 
     It changes no prediction. Kept, it would share its effect with them in an arbitrary way.
     """
     n_rows, width = features.shape
-    if width > min(_MOST_FEATURES, n_rows / 2) or isinstance(encoders[-1], Numbered):
+    if width > min(_MOST_FEATURES, n_rows / 2) or len(terms) < 2:
         return kinds
     gram, means = features.T @ features / n_rows, np.asarray(features.mean(axis=0))
     spread = (gram.toarray() if sparse.issparse(gram) else gram) - np.outer(means, means)
     varies = spread.diagonal() > 1e-12
-    owners = np.repeat([each.column for each in encoders], list(map(width_of, encoders)))[varies]
+    owners = np.repeat([term.name for term in terms], [term.width for term in terms])[varies]
     scales = np.sqrt(spread.diagonal()[varies])
     sizes, axes = np.linalg.eigh(spread[np.ix_(varies, varies)] / np.outer(scales, scales))
     ties, reasons = axes[:, sizes < 1e-13 * len(sizes)], {}
@@ -46,15 +47,15 @@ def without_redundant(kinds: list[Kind], encoders: list[Encoder], features: Any)
 
 
 @contextmanager
-def naming_terms(encoders: list[Encoder]) -> Iterator[None]:
+def naming_terms(terms: list[Term]) -> Iterator[None]:
     """An estimator blames separation on features' numbers, which mean nothing to a table's user."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         yield
     for warning in (each.message for each in caught):
         if isinstance(warning, SeparationWarning):
-            terms = [term for encoder in encoders for term in encoder.terms()]
-            blamed = listed([repr(terms[k]) for k in warning.features], 6)
+            names = feature_names(terms)
+            blamed = listed([repr(names[k]) for k in warning.features], 6)
             warning = SeparationWarning(
                 f"The class of some rows follows without error from {blamed}, so those "
                 "coefficients have no bound. Merge such levels, drop such columns, or use the "

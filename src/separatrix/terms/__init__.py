@@ -1,1 +1,1 @@
-"""The terms of a model's score, and the expressions that describe them."""
+"""Terms, each of which is one or two columns' share of a score, and their expressions."""

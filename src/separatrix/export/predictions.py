@@ -11,11 +11,11 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from separatrix.inference.drift import Drift
 from separatrix.io.frames import as_written
 from separatrix.io.readers.pieces import Piece
 from separatrix.io.readers.totals import without_totals
 from separatrix.io.table import TEXT, Style, Table
-from separatrix.tabular.drift import Drift
 from separatrix.tabular.predictor import Predictor
 from separatrix.tabular.targets import class_names
 
@@ -50,6 +50,7 @@ def _numerals(values: Any) -> list[str]:
 
 class Writer(NamedTuple):
     predictor: Predictor
+    drift: Drift
     keep: list[str]
     reasons: Reasons
     n_reasons: int
@@ -58,14 +59,14 @@ class Writer(NamedTuple):
         """A row for each row, a batch at a time. Return the notes."""
         notes: list[str] = []
         for table in batches:
-            file.write(self._lines(table, self.predictor.drift))
+            file.write(self._lines(table, self.drift))
             notes = table.notes
-        return notes + self.predictor.drift.notes()
+        return notes + self.drift.notes()
 
     def write_on_cluster(self, pieces: list[Piece], style: Style, file: IO[bytes]) -> list[str]:
         from separatrix.design.cluster import in_order
 
-        blank, whole = self.predictor.drift, deepcopy(self.predictor.drift)
+        blank, whole = self.drift, deepcopy(self.drift)
 
         def predict(piece: Piece) -> tuple[bytes, Drift]:
             drift = deepcopy(blank)

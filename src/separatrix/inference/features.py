@@ -12,8 +12,7 @@ from sklearn.utils import get_tags
 from separatrix.io.spelling import visible
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.tabular import effects
-from separatrix.tabular.encoders import Category, Number, Numbered, width_of
-from separatrix.tabular.model import TableModel
+from separatrix.terms.base import Term
 
 # Where these keep a column's name, they keep its values.
 _FAITHFUL = (
@@ -23,7 +22,7 @@ _FAITHFUL = (
 )
 
 
-class Term(NamedTuple):
+class _Feature(NamedTuple):
     name: str
     column: str
     kind: str = "number"
@@ -34,48 +33,53 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Terms:
+class FeatureTable:
     names: Array
     columns: Array  # that each comes from
-    kinds: Array  # "number", "date", "level", "missing" or "word"
+    kinds: Array  # as in `terms.base.Features`
     slopes: Floats  # a feature is its slope times the user's value, plus its shift
     shifts: Floats
     references: dict[str, str] = field(default_factory=dict)  # levels that have no term
     is_entangled: Array | bool = False  # whether each depends on a column that others do too
 
     @classmethod
-    def plain(cls, names: Any) -> "Terms":
+    def plain(cls, names: Any) -> "FeatureTable":
         names, count = np.array([visible(str(name)) for name in names], object), len(names)
         return cls(names, names, np.full(count, "number", object), np.ones(count), np.zeros(count))
 
     @classmethod
-    def of_table(cls, model: TableModel) -> "Terms":
-        names, columns, kinds = model.get_feature_names_out(), list[str](), list[str]()
-        for encoder in model.encoders_:
-            count, is_numbered = width_of(encoder), isinstance(encoder, Numbered)
-            columns += encoder.terms() if is_numbered else [visible(encoder.column)] * count
-            if isinstance(encoder, Number):
-                kinds += ["date" if encoder.is_date else "number", "missing"][:count]
-            elif is_numbered:
-                kinds += ["number"] * count
-            else:
-                kinds += ["level" if isinstance(encoder, Category) else "word"] * count
-        references = {
-            each.title: each.levels[each.features.index(-1)]
-            for each in model.encoders_
-            if isinstance(each, Category) and -1 in each.features
+    def of_terms(cls, terms: list[Term]) -> "FeatureTable":
+        """Return the features of a table model's terms, as the terms describe them."""
+        described = [term.features() for term in terms]
+        columns: list[str] = []
+        for term, own in zip(terms, described, strict=True):
+            columns += own.names if own.are_columns else [visible(term.name)] * term.width
+        kinds = [np.broadcast_to(np.array(own.kinds, object), len(own.names)) for own in described]
+        # No one coefficient gives the effect of a column that has a basis, such as a curve's.
+        in_basis = {
+            column
+            for term, own in zip(terms, kinds, strict=True)
+            if "basis" in own
+            for column in term.columns
         }
-        arrays = np.array(columns, object), np.array(kinds, object)
-        return cls(names, *arrays, *effects.units(model), references)
+        is_entangled = [not in_basis.isdisjoint(term.columns) for term in terms]
+        return cls(
+            np.array([name for own in described for name in own.names], object),
+            np.array(columns, object),
+            np.concatenate(kinds),
+            *effects.units(terms),
+            dict(own.reference for own in described if own.reference),
+            np.repeat(is_entangled, [term.width for term in terms]),
+        )
 
     @classmethod
-    def after(cls, steps: list[Any], count: int) -> "Terms":
+    def after(cls, steps: list[Any], count: int) -> "FeatureTable":
         """Of the `count` features that a pipeline's steps give."""
         first = next((step for step in steps if not _is_idle(step)), None)
         names = getattr(first, "feature_names_in_", None)
         if names is None:
             names = [f"x{j}" for j in range(getattr(first, "n_features_in_", count))]
-        terms: list[Term] | None = [_own_column(visible(name)) for name in names]
+        terms: list[_Feature] | None = [_own_column(visible(name)) for name in names]
         for step in steps:
             terms = _traced(step, terms)
         if terms is None or len(terms) != count:
@@ -94,17 +98,17 @@ class Terms:
         )
 
 
-def _own_column(name: str) -> Term:
+def _own_column(name: str) -> _Feature:
     return _derived(name, [name])
 
 
-def _derived(name: str, columns: Iterable[str]) -> Term:
+def _derived(name: str, columns: Iterable[str]) -> _Feature:
     """Return a term that is an encoding of its own, of these columns."""
     encoding = object()
-    return Term(name, name, sources=frozenset((column, encoding) for column in columns))
+    return _Feature(name, name, sources=frozenset((column, encoding) for column in columns))
 
 
-def _columns_of(terms: Iterable[Term]) -> set[str]:
+def _columns_of(terms: Iterable[_Feature]) -> set[str]:
     return {column for term in terms for column, _ in term.sources}
 
 
@@ -133,7 +137,7 @@ def sees_target(step: Any) -> bool:
     return is_supervised or hasattr(step, "get_support")
 
 
-def _traced(step: Any, terms: list[Term] | None) -> list[Term] | None:
+def _traced(step: Any, terms: list[_Feature] | None) -> list[_Feature] | None:
     """None if what the step gives is unknown."""
     if terms is None or _is_idle(step):
         return [] if step == "drop" else terms
@@ -155,7 +159,7 @@ def _traced(step: Any, terms: list[Term] | None) -> list[Term] | None:
     return _renamed(step, terms)
 
 
-def _branches(step: Any, terms: list[Term]) -> Iterator[list[Term] | None]:
+def _branches(step: Any, terms: list[_Feature]) -> Iterator[list[_Feature] | None]:
     is_union = isinstance(step, pipeline.FeatureUnion)
     for name, part, *_ in step.transformer_list if is_union else step.transformers_:
         own = terms if is_union else [terms[j] for j in step._transformer_to_input_indices[name]]
@@ -185,7 +189,7 @@ def _line(step: Any) -> tuple[Any, Any] | None:
     return slopes, -centre * slopes
 
 
-def _renamed(step: Any, terms: list[Term]) -> list[Term] | None:
+def _renamed(step: Any, terms: list[_Feature]) -> list[_Feature] | None:
     ours = [term.name for term in terms]
     theirs = list(getattr(step, "feature_names_in_", ours))
     if not hasattr(step, "get_feature_names_out"):
@@ -197,7 +201,7 @@ def _renamed(step: Any, terms: list[Term]) -> list[Term] | None:
     if isinstance(step, preprocessing.OneHotEncoder):
         owners = np.repeat(np.arange(len(terms)), step._n_features_outs)
         return [
-            Term(
+            _Feature(
                 f"{ours[j]} = {visible(name[len(theirs[j]) + 1 :])}",
                 terms[j].column,
                 "level",
@@ -217,7 +221,7 @@ def _renamed(step: Any, terms: list[Term]) -> list[Term] | None:
     ]
 
 
-def _made_from(step: Any, terms: list[Term], names: list[str]) -> list[set[str]]:
+def _made_from(step: Any, terms: list[_Feature], names: list[str]) -> list[set[str]]:
     """Return the columns behind each new feature. A word or a flag for missing stands alone."""
     if isinstance(step, preprocessing.PolynomialFeatures):
         return [_columns_of(terms[j] for j in np.flatnonzero(powers)) for powers in step.powers_]

@@ -16,7 +16,7 @@ from separatrix.estimators.least_squares.ridge import RidgeClassifier
 from separatrix.estimators.neighbors.distances import make_search
 from separatrix.estimators.neighbors.knn import KNeighborsClassifier, KNeighborsRegressor
 from separatrix.estimators.svm.kernel_machine import KernelMachine
-from separatrix.export.consistency import (
+from separatrix.export.persistence.consistency import (
     check_fitted,
     check_table_model,
     require,

@@ -4,11 +4,9 @@ An object in the JSON has one key, which says what it stands for. Only the kinds
 here can be built, so no file can name code to run.
 """
 
-import dataclasses
 import inspect
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,9 +15,9 @@ from sklearn import model_selection
 from sklearn.pipeline import Pipeline
 
 import separatrix
-from separatrix.export import states
+from separatrix.export.persistence import states
+from separatrix.export.persistence.records import record_for, record_named
 from separatrix.runtime.arrays import Array
-from separatrix.solvers.problem import Certificate
 
 _ESTIMATORS = [
     "ElasticNet",
@@ -67,26 +65,6 @@ _ONLY_FOR_FITTING = {
     "cv_results_",
     "best_params_",
 }
-
-
-@cache
-def _record_class(name: str) -> Any:
-    if name == "Certificate":
-        return Certificate
-    from separatrix.io import kinds, notation, words
-    from separatrix.tabular import encoders, links
-
-    known = (
-        encoders.Number,
-        encoders.Category,
-        encoders.Text,
-        encoders.Numbered,
-        kinds.Kind,
-        links.Link,
-        notation.Notation,
-        words.WordRule,
-    )
-    return {kind.__name__: kind for kind in known}.get(name)
 
 
 class Unsaved:
@@ -140,13 +118,9 @@ class Encoder:
                 list(map(int, rows.shape)),
             ]
             return {"csr_matrix" if sparse.isspmatrix(value) else "csr_array": parts}
-        if isinstance(value, Certificate) or (
-            hasattr(value, "_asdict") and type(value) is _record_class(kind)
-        ):
-            fields = (
-                dataclasses.asdict(value) if isinstance(value, Certificate) else value._asdict()
-            )
-            return {"record": [kind, {name: inner(each) for name, each in fields.items()}]}
+        if record := record_for(value):
+            fields = {field: getattr(value, name) for field, name in record.attributes.items()}
+            return {"record": [record.name, {name: inner(each) for name, each in fields.items()}]}
         if isinstance(value, list | tuple | range):
             items = [inner(each) for each in value]
             return {"tuple": items} if isinstance(value, tuple) else items
@@ -230,7 +204,8 @@ def decode(data: Any, tensors: dict[str, Array]) -> Any:
             matrix.check_format(full_check=True)
             return matrix
         case {"record": [name, fields]}:
-            return _record_class(name)(**named(fields))
+            _, make, attributes = record_named(name)
+            return make(**{attributes[field]: inner(each) for field, each in fields.items()})
         case {"tuple": items}:
             return tuple(inner(items))
         case {"dict": pairs}:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.base.linear_model import LinearModel
 from separatrix.estimators.svm.kernel_machine import KernelMachine
-from separatrix.export.migrations import FIRST_WORDS
+from separatrix.export.persistence.migrations import FIRST_WORDS
 from separatrix.model_selection.grid import GridSearchCV
 from separatrix.solvers.problem import Certificate
 
@@ -88,36 +88,18 @@ def _check_machine(model: Any) -> None:
 
 
 def check_table_model(model: Any) -> None:
+    """Check a table model's terms, calibration and estimator against one another."""
     from separatrix.io.notation import Notation
     from separatrix.io.words import UNICODE_WORDS, WordRule
-    from separatrix.tabular.encoders import Category, Number, Numbered, Text, width_of
 
     names, n_classes = [kind.name for kind in model.columns_], model.n_classes_
-    for encoder in model.encoders_:
-        part = f"encoder of {encoder.column!r}"
-        require(encoder.column in names, part)
-        if isinstance(encoder, Number):
-            require_numbers([encoder.median, encoder.mean, encoder.scale], part, (3,))
-            require_numbers(encoder.quantiles, part, (len(encoder.quantiles),))
-            require(type(encoder.notation) is Notation, part)
-        elif isinstance(encoder, Category):
-            require(len(encoder.keys) == len(encoder.spellings) == len(encoder.features) - 1, part)
-            require(
-                all(encoder.spellings) and encoder.part in ("", "month", "weekday", "hour"), part
-            )
-            flags = [each for each in encoder.features if each != -1]
-            require(flags == list(range(len(flags))), part)
-            require(all(isinstance(key, str) for key in encoder.keys), part)
-        elif isinstance(encoder, Text):
-            require_numbers(encoder.idf, part, (len(encoder.vocabulary),))
-            # A pattern of the file's own choosing could take forever to match.
-            require(encoder.rule in (UNICODE_WORDS, FIRST_WORDS), part)
-            require(type(encoder.rule) is WordRule and 0 <= encoder.wordless <= 1, part)
-            require(all(isinstance(word, str) for word in encoder.vocabulary), part)
-        elif isinstance(encoder, Numbered):
-            require_numbers(encoder.slopes, part, encoder.indices.shape)
-            require_places(encoder.indices, 2**31, part)
-    width, inner = sum(map(width_of, model.encoders_)), model.estimator_
+    for term in model.encoders_:
+        part = f"encoder of {term.name!r}"
+        require(all(column in names for column in term.columns) and term.is_consistent(), part)
+        # A pattern of the file's own choosing could take forever to match.
+        rules = [field for field in vars(term).values() if isinstance(field, WordRule)]
+        require(all(rule in (UNICODE_WORDS, FIRST_WORDS) for rule in rules), part)
+    width, inner = sum(term.width for term in model.encoders_), model.estimator_
     require(width == inner.n_features_in_, "estimator_")
     require_numbers(np.array([model.means_, model.spreads_]), "means_", (2, width))
     require(type(model.notation_) is Notation and model.n_rows_ > 0, "n_rows_")

@@ -12,9 +12,9 @@ from safetensors import SafetensorError, safe_open
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix import __version__
-from separatrix.export.codec import Encoder, decode
 from separatrix.export.files import replacing
-from separatrix.export.migrations import migrate
+from separatrix.export.persistence.codec import Encoder, decode
+from separatrix.export.persistence.migrations import migrate
 from separatrix.runtime.arrays import Array
 
 VERSION = 2

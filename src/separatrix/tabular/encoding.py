@@ -1,0 +1,89 @@
+"""Which terms each kind of column gets. This is the one module that lists the kinds of term."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from separatrix.io.dates import only_dates
+from separatrix.io.kinds import Kind
+from separatrix.io.notation import PLAIN, notation_of
+from separatrix.io.numerals import has_percentages
+from separatrix.io.table import Table, TableError
+from separatrix.io.words import UNICODE_WORDS
+from separatrix.runtime.arrays import Floats, Indices, Matrix
+from separatrix.tabular.cells import TableCells, calendar_levels, count_words
+from separatrix.terms.base import Order, Term, feature_matrix
+from separatrix.terms.cells import Input
+from separatrix.terms.levels import LevelTerm
+from separatrix.terms.numbered import NumberedTerm
+from separatrix.terms.numbers import DAYS_IN_YEAR, NumberTerm
+from separatrix.terms.words import WordTerm
+
+# The model file's record for each kind of term, in the notation of `export.persistence.records`.
+TERM_RECORDS: dict[str, tuple[type, str]] = {
+    "Number": (
+        NumberTerm,
+        "column is_date median mean scale has_flag is_percentage notation quantiles",
+    ),
+    "Category": (LevelTerm, "column part keys spellings features:flags"),
+    "Text": (WordTerm, "column vocabulary idf rule wordless"),
+    "Numbered": (NumberedTerm, "column indices slopes"),
+}
+# A part of the calendar needs this many days of data, or else it would stand in for the trend.
+_FEWEST_DAYS = {"month": 1.9 * DAYS_IN_YEAR, "weekday": 14, "hour": 2}
+
+Apart = dict[str, frozenset[str]]  # by column, the keys of the levels whose letter case matters
+
+
+def learn_terms(
+    table: Table, kinds: list[Kind], rows: Indices, has_reference: bool, apart: Apart
+) -> list[Term]:
+    """Return the columns' terms, learned from these rows alone, with the sparse ones last."""
+    terms = [term for kind in kinds for term in _terms_of(table, kind, rows, has_reference, apart)]
+    return sorted(terms, key=lambda term: term.is_sparse)
+
+
+def encode(terms: Sequence[Term], table: Table, rows: Indices, order: Order = "C") -> Matrix:
+    """Return the features of these rows: dense in this order, or CSR if most are zero."""
+    if not any(term.width for term in terms):
+        raise TableError("No column has a value common enough to learn from.")
+    return feature_matrix(terms, TableCells(table), rows, order)
+
+
+def _terms_of(
+    table: Table, kind: Kind, rows: Indices, has_reference: bool, apart: Apart
+) -> Iterator[Term]:
+    name = kind.name
+    match kind.kind:
+        case "number":
+            column = table.find(name)
+            source = Input(name, "number", notation_of(column))
+            values = TableCells(table).numbers(source, rows)
+            yield NumberTerm.learn(source, values, has_percentages(column))
+        case "date":
+            days = only_dates(table, table.find(name))[rows]
+            yield NumberTerm.learn(Input(name, "date", PLAIN), days)
+            for part in _calendar_parts(days):
+                keys, codes, spellings = calendar_levels(table, table.find(name), part)
+                term = LevelTerm.learn(name, part, keys, spellings, codes[rows], has_reference)
+                if term.width:
+                    yield term
+        case "category":
+            keys, codes, spellings = table.find(name).levels_with(apart.get(name, frozenset()))
+            yield LevelTerm.learn(name, "", keys, spellings, codes[rows], has_reference)
+        case "text":
+            column = table.find(name)
+            words, counts = count_words(column, UNICODE_WORDS)
+            yield WordTerm.learn(name, UNICODE_WORDS, words, counts, column.distinct.codes[rows])
+        case "numbered" if table.matrix is not None:
+            dropped = [int(number) for number in kind.reason.split()]
+            yield NumberedTerm.learn(name, table.matrix[rows], dropped)
+
+
+def _calendar_parts(days: Floats) -> list[str]:
+    """Return the parts of the calendar that these dates span enough of to learn from."""
+    days = np.unique(days[~np.isnan(days)])
+    # In monthly data, the weekday on which each month starts would be noise.
+    is_monthly = len(days) > 1 and np.diff(days).min() >= 28
+    parts = ["month"] if is_monthly else _FEWEST_DAYS
+    return [part for part in parts if len(days) and days[-1] - days[0] >= _FEWEST_DAYS[part]]
