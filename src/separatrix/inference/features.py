@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import compose, impute, pipeline, preprocessing
+from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from separatrix.io.spelling import visible
@@ -14,15 +16,21 @@ from separatrix.runtime.arrays import Array, Floats
 from separatrix.tabular import effects
 from separatrix.terms.base import Term
 
-# Where these keep a column's name, they keep its values.
-_FAITHFUL = (
+# Where these steps keep a column's name, they keep its values.
+_VALUE_PRESERVING = (
     impute.SimpleImputer,
     impute.KNNImputer,
     preprocessing.PolynomialFeatures,
 )
 
 
+# A step of a pipeline may also be None, "passthrough" or "drop".
+Step: TypeAlias = BaseEstimator | str | None
+
+
 class _Feature(NamedTuple):
+    """One feature as it passes through a pipeline."""
+
     name: str
     column: str
     kind: str = "number"
@@ -34,6 +42,8 @@ class _Feature(NamedTuple):
 
 @dataclass(frozen=True)
 class FeatureTable:
+    """An entry in each array for each of a model's features."""
+
     names: Array
     columns: Array  # that each comes from
     kinds: Array  # as in `terms.base.Features`
@@ -43,8 +53,10 @@ class FeatureTable:
     is_entangled: Array | bool = False  # whether each depends on a column that others do too
 
     @classmethod
-    def plain(cls, names: Any) -> "FeatureTable":
-        names, count = np.array([visible(str(name)) for name in names], object), len(names)
+    def plain(cls, given: Iterable[object]) -> "FeatureTable":
+        """Return features that are the user's own numeric columns, with the given names."""
+        names = np.array([visible(str(name)) for name in given], object)
+        count = len(names)
         return cls(names, names, np.full(count, "number", object), np.ones(count), np.zeros(count))
 
     @classmethod
@@ -73,20 +85,22 @@ class FeatureTable:
         )
 
     @classmethod
-    def after(cls, steps: list[Any], count: int) -> "FeatureTable":
-        """Of the `count` features that a pipeline's steps give."""
-        first = next((step for step in steps if not _is_idle(step)), None)
+    def after(cls, steps: list[Step], count: int) -> "FeatureTable":
+        """Return the `count` features that a pipeline's steps give."""
+        first = next((step for step in steps if not _does_nothing(step)), None)
         names = getattr(first, "feature_names_in_", None)
         if names is None:
             names = [f"x{j}" for j in range(getattr(first, "n_features_in_", count))]
-        terms: list[_Feature] | None = [_own_column(visible(name)) for name in names]
+        features: list[_Feature] | None = [_own_column(visible(name)) for name in names]
         for step in steps:
-            terms = _traced(step, terms)
-        if terms is None or len(terms) != count:
+            features = _traced(step, features)
+        if features is None or len(features) != count:
             return replace(cls.plain([f"feature {j}" for j in range(count)]), is_entangled=True)
-        names, columns, kinds, slopes, shifts, _ = np.array(terms, object).T
-        uses = Counter(column for column, _ in frozenset().union(*(t.sources for t in terms)))
-        is_entangled = [len(t.sources) > 1 or any(uses[c] > 1 for c, _ in t.sources) for t in terms]
+        names, columns, kinds, slopes, shifts, _ = np.array(features, object).T
+        uses = Counter(column for column, _ in frozenset().union(*(t.sources for t in features)))
+        is_entangled = [
+            len(t.sources) > 1 or any(uses[c] > 1 for c, _ in t.sources) for t in features
+        ]
         return cls(
             names,
             columns,
@@ -103,21 +117,21 @@ def _own_column(name: str) -> _Feature:
 
 
 def _derived(name: str, columns: Iterable[str]) -> _Feature:
-    """Return a term that is an encoding of its own, of these columns."""
+    """Return a feature that is an encoding of its own, of these columns."""
     encoding = object()
     return _Feature(name, name, sources=frozenset((column, encoding) for column in columns))
 
 
-def _columns_of(terms: Iterable[_Feature]) -> set[str]:
-    return {column for term in terms for column, _ in term.sources}
+def _columns_of(features: Iterable[_Feature]) -> set[str]:
+    return {column for feature in features for column, _ in feature.sources}
 
 
-def _is_idle(step: Any) -> bool:
+def _does_nothing(step: Step) -> bool:
     is_identity = isinstance(step, preprocessing.FunctionTransformer) and step.func is None
     return step is None or isinstance(step, str) or is_identity
 
 
-def _parts(step: Any) -> list[Any] | None:
+def _parts(step: Step) -> list[Step] | None:
     if isinstance(step, pipeline.Pipeline):
         return [each for _, each in step.steps]
     if isinstance(step, pipeline.FeatureUnion):
@@ -127,9 +141,9 @@ def _parts(step: Any) -> list[Any] | None:
     return None
 
 
-def sees_target(step: Any) -> bool:
-    """Whether the target may have had a say in the features that it gives."""
-    if _is_idle(step):
+def sees_target(step: Step) -> bool:
+    """Return whether the target may have had a say in the features that the step gives."""
+    if _does_nothing(step):
         return False
     if (parts := _parts(step)) is not None:
         return any(map(sees_target, parts))
@@ -137,46 +151,52 @@ def sees_target(step: Any) -> bool:
     return is_supervised or hasattr(step, "get_support")
 
 
-def _traced(step: Any, terms: list[_Feature] | None) -> list[_Feature] | None:
-    """None if what the step gives is unknown."""
-    if terms is None or _is_idle(step):
-        return [] if step == "drop" else terms
+def _traced(step: BaseEstimator, features: list[_Feature] | None) -> list[_Feature] | None:
+    """Return the features that the step makes of these, or None if they are unknown."""
+    if features is None or _does_nothing(step):
+        return [] if step == "drop" else features
     if isinstance(step, pipeline.Pipeline):
         for _, each in step.steps:
-            terms = _traced(each, terms)
-        return terms
+            features = _traced(each, features)
+        return features
     if _parts(step) is not None:
-        branches = list(_branches(step, terms))
-        return None if None in branches else [term for each in branches for term in each or ()]
+        branches = list(_branches(step, features))
+        return (
+            None if None in branches else [feature for each in branches for feature in each or ()]
+        )
     if (line := _line(step)) is not None:
-        slopes, shifts = np.broadcast_arrays(*line, np.empty(len(terms)))[:2]
+        slopes, shifts = np.broadcast_arrays(*line, np.empty(len(features)))[:2]
         return [
-            term._replace(slope=term.slope * slope, shift=term.shift * slope + shift)
-            for term, slope, shift in zip(terms, slopes, shifts, strict=True)
+            feature._replace(slope=feature.slope * slope, shift=feature.shift * slope + shift)
+            for feature, slope, shift in zip(features, slopes, shifts, strict=True)
         ]
     if hasattr(step, "get_support"):
-        return [terms[j] for j in step.get_support(indices=True)]
-    return _renamed(step, terms)
+        return [features[j] for j in step.get_support(indices=True)]
+    return _renamed(step, features)
 
 
-def _branches(step: Any, terms: list[_Feature]) -> Iterator[list[_Feature] | None]:
+def _branches(step: BaseEstimator, features: list[_Feature]) -> Iterator[list[_Feature] | None]:
     is_union = isinstance(step, pipeline.FeatureUnion)
     for name, part, *_ in step.transformer_list if is_union else step.transformers_:
-        own = terms if is_union else [terms[j] for j in step._transformer_to_input_indices[name]]
+        own = (
+            features
+            if is_union
+            else [features[j] for j in step._transformer_to_input_indices[name]]
+        )
         found = _traced(part, own) if own else []
         factor = (step.transformer_weights or {}).get(name, 1)
         yield found and [
-            term._replace(
-                slope=term.slope * factor,
-                shift=term.shift * factor,
-                sources=frozenset((column, (name, how)) for column, how in term.sources),
+            feature._replace(
+                slope=feature.slope * factor,
+                shift=feature.shift * factor,
+                sources=frozenset((column, (name, how)) for column, how in feature.sources),
             )
-            for term in found
+            for feature in found
         ]
 
 
-def _line(step: Any) -> tuple[Any, Any] | None:
-    """A scaler's slopes and shifts."""
+def _line(step: BaseEstimator) -> tuple[ArrayLike, ArrayLike] | None:
+    """Return a scaler's slopes and shifts, or None for any other step."""
     if isinstance(step, preprocessing.MinMaxScaler):
         return step.scale_, step.min_
     if isinstance(step, preprocessing.StandardScaler):
@@ -189,8 +209,8 @@ def _line(step: Any) -> tuple[Any, Any] | None:
     return slopes, -centre * slopes
 
 
-def _renamed(step: Any, terms: list[_Feature]) -> list[_Feature] | None:
-    ours = [term.name for term in terms]
+def _renamed(step: BaseEstimator, features: list[_Feature]) -> list[_Feature] | None:
+    ours = [feature.name for feature in features]
     theirs = list(getattr(step, "feature_names_in_", ours))
     if not hasattr(step, "get_feature_names_out"):
         names = theirs if isinstance(step, preprocessing.FunctionTransformer) else None
@@ -199,33 +219,33 @@ def _renamed(step: Any, terms: list[_Feature]) -> list[_Feature] | None:
     if names is None:
         return None
     if isinstance(step, preprocessing.OneHotEncoder):
-        owners = np.repeat(np.arange(len(terms)), step._n_features_outs)
+        owners = np.repeat(np.arange(len(features)), step._n_features_outs)
         return [
             _Feature(
                 f"{ours[j]} = {visible(name[len(theirs[j]) + 1 :])}",
-                terms[j].column,
+                features[j].column,
                 "level",
-                sources=terms[j].sources,
+                sources=features[j].sources,
             )
             for name, j in zip(names, owners, strict=True)
         ]
-    kept = dict(zip(theirs, terms, strict=False)) if hasattr(step, "n_features_in_") else {}
-    if not isinstance(step, _FAITHFUL):
+    kept = dict(zip(theirs, features, strict=False)) if hasattr(step, "n_features_in_") else {}
+    if not isinstance(step, _VALUE_PRESERVING):
         kept = {
-            name: _derived(f"transformed {term.name}", _columns_of([term]))
-            for name, term in kept.items()
+            name: _derived(f"transformed {feature.name}", _columns_of([feature]))
+            for name, feature in kept.items()
         }
     return [
         kept.get(name) or _derived(visible(name), columns or [name])
-        for name, columns in zip(names, _made_from(step, terms, names), strict=True)
+        for name, columns in zip(names, _made_from(step, features, names), strict=True)
     ]
 
 
-def _made_from(step: Any, terms: list[_Feature], names: list[str]) -> list[set[str]]:
+def _made_from(step: BaseEstimator, features: list[_Feature], names: list[str]) -> list[set[str]]:
     """Return the columns behind each new feature. A word or a flag for missing stands alone."""
     if isinstance(step, preprocessing.PolynomialFeatures):
-        return [_columns_of(terms[j] for j in np.flatnonzero(powers)) for powers in step.powers_]
-    is_alone = isinstance(step, (*_FAITHFUL, impute.MissingIndicator)) or not hasattr(
+        return [_columns_of(features[j] for j in np.flatnonzero(powers)) for powers in step.powers_]
+    is_alone = isinstance(step, (*_VALUE_PRESERVING, impute.MissingIndicator)) or not hasattr(
         step, "n_features_in_"
     )
-    return [set() if is_alone else _columns_of(terms)] * len(names)
+    return [set() if is_alone else _columns_of(features)] * len(names)

@@ -1,11 +1,16 @@
-"""`explain`."""
+"""`explain`: each column's contribution to each row's score, and the reasons for a prediction.
 
-from typing import Any
+A contribution is the sum of coefficient times (feature - mean) over the features that a column or
+term has, so it is exact for any kind of term.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from separatrix.estimators.hyperplane import Hyperplane
 from separatrix.inference.display import Displayed
@@ -13,7 +18,7 @@ from separatrix.inference.subject import Subject, subject_of
 from separatrix.io.frames import as_table
 from separatrix.io.spelling import amount, spoken, visible
 from separatrix.io.table import Column, Table
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike
 from separatrix.runtime.lazy import lazy
 from separatrix.tabular.links import decide
 
@@ -38,12 +43,16 @@ class Explanation(Displayed):
     """
 
     def __init__(self, subject: Subject, means: Floats, table: Table | None) -> None:
-        self._subject, self._means, self._table = subject, means, table
+        self._subject = subject
+        self._means = means
+        self._table = table
+        self._cells: dict[int, list[tuple[str, Texts]]] = {}
         self._owners, names = pd.factorize(subject.terms.columns)
         if not (subject.is_table or subject.steps):  # where two columns may share a name
             self._owners, names = np.arange(len(means)), subject.terms.columns
-        self.columns, self.outputs = names.tolist(), subject.outputs
-        self._own: Any = 0 if len(subject.coef) == 1 else slice(None)
+        self.columns = names.tolist()
+        self.outputs = subject.outputs
+        self._own: int | slice = 0 if len(subject.coef) == 1 else slice(None)
         self._scores = subject.scores()
         self.scores = self._scores[:, self._own]
         self.base = (subject.coef @ means + subject.intercept)[self._own]
@@ -56,23 +65,25 @@ class Explanation(Displayed):
                 "That is too many contributions to hold. Pass fewer rows, or use reasons()."
             )
         every = np.arange(len(self._means))
-        return np.stack([self._by_column(slice(None), every, row)[1] for row in coef], axis=-1)[
-            ..., self._own
-        ]
+        by_output = [self._by_column(slice(None), every, row)[1] for row in coef]
+        return np.stack(by_output, axis=-1)[..., self._own]
 
-    def _by_column(self, rows: Any, features: Indices, coef: Floats) -> tuple[Indices, Floats]:
-        """The columns that these features come from, and what each adds in these rows."""
+    def _by_column(
+        self, rows: Indices | slice, features: Indices, coef: Floats
+    ) -> tuple[Indices, Floats]:
+        """Return the columns that these features come from, and what each adds in these rows."""
         columns, places = np.unique(self._owners[features], return_inverse=True)
         fold = sparse.csr_array(
             (coef[features], places, np.arange(len(features) + 1)), (len(features), len(columns))
         )
-        X, means = self._subject.X[rows][:, features], self._means[features]
-        return columns, (X @ fold).toarray() - means @ fold if sparse.issparse(X) else (
-            X - means
-        ) @ fold
+        X = self._subject.X[rows][:, features]
+        means = self._means[features]
+        if sparse.issparse(X):
+            return columns, (X @ fold).toarray() - means @ fold
+        return columns, (X - means) @ fold
 
     def reasons(self, count: int = 3, threshold: float | None = None) -> list[list[str]]:
-        """For each row, the columns or words that push hardest toward its prediction.
+        """Return, for each row, the columns or words that contribute most to its prediction.
 
         Each comes with its contribution, which for a class counts toward that class. `threshold`
         overrides the probability from which the positive class is predicted.
@@ -83,11 +94,11 @@ class Explanation(Displayed):
         if len(subject.classes) > 2:
             coefs, toward = subject.coef - subject.coef.mean(axis=0), scores.argmax(axis=1)
         elif subject.classes:
-            chances = np.exp(-np.logaddexp(0, scores * [1, -1]))
+            probabilities = np.exp(-np.logaddexp(0, scores * [1, -1]))
             threshold = (
                 getattr(subject.model, "threshold_", None) if threshold is None else threshold
             )
-            coefs, toward = subject.coef * [[-1], [1]], decide(chances, 1, threshold)
+            coefs, toward = subject.coef * [[-1], [1]], decide(probabilities, 1, threshold)
         elif len(subject.coef) == 1:
             coefs, toward = subject.coef, np.zeros(len(scores), np.intp)
         else:
@@ -95,12 +106,17 @@ class Explanation(Displayed):
         found: list[list[str]] = [[] for _ in scores]
         for k in np.unique(toward):
             rows = np.flatnonzero(toward == k)
-            for row, name, value in zip(*self._strongest(rows, coefs[k], count), strict=True):
+            for row, name, value in self._strongest(rows, coefs[k], count):
                 found[row].append(f"{self._describe(name, row)} ({amount(value, '+')})")
         return found
 
-    def _strongest(self, rows: Indices, coef: Floats, count: int) -> tuple[Any, Any, Any]:
-        """Rows, names and contributions. A word's name is its feature, counted from the end."""
+    def _strongest(
+        self, rows: Indices, coef: Floats, count: int
+    ) -> Iterator[tuple[int, int, float]]:
+        """Yield the row, owner and size of each reason.
+
+        The owner is a column's index or, for a word, its feature's index counted from the end.
+        """
         subject = self._subject
         # A word is a reason where it is present, and so is any feature of a wide, sparse X.
         is_wide = sparse.issparse(subject.X) and len(self.columns) > 1000
@@ -108,16 +124,10 @@ class Explanation(Displayed):
         parts: list[tuple[Array, Array, Array]] = []
         if not is_word.all():
             columns, values = self._by_column(rows, np.flatnonzero(~is_word), coef)
-            top = np.argsort(
-                -(values if subject.classes else np.abs(values)), axis=1, kind="stable"
-            )[:, :count]
-            parts.append(
-                (
-                    rows.repeat(top.shape[1]),
-                    columns[top].ravel(),
-                    np.take_along_axis(values, top, 1).ravel(),
-                )
-            )
+            sizes = values if subject.classes else np.abs(values)
+            top = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
+            largest = np.take_along_axis(values, top, 1)
+            parts.append((rows.repeat(top.shape[1]), columns[top].ravel(), largest.ravel()))
         if is_word.any():
             entries = sparse.coo_array(subject.X[rows])
             row, feature, cell = (
@@ -131,7 +141,7 @@ class Explanation(Displayed):
         order = np.lexsort((-size, row))
         order = order[size[order] > 0]
         order = order[np.arange(len(order)) - np.searchsorted(row[order], row[order]) < count]
-        return row[order].tolist(), name[order].tolist(), value[order].tolist()
+        return zip(row[order].tolist(), name[order].tolist(), value[order].tolist(), strict=True)
 
     def _describe(self, name: int, row: int) -> str:
         if name < 0:
@@ -152,7 +162,7 @@ class Explanation(Displayed):
         return [(spoken(name), self._from_features(np.flatnonzero(self._owners == owner)))]
 
     def _from_features(self, features: Indices) -> Texts:
-        """A column's values as text, where only the features that it became are at hand."""
+        """Return a column's values as text, where only the features that it became are at hand."""
         terms = self._subject.terms
         cells = np.column_stack([self._subject.column(j) for j in features])
         cells = (cells - terms.shifts[features]) / terms.slopes[features]
@@ -162,15 +172,11 @@ class Explanation(Displayed):
         return np.array([*levels, "(other)"])[np.c_[cells, np.full(len(cells), 0.5)].argmax(axis=1)]
 
     @lazy
-    def _cells(self) -> dict[int, list[tuple[str, Texts]]]:
-        return {}
-
-    @lazy
     def _originals(self) -> dict[str, tuple[str, ...]]:
         return {visible(term.name): term.columns for term in self._subject.model.encoders_}
 
     def to_frame(self) -> pd.DataFrame:
-        """The contributions: a row for each row, and a column for each column and output."""
+        """Return the contributions, with a column for each column and output."""
         if len(self.outputs) == 1:
             return pd.DataFrame(self.contributions, columns=self.columns)
         columns = pd.MultiIndex.from_product([self.columns, self.outputs])
@@ -203,8 +209,10 @@ def _as_texts(column: Column) -> Texts:
     return np.array(texts, object)[column.distinct.codes]
 
 
-def explain(model: Any, X: Any, *, baseline: Any = None) -> Explanation:
-    """Each column's contribution to each row's raw score, for a linear model.
+def explain(
+    model: BaseEstimator, X: MatrixLike | Table, *, baseline: MatrixLike | None = None
+) -> Explanation:
+    """Return each column's contribution to each row's raw score, for a linear model.
 
     It is the coefficient times the value's distance from the training mean. A `TableModel`'s
     levels, flags and words are summed into their column.

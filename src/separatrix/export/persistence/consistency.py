@@ -4,11 +4,10 @@ A checksum shows that a file is as it was written, not that it was written right
 trusts sizes, and a mismatch elsewhere would give wrong answers, or errors that hide their cause.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.base.linear_model import LinearModel
@@ -18,31 +17,35 @@ from separatrix.model_selection.grid import GridSearchCV
 from separatrix.solvers.problem import Certificate
 
 
-def require(is_sound: Any, part: str) -> None:
+def require(is_sound: object, part: str) -> None:
     if not is_sound:
         raise ValueError(f"its {part} does not fit the rest")
 
 
-def require_numbers(values: Any, part: str, *shapes: tuple[int, ...]) -> None:
+def require_numbers(
+    values: ArrayLike | sparse.csr_array, part: str, *shapes: tuple[int, ...]
+) -> None:
     """Require finite numbers in one of these shapes."""
-    cells = np.asarray(values.data if sparse.issparse(values) else values)
+    cells = np.asarray(
+        values.data if isinstance(values, sparse.sparray | sparse.spmatrix) else values
+    )
     is_finite = cells.dtype.kind in "biuf" and np.isfinite(cells).all()
     require(is_finite and np.shape(values) in shapes, part)
 
 
-def require_places(places: Any, count: int, part: str, least: int = 0) -> None:
+def require_indices(indices: ArrayLike, count: int, part: str, least: int = 0) -> None:
     """Require whole numbers from `least` up to, and short of, `count`."""
-    places = np.asarray(places)
-    is_whole = places.dtype.kind in "iu" or not places.size
-    require(is_whole and ((least <= places) & (places < count)).all(), part)
+    indices = np.asarray(indices)
+    is_whole = indices.dtype.kind in "iu" or not indices.size
+    require(is_whole and ((least <= indices) & (indices < count)).all(), part)
 
 
-def check_fitted(model: Any) -> None:
+def check_fitted(model: BaseEstimator) -> None:
     """Check the public attributes of any fitted estimator."""
     if isinstance(model, GridSearchCV):
         if model.refit:
             check_is_fitted(model.best_estimator_)
-            require_places(model.best_index_, len(model.cv_results_["params"]), "best_index_")
+            require_indices(model.best_index_, len(model.cv_results_["params"]), "best_index_")
         return
     width, state = model.n_features_in_, vars(model)
     require(type(width) is int and width >= 0, "n_features_in_")
@@ -55,12 +58,12 @@ def check_fitted(model: Any) -> None:
             if type(model).__name__ not in ("TableModel", "Hyperplane"):
                 require((classes[:-1] < classes[1:]).all(), "classes_")
     if isinstance(model, LinearModel):
-        _check_plane(model)
+        _check_coefficients(model)
     elif isinstance(model, KernelMachine):
         _check_machine(model)
 
 
-def _check_plane(model: Any) -> None:
+def _check_coefficients(model: BaseEstimator) -> None:
     width, outputs = model.n_features_in_, model.coef_.shape[0] if model.coef_.ndim == 2 else 1
     require_numbers(model.coef_, "coef_", (width,), (outputs, width))
     require_numbers(model.intercept_, "intercept_", (), (outputs,))
@@ -70,15 +73,15 @@ def _check_plane(model: Any) -> None:
         require(outputs != 2 or getattr(model, "_is_multilabel", False), "coef_")
 
 
-def _check_machine(model: Any) -> None:
+def _check_machine(model: BaseEstimator) -> None:
     rivals, count = len(getattr(model, "classes_", (0, 1))) - 1, len(model.support_)
     pairs, width = rivals * (rivals + 1) // 2, model.n_features_in_
     require_numbers(model.dual_coef_, "dual_coef_", (rivals, count))
     require_numbers(model.intercept_, "intercept_", (pairs,))
-    require_places(model.n_support_, count + 1, "n_support_")
+    require_indices(model.n_support_, count + 1, "n_support_")
     require(model.n_support_.shape == (rivals + is_classifier(model),), "n_support_")
     require(model.n_support_.sum() == count, "n_support_")
-    require_places(model.support_, model.shape_fit_[0], "support_")
+    require_indices(model.support_, model.shape_fit_[0], "support_")
     if model.kernel == "precomputed":
         require(model.shape_fit_[0] == width, "shape_fit_")
     else:
@@ -87,7 +90,7 @@ def _check_machine(model: Any) -> None:
         require_numbers(np.array([model.probA_, model.probB_]), "calibration", (2, 0), (2, pairs))
 
 
-def check_table_model(model: Any) -> None:
+def check_table_model(model: BaseEstimator) -> None:
     """Check a table model's terms, calibration and estimator against one another."""
     from separatrix.io.notation import Notation
     from separatrix.io.words import UNICODE_WORDS, WordRule
@@ -106,7 +109,7 @@ def check_table_model(model: Any) -> None:
     require_numbers(model.link_.slope, "link_", ())
     require_numbers(model.link_.offsets, "link_", (1,), (n_classes,) if n_classes > 2 else (1,))
     require((model.task_ == "classification") == (n_classes > 1) == is_classifier(inner), "task_")
-    require_places(getattr(inner, "classes_", ()), n_classes, "classes_")
+    require_indices(getattr(inner, "classes_", ()), n_classes, "classes_")
     require(type(model.positive_) is int and model.positive_ in (0, 1), "positive_")
     require(
         model.threshold_ is None or (n_classes == 2 and isinstance(model.threshold_, float)),

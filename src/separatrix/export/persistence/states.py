@@ -20,8 +20,8 @@ from separatrix.export.persistence.consistency import (
     check_fitted,
     check_table_model,
     require,
+    require_indices,
     require_numbers,
-    require_places,
 )
 from separatrix.model_selection.grid import GridSearchCV
 from separatrix.solvers.sgd.state import State
@@ -97,7 +97,7 @@ def _restore_neighbours(model: Any, extras: dict[str, Any]) -> None:
         listed = model.classes_ if model.outputs_2d_ else [model.classes_]
         require(np.shape(targets) == (len(listed), count), "targets")
         for codes, classes in zip(targets, listed, strict=True):
-            require_places(codes, len(classes), "targets")
+            require_indices(codes, len(classes), "targets")
     else:
         require_numbers(targets, "targets", (count,), (count, *targets.shape[1:2]))
     model._search = make_search(rows, model.effective_metric_, model.effective_metric_params_)
