@@ -1,6 +1,6 @@
 """The interface through which terms read their columns, whether from a table or an array."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Literal, NamedTuple, Protocol
 
 from scipy import sparse
@@ -23,7 +23,7 @@ class Input(NamedTuple):
     notation: Notation = ("", False)
 
 
-class Tokeniser(Protocol):
+class Tokeniser(Hashable, Protocol):
     def analyser(self) -> Callable[[str], list[str]]:
         """Return a function that cuts a text into words and phrases."""
 
