@@ -1,13 +1,13 @@
 from . import plot as plot
 from .estimators.hyperplane import Hyperplane as Hyperplane
-from .estimators.least_squares.lasso import ElasticNet as ElasticNet
+from .estimators.least_squares.elastic_net import ElasticNet as ElasticNet
+from .estimators.least_squares.elastic_net import enet_path as enet_path
 from .estimators.least_squares.lasso import Lasso as Lasso
-from .estimators.least_squares.paths import enet_path as enet_path
-from .estimators.least_squares.paths import lasso_path as lasso_path
-from .estimators.least_squares.paths import logistic_path as logistic_path
+from .estimators.least_squares.lasso import lasso_path as lasso_path
 from .estimators.least_squares.ridge import LinearRegression as LinearRegression
 from .estimators.least_squares.ridge import Ridge as Ridge
 from .estimators.least_squares.ridge import RidgeClassifier as RidgeClassifier
+from .estimators.logistic.path import logistic_path as logistic_path
 from .estimators.logistic.regression import LogisticRegression as LogisticRegression
 from .estimators.neighbors.knn import KNeighborsClassifier as KNeighborsClassifier
 from .estimators.neighbors.knn import KNeighborsRegressor as KNeighborsRegressor

@@ -26,7 +26,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import separatrix as sx
 from separatrix import GridSearchCV, validation_curve
 from separatrix.design import points
-from separatrix.model_selection import folds
+from separatrix.model_selection import cross_validation
 from separatrix.model_selection.choice import GridEdgeWarning, simplest_within_one_error
 from separatrix.solvers.neighbors.search import Search
 
@@ -35,7 +35,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The best value lies")
 
 @pytest.fixture(autouse=True)
 def _side_by_side(monkeypatch):
-    monkeypatch.setattr(folds, "_SHORTEST_SHARED_FIT_SECONDS", 0)
+    monkeypatch.setattr(cross_validation, "_SHORTEST_SHARED_FIT_SECONDS", 0)
 
 
 def classes(seed=0, count=3, rows=150, columns=30):

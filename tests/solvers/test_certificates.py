@@ -50,7 +50,7 @@ def _columns_in_play(patch):
     patch.setattr(
         covariance.CovarianceLasso,
         "__init__",
-        lambda self, problem, _, offset: make(self, problem, False, offset),
+        lambda self, problem, _: make(self, problem, False),
     )
 
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 
 from separatrix.design import make_design
+from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.losses import Logistic
-from separatrix.objective.penalty import Penalty
 from separatrix.objective.softmax import Softmax
 from separatrix.solvers.linalg.factors import factorise, remove, solve
 from separatrix.solvers.linalg.hessian import hessian, hessian_among
@@ -20,7 +20,9 @@ def test_the_hessian_is_the_gradients_derivative(share, outputs, store):
     labels = random.integers(max(2, outputs), size=90) * 1.0
     loss, y = (Logistic(), 2 * labels - 1) if outputs == 1 else (Softmax(outputs), labels)
     design = make_design(store(X), intercept=True)
-    problem = Problem(design, loss, y, random.random(90), Penalty.uniform(0, 2, 81, last=0))
+    problem = Problem(
+        design, loss, y, random.random(90), ElasticNetPenalty.uniform(0, 2, 81, last=0)
+    )
     coef = random.normal(size=(81, outputs))
 
     def change(unit):

@@ -1,24 +1,16 @@
 """Each algorithm on each kind of problem that it can take, against SciPy."""
 
 from functools import partial
-from typing import NamedTuple
 
-import array_api_strict as strict
-import dask.array as da
 import numpy as np
 import pytest
 from oracles import dense_data, objective, scipy_fit, text_data
 from scipy import sparse
-from scipy.optimize import minimize
 
-from separatrix import Ridge
 from separatrix.design import make_design
-from separatrix.estimators.base.partitioned import partitioned_numbers
-from separatrix.objective.losses import Logistic, scalar_loss
-from separatrix.objective.penalty import Penalty
+from separatrix.objective.elastic_net import ElasticNetPenalty
+from separatrix.objective.losses import Logistic
 from separatrix.objective.softmax import Softmax
-from separatrix.runtime.backends import is_partitioned_input
-from separatrix.solvers import dispatch as choose
 from separatrix.solvers.dual_ascent import dual_ascent
 from separatrix.solvers.linalg.hessian import GrowingSample
 from separatrix.solvers.linalg.row_space import RowSpace, in_row_space
@@ -36,7 +28,9 @@ TIGHT = Stopping(1e-10, 500)
 
 def state(X, y, weights, intercept, C=1.0, l1_ratio=0.0):
     design, classes = make_design(X, intercept, intercept), y.max() + 1
-    penalty = Penalty.uniform(l1_ratio / C, (1 - l1_ratio) / C, design.width, 1 - intercept)
+    penalty = ElasticNetPenalty.uniform(
+        l1_ratio / C, (1 - l1_ratio) / C, design.width, 1 - intercept
+    )
     loss, y = (Logistic(), 2.0 * y - 1) if classes == 2 else (Softmax(int(classes)), 1.0 * y)
     return Problem(design, loss, y, weights, penalty)
 
@@ -113,7 +107,8 @@ def test_the_row_space_is_exact_however_alike_two_rows_are(apart):
 def test_the_row_space_keeps_scores_to_their_last_digits():
     X, y = dense_data(25, 70, 2)
     problem = state(X + 30 * X[:, :1], y, np.ones(len(y)), False, 1.0, 0.0)
-    space, small = RowSpace.of(problem)
+    space = RowSpace.of(problem)
+    small = space.restate(problem)
     coef = np.linalg.solve(small.design.raw_rows(small.design.all_rows), np.ones((25, 1)))
     np.testing.assert_allclose(problem.design.multiply(space.expand(coef)), 1, rtol=3e-13)
 
@@ -140,36 +135,3 @@ def test_a_sample_is_unbiased_and_keeps_important_rows():
     assert len(rows) <= 2002
     assert set(np.argsort(importance)[-100:]) <= set(rows)
     assert importance[rows] @ multiples == pytest.approx(importance.sum(), rel=0.01)
-
-
-@scalar_loss
-class PseudoHuber(NamedTuple):
-    outputs: int = 1
-
-    def value(self, y, score):
-        return np.sqrt(1 + (score - y) ** 2) - 1
-
-    def slope(self, y, score):
-        return (score - y) / (1 + self.value(y, score))
-
-    def curvature(self, y, score):
-        return (1 + self.value(y, score)) ** -3
-
-    def best_constant(self, y, weights):
-        return np.average(y, weights=weights, keepdims=True)
-
-
-@pytest.mark.parametrize(
-    "store", [np.asarray, sparse.csr_array, partial(da.from_array, chunks=50), strict.asarray]
-)
-def test_a_new_loss_is_one_short_class(store):
-    X, y = dense_data()[0], dense_data(seed=1)[0][:, 0].copy()
-    if is_partitioned_input(stored := store(X)):
-        design, targets, weights, _ = partitioned_numbers(
-            Ridge(fit_intercept=False), stored, y, None
-        )
-    else:
-        design, targets, weights = make_design(stored, False), y[:, None], np.ones(len(y))
-    problem = Problem(design, PseudoHuber(), targets[:, 0], weights, Penalty.uniform(0, 3, 5))
-    best = minimize(lambda w: np.hypot(1, X @ w - y).sum() + 1.5 * w @ w, np.zeros(5), tol=1e-9).x
-    np.testing.assert_allclose(choose.solve(problem, None, TIGHT).coef[:, 0], best, atol=1e-6)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from separatrix.design.outer import outer_seconds
-from separatrix.objective.losses import Loss
+from separatrix.objective.loss import Loss
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.runtime.threads import meanwhile
@@ -32,6 +32,8 @@ class Design(ABC):
     storage: Any  # the record that kernels read
     centre: Floats | None
     statistics: Any
+    is_sparse = False  # whether the rows are at hand as compressed rows
+    sparse_copy: "Design | None" = None  # kept by `compress`, for later fits of the same rows
     deferred: Any = None  # each part's own design, if the rows are elsewhere
 
     def __init__(self, shape: tuple[int, int], intercept: bool) -> None:
@@ -43,6 +45,11 @@ class Design(ABC):
     @lazy
     def all_rows(self) -> Indices:
         return np.arange(self.n_rows)
+
+    @lazy
+    def compact(self) -> "tuple[Indices, Design] | None":
+        """The features that some row has, and their design, if most features are empty."""
+        return None
 
     @abstractmethod
     def pass_seconds(self, outputs: int) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from separatrix.design import passes
 from separatrix.design.base import ColumnStatistics, Design
 from separatrix.design.outer import outer_sum
-from separatrix.objective.losses import Loss, differentiate_rows
+from separatrix.objective.loss import Loss, loss_and_slopes
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.runtime.precision import EPSILON
@@ -131,7 +131,7 @@ class CompiledDesign(Design):
     def respond(
         self, loss: Loss, y: Floats, weights: Floats, scores: Floats
     ) -> tuple[float, Floats]:
-        return differentiate_rows(loss, y, weights, scores), scores
+        return loss_and_slopes(loss, y, weights, scores), scores
 
     def _blocks(self, outputs: int, n_rows: int) -> list[slice]:
         if (outputs, n_rows) not in self._splits:

@@ -22,6 +22,16 @@ def density(design: Design) -> float:
 
 
 def compress(design: Design) -> SparseDesign:
+    """Return the design as compressed rows: itself, if it is stored so."""
+    if isinstance(design, SparseDesign):
+        return design
+    if design.sparse_copy is None:
+        design.sparse_copy = _compressed(design)
+    assert isinstance(design.sparse_copy, SparseDesign)
+    return design.sparse_copy
+
+
+def _compressed(design: Design) -> SparseDesign:
     height, counts = 1 + _TILE_ENTRIES // design.width, np.zeros(design.n_rows + 1, np.intp)
 
     def pack(start: int) -> tuple[Array, Array]:

@@ -63,7 +63,7 @@ class DeviceDesign(Design):
 
     def respond(self, loss: Any, y: Any, weights: Any, scores: Any) -> tuple[float, Any]:
         y, weights = y[:, None], weights[:, None]
-        return float((weights * loss.value(y, scores)).sum()), weights * loss.slope(y, scores)
+        return float((weights * loss.value(y, scores)).sum()), weights * loss.gradient(y, scores)
 
     def differentiate(
         self, loss: Any, y: Any, weights: Any, coef: Floats

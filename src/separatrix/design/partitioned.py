@@ -12,7 +12,7 @@ from separatrix.design.dense import DenseDesign
 from separatrix.design.device import TILE_ENTRIES, DeviceDesign
 from separatrix.design.outer import outer_seconds
 from separatrix.design.sparse import SparseDesign, less_centre
-from separatrix.objective.losses import Loss
+from separatrix.objective.loss import Loss
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.deferred import Deferred, Merge, each, merged, total
 from separatrix.runtime.device import DeviceArray

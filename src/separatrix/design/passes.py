@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix.objective.loss import differentiate
 from separatrix.objective.softmax import apply_curvature
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import helper, kernel, record
@@ -26,7 +27,7 @@ class Differentiate(NamedTuple):
 
     def respond(self, first: int, last: int, scores: Floats) -> float:
         y, weights = self.y[first:last], self.weights[first:last]
-        return self.loss.differentiate(y, weights, scores, self.curvature[first:last])
+        return differentiate(self.loss, y, weights, scores, self.curvature[first:last])
 
 
 @record

@@ -248,6 +248,8 @@ def less_centre(X: Any, centre: Floats | None) -> Any:
 
 
 class SparseDesign(CompiledDesign):
+    is_sparse = True
+
     def __init__(
         self, X: Any, intercept: bool, centred: bool = False, centre: Floats | None = None
     ) -> None:

@@ -12,8 +12,9 @@ from scipy.linalg import null_space
 from separatrix.design import make_design
 from separatrix.design.outer import add_up
 from separatrix.inference.subject import Subject
-from separatrix.objective.losses import Logistic, Loss, Squared
-from separatrix.objective.penalty import Penalty
+from separatrix.objective.elastic_net import ElasticNetPenalty
+from separatrix.objective.loss import Loss
+from separatrix.objective.losses import Logistic, Squared
 from separatrix.objective.probabilities import probabilities
 from separatrix.objective.softmax import Softmax
 from separatrix.runtime.arrays import Array, Floats, Indices
@@ -44,7 +45,7 @@ def _problem(subject: Subject, has_intercept: bool) -> tuple[Problem, Floats]:
     loss = Softmax(outputs) if outputs > 1 else Logistic() if subject.classes else Squared()
     y = 2.0 * (subject.y == subject.positive) - 1 if len(subject.classes) == 2 else 1.0 * subject.y
     problem = Problem(
-        design, cast(Loss, loss), y, subject.weights, Penalty.uniform(0, 0, design.width)
+        design, cast(Loss, loss), y, subject.weights, ElasticNetPenalty.uniform(0, 0, design.width)
     )
     return problem, np.vstack([subject.coef.T, subject.intercept])[: design.width]
 

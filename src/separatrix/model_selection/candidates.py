@@ -10,7 +10,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import _routing_enabled
 
-from separatrix.model_selection.folds import WALKED, place_on_path
+from separatrix.estimators.base.path import PATH_PARAMETERS, is_unmodified
+from separatrix.model_selection.folds import place_on_path
 
 
 class Candidate(NamedTuple):
@@ -20,7 +21,7 @@ class Candidate(NamedTuple):
 
 
 class Plan(NamedTuple):
-    # Each family has the same steps before its models; within it, each path shares a memory.
+    # Each family has the same steps before its models; within it, each path shares its work.
     families: list[list[list[Candidate]]]
     foreign: list[int]
 
@@ -35,7 +36,7 @@ def plan(estimator: Any, grid: list[dict[str, Any]], has_metadata: bool) -> Plan
             foreign.append(number)
             continue
         own = {key for key in parameters if name is None or key.split("__")[0] == name}
-        fixed = {key for key in own if key.rpartition("__")[2] not in WALKED}
+        fixed = {key for key in own if key.rpartition("__")[2] not in PATH_PARAMETERS}
         family = get_tags(whole).input_tags.pairwise, _identity(parameters, set(parameters) - own)
         path = families[family].setdefault(_identity(parameters, fixed), [])
         path.append(Candidate(number, whole, model))
@@ -61,7 +62,7 @@ def _comes_apart(estimator: Any, has_metadata: bool) -> bool:
 
 def _is_ours(model: Any) -> bool:
     is_watched = hasattr(model, "_skl_callbacks")
-    return type(model).__module__.startswith("separatrix.estimators.") and not is_watched
+    return is_unmodified(type(model)) and not is_watched
 
 
 def _identity(parameters: dict[str, Any], names: Iterable[str]) -> Hashable:

@@ -2,10 +2,8 @@
 
 import copy
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
 from traceback import format_exc
 from typing import Any
 
@@ -16,10 +14,11 @@ from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import _check_method_params
 
+from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.model_selection.candidates import Candidate, Plan
-from separatrix.model_selection.folds import fresh, over_folds
+from separatrix.model_selection.cross_validation import Fold, cross_validate
+from separatrix.model_selection.folds import fresh
 from separatrix.model_selection.scores import HeldOut, reads_only_predictions
-from separatrix.runtime.memory import remembering
 from separatrix.runtime.progress import Tally
 
 Cell = dict[str, Any]
@@ -51,19 +50,9 @@ class Trial:
     ) -> list[Cell]:
         """Candidate by candidate, and within each fold by fold. `client` is a Dask cluster's."""
         places = [(paths, k) for paths in plan.families for k in range(len(splits))]
-
-        def tasks() -> Iterator[Callable[[], dict[int, Cell]]]:
-            for paths, k in places:
-                yield _Fold(self, paths[0][0], splits[k]).task(paths, tally)
-
-        models = [each.model for paths in plan.families for path in paths for each in path]
-        # A user's function may not be safe in threads.
-        is_safe = reads_only_predictions(self.scorer) and not any(
-            callable(value) for model in models for value in vars(model).values()
-        )
-        fits_each = len(models) / max(1, len(plan.families)) if is_safe else float("inf")
         if client is None:
-            walked = over_folds(tasks(), fits_each, n_jobs)
+            folds = (_SearchFold(self, paths, splits[k]) for paths, k in places)
+            walked = [*map(_by_number, cross_validate(folds, n_jobs, tally))]
         else:
             from separatrix.model_selection.on_cluster import spread
 
@@ -83,7 +72,7 @@ class Trial:
         return [cells[place] for place in sorted(cells)]
 
     def walk(self, paths: list[list[Candidate]], split: Split) -> dict[int, Cell]:
-        return _Fold(self, paths[0][0], split).task(paths, Tally("", 0, False))()
+        return _by_number(_SearchFold(self, paths, split).run(Tally()))
 
     def _alone(self, estimator: Any, parameters: dict[str, Any], split: Split) -> Any:
         return delayed(_fit_and_score)(
@@ -117,25 +106,52 @@ class Trial:
         return ("test", "train") if self.scores_training else ("test",)
 
 
-class _Fold:
+def _by_number(paths: list[list[tuple[int, Cell]]]) -> dict[int, Cell]:
+    return {number: cell for path in paths for number, cell in path}
+
+
+class _SearchFold(Fold[Candidate, tuple[int, Cell]]):
     """One split's rows, put through the steps that a family of candidates has in common.
 
     Those steps are fitted on the training rows alone.
     """
 
-    def __init__(self, trial: Trial, example: Candidate, split: Split) -> None:
-        self._trial, self._example = trial, example
+    def __init__(self, trial: Trial, paths: list[list[Candidate]], split: Split) -> None:
+        self._trial, self.paths, self._example = trial, paths, paths[0][0]
         self._rows = dict(zip(("train", "test"), split, strict=True))
         self._steps: list[Any] = []
         self._held_out: dict[str, HeldOut] = {}
         self._failure: Cell | None = None
+        settings = (value for path in paths for each in path for value in vars(each.model).values())
+        self.is_thread_safe = reads_only_predictions(trial.scorer) and not any(
+            map(callable, settings)
+        )
+        self._is_prepared = False
+        if self._example.whole is not self._example.model:
+            self._prepare()  # A pipeline's steps may not be safe on another thread.
 
-    def task(self, paths: list[list[Candidate]], tally: Tally) -> Callable[[], dict[int, Cell]]:
-        """The steps run now, on the caller's thread: they may not be safe on another."""
-        is_pipeline = self._example.whole is not self._example.model
-        if is_pipeline:
+    def fitter(self, first: Candidate) -> AbstractContextManager[PathFitter]:
+        if not self._is_prepared:
             self._prepare()
-        return partial(self._walk, paths, tally, is_pipeline)
+        parameters = dict(self._parameters)
+        held_out = tuple(each.X for each in self._held_out.values())
+        given = Given(self._X, self._y, parameters.pop("sample_weight", None), True, held_out)
+        return nullcontext(PathFitter(given, **parameters))
+
+    def evaluate(self, fitter: PathFitter, candidate: Candidate) -> tuple[int, Cell]:
+        if self._failure:
+            return candidate.number, copy.deepcopy(self._failure)
+        started, n_sharers = time.perf_counter(), sum(map(len, self.paths))
+        try:
+            model = fitter.fit(fresh(candidate.model))
+        except Exception:
+            return candidate.number, self._trial.failure()
+        fitted = time.perf_counter()
+        cell = {"fit_error": None, "fit_time": fitted - started + self._seconds / n_sharers}
+        for part in self._trial.parts:
+            cell[f"{part}_scores"] = self._score(candidate, model, part)
+            cell.setdefault("score_time", time.perf_counter() - fitted)
+        return candidate.number, cell
 
     def _take(self, part: str) -> tuple[Any, Any]:
         columns = self._rows["train"] if part == "test" else None
@@ -147,6 +163,7 @@ class _Fold:
 
     def _prepare(self) -> None:
         trial, started = self._trial, time.perf_counter()
+        self._is_prepared = True
         self._X, self._y = self._take("train")
         self._parameters = self._metadata(trial.fit_parameters, "train")
         if self._example.whole is not self._example.model:
@@ -178,33 +195,6 @@ class _Fold:
             X = X if step is None or isinstance(step, str) else step.transform(X)
         return X
 
-    def _walk(
-        self, paths: list[list[Candidate]], tally: Tally, is_prepared: bool
-    ) -> dict[int, Cell]:
-        if not is_prepared:
-            self._prepare()
-        cells, count = {}, sum(map(len, paths))
-        for path in paths:
-            with remembering():
-                for candidate in path:
-                    cell = copy.deepcopy(self._failure) or self._fit(candidate, count)
-                    cells[candidate.number] = cell
-                    tally.advance()
-        return cells
-
-    def _fit(self, candidate: Candidate, sharers: int) -> Cell:
-        model, started = fresh(candidate.model), time.perf_counter()
-        try:
-            model.fit(self._X, self._y, **self._parameters)
-        except Exception:
-            return self._trial.failure()
-        fitted = time.perf_counter()
-        cell = {"fit_error": None, "fit_time": fitted - started + self._seconds / sharers}
-        for part in self._trial.parts:
-            cell[f"{part}_scores"] = self._score(candidate, model, part)
-            cell.setdefault("score_time", time.perf_counter() - fitted)
-        return cell
-
     def _score(self, candidate: Candidate, model: Any, part: str) -> Any:
         trial = self._trial
         if part in self._held_out:
@@ -214,6 +204,5 @@ class _Fold:
             pipeline.steps = [*self._steps, (pipeline.steps[-1][0], model)]
             model = pipeline
         # A user's scorer, or a step, may change X in place: it gets its own.
-        with remembering(False):
-            own = HeldOut(*self._take(part), self._metadata(trial.score_parameters, part))
-            return own.score(model, trial.scorer, trial.error_score)
+        own = HeldOut(*self._take(part), self._metadata(trial.score_parameters, part))
+        return own.score(model, trial.scorer, trial.error_score)

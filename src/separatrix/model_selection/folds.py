@@ -12,21 +12,17 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn import config_context, get_config
 
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.estimators.base.path import PATH_PARAMETERS, Given, PathFitter
+from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
 from separatrix.runtime.threads import in_parallel, own_threads, thread_count
 
 Result = TypeVar("Result")
-
-# Fits that differ only in these share a memory. They are visited in this order, the last changing
-# fastest: from the strongest penalty to the weakest, and from the most neighbours to the fewest.
-WALKED = {"degree": 1, "coef0": 1, "gamma": 1, "epsilon": -1, "C": 1, "alpha": -1}
-WALKED |= {"n_neighbors": -1, "weights": 1}
 
 _SHORTEST_SHARED_FIT_SECONDS = 8e-4  # shorter ones would only queue for the interpreter
 
 
 def place_on_path(model: Any) -> list[float]:
-    values = ((getattr(model, name, 0), sign) for name, sign in WALKED.items())
+    values = ((getattr(model, name, 0), sign) for name, sign in PATH_PARAMETERS.items())
     return [sign * float(value) if isinstance(value, Real) else 0.0 for value, sign in values]
 
 
@@ -80,19 +76,20 @@ class FoldRows:
         self.X, self._y, self._weights = X, y, weights
         self._spare: list[Array] = []
 
-    def take(self, rows: Indices, room: Array | None = None) -> tuple[Any, Array, Any]:
+    def take(self, rows: Indices, room: Array | None = None) -> tuple[Matrix, Array, Floats | None]:
         X = self.X[rows] if room is None else self.X.take(rows, 0, room[: len(rows)], "clip")
-        return X, self._y[rows], None if self._weights is None else self._weights[rows]
+        weights = None if self._weights is None else self._weights[rows]
+        return X, self._y[rows], weights
 
     @contextmanager
-    def borrow(self, rows: Indices) -> Iterator[tuple[Any, Array, Any]]:
+    def fitter(self, rows: Indices) -> Iterator[PathFitter]:
         is_by_row = isinstance(self.X, np.ndarray) and self.X.flags.c_contiguous
         if not is_by_row or len(rows) > len(self._y):
-            yield self.take(rows)
+            yield PathFitter(Given(*self.take(rows), is_shared=True))
             return
         try:
             room = self._spare.pop()
         except IndexError:
             room = np.empty_like(self.X)
-        yield self.take(rows, room)
+        yield PathFitter(Given(*self.take(rows, room), is_shared=True))
         self._spare.append(room)

@@ -17,10 +17,6 @@ from sklearn.utils import indexable
 from sklearn.utils.validation import _check_method_params
 
 from separatrix.estimators.base.validation import refuse_dask
-from separatrix.estimators.least_squares.lasso import ElasticNet
-from separatrix.estimators.least_squares.ridge import LinearRegression, Ridge, RidgeClassifier
-from separatrix.estimators.logistic.regression import LogisticRegression
-from separatrix.estimators.svm.linear import LinearSVC
 from separatrix.model_selection import choice
 from separatrix.model_selection.candidates import Plan, plan
 from separatrix.model_selection.cells import Split, Trial
@@ -31,14 +27,6 @@ from separatrix.runtime.progress import Tally
 from separatrix.runtime.threads import own_threads
 
 ONE_SE = "one_se"
-_FIT_IN_PARTS = (
-    LogisticRegression,
-    LinearSVC,
-    LinearRegression,
-    Ridge,
-    RidgeClassifier,
-    ElasticNet,
-)
 
 
 class GridSearchCV(model_selection.GridSearchCV):
@@ -183,7 +171,7 @@ def _for_folds(X: Any, y: Any, params: dict[str, Any], shares: Plan) -> tuple[An
     from separatrix.design.cluster import as_array, with_order_fixed
 
     for each in (each for paths in shares.families for path in paths for each in path):
-        if not isinstance(each.whole, _FIT_IN_PARTS):
+        if not getattr(each.whole, "_fits_partitions", False):
             refuse_dask()
     X, y, *values = with_order_fixed(X, y, *params.values())
     return X, as_array(X), np.asarray(y), dict(zip(params, values, strict=True))
@@ -207,7 +195,7 @@ def scores_by_value(
     """Held-out scores, by value and fold, for one of our estimators."""
     grid = [{name: value} for value in values.tolist()]
     trial = Trial(X, y, scorer, for_fit, for_scorer, np.nan, False)
-    cells = trial.run(model, grid, plan(model, grid, False), splits, None, 0, Tally("", 0, False))
+    cells = trial.run(model, grid, plan(model, grid, False), splits, None, 0, Tally())
     _warn_or_raise_about_fit_failures(cells, np.nan)
     return np.reshape([cell["test_scores"] for cell in cells], (len(grid), -1))
 

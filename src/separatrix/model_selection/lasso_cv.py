@@ -1,6 +1,7 @@
 """The lasso and the elastic net, picking their own penalty."""
 
-from functools import partial
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -10,6 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from separatrix.design.scores import squared_errors
 from separatrix.estimators.base.labels import check_numbers, check_weights
 from separatrix.estimators.base.linear_regressor import LinearRegressor
+from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.estimators.base.validation import (
     AT_LEAST_ONE,
     POSITIVE,
@@ -17,17 +19,12 @@ from separatrix.estimators.base.validation import (
     check_parameters,
     keeping_last_fit,
 )
-from separatrix.estimators.least_squares.lasso import ElasticNet
-from separatrix.estimators.least_squares.paths import (
-    enet_path,
-    factor_grid,
-    lasso_path,
-    walk_squares,
-)
-from separatrix.model_selection.folds import FoldRows, fresh, over_folds
+from separatrix.estimators.least_squares.elastic_net import ElasticNet, enet_path
+from separatrix.estimators.least_squares.lasso import lasso_path
+from separatrix.model_selection.cross_validation import Fold, cross_validate
+from separatrix.model_selection.folds import FoldRows, fresh
 from separatrix.model_selection.tuned import Tuned, as_grid, best_of
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.memory import remembering
 from separatrix.runtime.progress import Tally
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.problem import Certificate, worst
@@ -89,22 +86,28 @@ class _PenaltyCV(Tuned, LinearRegressor):
         ratios = as_grid(getattr(self, "l1_ratio", 1), "l1_ratio", takes_zero=True, most=1)
         is_listed = not isinstance(self.alphas, Integral)
         asked = as_grid(self.alphas, "alphas", takes_zero=True) if is_listed else self.alphas
-        with own_threads(self.n_jobs), keeping_last_fit(self), remembering():
+        with own_threads(self.n_jobs), keeping_last_fit(self):
             checked = check_features(self, X, fitting=True)
             y = check_numbers(y, checked.shape[0])
             weights = check_weights(sample_weight, checked.shape[0])
             splits = self._splits(checked, y, self._route(sample_weight, params)[0])
             models = [self._plain(ElasticNet, l1_ratio=r, precompute=False) for r in ratios]
-            wholes = [model._problems(checked, y, weights, 1.0)[0][0] for model in models]
-            grids = np.array([factor_grid(each, asked, self.eps, "alphas") for each in wholes])
+            wholes: list[PathFitter] = [PathFitter(Given(checked, y, weights)) for _ in models]
+            pairs = zip(models, wholes, strict=True)
+            grids = np.array(
+                [each._alphas(whole.prepare(each), asked, self.eps) for each, whole in pairs]
+            )
             tally = Tally(type(self).__name__, grids.size * len(splits), self.verbose)
-            walk = partial(_walk_fold, models, grids, FoldRows(checked, y, weights), tally)
-            folds = over_folds((partial(walk, *split) for split in splits), 2, self.n_jobs)
-            errors = np.stack([each[0] for each in folds], axis=-1)
+            paths = [[each] for each in zip(models, grids, strict=True)]
+            rows = FoldRows(checked, y, weights)
+            folds = cross_validate(
+                (_Fold(paths, rows, tally, *each) for each in splits), self.n_jobs
+            )
+            errors = np.stack([[each for ((each, _),) in fold] for fold in folds], axis=-1)
             scores = -errors.mean(axis=-1)
             k, place = np.unravel_index(best_of(scores), scores.shape)
-            model = fresh(models[k], alpha=grids[k, place]).fit(checked, y, weights)
-        model._warn_if_short(worst([each[1] for each in folds]))
+            model = wholes[k].step(fresh(models[k], alpha=grids[k, place]))
+        model._warn_if_short(worst([each for fold in folds for ((_, each),) in fold]))
         self.alpha_, self.mse_path_ = model.alpha, errors.squeeze()
         self.alphas_ = grids[0] if is_listed or len(grids) == 1 else grids
         if hasattr(self, "l1_ratio"):
@@ -116,24 +119,27 @@ class _PenaltyCV(Tuned, LinearRegressor):
         return self
 
 
-def _walk_fold(
-    models: list[ElasticNet],
-    grids: Floats,
-    rows: FoldRows,
-    tally: Tally,
-    train: Indices,
-    test: Indices,
-) -> tuple[Floats, Certificate]:
-    """The held-out errors for each model and alpha, and the worst certificate."""
-    X_test, y_test, test_weights = rows.take(test)
-    errors, certificates = np.empty(grids.shape), []
-    with rows.borrow(train) as (X, y, weights), remembering():
-        for k, model in enumerate(map(fresh, models)):
-            problem = model._problems(X, y, weights, 1.0)[0][0]
-            walked = walk_squares(problem, grids[k], None, model._stopping(), tally)
-            errors[k] = squared_errors(X_test, y_test, test_weights, walked.coefs)
-            certificates.append(walked.certificate)
-    return errors, worst(certificates)
+@dataclass
+class _Fold(Fold[tuple[ElasticNet, Floats], tuple[Floats, Certificate]]):
+    """A candidate is a model with all of its alphas, which are solved and scored in bulk."""
+
+    paths: list[list[tuple[ElasticNet, Floats]]]
+    rows: FoldRows
+    tally: Tally
+    train: Indices
+    test: Indices
+
+    def fitter(self, first: tuple[ElasticNet, Floats]) -> AbstractContextManager[PathFitter]:
+        return self.rows.fitter(self.train)
+
+    def evaluate(
+        self, fitter: PathFitter, candidate: tuple[ElasticNet, Floats]
+    ) -> tuple[Floats, Certificate]:
+        model = fresh(candidate[0])
+        path = model._path(fitter.prepare(model), candidate[1], self.tally)
+        X, y, weights = self.rows.take(self.test)
+        assert weights is not None
+        return squared_errors(X, y, weights, path.coefs), path.certificate
 
 
 class ElasticNetCV(_PenaltyCV):

@@ -2,7 +2,8 @@
 
 import copy
 import inspect
-from functools import partial
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -15,6 +16,7 @@ from sklearn.utils.validation import _check_method_params
 from separatrix.design import make_design
 from separatrix.estimators.base.labels import check_labels, check_target, check_weights
 from separatrix.estimators.base.monitor import warn_overridden
+from separatrix.estimators.base.path import PathFitter
 from separatrix.estimators.base.validation import (
     AT_LEAST_ONE,
     check_features,
@@ -24,23 +26,47 @@ from separatrix.estimators.base.validation import (
 )
 from separatrix.estimators.base.weightless import for_every_class
 from separatrix.estimators.logistic.regression import LogisticRegression, LogisticScores
-from separatrix.model_selection.folds import FoldRows, fresh, over_folds
+from separatrix.model_selection.cross_validation import Fold, cross_validate
+from separatrix.model_selection.folds import FoldRows, fresh
 from separatrix.model_selection.scores import HeldOut, reads_only_predictions
 from separatrix.model_selection.tuned import Tuned, as_grid, best_of
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.runtime.memory import remembering
 from separatrix.runtime.progress import Tally
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.problem import Certificate, worst
 
 
-class _Walked(NamedTuple):
-    """By l1_ratio and C."""
-
-    scores: Floats
-    coefs: Floats  # and by class and column, with the intercept last
-    iterations: Array
+class _Result(NamedTuple):
+    score: float
+    coef: Floats  # by class and column, with the intercept last
     certificate: Certificate
+
+
+@dataclass
+class _Fold(Fold[LogisticRegression, _Result]):
+    paths: list[list[LogisticRegression]]
+    rows: FoldRows
+    classes: Array
+    scorer: Any
+    metadata: dict[str, Any]
+    train: Indices
+    test: Indices
+
+    def __post_init__(self) -> None:
+        self.is_thread_safe = reads_only_predictions(self.scorer)
+        X, y, _ = self.rows.take(self.test)
+        own = self.metadata and _check_method_params(self.rows.X, self.metadata, self.test)
+        self._held_out, self.scorer = HeldOut(X, y, own), _for_classes(self.scorer, self.classes, y)
+
+    def fitter(self, first: LogisticRegression) -> AbstractContextManager[PathFitter]:
+        return self.rows.fitter(self.train)
+
+    def evaluate(self, fitter: PathFitter, candidate: LogisticRegression) -> _Result:
+        model = fitter.step(fresh(candidate))
+        coef = _for_every_class(model, self.classes)
+        _set_plane(model, coef)
+        model.classes_ = self.classes
+        return _Result(self._held_out.score(model, self.scorer), coef, model.certificate_)
 
 
 class LogisticRegressionCV(Tuned, LogisticScores):
@@ -171,12 +197,17 @@ random_state, multi_class, penalty_weights, bounds, offset
                 )
             base = self._plain(LogisticRegression, penalty="auto", verbose=0)
             tally = Tally(type(self).__name__, len(Cs) * len(ratios) * len(splits), self.verbose)
-            walk = partial(
-                self._walk, base, FoldRows(X, y, weights), classes, ratios, Cs, for_scorer, tally
-            )
-            fits = len(Cs) * len(ratios) if reads_only_predictions(self._scorer()) else np.inf
-            folds = over_folds((partial(walk, *split) for split in splits), fits, self.n_jobs)
-            scores, coefs, iterations = (np.array([each[i] for each in folds]) for i in range(3))
+            order, rows = np.argsort(Cs), FoldRows(X, y, weights)
+            paths = [[fresh(base, C=C, l1_ratio=ratio) for C in Cs[order]] for ratio in ratios]
+            shared = paths, rows, classes, self._scorer(), for_scorer
+            folds = cross_validate((_Fold(*shared, *split) for split in splits), self.n_jobs, tally)
+            results = [path[k] for fold in folds for path in fold for k in np.argsort(order)]
+            shape = len(splits), len(ratios), len(Cs)
+            scores = np.reshape([each.score for each in results], shape)
+            coefs = np.reshape([each.coef for each in results], (*shape, *results[0].coef.shape))
+            iterations = np.array(
+                [each.certificate.iterations for each in results], np.int32
+            ).reshape(shape)
             means = scores.mean(axis=0)
             place, k = np.unravel_index(best_of(means.T), means.T.shape)
             if self.refit:
@@ -187,7 +218,7 @@ random_state, multi_class, penalty_weights, bounds, offset
                 places, ks = np.unravel_index([best_of(each.T) for each in scores], means.T.shape)
                 model = fresh(base, C=Cs[places].mean(), l1_ratio=ratios[ks].mean())
                 _set_plane(model, coefs[np.arange(len(folds)), ks, places].mean(axis=0))
-                model.certificate_ = worst([each.certificate for each in folds])
+                model.certificate_ = worst([each.certificate for each in results])
                 model.feature_means_ = make_design(X, False).means(check_weights(weights, len(y)))()
         self._adopt(model, "coef_", "intercept_", "certificate_", "feature_means_")
         self.classes_, self.Cs_, self.l1_ratios_ = classes, Cs, ratios
@@ -217,39 +248,7 @@ random_state, multi_class, penalty_weights, bounds, offset
             raise ValueError("l1_ratios must be specified when penalty is elasticnet.")
         return as_grid(0 if self.l1_ratios is None else self.l1_ratios, "l1_ratios", True, 1)
 
-    def _walk(
-        self,
-        base: LogisticRegression,
-        rows: FoldRows,
-        classes: Array,
-        ratios: Floats,
-        Cs: Floats,
-        metadata: dict[str, Any],
-        tally: Tally,
-        train: Indices,
-        test: Indices,
-    ) -> _Walked:
-        (X, y, _), scorer = rows.take(test), self._scorer()
-        held_out = HeldOut(X, y, metadata and _check_method_params(rows.X, metadata, test))
-        scorer = _for_classes(scorer, classes, y)
-        shape, certificates = (len(ratios), len(Cs)), []
-        coefs = np.empty((*shape, len(classes) if len(classes) > 2 else 1, X.shape[1] + 1))
-        scores, iterations = np.empty(shape), np.empty(shape, np.int32)
-        for k, ratio in enumerate(ratios):
-            with rows.borrow(train) as training, remembering():
-                for place in np.argsort(Cs):
-                    model = fresh(base, C=Cs[place], l1_ratio=ratio).fit(*training)
-                    coefs[k, place] = _for_every_class(model, classes)
-                    _set_plane(model, coefs[k, place])
-                    model.classes_ = classes
-                    with remembering(False):
-                        scores[k, place] = held_out.score(model, scorer)
-                    iterations[k, place] = model.n_iter_.max()
-                    certificates.append(model.certificate_)
-                    tally.advance()
-        return _Walked(scores, coefs, iterations, worst(certificates))
-
-    def _store_paths(self, best: Any, scores: Floats, coefs: Floats, iterations: Indices) -> None:
+    def _store_paths(self, best: Any, scores: Floats, coefs: Floats, iterations: Array) -> None:
         found: list[Any] = [float(best.C), float(best.l1_ratio), scores, coefs, iterations]
         if self.use_legacy_attributes:
             labels = self.classes_[len(self.classes_) == 2 :]

@@ -11,7 +11,8 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import _check_method_params
 
 from separatrix.estimators.base.labels import check_regression
-from separatrix.estimators.base.linear_regressor import MultiTargetRegressor, squares_problem
+from separatrix.estimators.base.linear_regressor import MultiTargetRegressor
+from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.estimators.base.validation import (
     N_JOBS,
     POSITIVE,
@@ -21,11 +22,11 @@ from separatrix.estimators.base.validation import (
     keeping_last_fit,
     refuse_values,
 )
-from separatrix.estimators.least_squares.ridge import Ridge, prepare_squares
+from separatrix.estimators.least_squares.base import Training
+from separatrix.estimators.least_squares.ridge import Ridge
 from separatrix.model_selection.grid import scores_by_value
 from separatrix.model_selection.tuned import Tuned, as_grid, best_of
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.memory import recall, remembering
 from separatrix.runtime.threads import own_threads
 from separatrix.solvers.dispatch.squares import least_squares
 from separatrix.solvers.problem import Problem, Stopping
@@ -42,7 +43,7 @@ class _Given(RegressorMixin, BaseEstimator):
 
 
 def _refit(problem: Problem) -> Floats:
-    return least_squares(problem, Stopping(1e-10, 1000))[0].coef
+    return least_squares(problem, Stopping(1e-10, 1000)).coef
 
 
 class RidgeCV(Tuned, MultiTargetRegressor):
@@ -123,16 +124,20 @@ class RidgeCV(Tuned, MultiTargetRegressor):
         for name in ("store_cv_results", "alpha_per_target"):
             if self.cv is not None and getattr(self, name):
                 raise ValueError(f"cv!=None and {name}=True are incompatible.")
-        with own_threads(self.n_jobs), keeping_last_fit(self), remembering():
+        with own_threads(self.n_jobs), keeping_last_fit(self):
             X = check_features(self, X, fitting=True)
-            targets, weights = recall(check_regression, y, sample_weight, X.shape[0])
+            targets, weights = check_regression(y, sample_weight, X.shape[0])
             given = None if sample_weight is None else weights
             for_splitter, for_scorer = self._route(given, params)
+            ridge = self._plain(Ridge)
+            whole: PathFitter = PathFitter(Given(X, targets, given))
             if self.cv is None:
-                scores = self._leave_one_out(X, targets, weights, alphas, for_scorer)
+                scores = self._leave_one_out(
+                    whole.prepare(ridge), targets, weights, alphas, for_scorer
+                )
             else:
                 check_values(self, X)
-                ridge, splits = self._plain(Ridge), self._splits(X, targets, for_splitter)
+                splits = self._splits(X, targets, for_splitter)
                 scorer, metadata = check_scoring(ridge, self.scoring), {"sample_weight": given}
                 scores = scores_by_value(
                     ridge, "alpha", alphas, X, targets, splits, scorer, metadata, for_scorer
@@ -140,7 +145,7 @@ class RidgeCV(Tuned, MultiTargetRegressor):
             best = np.array([best_of(each) for each in scores])
             chosen = alphas[best], scores[np.arange(len(best)), best]
             alpha, score = chosen if len(best) > 1 else (each.item() for each in chosen)
-            model = self._plain(Ridge, alpha=alpha).fit(X, y, sample_weight)
+            model = whole.step(self._plain(Ridge, alpha=alpha))
         self.alpha_, self.best_score_ = alpha, score
         self._adopt(model, "coef_", "intercept_", "certificate_", "feature_means_")
         self._note_edges("alpha", alphas, scores.mean(axis=0))
@@ -150,19 +155,25 @@ class RidgeCV(Tuned, MultiTargetRegressor):
         return check_scoring(scoring=self.scoring)
 
     def _leave_one_out(
-        self, X: Any, y: Floats, weights: Floats, alphas: Floats, metadata: dict[str, Any]
+        self,
+        training: Training,
+        y: Floats,
+        weights: Floats,
+        alphas: Floats,
+        metadata: dict[str, Any],
     ) -> Floats:
         """A row of scores, or one for each target."""
+        X, problem = training.X, training.problem
         if min(X.shape) > _LARGEST_DECOMPOSITION:
             raise ValueError(
                 f"Leave-one-out takes at most {_LARGEST_DECOMPOSITION:,} rows or as many columns; "
                 f"X has shape {X.shape}. Pass cv=5."
             )
-        design, targets, used, _ = prepare_squares(self, X, y, weights)
-        problem = squares_problem(self, design, targets, used, 0.0, 1.0)
         try:
             keeps = self.store_cv_results or self.scoring is not None
-            squares, errors, is_blurred = leave_one_out(problem, alphas, keeps, _refit)
+            squares, errors, is_blurred = leave_one_out(
+                problem, training.products, alphas, keeps, _refit
+            )
         except FloatingPointError:
             refuse_values(self, X)
         if is_blurred:
@@ -180,7 +191,7 @@ class RidgeCV(Tuned, MultiTargetRegressor):
             return scores
         errors, truth = errors.reshape(len(rows), *y.shape[1:], -1), y[rows]
         if self.scoring is None:
-            results = (errors.T**2 * used).T
+            results = (errors.T**2 * problem.weights).T
         else:
             results, scorer = truth[..., None] - errors, self._scorer()
             metadata = _check_method_params(X, metadata, rows)

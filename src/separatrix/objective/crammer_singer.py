@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from separatrix.objective.slack import CAPPED_CURVATURE, Pieces
+from separatrix.objective.loss import Pieces
+from separatrix.objective.slack import CAPPED_CURVATURE
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import helper, record
 
@@ -22,6 +23,7 @@ def with_margins(codes: Indices, n_classes: int) -> Floats:
 class CrammerSinger(NamedTuple):
     outputs: int
     softness: float = 0.0
+    has_pieces: bool = True
 
     def differentiate(self, y: Floats, weights: Floats, scores: Floats, curvature: Floats) -> float:
         total, bend = 0.0, 1 / max(self.softness, 1e-150)

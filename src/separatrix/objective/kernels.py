@@ -59,3 +59,6 @@ class Sigmoid(NamedTuple):
         x = self.gamma * sums + self.constant
         rising, falling = decay(abs(x) - x), decay(abs(x) + x)
         return (rising - falling) / (rising + falling)
+
+
+KernelFunction = Plain | Gaussian | Polynomial | Sigmoid

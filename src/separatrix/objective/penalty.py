@@ -1,170 +1,110 @@
-"""The one penalty: an elastic net with a strength and bounds for each coefficient's row."""
+"""What a penalty is: a quadratic form of the coefficients, plus a convex part that may have kinks.
 
+A new penalty subclasses `Penalty`. A smoothing penalty needs only `penalised` and
+`hessian_product`. One with kinks, such as the group lasso, also clears `is_smooth` and gives
+`nonsmooth_value` and `prox`. Coefficients have a row for each column of the design, with any
+intercept last, and a column for each output.
+"""
+
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.runtime.compile import helper, kernel
+from separatrix.runtime.arrays import Floats, Mask
 from separatrix.runtime.lazy import lazy
 
 
-class Box(NamedTuple):
-    low: Floats
-    high: Floats
+class Penalty(ABC):
+    is_smooth = True  # whether the quadratic form is all that there is
+    is_costless = False  # whether its value is always zero, though it may have bounds
+    is_separable = False  # whether it is an `ElasticNetPenalty`, which coordinate methods need
 
-    @classmethod
-    def open(cls, size: int) -> "Box":
-        return cls(np.full(size, -np.inf), np.full(size, np.inf))
+    @property
+    @abstractmethod
+    def penalised(self) -> Mask:
+        """Whether each row of coefficients appears in the penalty."""
 
-    def subset(self, kept: Array) -> "Box":
-        return Box(self.low[kept], self.high[kept])
+    @abstractmethod
+    def hessian_product(self, coef: Floats) -> Floats:
+        """Return the quadratic form's matrix times the coefficients, which is also its gradient."""
 
+    def nonsmooth_value(self, coef: Floats) -> float:
+        return 0.0
 
-@dataclass(frozen=True)
-class Penalty:
-    """sum(l1 * |coef| + l2 * coef**2 / 2). Both are columns; zeros leave a coefficient free."""
+    def prox(self, coef: Floats, step: float) -> Floats:
+        """Return the x that minimises `step * nonsmooth_value(x) + |x - coef|^2 / 2`."""
+        return coef
 
-    l1: Floats
-    l2: Floats
-    box: Box | None = None
+    def conjugate(self, gradient: Floats) -> tuple[float, float]:
+        """Return the largest share of a loss's gradient that it can balance, and its conjugate.
 
-    @classmethod
-    def uniform(cls, l1: float, l2: float, width: int, last: float = 1.0) -> "Penalty":
-        """Equal strengths, except that the last coefficient is first multiplied by `last`."""
-        columns = [np.full((width, 1), float(s)) if s else np.zeros((width, 1)) for s in (l1, l2)]
-        columns[0][-1] *= last
-        columns[1][-1] *= last**2
-        return cls(columns[0], columns[1])
+        Unpenalised coefficients count as balanced. An infinite conjugate proves no duality gap.
+        """
+        return 1.0, math.inf
+
+    def scaled(self, factor: float, unit: float = 1.0) -> "Penalty":
+        """Return the penalty whose value is `factor * value(unit * coef) / unit**2`."""
+        return _Scaled(self, factor, unit)
+
+    def isotropic_strength(self, n_features: int) -> float | None:
+        """Return the strength of a plain L2 penalty on the features, or None for any other."""
+        return None
+
+    def clip(self, coef: Floats) -> Floats:
+        """Return the nearest coefficients that the penalty allows."""
+        return self.prox(coef, 0.0)
+
+    def value(self, coef: Floats) -> float:
+        return float(np.vdot(coef, self.hessian_product(coef))) / 2 + self.nonsmooth_value(coef)
+
+    def nonsmooth_change(self, before: Floats, after: Floats) -> float:
+        return self.nonsmooth_value(after) - self.nonsmooth_value(before)
+
+    def hessian(self, basis: Floats | None = None) -> Floats:
+        """Return the quadratic form's matrix, for coefficients written as `basis @ t`."""
+        if basis is None:
+            return self.hessian_product(np.eye(len(self.penalised)))
+        return basis.T @ self.hessian_product(basis)
+
+    def add_hessian(self, block: Floats) -> None:
+        block += self.hessian()
 
     @lazy
-    def is_smooth(self) -> bool:
-        return self.box is None and not self.l1.any()
+    def hessian_diagonal(self) -> Floats:
+        """The diagonal of `hessian`, as a column."""
+        return self.hessian().diagonal()[:, None]
 
     @lazy
     def is_absent(self) -> bool:
-        return self.is_smooth and not self.l2.any()
+        return self.is_smooth and self.is_costless
 
     @lazy
-    def is_costless(self) -> bool:
-        """Whether it has nothing but any bounds."""
-        return not (self.l1.any() or self.l2.any())
-
-    def is_round(self, n_features: int) -> bool:
-        """Whether it treats every direction among the features alike."""
-        return self.is_smooth and self.l2[:n_features].min() == self.l2[:n_features].max()
-
-    def clip(self, coef: Floats) -> Floats:
-        if self.box is None:
-            return coef
-        return coef.clip(self.box.low[:, None], self.box.high[:, None])
-
-    def value(self, coef: Floats) -> float:
-        squares = float(np.einsum("jk,jk,j->", coef, coef, self.l2[:, 0]))
-        return squares / 2 + self.kinked_value(coef)
-
-    def conjugate(self, gradient: Floats) -> tuple[float, float]:
-        """The largest share of a loss's gradient that it can balance, and its conjugate there.
-
-        Free coefficients are taken to be balanced already.
-        """
-        if self.is_smooth:
-            return 1.0, float(np.einsum("jk,jk,j->", gradient, gradient, self._inverse_l2)) / 2
-        zeros = np.zeros(gradient.shape)
-        return self.fenchel_gap(zeros, gradient, zeros)
-
-    def fenchel_gap(self, coef: Floats, gradient: Floats, errors: Floats) -> tuple[float, float]:
-        """Return that share, and the penalty's part of the duality gap, for the worst gradient.
-
-        The part is `value(coef) + conjugate + share * gradient . coef`, which is summed term by
-        term so that nothing large cancels. Each entry of the gradient may be off by its error.
-        """
-        coef, gradient, errors = map(np.ascontiguousarray, (coef, gradient, errors))
-        return _fenchel_gap(coef, gradient, errors, self.l1, self.l2, self.bounds)
-
-    def balancing(self, coef: Floats, gradient: Floats) -> Floats:
-        """Return the nearest gradient of a loss at which these coefficients would be optimal."""
-        balanced = np.empty(coef.shape)
-        coef, gradient = map(np.ascontiguousarray, (coef, gradient))
-        _balance(coef, gradient, self.l1, self.l2, self.bounds, balanced)
-        return balanced
-
-    @lazy
-    def bounds(self) -> Box:
-        """The box, or an open one."""
-        return self.box or Box.open(len(self.l1))
-
-    @lazy
-    def is_loose(self) -> Array:
+    def is_free(self) -> Mask:
         """Whether each coefficient can grow without end at no cost, which no dual bound allows."""
-        return (self.l1 + self.l2 == 0)[:, 0] & np.isinf(self.bounds.high - self.bounds.low)
+        return ~self.penalised
+
+
+@dataclass(frozen=True)
+class _Scaled(Penalty):
+    original: Penalty
+    factor: float
+    unit: float
 
     @lazy
-    def _inverse_l2(self) -> Floats:
-        return np.divide(1, self.l2[:, 0], out=np.zeros(len(self.l2)), where=self.l2[:, 0] > 0)
+    def is_smooth(self) -> bool:
+        return self.original.is_smooth
 
-    def kinked_value(self, coef: Floats) -> float:
-        """The L1 part."""
-        return 0.0 if self.is_smooth else float((self.l1 * np.abs(coef)).sum())
+    @property
+    def penalised(self) -> Mask:
+        return self.original.penalised
 
-    def kinked_change(self, before: Floats, after: Floats) -> float:
-        """Term by term, since the difference of two sums would round a small change away."""
-        return 0.0 if self.is_smooth else float((self.l1 * (np.abs(after) - np.abs(before))).sum())
+    def hessian_product(self, coef: Floats) -> Floats:
+        return self.factor * self.original.hessian_product(coef)
 
-    def violation(self, gradient: Floats) -> Floats:
-        """For each feature held at zero, its pull as a multiple of what the L1 part can hold."""
-        if self.box is not None:
-            room = np.where(gradient < 0, self.box.high[:, None], self.box.low[:, None])
-            gradient = gradient * (room != 0)
-        pull = np.abs(gradient[:, 0]) if gradient.shape[1] == 1 else np.abs(gradient).max(axis=1)
-        return pull / (self.l1[:, 0] + 1e-150)
+    def nonsmooth_value(self, coef: Floats) -> float:
+        return self.factor * self.original.nonsmooth_value(self.unit * coef) / self.unit**2
 
-    def subset(self, kept: Indices) -> "Penalty":
-        return Penalty(self.l1[kept], self.l2[kept], self.box and self.box.subset(kept))
-
-    def times(self, l1: float | Floats, l2: float | Floats) -> "Penalty":
-        return Penalty(self.l1 * l1, self.l2 * l2, self.box)
-
-
-@helper
-def soft_threshold(value: float, threshold: float) -> float:
-    """The proximal map of the L1 part."""
-    return max(value - threshold, 0.0) + min(value + threshold, 0.0)
-
-
-@kernel
-def _fenchel_gap(
-    coef: Floats, gradient: Floats, errors: Floats, l1: Floats, l2: Floats, box: Box
-) -> tuple[float, float]:
-    share, total = 1.0, 0.0
-    for j in range(len(coef)):
-        for k in range(coef.shape[1] if l2[j, 0] == 0 < l1[j, 0] else 0):
-            up = errors[j, k] - gradient[j, k] if box.high[j] == np.inf else 0.0
-            down = errors[j, k] + gradient[j, k] if box.low[j] == -np.inf else 0.0
-            if share * max(up, down) > l1[j, 0]:
-                share = l1[j, 0] / max(up, down)
-    for j in range(len(coef)):
-        for k in range(coef.shape[1]):
-            value, worst = coef[j, k], -np.inf
-            for error in (-errors[j, k], errors[j, k]):
-                pull = share * (error - gradient[j, k])
-                left = soft_threshold(pull, l1[j, 0])
-                end = box.high[j] if left > 0 else box.low[j]
-                best = left / l2[j, 0] if l2[j, 0] else end if left and abs(end) < np.inf else 0.0
-                best = min(max(best, box.low[j]), box.high[j])
-                gain = (pull - l2[j, 0] * (best + value) / 2) * (best - value)
-                worst = max(worst, gain - l1[j, 0] * (abs(best) - abs(value)))
-            total += worst
-    return share, total
-
-
-@kernel
-def _balance(coef: Floats, gradient: Floats, l1: Floats, l2: Floats, box: Box, out: Floats) -> None:
-    for j in range(len(coef)):
-        for k in range(coef.shape[1]):
-            value, pull = coef[j, k], l2[j, 0] * coef[j, k]
-            least = -pull - (l1[j, 0] if value >= 0 else -l1[j, 0])
-            most = -pull + (l1[j, 0] if value <= 0 else -l1[j, 0])
-            out[j, k] = max(gradient[j, k], least) if value < box.high[j] else gradient[j, k]
-            out[j, k] = min(out[j, k], most) if value > box.low[j] else out[j, k]
+    def prox(self, coef: Floats, step: float) -> Floats:
+        return self.original.prox(self.unit * coef, self.factor * step) / self.unit

@@ -14,34 +14,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from separatrix.objective.losses import scalar_loss
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.objective.loss import Pieces
+from separatrix.runtime.arrays import Floats
+from separatrix.runtime.compile import record
 
 # A capped row has no curvature, but a model with none at all has no minimum.
 CAPPED_CURVATURE = 1e-7
 _LEAST_SOFTNESS = 1e-150
 
 
-class Pieces(NamedTuple):
-    """A loss as the largest of `tilts * score + heights`, or with softness as a sum of squares.
-
-    The arrays have a row for each piece. With no tilts, piece k is class k's score less the own.
-    """
-
-    tilts: Floats | None
-    heights: Floats
-    softness: float
-
-    def values(self, scores: Floats) -> Floats:
-        """Up to a constant for each row."""
-        return self.heights + (scores.T if self.tilts is None else self.tilts * scores.T)
-
-    def kinds(self) -> Indices:
-        """A number for each row, shared by those whose pieces have the same tilts."""
-        return self.heights.argmin(axis=0) if self.tilts is None else 1 * (self.tilts[0] > 0)
-
-
-@scalar_loss
+@record
 class Slack(NamedTuple):
     one_sided: bool
     epsilon: float
@@ -61,6 +43,22 @@ class Slack(NamedTuple):
     def tube(cls, epsilon: float, squared: bool = False) -> "Slack":
         return cls.hinge(squared)._replace(one_sided=False, epsilon=float(epsilon))
 
+    @classmethod
+    def huber(cls, epsilon: float) -> "Slack":
+        return cls(False, 0.0, 1.0, float(epsilon))
+
+    @property
+    def is_residual(self) -> bool:
+        return not self.one_sided
+
+    @property
+    def has_pieces(self) -> bool:
+        return self.cap == (math.inf if self.softness else 1)
+
+    def rescaled(self, unit: float) -> tuple[Self, int]:
+        narrower = self._replace(epsilon=self.epsilon / unit)
+        return (narrower._replace(cap=self.cap / unit), 2) if self.softness else (narrower, 1)
+
     def side(self, y: Any, score: Any) -> Any:
         return np.copysign(1.0, y if self.one_sided else y - score)
 
@@ -76,7 +74,7 @@ class Slack(NamedTuple):
         a = self.multiplier(excess, self.softness)
         return a * (excess - self.softness * a / 2)
 
-    def slope(self, y: Any, score: Any) -> Any:
+    def gradient(self, y: Any, score: Any) -> Any:
         return -self.side(y, score) * self.multiplier(self.excess(y, score), self.softness)
 
     def curvature(self, y: Any, score: Any) -> Any:

@@ -21,11 +21,12 @@ class Softmax(NamedTuple):
     """Kernels cannot make arrays, so `differentiate` spells out the next three in loops."""
 
     outputs: int
+    softness: float = 1.0
 
     def value(self, y: Any, score: Any) -> Any:
         return np.where(y == np.arange(self.outputs), -log_softmax(score), 0.0)
 
-    def slope(self, y: Any, score: Any) -> Any:
+    def gradient(self, y: Any, score: Any) -> Any:
         return self.curvature(y, score) - (y == np.arange(self.outputs))
 
     def curvature(self, y: Any, score: Any) -> Any:

@@ -1,6 +1,6 @@
 """Names for the array types in signatures."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,3 +22,7 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.setflags(write=False)
     return view
+
+
+# An elementwise formula's operands: numbers in kernels, and arrays of any backend from Python.
+Values = TypeVar("Values", float, Array)

@@ -12,9 +12,8 @@ Numba calls Python and does not check for failure, so a pending Ctrl-C would cra
 """
 
 import inspect
-from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from numba import njit, types
 from numba.core.typing.templates import infer_getattr, make_overload_method_template
@@ -24,6 +23,9 @@ from separatrix.runtime.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
+Record = TypeVar("Record")
+Result = TypeVar("Result")
+Parameters = ParamSpec("Parameters")
 
 # These two flags let sums vectorise. The other fast-math flags would assume NaN away.
 _OPTIONS: dict[str, Any] = {
@@ -32,7 +34,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
-_owners: defaultdict[str, set[type]] = defaultdict(set)
+_exposed: set[str] = set()
 
 
 def kernel(function: Function) -> Function:
@@ -58,25 +60,41 @@ def record(cls: Class) -> Class:
     It needs at least one field, and methods that share a name must share their parameters.
     """
     for name, member in vars(cls).items():
-        if inspect.isfunction(member) and not name.startswith("_"):
-            if name not in _owners:
-                _expose(name, inspect.signature(member))
-            _owners[name].add(cls)
+        if inspect.isfunction(member) and not name.startswith("_") and name not in _exposed:
+            _expose(name, inspect.signature(member))
+    cls._is_record = True  # type: ignore[attr-defined]
     return cls
 
 
-def _expose(name: str, signature: inspect.Signature) -> None:
-    def find_method(owner: Any, *_: Any) -> Any:
-        return getattr(owner.instance_class, name)
+def overridable(
+    function: Callable[Concatenate[Record, Parameters], Result],
+) -> Callable[Concatenate[object, Parameters], Result]:
+    """Let kernels call this function of a record, or the record's own method of the same name."""
+    _overload_by_record(function, function.__name__, inspect.signature(function), function)
+    return cast(Callable[Concatenate[object, Parameters], Result], function)
+
+
+def _overload_by_record(
+    target: object, name: str, signature: inspect.Signature, default: object = None
+) -> Callable[..., object]:
+    def find_method(owner: types.BaseNamedTuple, *_: types.Type) -> object:
+        return getattr(owner.instance_class, name, default)
 
     find_method.__signature__ = signature  # type: ignore[attr-defined]
     # Inlining is forced, because a loop that keeps a call in it does not vectorise.
-    overload(find_method, jit_options={**_OPTIONS, "forceinline": True}, strict=False)(find_method)
+    options = {**_OPTIONS, "forceinline": True}
+    return overload(target or find_method, jit_options=options, strict=False)(find_method)
+
+
+def _expose(name: str, signature: inspect.Signature) -> None:
+    find_method = _overload_by_record(None, name, signature)
     template = make_overload_method_template(types.BaseNamedTuple, name, find_method, "never")
+    _exposed.add(name)
 
     # `overload_method` alone would hide any NamedTuple's field of this name, in users' code too.
     @infer_getattr
-    class OnlyForOwners(template):  # type: ignore[misc, valid-type]
-        def _resolve(self, owner: Any, attribute: str) -> Any:
-            is_ours = owner.instance_class in _owners[name]
-            return super()._resolve(owner, attribute) if is_ours else None
+    class OnlyForRecords(template):  # type: ignore[misc, valid-type]
+        def _resolve(self, owner: types.BaseNamedTuple, attribute: str) -> object:
+            members = vars(owner.instance_class)
+            is_method = "_is_record" in members and inspect.isfunction(members.get(name))
+            return super()._resolve(owner, attribute) if is_method else None

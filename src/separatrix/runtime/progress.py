@@ -44,13 +44,13 @@ class ProgressBar:
 class Tally:
     """Counts fits as they finish, on any thread. Silent unless `verbose`."""
 
-    def __init__(self, title: str, total: int, verbose: bool | int) -> None:
+    def __init__(self, title: str = "", total: int = 0, verbose: bool | int = False) -> None:
         self._title, self._total, self._is_shown = title, total, bool(verbose)
         self._done, self._lock = 0, threading.Lock()
         self._started, self._drawn = time.monotonic(), -math.inf
 
     def advance(self, count: int = 1) -> None:
-        if not self._is_shown:
+        if not (self._is_shown and count):
             return
         with self._lock:
             self._done += count

@@ -1,15 +1,14 @@
 """Platt's calibration: a line from a classifier's scores to log-odds, fitted out of fold."""
 
 from collections.abc import Iterator
-from typing import cast
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from separatrix.design import make_design
-from separatrix.objective.losses import Logistic, Loss
-from separatrix.objective.penalty import Penalty
+from separatrix.objective.elastic_net import ElasticNetPenalty
+from separatrix.objective.losses import Logistic
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.solvers.dispatch import solve
 from separatrix.solvers.problem import Problem, Stopping
@@ -37,9 +36,9 @@ def log_odds_line(scores: Floats, signs: Floats, weights: Floats) -> tuple[float
     shares = np.r_[weights * (1 - doubt), weights * doubt] / weights.mean()
     centre, scale = scores.mean(), scores.std() + _NOISE
     design = make_design(np.tile((scores - centre) / scale, 2)[:, None], intercept=True)
-    penalty = Penalty.uniform(0.0, 1e-3, 2, last=0.0)
-    problem = Problem(design, cast(Loss, Logistic()), np.r_[signs, -signs], shares, penalty)
-    slope, offset = solve(problem, None, Stopping(1e-9, 100)).coef[:, 0]
+    penalty = ElasticNetPenalty.uniform(0.0, 1e-3, 2, last=0.0)
+    problem = Problem(design, Logistic(), np.r_[signs, -signs], shares, penalty)
+    slope, offset = solve(problem, Stopping(1e-9, 100)).coef[:, 0]
     if slope < _FLATTEST:
         slope, offset = _FLATTEST, problem.constant_model()[-1, 0]
     return slope / scale, offset - slope * centre / scale

@@ -15,9 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix.objective.losses import Squared
-from separatrix.objective.penalty import Penalty
-from separatrix.objective.slack import Slack
+from separatrix.objective.elastic_net import ElasticNetPenalty
+from separatrix.objective.loss import is_residual, softness_of
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.deferred import total
 from separatrix.runtime.precision import roundoff
@@ -43,9 +42,9 @@ class Gaps(NamedTuple):
 
 
 def penalty_gaps(
-    penalty: Penalty, coef: Floats, gradient: Floats, errors: Floats
+    penalty: ElasticNetPenalty, coef: Floats, gradient: Floats, errors: Floats
 ) -> list[tuple[float, float]]:
-    """Return `Penalty.fenchel_gap` for the bound, and for the estimate."""
+    """Return `ElasticNetPenalty.fenchel_gap` for the bound, and for the estimate."""
     nearer = gradient + (penalty.balancing(coef, gradient) - gradient).clip(-errors, errors)
     return [
         penalty.fenchel_gap(coef, gradient, errors),
@@ -80,18 +79,20 @@ def _allowance(problem: Problem, solution: Solution) -> float:
     size, is_proven = design.centre_terms(coef), solution.certificate.proven
     if objective is None or not (is_proven or problem.is_piecewise or size > 1e6):
         return 0.0
+    if (softness := softness_of(problem.loss)) is None:
+        return math.inf
     error, longest = _DRIFT * roundoff(design.n_rows + design.width), design.longest_row
     noise = error * (size + longest * float(np.linalg.norm(coef)))  # of any score
-    mass, softness = float(problem.weights.sum()), getattr(problem.loss, "softness", 1.0)
+    mass = float(problem.weights.sum())
     # This bounds the weighted sum of the slopes' sizes, at any scores within the noise.
     pull = (
         math.sqrt(2 * mass * objective / softness) + mass * noise / softness if softness else mass
     )
-    allowance, drift = 2 * pull * noise, error * pull * longest * is_proven
-    l1, l2 = (
-        float(each[: design.n_features].min()) for each in (problem.penalty.l1, problem.penalty.l2)
-    )
-    allowance += drift * (drift / l2 if l2 else objective / (l1 + 1e-300))
+    allowance = 2 * pull * noise
+    if is_proven:
+        drift, penalty = error * pull * longest, problem.elastic_net
+        l1, l2 = (float(each[: design.n_features].min()) for each in (penalty.l1, penalty.l2))
+        allowance += drift * (drift / l2 if l2 else objective / (l1 + 1e-300))
     return error + allowance / (objective + 1e-300)
 
 
@@ -99,7 +100,7 @@ def audit(problem: Problem, solution: Solution, tolerance: float) -> Solution:
     """Judge the coefficients afresh. Without a proof, add to the estimate what rounding cost."""
     design, loss, coef, slopes = problem.design, problem.loss, solution.coef, solution.slopes
     # A regression's loss depends on the residual alone, which keeps its digits beside any offset.
-    is_regression = isinstance(loss, Squared) or (isinstance(loss, Slack) and not loss.one_sided)
+    is_regression = is_residual(loss)
     origin = problem.y * is_regression if loss.outputs == 1 else 0 * problem.weights
     rows = replace(problem, y=0 * origin) if is_regression else problem
     scores, errors = design.precise_scores(design.to_raw(coef), origin)
@@ -111,13 +112,15 @@ def audit(problem: Problem, solution: Solution, tolerance: float) -> Solution:
         slopes = balanced(problem, slopes)
         excesses = [
             gap + total(_loss_gap, rows, scores, errors, share * slopes)
-            for share, gap in penalty_gaps(problem.penalty, coef, *_gradient(problem, slopes))
+            for share, gap in penalty_gaps(problem.elastic_net, coef, *_gradient(problem, slopes))
         ]
-        gaps = Gaps(*(share_of(float(each), least + penalty, count) for each in excesses))
+        magnitude = max(least + penalty, -(most + penalty))
+        gaps = Gaps(*(share_of(float(each), magnitude, count) for each in excesses))
         certificate = gaps.judge(certificate, tolerance)
     else:
         assert solution.objective is not None
-        gap = certificate.gap + share_of(most + penalty - solution.objective, most + penalty, count)
+        upper = most + penalty
+        gap = certificate.gap + share_of(upper - solution.objective, abs(upper), count)
         certificate = replace(certificate, converged=gap <= tolerance, gap=gap)
     return solution._replace(certificate=certificate)
 
@@ -137,13 +140,14 @@ def _loss_range(rows: Problem, scores: Floats, errors: Floats) -> tuple[float, f
     """Return bounds on the weighted loss, below and above."""
     loss, slopes = _respond(rows, scores)
     tilt = float((abs(slopes) * errors).sum())
-    return max(loss - tilt, 0.0), loss + tilt + _rise(rows, scores, errors, slopes)
+    floor = -math.inf if softness_of(rows.loss) is None else 0.0
+    return max(loss - tilt, floor), loss + tilt + _rise(rows, scores, errors, slopes)
 
 
 def _loss_gap(rows: Problem, scores: Floats, errors: Floats, slopes: Floats) -> float:
     """Return the most that the loss's part of the gap can be, for any scores within the errors."""
     weighted = slopes * rows.weights[:, None]
-    conjugate = float((rows.weights * rows.loss.conjugate(rows.y, slopes)).sum())
+    conjugate = float((rows.weights * rows.dual_loss.conjugate(rows.y, slopes)).sum())
     gap = _respond(rows, scores)[0] + conjugate - float((weighted * scores).sum())
     return gap + _rise(rows, scores, errors, weighted)
 

@@ -17,6 +17,7 @@ import numpy as np
 from separatrix.design.passes import fetch_ahead
 from separatrix.design.sparse import SparseDesign
 from separatrix.objective.crammer_singer import CrammerSinger
+from separatrix.objective.loss import dual_step
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
@@ -70,7 +71,7 @@ def _visit(
             scores[k] += coef[-1, k] if storage.intercept else 0.0
             steps[k], old_anchor[k] = slopes[k], anchor[k]
         stiffness = reach * (lengths[row] + intercept_scale)
-        loss.dual_step(y[row], scores, stiffness, anchor, slopes, scratch[3:])
+        dual_step(loss, y[row], scores, stiffness, anchor, slopes, scratch[3:])
         gain, has_moved, state.seen[row] = 0.0, False, scores[0]
         for k in range(len(scores)):
             gain += (slopes[k] - steps[k]) * (scores[k] - old_anchor[k])
@@ -86,7 +87,7 @@ def _visit(
 
 class _Ascent:
     def __init__(self, problem: Problem, design: SparseDesign) -> None:
-        self._problem, self._design, self._l2 = problem, design, float(problem.penalty.l2[0, 0])
+        self._problem, self._design, self._l2 = problem, design, float(problem.elastic_net.l2[0, 0])
         coef, shape = problem.constant_model(), (design.n_rows, problem.loss.outputs)
         self.state = _State(coef, np.zeros(shape), np.zeros(shape), *np.zeros((2, shape[0])))
         if isinstance(problem.loss, Slack):
@@ -97,7 +98,7 @@ class _Ascent:
         if problem.has_free_intercept:
             self._intercept_scale = _INTERCEPT_SCALE * float(design.squared_lengths.mean())
         elif design.intercept:
-            self._intercept_scale = self._l2 / float(problem.penalty.l2[-1, 0])
+            self._intercept_scale = self._l2 / float(problem.elastic_net.l2[-1, 0])
         # Steps a tenth too long settle a kinked loss sooner.
         self._lengths = design.squared_lengths * (0.9 if problem.is_piecewise else 1.0)
         self.has_woken = False
@@ -165,7 +166,7 @@ class _Ascent:
     def rough_dual(self) -> float:
         """The dual objective, as if the slopes were balanced."""
         problem, (coef, slopes, *_) = self._problem, self.state
-        conjugate = float(problem.weights @ problem.loss.conjugate(problem.y, slopes))
+        conjugate = float(problem.weights @ problem.dual_loss.conjugate(problem.y, slopes))
         return -conjugate - problem.penalty.value(coef)
 
     def gap(self) -> tuple[float, float]:

@@ -23,7 +23,7 @@ def dual(problem: Problem, slopes: Floats) -> float:
     slopes = balanced(problem, slopes)
     pulls = problem.design.column_sums(slopes * problem.weights[:, None])
     share, conjugate = problem.penalty.conjugate(pulls)
-    conjugates = each(problem.loss.conjugate, problem.y, share * slopes)
+    conjugates = each(problem.dual_loss.conjugate, problem.y, share * slopes)
     return -float(problem.weights @ conjugates) - conjugate
 
 
@@ -34,7 +34,9 @@ def with_proof(problem: Problem, solution: Solution, tolerance: float) -> Soluti
     gap = relative_gap(upper, dual(problem, slopes))
     converged = gap <= max(tolerance, 1e-13)
     certificate = replace(solution.certificate, converged=converged, gap=gap, proven=True)
-    return Solution(solution.coef, certificate, slopes=slopes, objective=upper)
+    return Solution(
+        solution.coef, certificate, slopes=slopes, objective=upper, state=solution.state
+    )
 
 
 def needs_proof(problem: Problem, solution: Solution) -> bool:
@@ -42,12 +44,12 @@ def needs_proof(problem: Problem, solution: Solution) -> bool:
 
     What is left to gain then lies where only the penalty curves, which an inexact step misses.
     """
-    objective = solution.objective or 0.0
+    objective = abs(solution.objective or 0.0)
     return problem.penalty.value(solution.coef) > (1 - _LEAST_LOSS) * objective
 
 
 def relative_gap(upper: float, lower: float) -> float:
-    return max(0.0, 1 - lower / upper) if upper > 0 else 0.0
+    return max(0.0, (upper - lower) / abs(upper)) if upper else 0.0
 
 
 def balanced(problem: Problem, slopes: Floats) -> Floats:

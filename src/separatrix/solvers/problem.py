@@ -1,31 +1,41 @@
 """What goes into a solver, and what comes out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from separatrix.design import Design
-from separatrix.objective.crammer_singer import CrammerSinger
-from separatrix.objective.losses import Loss
+from separatrix.objective.elastic_net import ElasticNetPenalty
+from separatrix.objective.loss import (
+    DualLoss,
+    Loss,
+    PiecewiseLoss,
+    has_conjugate,
+    is_piecewise,
+)
 from separatrix.objective.penalty import Penalty
-from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.deferred import each, sampled
+from separatrix.runtime.deferred import Deferred, each, sampled
 
 # Under a lower limit a fit may stop short, and would then depend on where it started.
 AMPLE_ITERATIONS = 100
 
 
 class Point(NamedTuple):
-    """The objective at some coefficients. The gradient leaves out the penalty's L1 part."""
+    """The objective at some coefficients. The gradient leaves out the penalty's non-smooth part."""
 
     coef: Floats
     value: float
     gradient: Floats
     curvature: Floats
-    loss: Any  # those three with no penalty
+    loss: tuple[float, Floats, Floats] | None = None  # those three with no penalty
+
+    @property
+    def magnitude(self) -> float:
+        """The size that gaps and rounding are measured against. An objective may be negative."""
+        return abs(self.value)
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,7 @@ class Problem:
     y: Floats
     weights: Floats
     penalty: Penalty
+    y_offset: float = field(default=0.0, kw_only=True)  # taken from y, to be added to the intercept
 
     @property
     def size(self) -> int:
@@ -49,7 +60,7 @@ class Problem:
         return self.design.deferred is not None
 
     @property
-    def deferred(self) -> Any:
+    def deferred(self) -> Deferred | None:
         """Each part's own problem."""
         if not self.is_partitioned:
             return None
@@ -57,21 +68,39 @@ class Problem:
 
     @property
     def has_free_intercept(self) -> bool:
-        return self.design.intercept and self.penalty.l1[-1, 0] == self.penalty.l2[-1, 0] == 0
+        return self.design.intercept and not self.penalty.penalised[-1]
 
     @property
     def has_free_features(self) -> bool:
         """Whether some feature has neither a penalty nor two bounds."""
-        return bool(self.penalty.is_loose[: self.design.n_features].any())
+        return bool(self.penalty.is_free[: self.design.n_features].any())
 
     @property
     def is_piecewise(self) -> bool:
         """Whether the loss is made of flat, linear and quadratic pieces."""
-        return isinstance(self.loss, Slack | CrammerSinger)
+        return is_piecewise(self.loss)
 
     @property
-    def piecewise_loss(self) -> Slack | CrammerSinger:
-        return cast(Slack | CrammerSinger, self.loss)
+    def l2_strength(self) -> float | None:
+        """The features' one strength if the penalty is plain L2, or else None."""
+        return self.penalty.isotropic_strength(self.design.n_features)
+
+    # A solver that needs more of a problem asks by one of these. Dispatch has seen that it may.
+
+    @property
+    def piecewise_loss(self) -> PiecewiseLoss:
+        assert is_piecewise(self.loss)
+        return self.loss
+
+    @property
+    def dual_loss(self) -> DualLoss:
+        assert has_conjugate(self.loss)
+        return self.loss
+
+    @property
+    def elastic_net(self) -> ElasticNetPenalty:
+        assert isinstance(self.penalty, ElasticNetPenalty)
+        return self.penalty
 
     def evaluate(self, coef: Floats) -> Point:
         return self.penalise(coef, self.design.differentiate(self.loss, self.y, self.weights, coef))
@@ -80,9 +109,10 @@ class Problem:
         return each(lambda own: own.evaluate(coef).curvature, self)
 
     def penalise(self, coef: Floats, loss: tuple[float, Floats, Floats]) -> Point:
-        (value, gradient, curvature), pull = loss, self.penalty.l2 * coef
-        value += float(np.vdot(pull, coef)) / 2 + self.penalty.kinked_value(coef)
-        return Point(coef, value, gradient + pull, curvature, loss)
+        value, gradient, curvature = loss
+        shrinkage = self.penalty.hessian_product(coef)
+        value += float(np.vdot(shrinkage, coef)) / 2 + self.penalty.nonsmooth_value(coef)
+        return Point(coef, value, gradient + shrinkage, curvature, loss)
 
     def constant_model(self) -> Floats:
         coef = np.zeros((self.design.width, self.loss.outputs))
@@ -98,8 +128,8 @@ class Problem:
     ) -> tuple["Problem", Indices]:
         """The problem with every other feature held at zero, and the coefficients it keeps."""
         kept = np.append(features, self.design.n_features) if self.design.intercept else features
-        design, penalty = design or self.design.take_features(features), self.penalty.subset(kept)
-        return replace(self, design=design, penalty=penalty), kept
+        design = design or self.design.take_features(features)
+        return replace(self, design=design, penalty=self.elastic_net.subset(kept)), kept
 
 
 class Stopping(NamedTuple):
@@ -163,6 +193,7 @@ class Solution(NamedTuple):
     separation: Separation | None = None
     slopes: Floats | None = None  # of a piecewise loss: the dual solution, zero off the support
     objective: float | None = None  # as the solver computed it
+    state: object = None  # what would help a fit of the same rows under another penalty
 
     def after(self, iterations: int) -> "Solution":
         """Count the iterations of an earlier stage too."""
@@ -170,9 +201,30 @@ class Solution(NamedTuple):
         return self._replace(certificate=replace(self.certificate, iterations=total))
 
     def through(self, expand: Callable[[Floats], Floats]) -> "Solution":
+        """Return a reduced problem's solution as the original's. Its state no longer applies."""
         found = self.separation
         separation = found and found._replace(direction=expand(found.direction))
-        return self._replace(coef=expand(self.coef), separation=separation)
+        return self._replace(coef=expand(self.coef), separation=separation, state=None)
+
+
+class WarmStart(NamedTuple):
+    """Where a fit begins: at given coefficients, or at the last solution along a path."""
+
+    coef: Floats
+    state: object = None  # that solution's
+    previous: Floats | None = None  # the coefficients of the solution before it
+
+    @classmethod
+    def after(cls, solution: Solution, start: "WarmStart | None") -> "WarmStart":
+        return cls(solution.coef, solution.state, start.coef if start else None)
+
+    @property
+    def extrapolated(self) -> Floats:
+        """A guess at the path's next coefficients."""
+        return self.coef if self.previous is None else 2 * self.coef - self.previous
+
+    def subset(self, kept: Indices) -> "WarmStart":
+        return WarmStart(self.extrapolated[kept], self.state)
 
 
 Solver = Callable[[Problem, Floats, Stopping], Solution]

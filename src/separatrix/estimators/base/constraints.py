@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from separatrix.objective.penalty import Box, Penalty
+from separatrix.objective.elastic_net import Box, ElasticNetPenalty
 from separatrix.runtime.arrays import Floats
 
 CONSTRAINTS = {
@@ -16,7 +16,7 @@ CONSTRAINTS = {
 }
 
 
-def constrain(estimator: Any, penalty: Penalty) -> Penalty:
+def constrain(estimator: Any, penalty: ElasticNetPenalty) -> ElasticNetPenalty:
     """Apply the estimator's three parameters, and `positive`, to a uniform penalty."""
     weights, bounds, offset = (getattr(estimator, name, None) for name in CONSTRAINTS)
     is_positive = getattr(estimator, "positive", False)
@@ -41,8 +41,8 @@ def constrain(estimator: Any, penalty: Penalty) -> Penalty:
     if is_empty.any():
         also = ", given positive=True" if is_positive else ""
         raise ValueError(f"bounds leave no value for column {is_empty.argmax()}{also}.")
-    scaled = penalty.times(factors[:, None], factors[:, None])
-    return Penalty(scaled.l1, scaled.l2, box if np.isfinite(box).any() else None)
+    scaled = penalty.scaled(factors[:, None])
+    return ElasticNetPenalty(scaled.l1, scaled.l2, box if np.isfinite(box).any() else None)
 
 
 def by_position(estimator: Any) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Telling the user how a fit goes: the progress bar, scikit-learn's callbacks, and warnings."""
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -9,9 +8,11 @@ from typing import Any, Self, cast
 
 from sklearn.exceptions import ConvergenceWarning
 
+from separatrix.estimators.base.path import Given
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.progress import ProgressBar
 from separatrix.runtime.threads import Result, in_parallel
+from separatrix.runtime.warn import warn
 from separatrix.solvers.problem import Certificate, Stopping
 
 
@@ -28,7 +29,7 @@ class Monitored:
 class Monitor(ExitStack):
     """Follows one call of `fit`."""
 
-    def __init__(self, estimator: Any, tol: float, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(self, estimator: Any, tol: float, given: Given) -> None:
         super().__init__()
         self._iterations, self.is_cancelled = 0, False
         self._bar = ProgressBar(type(estimator).__name__, tol) if estimator.verbose else None
@@ -37,8 +38,9 @@ class Monitor(ExitStack):
             from sklearn.callback import _callback_support as support
 
             self.enter_context(support.callback_management_context(estimator))
-            metadata = None if sample_weight is None else {"sample_weight": sample_weight}
-            self._about = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
+            weights = given.sample_weight
+            metadata = None if weights is None else {"sample_weight": weights}
+            self._about = {"estimator": estimator, "X": given.X, "y": given.y, "metadata": metadata}
             self._task = support.CallbackSupportMixin._init_callback_context(
                 estimator, max_subtasks=None
             )
@@ -108,20 +110,19 @@ class SeparationWarning(ConvergenceWarning):
 
 def warn_unconverged(estimator: Any, cause: str, separators: list[int] | None = None) -> None:
     message = f"{type(estimator).__name__} did not reach an optimum: {cause}"
-    warnings.warn(
+    warn(
         ConvergenceWarning(message)
         if separators is None
-        else SeparationWarning(message, separators),
-        stacklevel=4,
+        else SeparationWarning(message, separators)
     )
 
 
 def warn_plainly(message: str) -> None:
-    warnings.warn(message, ConvergenceWarning, stacklevel=5)
+    warn(ConvergenceWarning(message))
 
 
 def warn_overridden(winner: str, losers: str) -> None:
-    warnings.warn(f"{winner} overrides {losers}.", UserWarning, stacklevel=4)
+    warn(UserWarning(f"{winner} overrides {losers}."))
 
 
 def why_short(certificate: Certificate, tol: float, max_iter: int, remedy: str = "lower C") -> str:

@@ -34,6 +34,7 @@ class Plan(NamedTuple):
     has_classes: bool
     intercept: bool
     centred: bool
+    is_squared: bool = False  # whether the loss is squared error, which needs sums and no sample
 
 
 class Sample(NamedTuple):
@@ -109,8 +110,8 @@ def _survey(plan: Plan, sample_rows: int, part: Part) -> Findings:
     rows, shares = draw_by_class(strata, weights, design.statistics.leverage, size)
     X = to_host(np.take(part.X, rows, axis=0)) if isinstance(part.X, DeviceArray) else part.X[rows]
     sample = Sample(X, y[rows] if part.classes is None else part.classes[y[rows]], shares)
-    level, products, is_sparse = None, None, sparse.issparse(X)
-    if not plan.has_classes:
+    level, products, is_sparse = 0.0, None, sparse.issparse(X)
+    if plan.is_squared:
         level = np.median(sample.y, axis=0) * plan.centred
         if design.width <= LARGEST_FACTOR:
             products = moments(design, part.y - level, part.weights)
@@ -202,8 +203,9 @@ def _scan(estimator: Any, plan: Plan, X: Any, y: Any, weights: Any) -> tuple[Any
         parts = Tiles(prepare(0, X, y, weights))
     else:
         parts = X.in_parts(prepare)
-    # Squared error needs no start.
-    size = int(np.clip(_SAMPLE_ENTRIES // width, 100, max(8000, 80 * width))) * plan.has_classes
+    size = int(np.clip(_SAMPLE_ENTRIES // width, 100, max(8000, 80 * width))) * (
+        not plan.is_squared
+    )
     survey = partial(_survey, plan, size // parts.count + 3)
     found = parts.total(survey, partial(_merge, 2 * size + 100))
     if found.fault:
@@ -246,9 +248,11 @@ def partitioned_classes(
     return design, weigh_classes(classes, own, weights, totals, estimator.class_weight)
 
 
-def partitioned_numbers(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, ...]:
+def partitioned_numbers(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, is_squared: bool = True
+) -> tuple[Any, ...]:
     """The design, a column for each target less a level, the weights, and that level."""
-    plan = Plan(False, *[bool(estimator.fit_intercept)] * 2)
+    plan = Plan(False, bool(estimator.fit_intercept), bool(estimator.fit_intercept), is_squared)
     parts, found = _scan(estimator, plan, X, y, sample_weight)
     parts.sample = Part(*found.sample)
     design, part, weights = _design(plan, parts, found)

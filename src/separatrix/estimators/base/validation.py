@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions, make_constraint
 from sklearn.utils.validation import check_array, validate_data
 
@@ -19,11 +20,11 @@ from separatrix.design.base import LARGEST_VALUE
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.backends import is_dask
 from separatrix.runtime.device import to_host
-from separatrix.runtime.memory import recall
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _PLAIN = (np.ndarray, sparse.csr_matrix, sparse.csr_array)
 _MOST_NAMES = 8
+COLUMN_ATTRIBUTES = "n_features_in_", "feature_names_in_"
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
@@ -58,12 +59,14 @@ def check_parameters(estimator: Any) -> None:
 @contextmanager
 def keeping_last_fit(estimator: Any) -> Iterator[None]:
     """If a fit fails or is interrupted, leave the columns on record as the last fit had them."""
-    state, names = vars(estimator), ("n_features_in_", "feature_names_in_")
-    before = {name: state[name] for name in names if name in state}
+    state = vars(estimator)
+    before = {name: state[name] for name in COLUMN_ATTRIBUTES if name in state}
     try:
         yield
+    except ConvergenceWarning:
+        raise  # A filter has made it an error, but the fit is complete.
     except BaseException:
-        for name in names:
+        for name in COLUMN_ATTRIBUTES:
             state.pop(name, None)
         state.update(before)
         raise
@@ -80,7 +83,7 @@ def check_features(estimator: Any, X: Any, *, fitting: bool) -> Any:
     names = getattr(estimator, "feature_names_in_", None)
     if not fitting and names is not None and _is_plain_frame(X, names):
         return X.to_numpy()
-    checked = recall(as_floats, X, slot=fitting)
+    checked = as_floats(X)
     validate_data(
         estimator, X if hasattr(X, "columns") else checked, reset=fitting, skip_check_array=True
     )
@@ -151,15 +154,9 @@ def checked_design(
     estimator: Any, X: Any, weights: Floats, intercept: bool, centred: bool
 ) -> tuple[Design, Indices]:
     """Check X's values. Return the design of the rows that have weight, and those rows."""
-    return recall(_weighted_design, X, weights, intercept, centred) or refuse_values(estimator, X)
-
-
-def _weighted_design(
-    X: Any, weights: Floats, intercept: bool, centred: bool
-) -> tuple[Design, Indices] | None:
     design = make_design(X, intercept, centred)
     if not design.is_in_range():
-        return None
+        refuse_values(estimator, X)
     if weights.all():
         return design, design.all_rows
     # Rows of no weight often hold fill values, which must not set a column's centre or scale.

@@ -2,29 +2,17 @@
 
 import math
 from numbers import Real
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 
-from separatrix.design import Design
 from separatrix.estimators.base.constraints import CONSTRAINTS, constrain
+from separatrix.estimators.base.convex import ConvexClassifier, Starts, Training
 from separatrix.estimators.base.labels import Labels
-from separatrix.estimators.base.linear_classifier import (
-    LinearClassifier,
-    class_attributes,
-    classified_rows,
-    fit_constant,
-)
-from separatrix.estimators.base.linear_model import (
-    Sparsifiable,
-    one_vs_rest,
-    penalty_for,
-    plane,
-    solve_each,
-)
+from separatrix.estimators.base.linear_classifier import LinearClassifier
+from separatrix.estimators.base.linear_model import Sparsifiable, one_vs_rest, penalty_for
 from separatrix.estimators.base.monitor import (
-    Monitor,
     Monitored,
     warn_overridden,
     warn_unconverged,
@@ -37,18 +25,15 @@ from separatrix.estimators.base.validation import (
     N_JOBS,
     NOT_NEGATIVE,
     POSITIVE,
-    check_parameters,
-    keeping_last_fit,
     name_columns,
 )
-from separatrix.objective.losses import Logistic, Loss
+from separatrix.objective.elastic_net import ElasticNetPenalty
+from separatrix.objective.family import Family, categorical
+from separatrix.objective.loss import Loss
 from separatrix.objective.probabilities import log_probabilities, probabilities
-from separatrix.objective.softmax import Softmax
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.memory import recall
-from separatrix.runtime.threads import own_threads
 from separatrix.solvers.newton.separation import separating_features
-from separatrix.solvers.problem import Problem, Solution, worst
+from separatrix.solvers.problem import Problem, Solution, WarmStart
 
 _SOLVERS = {"auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
 
@@ -57,6 +42,11 @@ class LogisticScores(LinearClassifier, Sparsifiable):
     """A classifier whose scores are log-odds."""
 
     multi_class: str
+
+    @property
+    def _family(self) -> Family:
+        """Each independent model's: with "ovr", one class's against the rest."""
+        return categorical(2 if self.multi_class == "ovr" else len(self.classes_))
 
     @on_backend
     def predict_proba(self, X: Any) -> Floats:
@@ -69,7 +59,7 @@ class LogisticScores(LinearClassifier, Sparsifiable):
         return log_probabilities(self._scores(X), self.multi_class == "ovr")
 
 
-class LogisticRegression(Monitored, LogisticScores):
+class LogisticRegression(Monitored, LogisticScores, ConvexClassifier):
     """Logistic regression, fitted to its optimum with no solver or scaling to choose.
 
     Minimises ``C * sum(weight * log_loss) + l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2``.
@@ -197,43 +187,6 @@ class LogisticRegression(Monitored, LogisticScores):
         self.bounds = bounds
         self.offset = offset
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the optimum, or warn why there is none.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-        y : array of shape (n_samples,)
-        sample_weight : array of shape (n_samples,), default=None
-            A weight of 2 is the row twice; a weight of 0 leaves it out.
-        """
-        check_parameters(self)
-        strengths = self._strengths()
-        with own_threads(self.n_jobs), keeping_last_fit(self):
-            design, labels = self._rows(X, y, sample_weight, strengths)
-            if labels.has_weight.sum() == 1:
-                fit_constant(self, design, labels)
-                self.n_iter_ = np.zeros(1, np.int32)
-                return self
-            problems = self._problems(design, labels, strengths)
-            outputs = len(problems) * problems[0].loss.outputs
-            is_warm = self.warm_start and labels.has_weight.all()
-            start = self._last_coef(design, outputs) if is_warm else None
-
-            def attributes(coef: Floats) -> dict[str, Any]:
-                return class_attributes(plane(problems[0], coef), labels, self.multi_class != "ovr")
-
-            means = problems[0].design.means(problems[0].weights)
-            with Monitor(self, self.tol, X, y, sample_weight) as monitor:
-                solutions = solve_each(self, self.tol, problems, start, monitor, attributes)
-                certificates = [solution.certificate for solution in solutions]
-                self.n_iter_ = np.array([each.iterations for each in certificates], np.int32)
-                self.certificate_ = worst(certificates)
-                self.feature_means_ = means()
-                monitor.finish(self.certificate_)
-        self._warn_of_shortfalls(problems, solutions, labels)
-        return self
-
     def _strengths(self) -> tuple[float, float]:
         """Of the L1 and L2 penalties, beside a loss of weight 1."""
         ratio = self.l1_ratio
@@ -251,52 +204,53 @@ class LogisticRegression(Monitored, LogisticScores):
         ratio, C = float(ratio or 0), float(self.C)
         return ratio / C, (1 - ratio) / C
 
-    def _rows(
-        self, X: Any, y: Any, sample_weight: Any, strengths: tuple[float, float]
-    ) -> tuple[Design, Labels]:
-        centred = bool(self.fit_intercept) and (
-            self.intercept_scaling is None or not any(strengths)
-        )
-        return classified_rows(self, X, y, sample_weight, centred)[:2]
+    def _is_centred(self) -> bool:
+        is_free = self.intercept_scaling is None or self.penalty is None or math.inf == self.C
+        return bool(self.fit_intercept) and is_free
 
-    def _problems(
-        self, design: Design, labels: Labels, strengths: tuple[float, float]
-    ) -> list[Problem]:
-        penalty = constrain(self, penalty_for(design, *strengths, self.intercept_scaling))
-        labels = labels.weighted_only()
-        n_classes, codes, weights = len(labels.classes), labels.codes, labels.weights
-        if n_classes > 2 and self.multi_class != "ovr":
-            if self.offset is not None:
-                raise ValueError(
-                    "offset would add the same to every class's score, and so change nothing. It "
-                    "needs two classes, or multi_class='ovr'."
-                )
-            return [
-                Problem(
-                    design,
-                    Softmax(n_classes),
-                    recall(np.multiply, codes, 1.0),
-                    weights,
-                    penalty,
-                )
-            ]
-        loss = cast(Loss, Logistic())
-        return [
-            Problem(design, loss, y, weights, penalty)
-            for y in recall(one_vs_rest, codes, n_classes)
-        ]
+    def _targets(self, labels: Labels) -> list[tuple[Floats, Floats]]:
+        if len(labels.classes) == 2 or self.multi_class == "ovr":
+            return [(y, labels.weights) for y in one_vs_rest(labels.codes, len(labels.classes))]
+        if self.offset is not None:
+            raise ValueError(
+                "offset would add the same to every class's score, and so change nothing. It "
+                "needs two classes, or multi_class='ovr'."
+            )
+        return [(np.multiply(labels.codes, 1.0), labels.weights)]
+
+    def _loss(self, training: Training) -> Loss:
+        assert training.labels
+        n_classes = int(training.labels.has_weight.sum())
+        return categorical(2 if self.multi_class == "ovr" else n_classes).loss
+
+    def _penalty(self, training: Training) -> ElasticNetPenalty:
+        uniform = penalty_for(training.design, *self._strengths(), self.intercept_scaling)
+        return constrain(self, uniform)
+
+    def _first_starts(self, training: Training, problems: list[Problem]) -> Starts:
+        assert training.labels
+        if self.warm_start and training.labels.has_weight.all():
+            last = self._last_coef(training.design, len(problems) * problems[0].loss.outputs)
+            if last is not None:
+                return [WarmStart(each.copy()) for each in np.hsplit(last, len(problems))]
+        return super()._first_starts(training, problems)
+
+    def _store(self, training: Training, solutions: list[Solution]) -> None:
+        iterations = [solution.certificate.iterations for solution in solutions]
+        self.n_iter_ = np.array(iterations or [0], np.int32)
 
     def _warn_of_shortfalls(
-        self, problems: list[Problem], solutions: list[Solution], labels: Labels
+        self, training: Training, problems: list[Problem], solutions: list[Solution]
     ) -> None:
-        classes = labels.classes[labels.has_weight].tolist()
+        assert training.labels
+        classes = training.labels.classes[training.labels.has_weight].tolist()
         for k, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):
             certificate, separation = solution.certificate, solution.separation
             if certificate.converged:
                 continue
             which = f"for class {classes[k]!r}, " if len(problems) > 1 else ""
             if separation is None:
-                cause, features = why_short(certificate, self.tol, self.max_iter), None
+                cause, features = why_short(certificate, self._tolerance(), self.max_iter), None
             else:
                 features = separating_features(problem, separation)
                 columns = name_columns(self, features)

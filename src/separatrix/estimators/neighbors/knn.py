@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import DistanceMetric
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
@@ -13,24 +13,31 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix.design.copies import own_copy
 from separatrix.estimators.base.labels import as_numbers, check_outputs, check_target, encode
 from separatrix.estimators.base.monitor import warn_overridden
+from separatrix.estimators.base.path import Given, PathEstimator, PathFitter
 from separatrix.estimators.base.validation import (
     AT_LEAST_ONE,
     N_JOBS,
     as_floats,
     as_user_sparse,
     check_features,
-    check_parameters,
     check_values,
-    keeping_last_fit,
 )
 from separatrix.estimators.neighbors.distances import METRICS, effective_metric, make_search
-from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.runtime.memory import is_remembering, notes
+from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike
 from separatrix.runtime.threads import own_threads, slices
 from separatrix.solvers.neighbors.heap import Neighbors
 
 
-class _KNeighbors(MultiOutputMixin, BaseEstimator):
+class _HeldOut:
+    """A path's held-out rows, and the longest lists of neighbours found for them so far."""
+
+    def __init__(self, X: MatrixLike) -> None:
+        self.X = X
+        self.found: Neighbors | None = None
+
+
+class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
+    _held_out: tuple[_HeldOut, ...] = ()
     _parameter_constraints: ClassVar = {
         "n_neighbors": [AT_LEAST_ONE, None],
         "weights": [StrOptions({"uniform", "distance"}), callable, None],
@@ -72,20 +79,24 @@ class _KNeighbors(MultiOutputMixin, BaseEstimator):
             For ``metric="precomputed"``, of shape (n_samples, n_samples).
         y : array of shape (n_samples,) or (n_samples, n_outputs)
         """
-        check_parameters(self)
+        return PathFitter(Given(X, y)).step(self)
+
+    def _prepare(self, given: Given) -> dict[str, Any]:
+        """Return the fitted attributes, none of which depends on the number of neighbours."""
         metric, parameters = effective_metric(self.metric, self.p, self.metric_params)
         if "p" in (self.metric_params or ()) and self.p not in (None, 2):
             warn_overridden("p in metric_params", f"p={self.p}")
-        with own_threads(self.n_jobs), keeping_last_fit(self):
-            X = self._check_rows(X, fitting=True)
-            learned = notes(_KNeighbors, X, y)
-            if not learned:
-                targets = self._targets(check_outputs(y, X.shape[0]))
-                learned.update(targets, _search=make_search(own_copy(X), metric, parameters))
-        self.__dict__.update(learned)
-        self.effective_metric_, self.effective_metric_params_ = metric, parameters
-        self.n_samples_fit_ = X.shape[0]
-        return self
+        X = self._check_rows(given.X, fitting=True)
+        return self._targets(check_outputs(given.y, X.shape[0])) | {
+            "_search": make_search(own_copy(X), metric, parameters),
+            "_held_out": tuple(map(_HeldOut, given.held_out)),
+            "effective_metric_": metric,
+            "effective_metric_params_": parameters,
+            "n_samples_fit_": X.shape[0],
+        }
+
+    def _fit(self, training: dict[str, Any], state: None) -> None:
+        self.__dict__.update(training)
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -133,13 +144,13 @@ class _KNeighbors(MultiOutputMixin, BaseEstimator):
         return as_user_sparse((values, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
 
     def _nearest(self, X: Any, count: int) -> Neighbors:
-        """Ties go by row, so the nearest few are the start of a longer list."""
-        asked = notes(Neighbors, self._search)
-        if id(X) in asked and asked[id(X)][1].rows.shape[1] >= count:
-            return Neighbors(*(each[:, :count].copy() for each in asked[id(X)][1]))
-        found = self._search.nearest(self._check_rows(X, fitting=False), count)
-        asked[id(X)] = X, found  # holding X keeps its id from being reused
-        return self._nearest(X, count) if is_remembering() else found
+        known = next((each for each in self._held_out if each.X is X), None)
+        if known is None:
+            return self._search.nearest(self._check_rows(X, fitting=False), count)
+        if known.found is None or known.found.rows.shape[1] < count:
+            known.found = self._search.nearest(self._check_rows(X, fitting=False), count)
+        # Ties go by row, so the nearest few are the start of a longer list.
+        return Neighbors._make(each[:, :count].copy() for each in known.found)
 
     def _targets(self, y: Array) -> dict[str, Any]:
         raise NotImplementedError

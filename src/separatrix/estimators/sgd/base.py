@@ -15,6 +15,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from separatrix.design import Design
 from separatrix.estimators.base.linear_model import Sparsifiable
 from separatrix.estimators.base.monitor import Monitor, warn_plainly
+from separatrix.estimators.base.path import Given
 from separatrix.estimators.base.validation import (
     AT_LEAST_ONE,
     N_JOBS,
@@ -32,7 +33,7 @@ from separatrix.solvers.sgd.training import Outcome, Plan, train
 
 REGRESSION_LOSSES: dict[str, Callable[[float], Any]] = {
     "squared_error": lambda epsilon: Squared(),
-    "huber": lambda epsilon: Slack(False, 0.0, 1.0, epsilon),
+    "huber": Slack.huber,
     "epsilon_insensitive": Slack.tube,
     "squared_epsilon_insensitive": lambda epsilon: Slack.tube(epsilon, squared=True),
 }
@@ -151,7 +152,7 @@ class StochasticModel(Sparsifiable):
                 )
             # Bottou's start: a first step that suits weights of the size that the penalty allows.
             typical = self.alpha**-0.25
-            first = typical / max(1.0, float(loss.slope(1.0, -typical)))
+            first = typical / max(1.0, float(loss.gradient(1.0, -typical)))
             return Schedule(1 / self.alpha, 1 / (first * self.alpha) - 1, 1.0)
         if name in ("pa1", "pa2"):
             if self.loss not in ("hinge", "epsilon_insensitive") or self.optimizer != "sgd":
@@ -231,7 +232,7 @@ class StochasticModel(Sparsifiable):
             strata = None if strata is None else strata[rows]
         states = self._starts(plan, count, is_partial, *start)
         get_means = design.means(weights) if plan.epochs else None
-        with Monitor(self, self.tol or 0.0, X, None, None) as monitor:
+        with Monitor(self, self.tol or 0.0, Given(X, None)) as monitor:
             outcomes = self._train(design, plan, targets, states, strata, monitor)
             monitor.end(self.n_iter_)
         self._record(outcomes, is_partial)

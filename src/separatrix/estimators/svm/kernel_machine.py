@@ -9,17 +9,18 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _num_samples, check_is_fitted
 
+from separatrix.design import Design
 from separatrix.design.kernel_matrix import ComputedKernel, GivenKernel, KernelMatrix
-from separatrix.design.points import Points, as_points
+from separatrix.design.points import as_points
 from separatrix.design.scores import raw_scores
 from separatrix.design.stored import StoredKernel
-from separatrix.estimators.base.labels import check_limit
+from separatrix.estimators.base.labels import Labels, check_limit
 from separatrix.estimators.base.monitor import Monitor, warn_unconverged
+from separatrix.estimators.base.path import Given, WeightedEstimator
 from separatrix.estimators.base.validation import (
     COUNT,
     N_JOBS,
@@ -31,10 +32,9 @@ from separatrix.estimators.base.validation import (
     check_values,
     checked_design,
 )
-from separatrix.estimators.svm.kernel_sharing import MultiplierPath, held_out_kernel, stored_kernel
+from separatrix.estimators.svm.kernel_sharing import KernelStore, Multipliers
 from separatrix.objective.kernels import Gaussian, Polynomial, Sigmoid
-from separatrix.runtime.arrays import Array, Floats, Indices, read_only
-from separatrix.runtime.memory import notes
+from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike, read_only
 from separatrix.runtime.threads import in_parallel, own_threads
 from separatrix.solvers.problem import Certificate, Stopping
 from separatrix.solvers.svm.kernel.convexity import is_indefinite
@@ -48,14 +48,33 @@ _FORMULAS = ("rbf", "poly", "sigmoid")
 
 
 class Training(NamedTuple):
-    trainer: Trainer  # of the rows that have weight
-    rows: Indices  # those rows' numbers in X
+    given: Given
+    X: Any  # checked, unless it is for a user's kernel function
+    rows: Indices  # the numbers of those that have weight, which the rest is about
+    targets: Floats | Labels
+    weights: Floats
+    source: Design | KernelMatrix | KernelStore  # for a linear, a given or a computed kernel
+
+
+class Setup(NamedTuple):
+    """The training rows under one model's kernel."""
+
+    trainer: Trainer
     gamma: float
     is_surely_convex: bool
     stored: StoredKernel | None = None
 
 
-class KernelMachine(BaseEstimator):
+class _HeldOut(NamedTuple):
+    """Lets a path's model read the kernel of its held-out rows, and not compute it again."""
+
+    X: MatrixLike
+    store: KernelStore
+    support: Indices  # among the store's rows
+
+
+class KernelMachine(WeightedEstimator[Training, Multipliers]):
+    _held_out: _HeldOut | None = None
     kernel: Any
     degree: int
     gamma: Any
@@ -65,7 +84,6 @@ class KernelMachine(BaseEstimator):
     cache_size: float
     max_iter: int
     verbose: Any
-    n_jobs: int | None
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid", "precomputed"}), callable],
@@ -104,47 +122,57 @@ class KernelMachine(BaseEstimator):
         X = check_features(self, X, fitting=fitting)
         return X, X.shape[0]
 
-    def _prepare(self, X: Any, weights: Floats, codes: Indices | None) -> Training:
-        """`weights` are the sample weights, or zero for rows that take no part.
-
-        `codes` are the rows' classes, or None for regression.
-        """
+    def _training(
+        self, given: Given, X: Any, targets: Floats | Labels, weights: Floats
+    ) -> Training:
+        """`weights` are the sample weights, or zero for rows that take no part."""
         rows, cache_bytes = np.flatnonzero(weights), self.cache_size * 2**20
+        targets = targets.subset(rows) if isinstance(targets, Labels) else targets[rows]
         if self.kernel != "linear":
             check_limit(
                 len(rows), _MOST_ROWS, "rows for a kernel", "Use a sample, or a linear model."
             )
-        if codes is not None:
-            check_limit(codes.max() + 1, _MOST_CLASSES, "classes for an SVC", "Use LinearSVC.")
+        if isinstance(targets, Labels):
+            check_limit(len(targets.classes), _MOST_CLASSES, "classes for an SVC", "Use LinearSVC.")
+        source: Design | KernelMatrix | KernelStore
         if callable(self.kernel) or self.kernel == "precomputed":
-            matrix = self._given_matrix(X, rows, cache_bytes / 2)
-            return Training(KernelTrainer(matrix, cache_bytes / 2, codes is None), rows, 0.0, False)
-        if self.kernel == "linear":
-            design, rows = checked_design(self, X, weights, intercept=True, centred=True)
-            self.feature_means_ = design.means(weights[rows])()
-            return Training(LinearTrainer(design, codes is None), rows, 0.0, True)
-        kept = notes(Points, X, weights, codes)
-        if not kept:
+            source = self._given_matrix(X, rows, cache_bytes / 2)
+        elif self.kernel == "linear":
+            source = checked_design(self, X, weights, intercept=True, centred=True)[0]
+        else:
             check_values(self, X)
-            kept["points"] = as_points(X if len(rows) == len(weights) else X[rows])
-        points = kept["points"]
-        gamma = 1 / X.shape[1] if isinstance(self.gamma, str) else float(self.gamma)
+            points = as_points(X if len(rows) == len(weights) else X[rows])
+            codes = targets.codes if isinstance(targets, Labels) else None
+            source = KernelStore(given, points, codes, cache_bytes)
+        return Training(given, X, rows, targets, weights[rows], source)
+
+    def _setup(self, training: Training) -> Setup:
+        source, cache_bytes = training.source, self.cache_size * 2**20
+        is_regression = not isinstance(training.targets, Labels)
+        if isinstance(source, Design):
+            self.feature_means_ = source.means(training.weights)()
+            return Setup(LinearTrainer(source, is_regression), 0.0, True)
+        if not isinstance(source, KernelStore):
+            return Setup(KernelTrainer(source, cache_bytes / 2, is_regression), 0.0, False)
+        gamma = 1 / training.X.shape[1] if isinstance(self.gamma, str) else float(self.gamma)
         if self.gamma == "scale":
-            variance = points.variance(weights[rows])
+            variance = source.points.variance(training.weights)
             gamma = gamma / variance if variance > 1e-300 else 1.0
         is_convex = self.kernel == "rbf" or (self.kernel == "poly" and self.coef0 >= 0)
-        function, codes = self._function(gamma), None if codes is None else codes[rows]
-        matrix = ComputedKernel(function, points, points)
-        if stored := stored_kernel(function, points, codes, cache_bytes, is_convex):
-            matrix = stored
+        function = self._function(gamma)
+        if stored := source.training(function, is_convex):
             cache_bytes = max(0.2 * cache_bytes, cache_bytes - 2.5 * stored.values.nbytes)
-        trainer = KernelTrainer(matrix, cache_bytes, codes is None)
-        return Training(trainer, rows, gamma, is_convex, stored)
+        matrix = stored or ComputedKernel(function, source.points, source.points)
+        return Setup(KernelTrainer(matrix, cache_bytes, is_regression), gamma, is_convex, stored)
 
-    def _path(self, training: Training, y: Any, bounds: Floats) -> MultiplierPath:
-        if not training.is_surely_convex or self.max_iter >= 0:
-            return MultiplierPath(self.C, bounds)  # the answer would depend on the start
-        return MultiplierPath(self.C, bounds, y, training.gamma, self.degree, self.coef0)
+    def _start(self, setup: Setup, bounds: Floats, last: Multipliers | None) -> Floats | None:
+        """Return the last fit's multipliers, unless the answer would depend on the start."""
+        is_safe = setup.is_surely_convex and self.max_iter < 0 and np.inf > self.C
+        is_same = last and last.kernel == (setup.gamma, self.degree, self.coef0)
+        return last.start(self.C, bounds) if last and is_safe and is_same else None
+
+    def _hand_on(self, setup: Setup, bounds: Floats, multipliers: Floats) -> Multipliers:
+        return Multipliers(multipliers / bounds, self.C, (setup.gamma, self.degree, self.coef0))
 
     def _given_matrix(self, X: Any, rows: Indices, room_bytes: float) -> KernelMatrix:
         if self.kernel == "precomputed":
@@ -172,8 +200,8 @@ class KernelMachine(BaseEstimator):
 
     def _store(
         self,
-        X: Any,
         training: Training,
+        setup: Setup,
         support: Indices,
         dual_coef: Floats,
         intercepts: Floats,
@@ -181,12 +209,14 @@ class KernelMachine(BaseEstimator):
         certificate: Certificate,
     ) -> str | None:
         """Set the fitted attributes. Return why the fit fell short, if it did."""
-        notes(StoredKernel, self).update(stored=training.stored, support=support)
+        X, source, held_out = training.X, training.source, training.given.held_out
+        if held_out and setup.stored and isinstance(source, KernelStore):
+            self._held_out = _HeldOut(held_out[0], source, support)
         cause = None if certificate.converged else self._why_short(certificate.iterations)
-        if not training.is_surely_convex:
+        if not setup.is_surely_convex:
             certificate = replace(certificate, proven=False)
-            assert isinstance(training.trainer, KernelTrainer)
-            if is_indefinite(training.trainer.matrix, np.arange(len(training.rows))):
+            assert isinstance(setup.trainer, KernelTrainer)
+            if is_indefinite(setup.trainer.matrix, np.arange(len(training.rows))):
                 cause = (
                     "the kernel is indefinite on these rows (not symmetric and positive "
                     "semi-definite), so the fit is a local optimum at best. Try kernel='rbf'."
@@ -200,7 +230,7 @@ class KernelMachine(BaseEstimator):
             vectors = vectors.astype(np.float64, copy=False)
         self.support_, self.support_vectors_ = support.astype(np.int32), vectors
         coef = _stack(coefs, is_sparse) if self.kernel == "linear" else None
-        self._prepare_to_predict(training.gamma, dual_coef, coef)
+        self._prepare_to_predict(setup.gamma, dual_coef, coef)
         self.dual_coef_ = as_user_sparse(dual_coef) if is_sparse else dual_coef
         self.intercept_ = intercepts
         self.shape_fit_ = getattr(X, "shape", None) or (len(X),)
@@ -235,6 +265,7 @@ class KernelMachine(BaseEstimator):
         """`finish` of the raw scores, which have a column for each machine, a block at a time."""
         if not hasattr(self, "support_"):
             check_is_fitted(self)
+        known = self._held_out if self._held_out and self._held_out.X is X else None
         X, n_rows = self._check_input(X, fitting=False)
         width = len(self.intercept_) * 4
         if self._coef is None:
@@ -244,9 +275,9 @@ class KernelMachine(BaseEstimator):
 
         def score(start: int) -> Floats:
             raw: Floats | None
-            if stored is not None:
+            if known and stored:
                 rows = np.arange(start, min(start + height, n_rows))
-                raw = self._sum_over_support(stored, rows, fit["support"]) + self.intercept_
+                raw = self._sum_over_support(stored, rows, known.support) + self.intercept_
             else:
                 part = X if n_rows <= height else _safe_indexing(X, slice(start, start + height))
                 raw = self._raw_scores(part)
@@ -257,10 +288,7 @@ class KernelMachine(BaseEstimator):
         with own_threads(self.n_jobs):
             if not callable(self.kernel) and self.kernel != "precomputed":
                 check_values(self, X)
-            fit = notes(StoredKernel, self)
-            stored = fit.get("stored") and held_out_kernel(
-                X, fit["stored"], self.cache_size * 2**20
-            )
+            stored = known and known.store.held_out(X)
             threads = 1 if callable(self.kernel) or n_rows < 4 * height else np.inf
             return np.concatenate(in_parallel(score, range(0, n_rows, height), threads))
 

@@ -1,70 +1,70 @@
-"""What kernel machines keep for one another in a search: kernel values, and multipliers."""
+"""What the kernel machines of one path hand on: kernel values, and multipliers."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from separatrix.design.points import Points
 from separatrix.design.stored import StoredKernel
-from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.memory import is_remembering, notes
+from separatrix.estimators.base.path import Given
+from separatrix.objective.kernels import KernelFunction
+from separatrix.runtime.arrays import Floats, Indices, Matrix
 from separatrix.solvers.svm.kernel.small_pairs import has_small_pairs
 
-# Shares of `cache_size`. The rest is for the solver's tile.
+# These are shares of `cache_size`. The rest is for the solver's tile.
 _TRAINING_SHARE, _HELD_OUT_SHARE = 0.6, 0.2
-_DEAR = 25  # look-ups that one value must cost, for a lone machine to gain by storing them all
+_COSTLY = 25  # look-ups that one value must cost, for a lone machine to gain by storing them all
 
 
-def stored_kernel(
-    function: Any, points: Points, codes: Indices | None, cache_bytes: float, is_convex: bool
-) -> StoredKernel | None:
-    """Among the training rows, if it fits the cache and will be read often enough to pay.
+class KernelStore:
+    """The distances or products of the training rows, from which each kernel is written out."""
 
-    Rounding picks among an indefinite kernel's optima, so a search treats it as a lone fit does.
-    """
-    size, room = StoredKernel.bytes(len(points.all), len(points.all)), _TRAINING_SHARE * cache_bytes
-    is_shared = (
-        is_convex and is_remembering() and points.pair_seconds > 1.2 * StoredKernel.entry_seconds
-    )
-    readers = 3 if codes is not None and codes.max() > 1 else 1  # pairs of classes share rows
-    is_dear = readers * points.pair_seconds > _DEAR * StoredKernel.entry_seconds
-    has_pairs = is_convex and codes is not None and has_small_pairs(np.bincount(codes))
-    if size > room or not (is_shared or is_dear or has_pairs):
-        return None
-    kept = notes(stored_kernel, points)
-    if not kept:
-        order = points.all if codes is None else np.argsort(codes, kind="stable")
-        kept["matrix"] = StoredKernel(points, points, order, is_shared and 2 * size <= room)
-    return kept["matrix"].under(function)
+    def __init__(self, given: Given, points: Points, codes: Indices | None, size: float) -> None:
+        self.points, self._codes, self._is_shared = points, codes, given.is_shared
+        self._cache_bytes = size
+        self._training: StoredKernel | None = None
+        self._held_out: StoredKernel | None = None
 
+    def training(self, function: KernelFunction, is_convex: bool) -> StoredKernel | None:
+        """Return the kernel among the rows, if it fits and will be read often enough to pay.
 
-def held_out_kernel(X: Any, training: StoredKernel, cache_bytes: float) -> StoredKernel | None:
-    """Between the training rows and the first X that the search scores."""
-    kept, points = notes(held_out_kernel, training), training.right
-    size = StoredKernel.bytes(X.shape[0], len(points.all)) * (1 + training.keeps_sums)
-    if not kept and size <= _HELD_OUT_SHARE * cache_bytes:
-        matrix = StoredKernel(points.alike(X), points, training.order, training.keeps_sums)
-        kept.update(X=X, matrix=matrix)
-    return kept["matrix"].under(training.function) if kept.get("X") is X else None
-
-
-class MultiplierPath:
-    """Hands the multipliers at one C to the fit at the next."""
-
-    def __init__(self, C: float, bounds: Floats, *about: Any) -> None:
-        """With nothing to be `about`, every fit starts cold."""
-        self._C, self._bounds = C, bounds
-        self._is_on = bool(about) and is_remembering() and np.inf > C
-        self._last = notes(MultiplierPath, *about) if self._is_on else {}
-
-    def start(self) -> Floats | None:
-        if not self._last:
+        Rounding picks among an indefinite kernel's optima, so a path treats it as a lone fit does.
+        """
+        points, codes = self.points, self._codes
+        size = StoredKernel.bytes(len(points.all), len(points.all))
+        room, cost = (
+            _TRAINING_SHARE * self._cache_bytes,
+            points.pair_seconds / StoredKernel.entry_seconds,
+        )
+        is_shared = is_convex and self._is_shared and cost > 1.2
+        readers = 3 if codes is not None and codes.max() > 1 else 1  # Pairs of classes share rows.
+        has_pairs = is_convex and codes is not None and has_small_pairs(np.bincount(codes))
+        if size > room or not (is_shared or readers * cost > _COSTLY or has_pairs):
             return None
-        shares, growth = self._last["shares"], self._C / self._last["C"]
-        # Multipliers at their bounds grow with C. Where few are, the rest stay as they were.
-        is_soft = 2 * np.count_nonzero(np.abs(shares) == 1) > np.count_nonzero(shares)
-        return shares * self._bounds / (1 if is_soft else max(1, growth))
+        if self._training is None:
+            order = points.all if codes is None else np.argsort(codes, kind="stable")
+            self._training = StoredKernel(points, points, order, is_shared and 2 * size <= room)
+        return self._training.under(function)
 
-    def leave(self, multipliers: Floats) -> None:
-        if self._is_on:
-            self._last.update(shares=multipliers / self._bounds, C=self._C)
+    def held_out(self, X: Matrix) -> StoredKernel | None:
+        """Return the last kernel again, between the held-out rows and the training rows."""
+        training = self._training
+        assert training
+        size = StoredKernel.bytes(X.shape[0], len(self.points.all)) * (1 + training.keeps_sums)
+        if self._held_out is None and size <= _HELD_OUT_SHARE * self._cache_bytes:
+            queries = self.points.alike(X)
+            self._held_out = StoredKernel(queries, self.points, training.order, training.keeps_sums)
+        return self._held_out and self._held_out.under(training.function)
+
+
+class Multipliers(NamedTuple):
+    """A solved dual, as the start of the next one."""
+
+    shares: Floats  # of their bounds
+    C: float
+    kernel: tuple[float, ...]  # the kernel's parameters
+
+    def start(self, C: float, bounds: Floats) -> Floats:
+        # Multipliers at their bounds grow with C. Where few are, the rest stay as they were.
+        is_soft = 2 * np.count_nonzero(np.abs(self.shares) == 1) > np.count_nonzero(self.shares)
+        return self.shares * bounds / (1 if is_soft else max(1, C / self.C))

@@ -1,56 +1,37 @@
 """Linear support vector machines, for classes and for numbers."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
-from separatrix.design import Design
-from separatrix.estimators.base.labels import Labels, check_numbers, check_weights
-from separatrix.estimators.base.linear_classifier import (
-    LinearClassifier,
-    class_attributes,
-    classified_rows,
-    fit_constant,
+from separatrix.estimators.base.convex import (
+    ConvexClassifier,
+    ConvexModel,
+    ConvexRegressor,
+    Training,
 )
-from separatrix.estimators.base.linear_model import (
-    LinearModel,
-    Sparsifiable,
-    one_vs_rest,
-    penalty_for,
-    plane,
-    solve_each,
-)
-from separatrix.estimators.base.linear_regressor import LinearRegressor
-from separatrix.estimators.base.monitor import Monitor, warn_unconverged, why_short
+from separatrix.estimators.base.labels import Labels
+from separatrix.estimators.base.linear_model import Sparsifiable, one_vs_rest, penalty_for
+from separatrix.estimators.base.path import Given
 from separatrix.estimators.base.validation import (
     CLASS_WEIGHT,
     COUNT,
     N_JOBS,
     NOT_NEGATIVE,
     POSITIVE,
-    check_features,
-    check_parameters,
-    checked_design,
-    keeping_last_fit,
 )
 from separatrix.objective.crammer_singer import CrammerSinger, with_margins
-from separatrix.objective.losses import Loss
+from separatrix.objective.loss import Loss
+from separatrix.objective.penalty import Penalty
 from separatrix.objective.slack import Slack
-from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.backends import is_dask
+from separatrix.runtime.arrays import Floats
 from separatrix.runtime.device import to_host
-from separatrix.runtime.memory import recall
-from separatrix.runtime.threads import own_threads
-from separatrix.solvers.problem import Problem, worst
+from separatrix.solvers.problem import Solution
 
 
-class _LinearMachine(LinearModel):
-    tol: float | str
+class _LinearMachine(ConvexModel):
     loss: str
-    max_iter: int
-    fit_intercept: bool
     intercept_scaling: float | None
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -75,28 +56,15 @@ class _LinearMachine(LinearModel):
         # At a kink the proven gap falls only as the root of the error, so less of it is needed.
         return (1e-6 if self._is_squared() else 1e-4) if isinstance(self.tol, str) else self.tol
 
-    def _solve(
-        self,
-        problems: list[Problem],
-        rows: Indices | None,
-        monitor: Monitor,
-        attributes: Callable[[Floats], dict[str, Any]],
-    ) -> None:
-        solutions = solve_each(self, self._tolerance(), problems, None, monitor, attributes)
+    def _store(self, training: Training, solutions: list[Solution]) -> None:
+        super()._store(training, solutions)
         self.__dict__.pop("support_", None)
-        if rows is not None:
-            is_support = np.zeros(len(rows), bool)
+        if training.rows is not None:
+            is_support = np.zeros(len(training.rows), bool)
             for solution in solutions:
                 assert solution.slopes is not None
                 is_support |= solution.slopes.any(axis=1)
-            self.support_ = rows[is_support]
-        self.certificate_ = worst([solution.certificate for solution in solutions])
-        self.n_iter_ = self.certificate_.iterations
-        monitor.finish(self.certificate_)
-
-    def _warn_if_short(self) -> None:
-        if not self.certificate_.converged:
-            warn_unconverged(self, why_short(self.certificate_, self._tolerance(), self.max_iter))
+            self.support_ = training.rows[is_support]
 
     def _widths(self, margin: float) -> Floats:
         """The distance between the planes where each row of coef_ scores -margin and +margin."""
@@ -105,7 +73,7 @@ class _LinearMachine(LinearModel):
         return np.divide(2 * margin, lengths, out=np.full(len(coef), np.inf), where=lengths > 0)
 
 
-class LinearSVC(LinearClassifier, Sparsifiable, _LinearMachine):
+class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
     """A linear support vector classifier, fitted to its optimum with no scaling needed.
 
     Minimises ``C * sum(weight * loss) + |w|^2 / 2``, or ``+ |w|_1`` with an L1 penalty.
@@ -205,46 +173,36 @@ class LinearSVC(LinearClassifier, Sparsifiable, _LinearMachine):
     def margin_width_(self) -> Floats:
         return self._widths(1.0)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the optimum, or warn why not. The parameters are those of `LogisticRegression`."""
-        check_parameters(self)
-        if self.multi_class == "crammer_singer" and self.penalty == "l1":
+    def _prepare(self, given: Given) -> Training:
+        if self.multi_class == "ovr":
+            return super()._prepare(given)
+        if self.penalty == "l1":
             raise ValueError("penalty='l1' is not supported with multi_class='crammer_singer'.")
-        with own_threads(self.n_jobs), keeping_last_fit(self):
-            if self.multi_class == "crammer_singer" and not is_dask(X):
-                X = to_host(X)  # its loss has only a compiled form
-            design, labels, rows = classified_rows(self, X, y, sample_weight, self._is_centred())
-            if labels.has_weight.sum() == 1:
-                fit_constant(self, design, labels)
-                self.support_, self.n_iter_ = np.empty(0, np.intp), 0
-                return self
-            problems = self._problems(design, labels.weighted_only())
-            means = design.means(labels.weights)
+        return super()._prepare(
+            given._replace(X=to_host(given.X))
+        )  # Its loss cannot run on a device.
 
-            def attributes(coef: Floats) -> dict[str, Any]:
-                return class_attributes(plane(problems[0], coef), labels, self.multi_class != "ovr")
+    def _n_joint_classes(self, labels: Labels | None) -> int:
+        return int(labels.has_weight.sum()) if labels and self.multi_class != "ovr" else 0
 
-            with Monitor(self, self._tolerance(), X, y, sample_weight) as monitor:
-                self._solve(problems, rows, monitor, attributes)
-            self.feature_means_ = means()
-        self._warn_if_short()
-        return self
+    def _targets(self, labels: Labels) -> list[tuple[Floats, Floats]]:
+        if (n_classes := self._n_joint_classes(labels)) > 2:
+            return [(with_margins(labels.codes, n_classes), labels.weights)]
+        signs = one_vs_rest(labels.codes, len(labels.classes))
+        return [(y, labels.against_the_rest(y)) for y in signs]
 
-    def _problems(self, design: Design, labels: Labels) -> list[Problem]:
-        n_classes, is_joint = len(labels.classes), self.multi_class == "crammer_singer"
+    def _loss(self, training: Training) -> Loss:
+        n_classes = self._n_joint_classes(training.labels)
+        return CrammerSinger(n_classes) if n_classes > 2 else Slack.hinge(self._is_squared())
+
+    def _penalty(self, training: Training) -> Penalty:
         # Two joint classes share their difference equally, which halves the penalty on it.
-        strength = 1 / float(self.C) / (2 if is_joint and n_classes == 2 else 1)
+        strength = 1 / float(self.C) / (2 if self._n_joint_classes(training.labels) == 2 else 1)
         strengths = (strength, 0.0) if self.penalty == "l1" else (0.0, strength)
-        penalty = penalty_for(design, *strengths, self.intercept_scaling)
-        if is_joint and n_classes > 2:
-            joint, y = cast(Loss, CrammerSinger(n_classes)), with_margins(labels.codes, n_classes)
-            return [Problem(design, joint, y, labels.weights, penalty)]
-        loss = cast(Loss, Slack.hinge(self._is_squared()))
-        ys = recall(one_vs_rest, labels.codes, n_classes)
-        return [Problem(design, loss, y, labels.against_the_rest(y), penalty) for y in ys]
+        return penalty_for(training.design, *strengths, self.intercept_scaling)
 
 
-class LinearSVR(LinearRegressor, _LinearMachine):
+class LinearSVR(ConvexRegressor, _LinearMachine):
     """Linear support vector regression, fitted to its optimum with no scaling needed.
 
     Minimises ``C * sum(weight * max(0, |y - prediction| - epsilon)) + |w|^2 / 2``.
@@ -277,6 +235,7 @@ class LinearSVR(LinearRegressor, _LinearMachine):
     [5.0]
     """
 
+    _fits_partitions = False  # Its targets are rescaled by their quantiles.
     _parameter_constraints: ClassVar = _LinearMachine._parameter_constraints | {
         "epsilon": [NOT_NEGATIVE],
         "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
@@ -313,26 +272,8 @@ class LinearSVR(LinearRegressor, _LinearMachine):
     def margin_width_(self) -> float:
         return float(self._widths(self.epsilon)[0])
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the optimum, or warn why not. The parameters are those of `LogisticRegression`."""
-        check_parameters(self)
-        with own_threads(self.n_jobs), keeping_last_fit(self):
-            checked = check_features(self, X, fitting=True)
-            targets = check_numbers(y, checked.shape[0])
-            weights = recall(check_weights, sample_weight, len(targets))
-            intercept = bool(self.fit_intercept)
-            design, rows = checked_design(self, checked, weights, intercept, self._is_centred())
-            loss = Slack.tube(self.epsilon, self._is_squared())
-            penalty = penalty_for(design, 0.0, 1 / float(self.C), self.intercept_scaling)
-            problem = Problem(design, cast(Loss, loss), targets[rows], weights[rows], penalty)
-            means = design.means(problem.weights)
+    def _loss(self, training: Training) -> Loss:
+        return Slack.tube(self.epsilon, self._is_squared())
 
-            def attributes(coef: Floats) -> dict[str, Any]:
-                found = plane(problem, coef)
-                return found | {"coef_": found["coef_"][0]}
-
-            with Monitor(self, self._tolerance(), X, y, sample_weight) as monitor:
-                self._solve([problem], rows, monitor, attributes)
-            self.feature_means_ = means()
-        self._warn_if_short()
-        return self
+    def _penalty(self, training: Training) -> Penalty:
+        return penalty_for(training.design, 0.0, 1 / float(self.C), self.intercept_scaling)

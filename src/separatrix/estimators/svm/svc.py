@@ -1,6 +1,6 @@
 """Support vector classification with a kernel, one machine for each pair of classes."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -13,14 +13,14 @@ from separatrix.design.kernel_matrix import KernelMatrix
 from separatrix.design.stored import StoredKernel
 from separatrix.estimators.base.labels import Labels, check_labels
 from separatrix.estimators.base.monitor import Monitor
-from separatrix.estimators.base.validation import CLASS_WEIGHT, check_parameters, keeping_last_fit
+from separatrix.estimators.base.path import Given
+from separatrix.estimators.base.validation import CLASS_WEIGHT
 from separatrix.estimators.base.weightless import ABSENT, CONSTANT
-from separatrix.estimators.svm.kernel_machine import KernelMachine, Training
+from separatrix.estimators.svm.kernel_machine import KernelMachine, Setup, Training
+from separatrix.estimators.svm.kernel_sharing import Multipliers
 from separatrix.objective.one_vs_one import class_pairs, coupled_log_probabilities, votes
 from separatrix.objective.probabilities import log_probabilities, probabilities
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.runtime.memory import recall
-from separatrix.runtime.threads import own_threads
 from separatrix.solvers.calibration import held_out_folds, log_odds_line
 from separatrix.solvers.problem import Certificate, Stopping, worst
 from separatrix.solvers.svm.kernel.dual import Dual, Machine
@@ -160,33 +160,25 @@ class SVC(ClassifierMixin, KernelMachine):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the optimum, or warn why not.
+    def _prepare(self, given: Given) -> Training:
+        X, n_rows = self._check_input(given.X, fitting=True)
+        labels = check_labels(given.y, n_rows, given.sample_weight, self.class_weight)
+        return self._training(given, X, labels, labels.sample_weights)
 
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            For ``kernel="precomputed"``, of shape (n_samples, n_samples).
-        y : array of shape (n_samples,)
-        sample_weight : array of shape (n_samples,), default=None
-            A weight of 2 is the row twice; a weight of 0 leaves it out.
-        """
-        check_parameters(self)
-        with own_threads(self.n_jobs), keeping_last_fit(self):
-            checked, n_rows = self._check_input(X, fitting=True)
-            labels = recall(check_labels, y, n_rows, sample_weight, self.class_weight)
-            training = self._prepare(checked, labels.sample_weights, labels.codes)
-            labels = labels.subset(training.rows)
-            with Monitor(self, self.tol, X, y, sample_weight) as monitor:
-                machines = self._solve(training, labels, y, monitor)
-                support = np.flatnonzero(machines.table.any(axis=0))
-                support = support[np.argsort(labels.codes[support], kind="stable")]
-                found = machines.intercepts, machines.coefs, machines.certificate
-                cause = self._store(checked, training, support, machines.table[:, support], *found)
-                self._store_classes(machines, labels, support)
-                monitor.finish(self.certificate_)
+    def _fit(self, training: Training, last: Multipliers | None) -> Multipliers | None:
+        labels, setup = training.targets, self._setup(training)
+        assert isinstance(labels, Labels)
+        bounds = self._bounds(labels.weights)
+        with Monitor(self, self.tol, training.given) as monitor:
+            machines = self._solve(setup, labels, bounds, self._start(setup, bounds, last), monitor)
+            support = np.flatnonzero(machines.table.any(axis=0))
+            support = support[np.argsort(labels.codes[support], kind="stable")]
+            found = machines.intercepts, machines.coefs, machines.certificate
+            cause = self._store(training, setup, support, machines.table[:, support], *found)
+            self._store_classes(machines, labels, support)
+            monitor.finish(self.certificate_)
         self._warn(cause)
-        return self
+        return self._hand_on(setup, bounds, machines.table) if training.given.is_shared else None
 
     def predict(self, X: Any) -> Array:
         """The class with the best score. Of two classes, a score of zero gives the first."""
@@ -219,19 +211,18 @@ class SVC(ClassifierMixin, KernelMachine):
     def _is_calibrating(self) -> bool:
         return bool(self.probability) and not isinstance(self.probability, str)
 
-    def _solve(self, training: Training, labels: Labels, y: Any, monitor: Monitor) -> _Machines:
-        n_classes, bounds = len(labels.classes), self._bounds(labels.weights)
-        trainer = training.trainer
+    def _solve(
+        self, setup: Setup, labels: Labels, bounds: Floats, table: Floats | None, monitor: Monitor
+    ) -> _Machines:
+        n_classes, trainer = len(labels.classes), setup.trainer
         sizes = np.bincount(labels.codes, minlength=n_classes)
-        path = self._path(training, y, bounds)
-        table = path.start()
         table = np.zeros((n_classes - 1, len(bounds))) if table is None else table
         (first, second), stopping = class_pairs(n_classes), self._stopping(monitor)
         quick = Outcomes.none(len(first))
         # The two routes break ties differently, which only an indefinite kernel would notice.
-        is_free = self.max_iter < 0 and not monitor.is_watched and training.is_surely_convex
-        if is_free and training.stored and has_small_pairs(sizes):
-            quick = solve_small_pairs(training.stored, sizes, bounds, table, stopping.tolerance)
+        is_free = self.max_iter < 0 and not monitor.is_watched and setup.is_surely_convex
+        if is_free and setup.stored and has_small_pairs(sizes):
+            quick = solve_small_pairs(setup.stored, sizes, bounds, table, stopping.tolerance)
         is_left = (quick.gaps == np.inf) | self._is_calibrating()
         left, seed = np.flatnonzero(is_left), 0
         members = [np.flatnonzero(labels.codes == k) for k in range(n_classes * is_left.any())]
@@ -265,7 +256,6 @@ class SVC(ClassifierMixin, KernelMachine):
         if not is_left.all():
             gap = float(quick.gaps[~is_left].max())
             certificates.append(Certificate(True, gap, True, "smo", int(quick.steps.max())))
-        path.leave(table)
         lines = lines * self._is_calibrating()
         return _Machines(table, quick.intercepts, quick.steps, coefs, lines, worst(certificates))
 

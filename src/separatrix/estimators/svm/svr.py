@@ -1,17 +1,17 @@
 """Support vector regression with a kernel."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from separatrix.estimators.base.labels import check_numbers, check_weights
 from separatrix.estimators.base.monitor import Monitor
-from separatrix.estimators.base.validation import NOT_NEGATIVE, check_parameters, keeping_last_fit
-from separatrix.estimators.svm.kernel_machine import KernelMachine
+from separatrix.estimators.base.path import Given
+from separatrix.estimators.base.validation import NOT_NEGATIVE
+from separatrix.estimators.svm.kernel_machine import KernelMachine, Training
+from separatrix.estimators.svm.kernel_sharing import Multipliers
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.memory import recall
-from separatrix.runtime.threads import own_threads
 from separatrix.solvers.svm.kernel.dual import Dual
 
 
@@ -84,29 +84,32 @@ class SVR(RegressorMixin, KernelMachine):
         self.max_iter = max_iter
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the optimum, or warn why not. The parameters are those of `SVC.fit`."""
-        check_parameters(self)
-        with own_threads(self.n_jobs), keeping_last_fit(self):
-            checked, n_rows = self._check_input(X, fitting=True)
-            targets = check_numbers(y, n_rows)
-            weights = recall(check_weights, sample_weight, n_rows)
-            training = self._prepare(checked, weights, None)
-            targets, bounds = targets[training.rows], self._bounds(weights[training.rows])
-            dual = Dual(targets, -bounds, bounds, float(self.epsilon))
-            with Monitor(self, self.tol, X, y, sample_weight) as monitor:
-                rows, path = np.arange(len(targets)), self._path(training, y, bounds)
-                machine = training.trainer.train(rows, dual, self._stopping(monitor), path.start())
-                path.leave(machine.multipliers)
-                support = np.flatnonzero(machine.multipliers)
-                found = np.array([machine.intercept]), [machine.coef], machine.certificate
-                dual_coef = machine.multipliers[None, support]
-                cause = self._store(checked, training, support, dual_coef, *found)
-                self.n_support_ = np.array([len(support)], np.int32)
-                self.n_iter_ = machine.certificate.iterations
-                monitor.finish(self.certificate_)
+    def _prepare(self, given: Given) -> Training:
+        X, n_rows = self._check_input(given.X, fitting=True)
+        targets, weights = (
+            check_numbers(given.y, n_rows),
+            check_weights(given.sample_weight, n_rows),
+        )
+        return self._training(given, X, targets, weights)
+
+    def _fit(self, training: Training, last: Multipliers | None) -> Multipliers | None:
+        setup, bounds = self._setup(training), self._bounds(training.weights)
+        dual = Dual(np.asarray(training.targets), -bounds, bounds, float(self.epsilon))
+        with Monitor(self, self.tol, training.given) as monitor:
+            rows, start = np.arange(len(bounds)), self._start(setup, bounds, last)
+            machine = setup.trainer.train(rows, dual, self._stopping(monitor), start)
+            support = np.flatnonzero(machine.multipliers)
+            found = np.array([machine.intercept]), [machine.coef], machine.certificate
+            cause = self._store(
+                training, setup, support, machine.multipliers[None, support], *found
+            )
+            self.n_support_ = np.array([len(support)], np.int32)
+            self.n_iter_ = machine.certificate.iterations
+            monitor.finish(self.certificate_)
         self._warn(cause)
-        return self
+        return (
+            self._hand_on(setup, bounds, machine.multipliers) if training.given.is_shared else None
+        )
 
     def predict(self, X: Any) -> Floats:
         """The predicted targets."""

@@ -5,39 +5,40 @@ from functools import partial
 
 import numpy as np
 
-from separatrix.objective.penalty import Penalty
-from separatrix.runtime.arrays import Floats
+from separatrix.objective.elastic_net import ElasticNetPenalty
+from separatrix.objective.loss import has_margins
+from separatrix.objective.losses import Squared
 from separatrix.solvers.certification import certify
 from separatrix.solvers.dispatch.piecewise import solve_piecewise
-from separatrix.solvers.dispatch.smooth import (
-    in_best_storage,
-    is_final,
-    solve_smooth,
-    without_empty_columns,
-)
-from separatrix.solvers.newton.working_set import solve_on
-from separatrix.solvers.problem import Problem, Separation, Solution, Stopping
+from separatrix.solvers.dispatch.smooth import is_final, on_reduced_design, solve_smooth
+from separatrix.solvers.dispatch.squares import solve_squares
+from separatrix.solvers.problem import Problem, Separation, Solution, Stopping, WarmStart
 from separatrix.solvers.svm.rounding import past_rounding
 
 
-def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
+def solve(problem: Problem, stopping: Stopping, start: WarmStart | None = None) -> Solution:
     """Minimise. A loss with no kink begins at `start`, unless the constant model is better."""
-    if few := without_empty_columns(problem):
-        coef = np.zeros((problem.design.width, problem.loss.outputs)) if start is None else start
-        return solve_on(
-            *few,
-            coef,
-            stopping,
-            lambda part, own, goal: solve(part, None if start is None else own, goal),
-        )
-    stored = in_best_storage(problem)
-    if problem.is_piecewise:
-        solution = certify(problem, solve_piecewise(stored, start, stopping), stopping.tolerance)
-        if is_final(solution, stopping):
-            return solution
-        again = partial(solve_piecewise, start=None, stopping=stopping)
-        return past_rounding(problem, solution, stopping.tolerance, again)
-    solution = solve_smooth(stored, start, stopping)
+    if isinstance(problem.loss, Squared):
+        return solve_squares(problem, stopping, start)
+    return on_reduced_design(
+        problem, stopping, start, _piecewise if problem.is_piecewise else _smooth
+    )
+
+
+def _piecewise(
+    problem: Problem, stored: Problem, stopping: Stopping, start: WarmStart | None
+) -> Solution:
+    solution = certify(problem, solve_piecewise(stored, stopping, start), stopping.tolerance)
+    if is_final(solution, stopping) or not problem.penalty.is_separable:
+        return solution
+    again = partial(solve_piecewise, stopping=stopping, start=None)
+    return past_rounding(problem, solution, stopping.tolerance, again)
+
+
+def _smooth(
+    problem: Problem, stored: Problem, stopping: Stopping, start: WarmStart | None
+) -> Solution:
+    solution = solve_smooth(stored, stopping, start)
     if separation := _free_separation(stored):
         certificate = replace(solution.certificate, converged=False)
         solution = solution._replace(certificate=certificate, separation=separation)
@@ -48,16 +49,16 @@ def solve(problem: Problem, start: Floats | None, stopping: Stopping) -> Solutio
 def _free_separation(problem: Problem) -> Separation | None:
     """Among the features that a partial penalty, or bounds on one side, leave free to run off."""
     penalty, n_features = problem.penalty, problem.design.n_features
-    if penalty.is_absent or not hasattr(problem.loss, "margins"):
+    if penalty.is_absent or not (penalty.is_separable and has_margins(problem.loss)):
         return None
-    free = np.flatnonzero((penalty.l1[:n_features] == 0) & (penalty.l2[:n_features] == 0))
+    free = np.flatnonzero(~penalty.penalised[:n_features])
     while len(free):
         part, kept = problem.on_features(free)
         if not problem.has_free_intercept and part.design.intercept:
             return None
-        low, high = (each[:, None] for each in part.penalty.bounds)
-        part = replace(part, penalty=Penalty.uniform(0.0, 0.0, len(kept)))
-        found = solve_smooth(part, None, Stopping(1e-6, 200)).separation
+        low, high = (each[:, None] for each in part.elastic_net.bounds)
+        part = replace(part, penalty=ElasticNetPenalty.uniform(0.0, 0.0, len(kept)))
+        found = solve_smooth(part, Stopping(1e-6, 200), None).separation
         if found is None:
             return None
         push = found.direction * part.design.statistics.max_abs[:, None]

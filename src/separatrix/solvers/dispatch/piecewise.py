@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 
 from separatrix.design.compress import compress
-from separatrix.design.sparse import SparseDesign
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.dispatch import smooth
 from separatrix.solvers.dual_ascent import dual_ascent
 from separatrix.solvers.duality import needs_proof, primal, with_proof
 from separatrix.solvers.linalg.row_space import in_row_space
-from separatrix.solvers.problem import Problem, Solution, Stopping
+from separatrix.solvers.problem import Problem, Solution, Stopping, WarmStart
 from separatrix.solvers.svm.as_kernel import solve_as_kernel
 from separatrix.solvers.svm.interior_point import interior_point
 from separatrix.solvers.svm.multipliers import method_of_multipliers, soften
@@ -27,20 +26,23 @@ _NEWTON_STEPS = 40  # beyond these it is finding the kinks one by one
 _LARGEST_BAND_ENTRIES = 3e7
 
 
-def solve_piecewise(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
-    """The solution has its slopes."""
-    loss = problem.piecewise_loss
-    if not isinstance(loss, Slack) or loss.one_sided:
-        return _route(problem, stopping, start if loss.softness else None)
-    return solve_in_units(problem, loss, stopping, _route)
+def solve_piecewise(problem: Problem, stopping: Stopping, start: WarmStart | None) -> Solution:
+    """Return the solution with its slopes."""
+    if isinstance(loss := problem.loss, Slack) and loss.is_residual and not problem.is_partitioned:
+        return solve_in_units(problem, loss, stopping, _route_cold)
+    return _route(problem, stopping, start)
 
 
-def _route(problem: Problem, stopping: Stopping, start: Floats | None = None) -> Solution:
+def _route_cold(problem: Problem, _: Floats | None, stopping: Stopping) -> Solution:
+    return _route(problem, stopping, None)
+
+
+def _route(problem: Problem, stopping: Stopping, start: WarmStart | None) -> Solution:
     if not problem.is_partitioned and (solution := _by_kernel(problem, stopping)):
         return solution
-    coef = problem.constant_model()
-    if problem.penalty.is_smooth and smooth.is_wide(problem):
-        return in_row_space(problem, coef, stopping, lambda small, _, goal: _route(small, goal))
+    if smooth.is_wide(problem):
+        state = start.state if start else None
+        return in_row_space(problem, problem.constant_model(), stopping, _route_cold, state)
     last: Solution | None = None
     methods = _by_dual_ascent, partial(_by_newton, start=start), _by_interior_point, _by_multipliers
     for method in methods:
@@ -58,12 +60,13 @@ def _route(problem: Problem, stopping: Stopping, start: Floats | None = None) ->
 
 def _interior_price(problem: Problem) -> float:
     """In products with the Hessian."""
-    if problem.is_partitioned:  # it keeps several numbers for each row
+    is_expressible = problem.penalty.is_separable and problem.piecewise_loss.has_pieces
+    if problem.is_partitioned or not is_expressible:  # It keeps several numbers for each row.
         return np.inf
     n_rows, outputs = problem.design.n_rows, problem.loss.outputs
     rows = _band(problem) or n_rows
     # On dense X and a kinked loss, iterating is slower than even a larger factor.
-    is_dear = not (isinstance(problem.design, SparseDesign) or problem.piecewise_loss.softness)
+    is_dear = not (problem.design.is_sparse or problem.piecewise_loss.softness)
     largest = smooth.LARGEST_FACTOR * (5 / 3 if is_dear and outputs == 1 else 1)
     return _INTERIOR_STEPS * (3 + smooth.factor_price(problem, rows, outputs, largest))
 
@@ -71,11 +74,11 @@ def _interior_price(problem: Problem) -> float:
 def _by_kernel(problem: Problem, stopping: Stopping) -> Solution | None:
     """With few rows, Python's share of each step outweighs the arithmetic of other methods."""
     design, loss = problem.design, problem.loss
-    if not (isinstance(loss, Slack) and problem.penalty.is_smooth):
+    if not (isinstance(loss, Slack) and problem.l2_strength):
         return None
     if not problem.has_free_intercept and (loss.epsilon or loss.softness or design.n_rows > 300):
         return None
-    n_rows, is_text = design.n_rows, isinstance(design, SparseDesign) and design.width > 1000
+    n_rows, is_text = design.n_rows, design.is_sparse and design.width > 1000
     if n_rows > (250 if loss.softness else 1000) or is_text or n_rows**2 * design.width > 2e9:
         return None
     if stopping.max_iterations < _INTERIOR_STEPS:
@@ -84,17 +87,16 @@ def _by_kernel(problem: Problem, stopping: Stopping) -> Solution | None:
 
 
 def _by_dual_ascent(problem: Problem, last: Solution | None, stopping: Stopping) -> Solution | None:
-    design, is_soft = problem.design, problem.piecewise_loss.softness > 0
-    if not problem.penalty.is_smooth or problem.is_partitioned:
+    if not problem.l2_strength or problem.is_partitioned:
         return None
     patience = min(_interior_price(problem), _MULTIPLIER_PRODUCTS)
-    if is_soft:
-        if not (isinstance(design, SparseDesign) and smooth.has_dual_shape(problem, design)):
+    if problem.piecewise_loss.softness:
+        if not smooth.has_dual_shape(problem):
             return None
         patience = min(patience, 4 * smooth.DUAL_PATIENCE)
     elif patience < _FEWEST_DUAL_ROUNDS:
         return None
-    design = design if isinstance(design, SparseDesign) else compress(design)
+    design = compress(problem.design)
     if not design.squared_lengths.any():
         return None
     stopping = stopping._replace(max_iterations=stopping.max_iterations // 2)
@@ -102,7 +104,7 @@ def _by_dual_ascent(problem: Problem, last: Solution | None, stopping: Stopping)
 
 
 def _by_newton(
-    problem: Problem, last: Solution | None, stopping: Stopping, start: Floats | None
+    problem: Problem, last: Solution | None, stopping: Stopping, start: WarmStart | None
 ) -> Solution | None:
     """Its own estimate can miss a row that is about to leave the margin, so a proof is sought."""
     if not problem.piecewise_loss.softness:
@@ -110,13 +112,11 @@ def _by_newton(
     can_factorise = _interior_price(problem) < np.inf
     if can_factorise or problem.penalty.is_smooth:
         stopping = stopping._replace(max_iterations=min(stopping.max_iterations, _NEWTON_STEPS))
-    coef, start = problem.constant_model(), start if last is None else last.coef
-    if last is None and start is not None and (resumed := smooth.resume(problem, stopping)):
-        solution = resumed
-    elif start is not None:
-        solution = smooth.solve_from(problem, smooth.better_start(problem, start, coef), stopping)
-    else:
-        solution = smooth.solve_cold(problem, coef, stopping)
+    start = start if last is None else WarmStart(last.coef)
+    solution = start and smooth.solve_warm(problem, stopping, start)
+    solution = solution or smooth.solve_cold(problem, problem.constant_model(), stopping)
+    if not problem.penalty.is_separable:  # There is no conjugate to prove a gap with.
+        return solution._replace(slopes=primal(problem, solution.coef)[1])
     solution, estimate = with_proof(problem, solution, stopping.tolerance), solution.certificate
     if solution.certificate.converged or not estimate.converged:
         return solution
@@ -179,11 +179,10 @@ def _by_multipliers(problem: Problem, last: Solution | None, stopping: Stopping)
         squares, 100 * np.quantile(squares, 0.99)
     )  # a few large columns do no harm
     if problem.penalty.is_smooth:
-        stiffness = squares.sum() / (n_rows * problem.penalty.l2[0, 0])
+        stiffness = squares.sum() / (n_rows * problem.penalty.hessian_diagonal[0, 0])
     else:
-        stiffness = (
-            np.sqrt(squares.mean() * problem.weights.sum() / n_rows) / problem.penalty.l1[0, 0]
-        )
+        l1 = problem.penalty.nonsmooth_value(np.eye(len(coef), 1))
+        stiffness = np.sqrt(squares.mean() * problem.weights.sum() / n_rows) / l1
     softness = max(1.0, stiffness / 10)
     if last is not None and last.slopes is not None and last.certificate.gap < 0.9:
         coef, slopes = last.coef, last.slopes

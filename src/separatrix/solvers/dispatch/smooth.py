@@ -1,29 +1,28 @@
 """The route for a smooth loss, and the costs that steer it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from separatrix.design.compress import MOSTLY_ZEROS, compress, density
-from separatrix.design.dense import DenseDesign
 from separatrix.design.outer import SECONDS_PER_FLOP, outer_seconds
-from separatrix.design.sparse import SparseDesign
-from separatrix.objective.losses import differentiate_rows
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.objective.loss import has_conjugate, loss_and_slopes
+from separatrix.runtime.arrays import Floats
 from separatrix.runtime.deferred import sampled
-from separatrix.runtime.memory import recall
 from separatrix.solvers.dual_ascent import dual_ascent
 from separatrix.solvers.linalg.hessian import EagerProblem, GrowingSample
-from separatrix.solvers.linalg.row_space import in_row_space
+from separatrix.solvers.linalg.row_space import RowSpace, in_row_space
 from separatrix.solvers.newton import preconditioners
 from separatrix.solvers.newton.cholesky import CholeskyStep, InverseHessian
 from separatrix.solvers.newton.conjugate_gradient import ConjugateGradientStep, Preconditioner
 from separatrix.solvers.newton.line_search import Damping
-from separatrix.solvers.newton.loop import Stepper, last_run, newton
+from separatrix.solvers.newton.loop import NewtonState, Stepper, newton
 from separatrix.solvers.newton.proximal import ProximalStep
-from separatrix.solvers.newton.working_set import working_sets
-from separatrix.solvers.problem import Problem, Solution, Stopping
+from separatrix.solvers.newton.proximal_gradient import ProximalGradientStep
+from separatrix.solvers.newton.working_set import scatter, working_sets
+from separatrix.solvers.problem import Problem, Solution, Stopping, WarmStart
 from separatrix.solvers.sampling import draw
 
 # One factorisation of this size takes about as long as Ctrl-C may wait.
@@ -36,14 +35,12 @@ _FIRST_WORKING_SET = 200
 DUAL_PATIENCE = 80  # rounds: about what starting over with Newton's method costs
 
 
-def solve_smooth(problem: Problem, start: Floats | None, stopping: Stopping) -> Solution:
-    if start is not None and (solution := resume(problem, stopping)):
+def solve_smooth(problem: Problem, stopping: Stopping, start: WarmStart | None) -> Solution:
+    if start and (solution := solve_warm(problem, stopping, start)):
         return solution
     coef = problem.constant_model()
-    if start is not None and (start := better_start(problem, start, coef)) is not coef:
-        return solve_from(problem, start, stopping)
-    if isinstance(design := problem.design, SparseDesign) and _suits_dual(problem, design):
-        solution = dual_ascent(problem, design, stopping, DUAL_PATIENCE)
+    if _suits_dual(problem):
+        solution = dual_ascent(problem, compress(problem.design), stopping, DUAL_PATIENCE)
         if is_final(solution, stopping):
             return solution
         spent = solution.certificate.iterations
@@ -52,15 +49,19 @@ def solve_smooth(problem: Problem, start: Floats | None, stopping: Stopping) -> 
     return solve_cold(problem, coef, stopping)
 
 
-def resume(problem: Problem, stopping: Stopping) -> Solution | None:
-    """Go on from the fit under the last penalty. The first step needs no pass over the rows."""
-    last = last_run(problem)
-    if "point" not in last or problem.is_partitioned:
+def solve_warm(problem: Problem, stopping: Stopping, start: WarmStart) -> Solution | None:
+    """Return the solution from a warm start, or None if the constant model is a better one."""
+    if isinstance(last := start.state, NewtonState) and not problem.is_partitioned:
+        # The last fit's loss and Hessian still hold, so the first step needs no pass over X.
+        stepper = _stepper(problem)
+        if isinstance(stepper, CholeskyStep) and isinstance(last.stepper, CholeskyStep):
+            stepper.inherit(last.stepper)
+        return newton(problem, stepper, problem.penalise(last.coef, last.loss), stopping)
+    constant = problem.constant_model()
+    coef = better_start(problem, start.extrapolated, constant)
+    if coef is constant and not isinstance(start.state, RowSpace):
         return None
-    point, before, stepper = last.pop("point"), last.pop("stepper"), _stepper(problem)
-    if isinstance(stepper, CholeskyStep) and isinstance(before, CholeskyStep):
-        stepper.inherit(before)
-    return newton(problem, stepper, problem.penalise(point.coef, point.loss), stopping)
+    return solve_from(problem, coef, stopping, start.state)
 
 
 def is_final(solution: Solution, stopping: Stopping) -> bool:
@@ -81,17 +82,19 @@ def better_start(problem: Problem, start: Floats, constant: Floats) -> Floats:
     return start if problem.evaluate(start).value < problem.evaluate(constant).value else constant
 
 
-def solve_from(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
+def solve_from(
+    problem: Problem, coef: Floats, stopping: Stopping, state: object = None
+) -> Solution:
     design = problem.design
     is_many = design.n_features > 2 * _FIRST_WORKING_SET and not _is_eager(problem)
-    if not problem.penalty.is_smooth and is_many:
+    if is_many and problem.penalty.is_separable and not problem.penalty.is_smooth:
         most = LARGEST_FACTOR if problem.is_partitioned else design.n_rows
         size = max(_FIRST_WORKING_SET, min(most, design.n_features) // 4)
         return working_sets(
             problem, coef, stopping, partial(_newton, damping=Damping(problem)), size
         )
-    if is_wide(problem) and problem.penalty.is_round(design.n_features):
-        return in_row_space(problem, coef, stopping, _newton)
+    if is_wide(problem):
+        return in_row_space(problem, coef, stopping, _newton, state)
     return _newton(problem, coef, stopping)
 
 
@@ -112,6 +115,8 @@ def _stepper(problem: Problem) -> Stepper:
     design, outputs = problem.design, problem.loss.outputs
     rows = _hessian_rows(problem)
     price = factor_price(problem, rows, outputs)
+    if not (problem.penalty.is_smooth or problem.penalty.is_separable):
+        return ProximalGradientStep(problem)
     if not problem.penalty.is_smooth:
         return ProximalStep(problem, rows, partial(_lasso_matrix_price, problem, rows))
     if _is_cheap(problem, price):
@@ -192,7 +197,7 @@ def _fit_sample(problem: Problem, constant: Floats) -> Floats:
 def _draw_sample(problem: Problem, constant: Floats) -> Problem | None:
     design, outputs = problem.design, problem.loss.outputs
     slopes = np.tile(constant[-1], (design.n_rows, 1))
-    differentiate_rows(problem.loss, problem.y, problem.weights, slopes)
+    loss_and_slopes(problem.loss, problem.y, problem.weights, slopes)
     importance = np.abs(slopes[:, 0]) if outputs == 1 else np.abs(slopes) @ np.ones(outputs)
     importance *= design.statistics.leverage
     rows, multiples = draw(importance, _sample_rows(problem))
@@ -203,7 +208,8 @@ def is_wide(problem: Problem) -> bool:
     n_rows, n_features = problem.design.n_rows, problem.design.n_features
     seconds = n_rows * (n_rows + 100) * n_features * 3 * SECONDS_PER_FLOP
     affordable = min(_LONGEST_QR_SECONDS, 300 * _product_seconds(problem))
-    return n_features >= 1.5 * n_rows and seconds <= affordable and not problem.is_partitioned
+    is_cheap = n_features >= 1.5 * n_rows and seconds <= affordable and not problem.is_partitioned
+    return is_cheap and problem.l2_strength is not None
 
 
 def _has_cheap_factor(problem: Problem) -> bool:
@@ -214,34 +220,42 @@ def _is_cheap(problem: Problem, price: float) -> bool:
     return price <= _CHEAP_FACTOR * (6 if problem.is_partitioned else 1)
 
 
-def in_best_storage(problem: Problem) -> Problem:
+def on_reduced_design(
+    problem: Problem,
+    stopping: Stopping,
+    start: WarmStart | None,
+    solve: Callable[[Problem, Problem, Stopping, WarmStart | None], Solution],
+) -> Solution:
+    """Set empty columns aside, and give `solve` the problem with its twin in the best storage."""
+    design, penalty = problem.design, problem.penalty
+    # An empty column's coefficient is zero, and would only push the others out of the cache.
+    if penalty.is_separable and design.compact and problem.elastic_net.box is None:
+        part, kept = problem.on_features(*design.compact)
+        expand = partial(scatter, design.width, kept)
+        solution = solve(part, part, stopping.through(expand), start and start.subset(kept))
+        return solution.through(expand)._replace(state=solution.state)
+    stored = replace(problem, design=compress(design)) if _suits_sparse_copy(problem) else problem
+    return solve(problem, stored, stopping, start)
+
+
+def _suits_sparse_copy(problem: Problem) -> bool:
     """Only a solver that makes many passes earns back a sparse copy."""
     design = problem.design
-    if not isinstance(design, DenseDesign) or design.n_rows * design.width < 200_000:
-        return problem
-    is_worth_it = not _has_cheap_factor(problem) and density(design) < MOSTLY_ZEROS
-    return replace(problem, design=recall(compress, design)) if is_worth_it else problem
+    if design.is_sparse or problem.is_partitioned or design.n_rows * design.width < 200_000:
+        return False
+    return not _has_cheap_factor(problem) and density(design) < MOSTLY_ZEROS
 
 
-def without_empty_columns(problem: Problem) -> tuple[Problem, Indices] | None:
-    """Their coefficients are zero, and would only push the others out of the cache."""
+def has_dual_shape(problem: Problem) -> bool:
     design = problem.design
-    if isinstance(design, SparseDesign) and problem.penalty.box is None and design.compact:
-        return problem.on_features(*design.compact)
-    return None
+    if not design.is_sparse or design.n_rows > 3 * design.width:
+        return False
+    return compress(design).entries >= 20_000 and not _has_cheap_factor(problem)
 
 
-def has_dual_shape(problem: Problem, design: SparseDesign) -> bool:
-    is_tall = design.n_rows > 3 * design.width
-    return design.entries >= 20_000 and not is_tall and not _has_cheap_factor(problem)
-
-
-def _suits_dual(problem: Problem, design: SparseDesign) -> bool:
-    l2 = problem.penalty.l2[0, 0]
-    if l2 == 0 or not (
-        has_dual_shape(problem, design) and problem.penalty.is_round(design.n_features)
-    ):
+def _suits_dual(problem: Problem) -> bool:
+    if not (has_conjugate(problem.loss) and has_dual_shape(problem) and problem.l2_strength):
         return False
     # Rounds grow in number with the rows' stiffness, where the primal's grow with its root.
-    stiffness = problem.weights @ design.squared_lengths / (l2 * design.n_rows)
-    return bool(0 < stiffness <= 1000)
+    stiffness = (problem.weights * compress(problem.design).squared_lengths).mean()
+    return bool(0 < stiffness / problem.l2_strength <= 1000)

@@ -1,138 +1,159 @@
 """The route for squared error."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsmr
 
-from separatrix.design import Design, SparseDesign
-from separatrix.design.moments import check_in_range, columns_of, moments, row_products
-from separatrix.objective.penalty import Box, Penalty
+from separatrix.design import Design
+from separatrix.design.moments import columns_of
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.memory import recall
 from separatrix.solvers.certification import FINEST_TOLERANCE, certify
 from separatrix.solvers.dispatch import smooth
 from separatrix.solvers.duality import needs_proof, with_proof
 from separatrix.solvers.linalg.row_space import RowSpace
-from separatrix.solvers.newton.working_set import solve_on
-from separatrix.solvers.problem import AMPLE_ITERATIONS, Problem, Solution, Stopping, worst
-from separatrix.solvers.quadratic.continuation import Steps
+from separatrix.solvers.problem import (
+    AMPLE_ITERATIONS,
+    Certificate,
+    Problem,
+    Solution,
+    Stopping,
+    WarmStart,
+    worst,
+)
 from separatrix.solvers.quadratic.covariance import CovarianceLasso
 from separatrix.solvers.quadratic.direct import Fit, by_columns, by_rows
+from separatrix.solvers.quadratic.products import Products
 from separatrix.solvers.quadratic.uneven import with_even_penalty
+from separatrix.solvers.units import in_units
 
 _LARGEST_DENSE_FACTOR = 6000  # iterating on dense X is slower than a factor even of this size
 _MOST_DENSE_ENTRIES = 3e7  # for a sparse X to be written out
 
 
-def least_squares(problem: Problem, stopping: Stopping) -> tuple[Fit, Floats | None]:
-    """`problem.y` has a column for each target. X's values need not have been checked.
+class _Descent(NamedTuple):
+    """The state of a path that is not solved by one factorisation."""
 
-    Also return, if one was formed, a matrix whose eigenvalues are the centred X's squared singular
-    values. Raise FloatingPointError if X is out of range.
-    """
-    design, penalty = problem.design, problem.penalty
-    is_sparse = isinstance(design, SparseDesign)
-    largest = (
-        smooth.LARGEST_FACTOR if is_sparse or problem.is_partitioned else _LARGEST_DENSE_FACTOR
-    )
-    is_wide = design.n_rows < design.n_features and not problem.is_partitioned
-    fits_dense = not is_sparse or design.n_rows * design.width <= _MOST_DENSE_ENTRIES
-    is_factorable = is_wide and design.n_rows <= largest and fits_dense
-    is_wide = is_wide and penalty.is_round(design.n_features)
-    if is_factorable and penalty.is_smooth and not is_wide:
-        return with_even_penalty(problem, lambda even: least_squares(even, stopping)[0]), None
-    if penalty.is_smooth and not is_wide and design.width <= largest:
-        sums = recall(moments, design, problem.y, problem.weights)
-        check_in_range(design, sums.gram)
-        gram, own = sums.gram, slice(design.n_features)
-        spread = (
-            gram[own, own] - np.outer(gram[own, -1], gram[own, -1] / gram[-1, -1])
-            if design.intercept
-            else gram
-        )
-        return by_columns(problem, sums), spread
-    if is_wide and is_factorable:
-        products = recall(row_products, design, problem.weights)
-        check_in_range(design, products)
-        if found := by_rows(problem, products):
-            return found, products
-        space, small = RowSpace.of(problem)
-        fit, spread = least_squares(small, stopping)
-        redundant = fit.redundant + design.n_features - design.n_rows
-        return Fit(design.to_raw(space.expand(fit.coef)), fit.certificate, redundant), spread
-    if not design.is_in_range():
+    lasso: CovarianceLasso | None  # None once too many columns are in play for it
+
+
+def solve_squares(problem: Problem, stopping: Stopping, start: WarmStart | None) -> Solution:
+    state = start.state if start else None
+    if not (problem.penalty.is_smooth and problem.penalty.is_separable):
+        return _descend(problem, stopping, start)
+    column = replace(problem, y=problem.y[:, None])
+    products = state if isinstance(state, Products) else Products(column)
+    if fit := _factorise(column, products, stopping):
+        return Solution(problem.design.from_raw(fit.coef), fit.certificate, state=products)
+    return _descend(problem, stopping, start)
+
+
+def least_squares(problem: Problem, stopping: Stopping, products: Products | None = None) -> Fit:
+    """Fit every column of `problem.y`. Raise FloatingPointError if X is out of range."""
+    if fit := _factorise(problem, products or Products(problem), stopping):
+        return fit
+    if not problem.design.is_in_range():
         raise FloatingPointError
-    each = (replace(problem, y=y) for y in columns_of(problem.y))
-    solutions = [SquaresPath(one).solve(penalty, stopping) for one in each]
-    coef = np.hstack([solution.coef for solution in solutions])
-    if penalty.is_absent and not problem.is_partitioned:
-        coef = np.column_stack([_shortened(design, column) for column in coef.T])
-    return Fit(design.to_raw(coef), worst([each.certificate for each in solutions])), None
+    solutions = [_descend(replace(problem, y=y), stopping, None) for y in columns_of(problem.y)]
+    coef = problem.design.to_raw(np.hstack([each.coef for each in solutions]))
+    return Fit(coef, worst([each.certificate for each in solutions]))
 
 
-class SquaresPath:
-    """One target's solutions under penalties of one shape, each starting from the last."""
+def _factorise(problem: Problem, products: Products, stopping: Stopping) -> Fit | None:
+    """Return the fit by a direct method, or None if the penalty or the size rules that out."""
+    design = problem.design
+    if not problem.penalty.is_smooth:
+        return None
+    is_dense = not (design.is_sparse or problem.is_partitioned)
+    largest = _LARGEST_DENSE_FACTOR if is_dense else smooth.LARGEST_FACTOR
+    is_wide = design.n_rows < design.n_features and not problem.is_partitioned
+    fits_dense = is_dense or design.n_rows * design.width <= _MOST_DENSE_ENTRIES
+    is_even = problem.l2_strength is not None
+    if is_wide and design.n_rows <= largest and fits_dense:
+        if not is_even:
+            return with_even_penalty(problem, lambda even: least_squares(even, stopping))
+        if fit := by_rows(problem, products.of_rows):
+            return fit._replace(spread=products.of_rows)
+        space = RowSpace.of(problem)
+        fit = least_squares(space.restate(problem), stopping)
+        redundant = fit.redundant + design.n_features - design.n_rows
+        return fit._replace(coef=design.to_raw(space.expand(fit.coef)), redundant=redundant)
+    if (is_wide and is_even) or design.width > largest:
+        return None
+    gram, own = products.of_columns.gram, slice(design.n_features)
+    if design.intercept:
+        gram = gram[own, own] - np.outer(gram[own, -1], gram[own, -1] / gram[-1, -1])
+    return by_columns(problem, products.of_columns)._replace(spread=gram)
 
-    def __init__(self, problem: Problem, start: Floats | None = None, offset: float = 0.0) -> None:
-        """`offset` has been taken from the targets, and will be added to the intercept."""
-        design, self._lasso = problem.design, None
-        is_narrow = design.width <= min(design.n_rows, 500) or design.width <= 50
-        if problem.is_partitioned:
-            is_narrow = design.width <= smooth.LARGEST_FACTOR
-        if is_narrow or not (problem.penalty.is_smooth or problem.is_partitioned):
-            self._lasso = CovarianceLasso(problem, is_narrow, offset)
-        self._problem, self._coef = problem, problem.constant_model()
-        if start is not None and not (
-            problem.is_partitioned and is_narrow
-        ):  # which would cost passes
+
+def _descend(problem: Problem, stopping: Stopping, start: WarmStart | None) -> Solution:
+    """Solve on the Gram matrix of the columns in play, or failing that by Newton's method."""
+    coef = problem.constant_model()
+    if start and isinstance(start.state, _Descent):
+        coef, lasso = start.coef, start.state.lasso
+    else:
+        lasso = _covariance_lasso(problem)
+        if start and not (problem.is_partitioned and lasso):  # The check would cost passes.
             with np.errstate(over="ignore", invalid="ignore"):
-                self._coef = smooth.better_start(problem, start, self._coef)
-
-    def solve(self, penalty: Penalty, stopping: Stopping) -> Solution:
-        solution = self._lasso.solve(penalty, self._coef, stopping) if self._lasso else None
-        if solution is None:
-            self._problem = smooth.in_best_storage(replace(self._problem, penalty=penalty))
-            self._lasso, solution = None, _iterate(self._problem, self._coef, stopping)
-        self._coef = solution.coef
-        return solution
-
-    def follow(self, penalty: Penalty, factors: Floats, stopping: Stopping) -> Steps | None:
-        """The first few of these multiples of the penalty at once, if that comes easily."""
-        if self._lasso is None or stopping.max_iterations < AMPLE_ITERATIONS:
-            return None
-        steps = self._lasso.follow(penalty, factors, self._coef)
-        if steps is None:
-            return None
-        is_proven = np.append(steps.gaps <= max(stopping.tolerance, FINEST_TOLERANCE), False)
-        if not len((steps := steps.first(int(is_proven.argmin()))).gaps):
-            return None
-        self._coef = steps.values[-1, :, None]
-        return steps
+                coef = smooth.better_start(problem, start.coef, coef)
+    if not (solution := lasso and lasso.solve(problem.elastic_net, coef, stopping)):
+        lasso = None
+        solution = smooth.on_reduced_design(problem, stopping, WarmStart(coef), _iterate)
+    if problem.penalty.is_absent and not problem.is_partitioned:
+        solution = solution._replace(coef=_shortened(problem.design, solution.coef[:, 0])[:, None])
+    return solution._replace(state=_Descent(lasso))
 
 
-def _iterate(problem: Problem, coef: Floats, stopping: Stopping) -> Solution:
-    """By the solvers of any smooth loss, which expect targets of about one."""
-    if few := smooth.without_empty_columns(problem):
-        return solve_on(*few, coef, stopping, _iterate)
+def _covariance_lasso(problem: Problem) -> CovarianceLasso | None:
+    design = problem.design
+    if not problem.penalty.is_separable:
+        return None
+    if problem.is_partitioned:
+        return CovarianceLasso(problem, True) if design.width <= smooth.LARGEST_FACTOR else None
+    is_narrow = design.width <= min(design.n_rows, 500) or design.width <= 50
+    return (
+        CovarianceLasso(problem, is_narrow) if is_narrow or not problem.penalty.is_smooth else None
+    )
+
+
+def continue_path(
+    problem: Problem, factors: Floats, stopping: Stopping, start: WarmStart | None
+) -> list[Solution]:
+    """Return the solutions under the first few factors on the penalty that come in one call."""
+    if not (start and isinstance(start.state, _Descent) and start.state.lasso):
+        return []
+    if stopping.max_iterations < AMPLE_ITERATIONS:
+        return []
+    steps = start.state.lasso.follow(problem.elastic_net, factors, start.coef)
+    tolerance, solutions = max(stopping.tolerance, FINEST_TOLERANCE), []
+    for coef, objective, gap, rounds in zip(*steps or (), strict=True):
+        if not gap <= tolerance:
+            break
+        certificate = Certificate(True, float(gap), True, "active-set", int(rounds))
+        solutions.append(
+            Solution(coef[:, None], certificate, objective=abs(objective), state=start.state)
+        )
+    return solutions
+
+
+def _iterate(
+    problem: Problem, stored: Problem, stopping: Stopping, start: WarmStart | None
+) -> Solution:
+    """Solve by the methods for any smooth loss, which expect targets of about one."""
     level = float(problem.constant_model()[-1, 0]) * problem.design.intercept
-    penalty = problem.penalty
     unit = float(np.sqrt(problem.weights @ (problem.y - level) ** 2 / problem.weights.sum())) or 1.0
-    shift = np.zeros(coef.shape)
-    shift[-1] = level
-    box = penalty.box and Box(penalty.box.low / unit, penalty.box.high / unit)
-    scaled = replace(
-        problem, y=(problem.y - level) / unit, penalty=Penalty(penalty.l1 / unit, penalty.l2, box)
+    solution = in_units(
+        stored, level, unit, start.coef if start else None, stopping, _solve_and_prove
     )
-    solution = smooth.solve_smooth(scaled, (coef - shift) / unit, stopping)
-    if (penalty.l1 + penalty.l2)[: problem.design.n_features].all():
-        solution = _prove(scaled, solution, stopping)
-    solution = solution.through(lambda found: penalty.clip(shift + unit * found))
-    slopes = None if solution.slopes is None else solution.slopes * unit
-    objective = solution.objective and solution.objective * unit**2
-    return certify(
-        problem, solution._replace(slopes=slopes, objective=objective), stopping.tolerance
-    )
+    return certify(problem, solution, stopping.tolerance)
+
+
+def _solve_and_prove(problem: Problem, coef: Floats | None, stopping: Stopping) -> Solution:
+    solution = smooth.solve_smooth(problem, stopping, None if coef is None else WarmStart(coef))
+    penalty = problem.penalty
+    can_prove = penalty.is_separable and penalty.penalised[: problem.design.n_features].all()
+    return _prove(problem, solution, stopping) if can_prove else solution
 
 
 def _prove(problem: Problem, solution: Solution, stopping: Stopping) -> Solution:

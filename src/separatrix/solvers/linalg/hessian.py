@@ -58,15 +58,14 @@ def hessian(
 
 
 def add_penalty(problem: Problem, matrix: Floats, basis: Floats | None) -> None:
-    if basis is None:
-        l2 = problem.penalty.l2[:, 0]
-        matrix.flat[:: len(matrix) + 1] += (
-            l2 if len(l2) == len(matrix) else np.resize(l2, len(matrix))
-        )
-        return
-    block = penalty_block(problem, basis)
-    for at in range(0, len(matrix), len(block)):
-        matrix[at : at + len(block), at : at + len(block)] += block
+    block = None if basis is None else problem.penalty.hessian(basis)
+    size = problem.design.width if block is None else len(block)
+    for at in range(0, len(matrix), size):
+        own = matrix[at : at + size, at : at + size]
+        if block is None:
+            problem.penalty.add_hessian(own)
+        else:
+            own += block
 
 
 def loss_hessian(
@@ -95,7 +94,7 @@ def hessian_among(problem: Problem, rows: Indices, curvature: Floats, among: Ind
         matrix = curvature.known[loss_hessian].take(among, 0).take(among, 1)
     else:
         matrix = total(_loss_hessian_among, problem, rows, curvature, among)
-    matrix.flat[:: len(matrix) + 1] += problem.penalty.l2[among % problem.design.width, 0]
+    matrix.flat[:: len(matrix) + 1] += problem.elastic_net.l2[among % problem.design.width, 0]
     return matrix
 
 
@@ -133,11 +132,6 @@ def _loss_hessian_among(
     return matrix
 
 
-def penalty_block(problem: Problem, basis: Floats | None) -> Floats:
-    l2 = problem.penalty.l2
-    return np.diag(l2[:, 0]) if basis is None else basis.T @ (l2 * basis)
-
-
 def _coupling_factors(curvature: Floats) -> Floats:
     """v such that, off its diagonal, a row's Hessian is -v v'."""
     return curvature / np.sqrt(curvature @ np.ones((curvature.shape[1], 1)) + 1e-300)
@@ -166,7 +160,9 @@ class GrowingSample:
         if self._problem.is_partitioned:
             self.drawn = size
             return sample_curvature(self._problem, point.curvature, size, self._draws)
-        if self._last_gap > 0.01 * point.value:  # far off, the model errs more than a sample does
+        if (
+            self._last_gap > 0.01 * point.magnitude
+        ):  # far off, the model errs more than a sample does
             size = min(size, max(size // 3, 8 * self._problem.size, 1500))
         rows, curvature = sample_curvature(self._problem, point.curvature, size, self._draws)
         is_exact = self._problem.is_piecewise and (curvature == point.curvature[rows]).all()
@@ -178,7 +174,7 @@ class GrowingSample:
 
     def may_have_missed(self, point: Point, direction: Floats) -> bool:
         """Near the optimum, a long step means that some column's only rows were not drawn."""
-        if self.is_whole or self._last_gap > 0.01 * point.value:
+        if self.is_whole or self._last_gap > 0.01 * point.magnitude:
             return False
         return bool(
             (np.abs(direction) * self._problem.design.statistics.max_abs[:, None]).max() > 30
@@ -190,7 +186,7 @@ class GrowingSample:
         A row that stands for many can overstate the curvature, and understate the gap, by as much.
         """
         damping = max(1.0, self._problem.design.n_rows / self.drawn)
-        if 0.1 * self._last_gap < promised < 1e-3 * point.value:
+        if 0.1 * self._last_gap < promised < 1e-3 * point.magnitude:
             self.grow()
         self._last_gap = promised
         return promised * damping
@@ -210,7 +206,7 @@ class EagerProblem(Problem):
             return *found[:2], loss_hessian(own, rows, drawn, None)
 
         found = each(differentiate, self)
-        point = Point(coef, 0.0, coef, found[2], None)
+        point = Point(coef, 0.0, coef, found[2])
         rows, drawn = self.sample.draw(point)
         value, gradient, drawn.known[loss_hessian] = total(sums, self, found, rows, drawn)
         return self.penalise(coef, (value, gradient, point.curvature))

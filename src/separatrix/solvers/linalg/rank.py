@@ -79,7 +79,7 @@ def _rank(problem: Problem, basis: Floats, redundant: Floats, lengths: Floats) -
     design, blur = problem.design, 1e-10
     if np.linalg.norm(_single_rounding(design, lengths[:, 0])[:, None] * basis) >= 1:
         # The columns' errors are independent, so they add in squares.
-        noise = input_rounding(design, problem.weights) * problem.penalty.is_loose
+        noise = input_rounding(design, problem.weights) * problem.penalty.is_free
         _, shares, turn = np.linalg.svd(noise[:, None] * basis, full_matrices=False)
         turned, is_noise = basis @ turn.T, shares >= 1
         if is_noise.any():

@@ -15,7 +15,6 @@ from scipy.linalg.lapack import dgemqrt, dgeqrt, dtrtrs
 from separatrix.design import Design, make_design
 from separatrix.design.moments import plain_row_products
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.memory import recall
 from separatrix.solvers.duality import with_proof
 from separatrix.solvers.linalg.factors import WELL_CONDITIONED, factorise_with_condition
 from separatrix.solvers.linalg.rank import (
@@ -37,14 +36,18 @@ class RowSpace(ABC):
         self._design = make_design(rotated, design.intercept)
 
     @staticmethod
-    def of(problem: Problem) -> tuple["RowSpace", Problem]:
-        """The space, and the problem in it. The features must share one L2 strength."""
-        space = recall(_by_products, problem.design) if problem.penalty.l2[0, 0] > 0 else None
-        is_free, is_penalised = problem.has_free_intercept, bool(problem.penalty.l2[0, 0] > 0)
+    def of(problem: Problem, state: object = None) -> "RowSpace":
+        """Return the space of a problem with a plain L2 penalty: `state`, if that is one."""
+        design, is_penalised = problem.design, bool(problem.l2_strength)
+        if is_penalised and isinstance(state, RowSpace):
+            return state
+        if is_penalised and (space := _by_products(design)):
+            return space
         is_rounded = not is_penalised and _is_rounded(problem)
-        space = space or recall(_orthogonal, problem.design, is_free, is_penalised, is_rounded)
-        penalty = problem.penalty.subset(space._kept)
-        return space, replace(problem, design=space._design, penalty=penalty)
+        return _orthogonal(design, problem.has_free_intercept, is_penalised, is_rounded)
+
+    def restate(self, problem: Problem) -> Problem:
+        return replace(problem, design=self._design, penalty=problem.elastic_net.subset(self._kept))
 
     @abstractmethod
     def reduce(self, coef: Floats) -> Floats: ...
@@ -176,13 +179,16 @@ def graded_axes(rows: Floats) -> tuple[Floats, Floats]:
     return axes[np.argsort(order)], triangle.T[np.argsort(pivots)]
 
 
-def in_row_space(problem: Problem, coef: Floats, stopping: Stopping, solve: Solver) -> Solution:
-    space, small = RowSpace.of(problem)
-    solution = solve(small, space.reduce(coef), stopping.through(space.expand))
-    solution = solution.through(space.expand)
+def in_row_space(
+    problem: Problem, coef: Floats, stopping: Stopping, solve: Solver, state: object = None
+) -> Solution:
+    """Solve in the rows' space, which becomes the solution's state."""
+    space = RowSpace.of(problem, state)
+    solution = solve(space.restate(problem), space.reduce(coef), stopping.through(space.expand))
+    solution = solution.through(space.expand)._replace(state=space)
     if not solution.certificate.proven:
         return solution
     # The rotation has its own rounding, so the bound is taken again on X itself.
     restated = with_proof(problem, solution, stopping.tolerance)
     gap = max(restated.certificate.gap, solution.certificate.gap)
-    return restated._replace(certificate=replace(solution.certificate, gap=gap))
+    return restated._replace(certificate=replace(solution.certificate, gap=gap), state=space)

@@ -9,14 +9,12 @@ import numpy as np
 from separatrix.objective.softmax import own_curvature, total_curvature
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.deferred import sampled
-from separatrix.runtime.memory import is_remembering
 from separatrix.solvers.linalg.factors import factorise, factorise_damped, solve
 from separatrix.solvers.linalg.hessian import (
     GrowingSample,
     add_penalty,
     as_blocks,
     loss_hessian,
-    penalty_block,
 )
 from separatrix.solvers.linalg.rank import Rank, find_rank, may_be_rounding
 from separatrix.solvers.linalg.whitening import whiten
@@ -79,9 +77,7 @@ class InverseHessian:
         else:
             rows, curvature = self._sample.draw(point)
             matrix = loss_hessian(problem, rows, curvature, self._basis)
-        self._bare = (
-            (matrix.copy(), curvature) if self._basis is None and is_remembering() else None
-        )
+        self._bare = (matrix.copy(), curvature) if self._basis is None else None
         add_penalty(problem, matrix, self._basis)
         if self.rank is not None:
             # Along a separating direction only rounding noise is left, which must not be followed.
@@ -92,7 +88,7 @@ class InverseHessian:
         reference = (np.ones(len(own)) @ own).argmax()
         self._others = np.flatnonzero(np.arange(outputs) != reference)
         blocks = as_blocks(matrix, outputs).take(self._others, 0).take(self._others, 2)
-        blocks -= penalty_block(problem, self._basis)[:, None, :] / outputs
+        blocks -= problem.penalty.hessian(self._basis)[:, None, :] / outputs
         return blocks.reshape(len(blocks) * blocks.shape[1], -1)
 
     def __call__(self, right: Floats) -> Floats:

@@ -56,12 +56,12 @@ def conjugate_gradients(
     return solution, most_products
 
 
-def hessian_product(design: Design, curvature: Floats, l2: Floats) -> Operator:
+def hessian_product(design: Design, curvature: Floats, penalty: Operator) -> Operator:
     rows = design.all_rows
     if design.deferred is None and not curvature.all():
         rows = curved_rows(curvature)
         curvature = curvature if len(rows) == len(curvature) else curvature[rows]
-    return lambda v: design.curvature_product(curvature, rows, v) + l2 * v
+    return lambda v: design.curvature_product(curvature, rows, v) + penalty(v)
 
 
 class ConjugateGradientStep:
@@ -86,8 +86,9 @@ class ConjugateGradientStep:
             self._precondition, self._since_built = kinds[0].build(point), 0
         patience = int(min(_MOST_PRODUCTS, 20 + kinds[1].price if len(kinds) > 1 else np.inf))
         accuracy = 0.03 if self._last_gap > 1e-3 else 0.003
+        design, penalty = self._problem.design, self._problem.penalty
         direction, used = conjugate_gradients(
-            hessian_product(self._problem.design, point.curvature, self._problem.penalty.l2),
+            hessian_product(design, point.curvature, penalty.hessian_product),
             self._centred,
             -point.gradient,
             accuracy,
@@ -97,7 +98,7 @@ class ConjugateGradientStep:
         self._since_built += used
         self._on_this_kind += used
         promised = -float(np.vdot(point.gradient, direction)) / 2
-        self._last_gap = promised / (point.value + 1e-300)
+        self._last_gap = promised / (point.magnitude + 1e-300)
         # The promise is a lower bound on the exact step's, and a weak one if the solve fell short.
         return Step(direction, promised * (3 if used < patience else 1e3))
 

@@ -21,15 +21,15 @@ def search(
     penalty = problem.penalty
     slope = float(np.vdot(start.gradient, direction))
     if not penalty.is_smooth:
-        slope += penalty.kinked_change(start.coef, start.coef + direction)
+        slope += penalty.nonsmooth_change(start.coef, start.coef + direction)
     length = 1.0
     for attempt in range(60):
         point = problem.evaluate(start.coef + length * direction)
         rise = point.value - start.value
-        if rise <= 1e-4 * length * slope + ROUNDING * start.value:
+        if rise <= 1e-4 * length * slope + ROUNDING * start.magnitude:
             break
         # Huge terms that cancel in the scores blur the objective sooner than its slope.
-        is_blurred = penalty.is_smooth and abs(rise) <= 1e-7 * start.value
+        is_blurred = penalty.is_smooth and abs(rise) <= 1e-7 * start.magnitude
         if is_blurred and abs(np.vdot(point.gradient, direction)) <= -0.3 * slope:
             break
         if attempt == 0 and problem.is_piecewise and penalty.is_smooth:
@@ -53,8 +53,8 @@ def search(
 def _lowest_along(problem: Problem, coef: Floats, direction: Floats) -> float:
     """No parabola fits a line that crosses kinks, but its scores alone give its slope."""
     scores, changes = (problem.design.multiply(each) for each in (coef, direction))
-    pull = problem.penalty.l2 * direction
-    rise, bend = np.vdot(pull, coef), np.vdot(pull, direction)
+    product = problem.penalty.hessian_product(direction)
+    rise, bend = np.vdot(product, coef), np.vdot(product, direction)
 
     def loss_slope(own: Problem, scores: Floats, changes: Floats, length: float) -> float:
         slopes = own.design.respond(own.loss, own.y, own.weights, scores + length * changes)[1]

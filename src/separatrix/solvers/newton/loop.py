@@ -7,13 +7,12 @@ rare flag can be far from its optimum and add almost nothing to the gap.
 """
 
 import math
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from separatrix.objective.losses import Squared
+from separatrix.objective.loss import has_margins, is_residual
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.memory import notes
 from separatrix.solvers.newton.line_search import ROUNDING, Damping, search
 from separatrix.solvers.newton.separation import (
     complete_separation,
@@ -46,12 +45,12 @@ class _ConvergenceTest:
         self._estimates: list[float] = []
         self._polishing = 0.0
         # An exact fit with no penalty has no objective to measure a gap by.
-        may_vanish = isinstance(problem.loss, Squared) and problem.penalty.is_costless
+        may_vanish = is_residual(problem.loss) and problem.penalty.is_costless
         self._least_value = 1e-12 * problem.weights.sum() if may_vanish else 1e-300
         self.gap = self.movement = math.inf
 
     def consider(self, point: Point, step: Step) -> None:
-        self.gap = estimate = abs(step.gap) / max(point.value, self._least_value)
+        self.gap = estimate = abs(step.gap) / max(point.magnitude, self._least_value)
         self.movement = float((np.abs(step.direction) * self._reach).max())
         self._estimates.append(estimate)
         if len(self._estimates) > 2 * _RATE_WINDOW and estimate > ROUNDING:
@@ -77,10 +76,12 @@ class _ConvergenceTest:
         return self._design.multiply(coef)
 
 
-def last_run(problem: Problem) -> dict[str, Any]:
-    """In a search, the last point and the stepper of this loss's fit under the last penalty."""
-    runs = notes(last_run, problem.design, problem.weights, problem.loss)
-    return runs.setdefault(id(problem.y), {"y": problem.y})  # which keeps the id from being reused
+class NewtonState(NamedTuple):
+    """The end of a converged run, from which a run under another penalty can go on."""
+
+    loss: tuple[float, Floats, Floats]  # as in `Point`
+    coef: Floats
+    stepper: Stepper
 
 
 def newton(
@@ -91,13 +92,12 @@ def newton(
     damping: Damping | None = None,
 ) -> Solution:
     judge, damping = _ConvergenceTest(problem, stopping.tolerance), damping or Damping(problem)
-    unbounded, iterations = problem.penalty.is_absent and hasattr(problem.loss, "margins"), 0
+    unbounded, iterations = problem.penalty.is_absent and has_margins(problem.loss), 0
 
     def finish(coef: Floats, converged: bool) -> Solution:
-        if converged:
-            last_run(problem).update(point=point, stepper=stepper)
+        state = NewtonState(point.loss, point.coef, stepper) if converged and point.loss else None
         certificate = Certificate(converged, judge.gap, False, stepper.name, iterations)
-        return Solution(coef, certificate, objective=point.value)
+        return Solution(coef, certificate, objective=point.value, state=state)
 
     while True:
         if unbounded and (found := complete_separation(problem, point, stopping.tolerance)):

@@ -15,7 +15,7 @@ from separatrix.solvers.problem import Point, Problem
 def diagonal(problem: Problem, point: Point) -> Operator:
     """The Hessian's diagonal, after centring the columns, which frees them from the intercept."""
     design, own = problem.design, own_curvature(point.curvature)
-    squares = design.column_sums(own, squared=True) + problem.penalty.l2
+    squares = design.column_sums(own, squared=True) + problem.penalty.hessian_diagonal
     if not design.intercept:
         scale = _reciprocal(squares)
         return lambda residual: scale * residual

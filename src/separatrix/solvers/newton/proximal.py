@@ -4,11 +4,12 @@ Flat vectors here go output by output.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from separatrix.design.columns import Columns, ColumnTracker
-from separatrix.objective.penalty import Box
+from separatrix.objective.elastic_net import Box
 from separatrix.objective.softmax import own_curvature
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.lazy import lazy
@@ -28,12 +29,12 @@ class ProductQuadratic:
 
     def __init__(self, problem: Problem, columns: Columns, point: Point, patience: int) -> None:
         self._columns, self._point, self._patience = columns, point, patience
-        outputs, penalty = problem.loss.outputs, problem.penalty
+        outputs, penalty = problem.loss.outputs, problem.elastic_net
         squares = problem.design.column_sums(own_curvature(point.curvature), squared=True)
         # Where a column's rows are all flat, the model would send it far off: hold it back.
         needed = (np.abs(point.gradient) - penalty.l1) * problem.design.statistics.max_abs[:, None]
         l2 = np.maximum(penalty.l2, needed / _LONGEST_MOVEMENT - squares)
-        self._product = hessian_product(problem.design, point.curvature, l2)
+        self._product = hessian_product(problem.design, point.curvature, partial(np.multiply, l2))
         self._l2 = l2.ravel("F")
         self.diagonal = squares.ravel("F") + self._l2
         # Short columns are cheap to visit, and the likeliest to be nearly collinear.
@@ -79,10 +80,10 @@ class ProximalStep:
         """The Hessian of so many coefficients is written out once products have cost its price."""
         self._problem, self._matrix_price, self._products = problem, matrix_price, 0
         self.sample = GrowingSample(problem, sample_size)
-        self._l1 = np.tile(problem.penalty.l1[:, 0], problem.loss.outputs)
-        box = problem.penalty.bounds
+        self._l1 = np.tile(problem.elastic_net.l1[:, 0], problem.loss.outputs)
+        box = problem.elastic_net.bounds
         self._box = Box(*(np.tile(each, problem.loss.outputs) for each in box))
-        self._can_shift = (problem.penalty.l2 == 0) & (np.isinf(box.low) & np.isinf(box.high))[
+        self._can_shift = (problem.elastic_net.l2 == 0) & (np.isinf(box.low) & np.isinf(box.high))[
             :, None
         ]
 
@@ -133,7 +134,7 @@ class ProximalStep:
         # Far from the optimum, the model is not worth solving well.
         settled = any(
             lasso.improve()
-            <= lasso.decrease * (0.1 if lasso.decrease > 1e-3 * point.value else 1e-3)
+            <= lasso.decrease * (0.1 if lasso.decrease > 1e-3 * point.magnitude else 1e-3)
             for _ in range(_MOST_ROUNDS)
         )
         change = np.zeros_like(start)

@@ -7,6 +7,7 @@ along it for ever. Newton's steps converge to such a direction, so they only nee
 import numpy as np
 
 from separatrix.design import Design
+from separatrix.objective.loss import has_margins
 from separatrix.objective.softmax import own_curvature
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.deferred import each, sampled, total
@@ -110,4 +111,5 @@ def _signs(design: Design) -> Array:
 
 
 def _margins(problem: Problem, scores: Floats) -> Floats:
+    assert has_margins(problem.loss)
     return problem.loss.margins(problem.y, scores)[problem.weights > 0]

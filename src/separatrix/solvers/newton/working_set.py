@@ -5,6 +5,7 @@ the whole gradient. The answer stands once no feature left out pulls harder than
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,7 @@ def working_sets(
     chosen = np.zeros(n_features, bool)
     solution, iterations, was_final = None, 0, False
     while True:
-        violation = problem.penalty.violation(problem.evaluate(coef).gradient)[:n_features]
+        violation = problem.elastic_net.violation(problem.evaluate(coef).gradient)[:n_features]
         in_use = coef[:n_features].any(axis=1)
         knocking, used = int(((violation > 1) & ~chosen).sum()), int(in_use.sum())
         if solution is not None and was_final and not knocking:
@@ -45,7 +46,8 @@ def working_sets(
         goal = stopping.after(iterations)
         if not was_final:
             goal = goal._replace(tolerance=1e-2, max_iterations=min(2, goal.max_iterations))
-        solution = solve_on(part, places, coef, goal, solve).after(iterations)
+        expand = partial(scatter, len(coef), places)
+        solution = solve(part, coef[places], goal.through(expand)).through(expand).after(iterations)
         coef, iterations = solution.coef, solution.certificate.iterations
 
 
@@ -60,12 +62,8 @@ def _largest(values: Floats, count: int) -> Indices:
     return np.sort(candidates) if len(candidates) else np.array([values.argmax()])
 
 
-def solve_on(
-    part: Problem, kept: Indices, coef: Floats, stopping: Stopping, solve: Solver
-) -> Solution:
-    def expand(few: Floats) -> Floats:
-        whole = np.zeros(coef.shape)
-        whole[kept] = few
-        return whole
-
-    return solve(part, coef[kept], stopping.through(expand)).through(expand)
+def scatter(width: int, kept: Indices, few: Floats) -> Floats:
+    """Return coefficients for every column, given those of the kept ones."""
+    whole = np.zeros((width, few.shape[1]))
+    whole[kept] = few
+    return whole

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from separatrix.objective.penalty import Box, soft_threshold
+from separatrix.objective.elastic_net import Box, soft_threshold
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel, record
 from separatrix.solvers.linalg.factors import factorise_damped, remove, substitute

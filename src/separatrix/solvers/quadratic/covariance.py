@@ -7,9 +7,8 @@ columns themselves finish it.
 
 import numpy as np
 
-from separatrix.design import DenseDesign
 from separatrix.design.moments import moments, triangle
-from separatrix.objective.penalty import Penalty
+from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.runtime.precision import roundoff
@@ -39,8 +38,7 @@ _BLUR = 1e-14  # an objective from the Gram matrix cancels down to this share of
 class CovarianceLasso:
     """Any intercept must be free. It is eliminated by centring."""
 
-    def __init__(self, problem: Problem, takes_all: bool, offset: float = 0.0) -> None:
-        """`offset` has been taken from the targets, and will be added to the intercept."""
+    def __init__(self, problem: Problem, takes_all: bool) -> None:
         self._design, self._weights, design = problem.design, problem.weights, problem.design
         self._takes_all, mass, own = takes_all, problem.weights.sum(), slice(design.n_features)
         self._level = 0.0
@@ -51,7 +49,7 @@ class CovarianceLasso:
         self._features: Indices = np.empty(0, np.intp)
         self._gram, self._cross, self._means = np.empty((0, 0)), np.empty(0), np.empty(0)
         self._passes = 0
-        self._is_small = design.pass_seconds(1) < 1e-3 and isinstance(design, DenseDesign)
+        self._is_small = design.pass_seconds(1) < 1e-3 and not design.is_sparse
         if takes_all:
             gram, cross, (squares,) = moments(design, centred, problem.weights)
             rest = cross[-1, 0] / mass * design.intercept  # what the level's rounding left
@@ -68,7 +66,7 @@ class CovarianceLasso:
             self._columns = np.empty((0, design.n_rows))  # centred, and scaled by the roots
             lengths = np.sqrt(design.column_sums(problem.weights[:, None], squared=True)[own, 0])
         offsets = mass**0.5 * (0 * lengths if design.centre is None else np.abs(design.centre))
-        level = mass**0.5 * abs(self._level + offset) * (squares > 0)
+        level = mass**0.5 * abs(self._level + problem.y_offset) * (squares > 0)
         self._scales = Scales(lengths, offsets, squares**0.5, level, design.n_rows + design.width)
 
     @lazy
@@ -76,7 +74,9 @@ class CovarianceLasso:
         """While it stays in cache, BLAS passes over a copy faster than the design's tiles do."""
         return self._design.dense_rows(self._design.all_rows, np.ones(self._design.n_rows))
 
-    def solve(self, penalty: Penalty, coef: Floats, stopping: Stopping) -> Solution | None:
+    def solve(
+        self, penalty: ElasticNetPenalty, coef: Floats, stopping: Stopping
+    ) -> Solution | None:
         """None if too many columns come into play."""
         values, rounds, is_blurred = coef[self._features, 0], 0, False
         newcomers, tolerance = self._features[:0], max(stopping.tolerance, FINEST_TOLERANCE)
@@ -114,7 +114,7 @@ class CovarianceLasso:
         certificate = gaps.judge(Certificate(False, 1.0, True, "active-set", rounds), tolerance)
         return Solution(coef, certificate, objective=objective)
 
-    def follow(self, penalty: Penalty, factors: Floats, coef: Floats) -> Steps | None:
+    def follow(self, penalty: ElasticNetPenalty, factors: Floats, coef: Floats) -> Steps | None:
         """Whole coefficients and objectives, for the first few of these factors on the penalty."""
         n_features, factors = self._design.n_features, factors[factors > 0]
         if penalty.box or not penalty.l1[:n_features].all() or not len(self._features):
@@ -154,7 +154,7 @@ class CovarianceLasso:
         return Scales(scales.columns[features], scales.raw_columns[features], *scales[2:])
 
     def _by_gram(
-        self, penalty: Penalty, values: Floats, stopping: Stopping
+        self, penalty: ElasticNetPenalty, values: Floats, stopping: Stopping
     ) -> tuple[Floats, float, Gaps, int]:
         """Return the values, their objective, their gaps, and the rounds taken."""
         scales, l1, l2, rounds, idle = self._in_play(), penalty.l1[:, 0], penalty.l2[:, 0], 0, 0
@@ -189,7 +189,7 @@ class CovarianceLasso:
                 estimate = gap_by_curvature(*fit, self._gram, (values != 0) | (pulls > 0))
         return values, objective, Gaps(bound, estimate), rounds
 
-    def _may_fit_rounding(self, penalty: Penalty) -> bool:
+    def _may_fit_rounding(self, penalty: ElasticNetPenalty) -> bool:
         if not penalty.is_costless:
             return False
         squares = np.append(self._scales.columns**2, [self._weights.sum()] * self._design.intercept)
@@ -204,7 +204,7 @@ class CovarianceLasso:
         return found[:, :-1], found[:, -1]
 
     def _by_columns(
-        self, penalty: Penalty, values: Floats
+        self, penalty: ElasticNetPenalty, values: Floats
     ) -> tuple[Floats, float, Gaps, Residuals]:
         X, y = self._triangle if self._takes_all else (self._columns.T, self._y)
         scales, residuals = self._in_play(), Residuals(0 * y, y)
@@ -231,7 +231,11 @@ class CovarianceLasso:
         return bool((2 * objective) ** 0.5 <= self._in_play().of_sums(values))
 
     def _knocking(
-        self, penalty: Penalty, values: Floats, residuals: Residuals | None, is_proven: bool
+        self,
+        penalty: ElasticNetPenalty,
+        values: Floats,
+        residuals: Residuals | None,
+        is_proven: bool,
     ) -> Indices:
         """If any column outside pulls too hard, those that pull hardest.
 

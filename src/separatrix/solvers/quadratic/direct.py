@@ -26,11 +26,12 @@ class Fit(NamedTuple):
     coef: Floats  # for X as it came, with a column for each target
     certificate: Certificate
     redundant: int = 0  # directions that change no prediction
+    spread: Floats | None = None  # its eigenvalues are the centred X's squared singular values
 
 
 def by_columns(problem: Problem, sums: Moments) -> Fit:
     """`problem.y` has a column for each target."""
-    design, l2, rank = problem.design, problem.penalty.l2, None
+    design, l2, rank = problem.design, problem.elastic_net.l2, None
     factor, condition = factorise_with_condition(sums.gram + np.diag(l2[:, 0]))
     inverse, name = partial(solve, factor), "cholesky"
     if condition > _REFINABLE or (
@@ -39,7 +40,7 @@ def by_columns(problem: Problem, sums: Moments) -> Fit:
     ):
         if not problem.has_free_features:
             basis = whiten(problem, problem.weights, whiten(problem, problem.weights, None))
-        elif problem.penalty.is_absent and (
+        elif problem.elastic_net.is_absent and (
             found := plain_rank(problem, sums.gram, _PLAINLY_REFINABLE)
         ):
             (rank, condition), basis = found, found[0].basis
@@ -72,13 +73,13 @@ def by_rows(problem: Problem, products: Floats) -> Fit | None:
     """For wide X, from the rows' products. None if ill-conditioned."""
     design, roots = problem.design, np.sqrt(problem.weights)
     level, targets = weighted_spread(problem)
-    matrix = products + problem.penalty.l2[0, 0] * np.eye(len(roots))
+    matrix = products + problem.elastic_net.l2[0, 0] * np.eye(len(roots))
     if design.intercept:  # centring left one empty direction, along which the targets are zero too
         matrix += np.outer(roots, roots * (matrix.diagonal().mean() / problem.weights.sum()))
     factor, condition = factorise_with_condition(matrix)
     if condition > WELL_CONDITIONED:
         return None
-    shares, alpha = problem.weights / problem.weights.sum(), problem.penalty.l2[0, 0]
+    shares, alpha = problem.weights / problem.weights.sum(), problem.elastic_net.l2[0, 0]
 
     def fit(level: Floats, targets: Floats) -> tuple[Floats, Floats]:
         duals = solve(factor, targets) * roots[:, None]

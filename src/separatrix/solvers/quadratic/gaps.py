@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix.objective.penalty import Penalty
+from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.precision import roundoff
 from separatrix.solvers.certification import Gaps, penalty_gaps, share_of
@@ -38,10 +38,10 @@ class Scales(NamedTuple):
 
 
 def gap_by_gram(
-    scales: Scales, penalty: Penalty, values: Floats, gradient: Floats, squares: float
+    scales: Scales, penalty: ElasticNetPenalty, values: Floats, gradient: Floats, squares: float
 ) -> float:
     """Return a bound by the model's own residuals, whose `squares` came from the Gram matrix."""
-    if penalty.is_loose.any():
+    if penalty.is_free.any():
         return 1.0
     errors, (least, most) = scales.columns * scales.of_sums(values), _range(scales, values, squares)
     share, excess = penalty.fenchel_gap(values[:, None], gradient[:, None], errors[:, None])
@@ -51,7 +51,7 @@ def gap_by_gram(
 
 def gap_by_curvature(
     scales: Scales,
-    penalty: Penalty,
+    penalty: ElasticNetPenalty,
     values: Floats,
     gradient: Floats,
     squares: float,
@@ -96,7 +96,7 @@ def _range(scales: Scales, values: Floats, squares: float) -> tuple[float, float
 
 def gaps_by_residuals(
     scales: Scales,
-    penalty: Penalty,
+    penalty: ElasticNetPenalty,
     values: Floats,
     misses: Floats,
     X: Floats,
@@ -112,7 +112,7 @@ def gaps_by_residuals(
     distance = float(np.linalg.norm(misses - whole)) + noise
     errors = length * blur
     objective = max(length - distance, 0.0) ** 2 / 2 + penalty.value(column)
-    is_loose = bool(penalty.is_loose.any())
+    is_loose = bool(penalty.is_free.any())
     if penalty.is_costless:  # an exact fit is right if its errors are down to rounding
         distance = max(distance - 2 * noise - 10 * float(blur @ np.abs(values)), 0.0)
         objective = max(objective, noise**2)

@@ -13,10 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from separatrix.design.moments import check_in_range, moments, row_products
 from separatrix.design.outer import SECONDS_PER_FLOP, add_up
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.memory import recall
 from separatrix.runtime.precision import roundoff
 from separatrix.runtime.threads import in_parallel, slices, split
 from separatrix.solvers.linalg.factors import WELL_CONDITIONED, factorise_with_condition
@@ -24,6 +22,7 @@ from separatrix.solvers.linalg.whitening import whiten
 from separatrix.solvers.problem import Problem
 from separatrix.solvers.quadratic.direct import weighted_spread
 from separatrix.solvers.quadratic.lone_rows import Refit, clear_noise, is_writable, lone_errors
+from separatrix.solvers.quadratic.products import Products
 
 _WIDEST_BAND = 1e7  # of penalties on one decomposition, whose rounding grows with their ratio
 _WORST_CONDITION = 1e9
@@ -39,11 +38,14 @@ class LeftOut(NamedTuple):
     is_blurred: bool  # whether rounding may have hidden the shorter columns
 
 
-def leave_one_out(problem: Problem, alphas: Floats, keeps_errors: bool, refit: Refit) -> LeftOut:
+def leave_one_out(
+    problem: Problem, products: Products, alphas: Floats, keeps_errors: bool, refit: Refit
+) -> LeftOut:
     """The penalty is the problem's times each alpha. Raise FloatingPointError if X is unfit."""
     if not is_writable(problem.design) and problem.design.n_rows < problem.design.n_features:
         used = np.flatnonzero(_column_squares(problem) != 0)
         problem = problem.on_features(used if len(used) else np.zeros(1, np.intp))[0]
+        products = Products(problem)
     design, n_targets, is_blurred = problem.design, problem.y.shape[1], False
     squares = np.empty((n_targets, len(alphas)))
     kept = np.empty((design.n_rows, *squares.shape)) if keeps_errors else None
@@ -52,9 +54,9 @@ def leave_one_out(problem: Problem, alphas: Floats, keeps_errors: bool, refit: R
     for band in np.unique(bands):
         own = np.flatnonzero(bands == band)
         if is_wide:
-            errors, is_blurred = _by_rows(problem, alphas[own])
+            errors, is_blurred = _by_rows(problem, products, alphas[own])
         else:
-            errors = _by_columns(problem, alphas[own])
+            errors = _by_columns(problem, products, alphas[own])
         squares[:, own], lone = _sum_squares(problem, errors, kept, own)
         if len(lone):
             found = lone_errors(problem, lone, alphas[own], refit)
@@ -90,11 +92,10 @@ def _sum_squares(
     return add_up(in_parallel(block_sum, split(n_rows, seconds))), np.flatnonzero(is_lone)
 
 
-def _by_columns(problem: Problem, alphas: Floats) -> Errors:
+def _by_columns(problem: Problem, products: Products, alphas: Floats) -> Errors:
     """In a basis where the least penalty's Hessian is the identity, and the penalty diagonal."""
-    design, l2, least = problem.design, problem.penalty.l2, alphas.min()
-    gram, cross, _ = recall(moments, design, problem.y, problem.weights)
-    check_in_range(design, gram)
+    design, l2, least = problem.design, problem.elastic_net.l2, alphas.min()
+    gram, cross, _ = products.of_columns
     (level, targets), roots = weighted_spread(problem), np.sqrt(problem.weights)
     if (np.abs(level * roots.max()) > 3 * np.abs(targets).max(axis=0)).any():
         cross = design.column_sums(targets * roots[:, None])  # a leverage near 1 magnifies rounding
@@ -104,7 +105,7 @@ def _by_columns(problem: Problem, alphas: Floats) -> Errors:
     if condition <= 100 * WELL_CONDITIONED:
         basis = solve_triangular(factor, np.eye(len(gram)), lower=True, check_finite=False).T
     else:
-        weak = replace(problem, penalty=problem.penalty.times(least, least))
+        weak = replace(problem, penalty=problem.elastic_net.scaled(least))
         basis = None
         for _ in range(3):
             basis = whiten(weak, problem.weights, basis)
@@ -150,18 +151,18 @@ def _set_apart(problem: Problem, least: float) -> tuple[Problem, Floats]:
     return problem.on_features(others)[0], columns * np.sqrt(weights)[:, None]
 
 
-def _by_rows(problem: Problem, alphas: Floats) -> tuple[Errors, bool]:
+def _by_rows(problem: Problem, products: Products, alphas: Floats) -> tuple[Errors, bool]:
     """Also return whether rounding may have hidden the shorter columns."""
     can_write, apart = is_writable(problem.design), np.empty((problem.design.n_rows, 0))
     if not can_write:
         problem, apart = _set_apart(problem, alphas.min())
+        products = Products(problem)
     design, roots, hides_columns = problem.design, np.sqrt(problem.weights), False
-    products, targets = recall(row_products, design, problem.weights), weighted_spread(problem)[1]
-    check_in_range(design, products)
+    gram, targets = products.of_rows, weighted_spread(problem)[1]
     # Centring leaves one direction empty. It gets an ordinary length, and is taken out again below.
     mean = roots / np.linalg.norm(roots) * design.intercept
-    length = products.diagonal().mean()
-    values, vectors = np.linalg.eigh(products + length * np.outer(mean, mean))
+    length = gram.diagonal().mean()
+    values, vectors = np.linalg.eigh(gram + length * np.outer(mean, mean))
     is_blurred = values[-1] > _WORST_CONDITION * (max(values[0], 0) + alphas.min())
     if is_blurred and can_write:
         shape = targets.shape[1], len(alphas)

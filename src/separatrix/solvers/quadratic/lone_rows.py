@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg.lapack import dgejsv
 
-from separatrix.design import DenseDesign, Design
+from separatrix.design import Design
 from separatrix.design.moments import triangle
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.precision import EPSILON
@@ -28,7 +28,7 @@ _MOST_ENTRIES = 3e7
 
 def is_writable(design: Design) -> bool:
     """Return whether X is dense, or small enough to be made so."""
-    return isinstance(design, DenseDesign) or design.n_rows * design.width < _MOST_ENTRIES
+    return not design.is_sparse or design.n_rows * design.width < _MOST_ENTRIES
 
 
 def lone_errors(problem: Problem, lone: Indices, alphas: Floats, refit: Refit) -> Floats:
@@ -42,7 +42,7 @@ def lone_errors(problem: Problem, lone: Indices, alphas: Floats, refit: Refit) -
     for i, k in np.argwhere(is_unsure):
         row, others = lone[i : i + 1], np.delete(design.all_rows, lone[i])
         without = problem.on_rows(others, problem.weights[others])
-        coef = refit(replace(without, penalty=problem.penalty.times(0.0, alphas[k])))
+        coef = refit(replace(without, penalty=problem.elastic_net.scaled(alphas[k])))
         errors[i, :, k] = (problem.y[row] - design.raw_rows(row) @ coef)[0] * roots[row]
     return errors
 

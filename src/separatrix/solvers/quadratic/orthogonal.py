@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr_delete, solve_triangular
 
-from separatrix.objective.penalty import Penalty
+from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.precision import roundoff
 from separatrix.runtime.threads import checkpoint
@@ -35,7 +35,7 @@ class Residuals(NamedTuple):
 
 
 def orthogonal_lasso(
-    X: Floats, y: Floats, noise: Floats, penalty: Penalty, start: Floats
+    X: Floats, y: Floats, noise: Floats, penalty: ElasticNetPenalty, start: Floats
 ) -> tuple[Floats, Residuals]:
     """Minimise |y - X coef|^2 / 2 + penalty. `noise` is the length of each column's rounding."""
     basis = column_space(X, noise)[0]
@@ -53,7 +53,7 @@ def orthogonal_lasso(
 
 
 class _ActiveSet:
-    def __init__(self, X: Floats, y: Floats, penalty: Penalty, start: Floats) -> None:
+    def __init__(self, X: Floats, y: Floats, penalty: ElasticNetPenalty, start: Floats) -> None:
         self._X, self._penalty, self.values = X, penalty, start.copy()
         self._lengths, roots = np.linalg.norm(X, axis=0), np.sqrt(penalty.l2[:, 0])
         self._own = np.maximum(roots, _DAMPING * self._lengths + 1e-150)

@@ -5,12 +5,11 @@ sum's rounding error beside it lets a few more steps reach the exact solution of
 """
 
 from collections.abc import Callable
-from typing import cast
 
 import numpy as np
 
 from separatrix.design import Design
-from separatrix.objective.losses import Loss, Squared
+from separatrix.objective.losses import Squared
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.deferred import total
@@ -57,9 +56,7 @@ def _gradient(
 ) -> tuple[float, Floats]:
     """The loss, and its gradient in the centred coefficients."""
     if not (is_exact and isinstance(y, np.ndarray)):  # a device has only float64
-        found = design.differentiate(
-            cast(Loss, Squared()), y, weights, design.from_raw(raw[:, None])
-        )
+        found = design.differentiate(Squared(), y, weights, design.from_raw(raw[:, None]))
         return found[0], found[1][:, 0]
     centre = np.zeros(design.width)
     if design.centre is not None:

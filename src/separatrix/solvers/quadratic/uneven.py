@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from separatrix.design import make_design
-from separatrix.objective.penalty import Penalty
+from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.runtime.threads import slices
 from separatrix.solvers.linalg.rank import (
     FACTOR_ROUNDING,
@@ -24,7 +24,7 @@ from separatrix.solvers.quadratic.direct import Fit, weighted_spread
 
 def with_even_penalty(problem: Problem, solve: Callable[[Problem], Fit]) -> Fit:
     """Return the fit, given a solver for equal strengths. Any intercept must be free."""
-    design, l2, roots = problem.design, problem.penalty.l2[:, 0], np.sqrt(problem.weights)
+    design, l2, roots = problem.design, problem.elastic_net.l2[:, 0], np.sqrt(problem.weights)
     if not design.is_in_range():
         raise FloatingPointError
     rows, is_free = design.dense_rows(design.all_rows, roots), l2 == 0
@@ -45,7 +45,7 @@ def with_even_penalty(problem: Problem, solve: Callable[[Problem], Fit]) -> Fit:
             lengths = np.linalg.norm(rows[:, part], axis=0)
             is_new = np.linalg.norm(block, axis=0) > FACTOR_ROUNDING * lengths
             even[:, part] = block * (scales[part] * is_new)
-        ones, penalty = np.ones(len(rest)), Penalty.uniform(0, 1, design.width)
+        ones, penalty = np.ones(len(rest)), ElasticNetPenalty.uniform(0, 1, design.width)
         reduced = Problem(make_design(even, False), problem.loss, rest @ targets, ones, penalty)
         fits.append(solve(reduced))
         coef = fits[0].coef * scales[:, None]

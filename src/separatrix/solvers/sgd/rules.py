@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from separatrix.objective.penalty import soft_threshold
+from separatrix.objective.elastic_net import soft_threshold
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import helper, record
 from separatrix.solvers.sgd.state import (

@@ -57,7 +57,7 @@ def run(
             prefetch(weights, later)
             storage.dot(row, state.vector, slopes[r : r + 1])
             score = slopes[r] * numbers[SCALE] + numbers[INTERCEPT]
-            value, slope = loss.value(y[row], score), loss.slope(y[row], score)
+            value, slope = loss.value(y[row], score), loss.gradient(y[row], score)
             total += weights[row] * value
             if schedule.aggression:
                 slope *= _aggressive_rate(storage, row, value, schedule) / schedule.rate

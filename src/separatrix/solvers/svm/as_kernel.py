@@ -51,10 +51,10 @@ def solve_as_kernel(problem: Problem, loss: Slack, tolerance: float, steps: int)
     With no free intercept the multipliers need not sum to zero, so an empty row with no bounds
     takes up their sum. That needs an epsilon of zero.
     """
-    design, y, l2 = problem.design, problem.y, problem.penalty.l2[0, 0]
+    design, y, l2 = problem.design, problem.y, problem.elastic_net.l2[0, 0]
     X = design.dense_rows(design.all_rows, np.ones(design.n_rows))
     is_free = problem.has_free_intercept
-    last = 0.0 if is_free else np.sqrt(l2 / problem.penalty.l2[-1, 0])
+    last = 0.0 if is_free else np.sqrt(l2 / problem.elastic_net.l2[-1, 0])
     X[:, -1] *= last
     reach = problem.weights / l2
     if reach.max() * np.einsum("ij,ij->j", X, X).max() > _STIFFEST * len(X) and len(X) > X.shape[1]:
@@ -87,7 +87,11 @@ def step_in_pairs(
     problem: Problem, design: SparseDesign, loss: Slack, rows: Indices, coef: Floats, slopes: Floats
 ) -> None:
     """Improve `coef` and these rows' `slopes` in place. The intercept stays as it is."""
-    X, y, reach = design.X[rows], problem.y[rows], problem.weights[rows] / problem.penalty.l2[0, 0]
+    X, y, reach = (
+        design.X[rows],
+        problem.y[rows],
+        problem.weights[rows] / problem.elastic_net.l2[0, 0],
+    )
     points, dual = as_points(X), _dual(loss, y, reach, min(loss.cap, 1e50))
     tile = _SoftKernel(points, loss.softness / reach).block(points.all, points.all)
     before = -reach * slopes[rows, 0]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix.objective.slack import Pieces
+from separatrix.objective.loss import Pieces
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.compile import helper, kernel
 

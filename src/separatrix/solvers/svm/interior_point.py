@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from separatrix.objective.penalty import Penalty
-from separatrix.objective.slack import Pieces
+from separatrix.objective.elastic_net import ElasticNetPenalty
+from separatrix.objective.loss import Pieces
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.duality import dual, primal, relative_gap
 from separatrix.solvers.linalg.hessian import GrowingSample
@@ -33,8 +33,8 @@ class _Path:
         self._terms = [Terms(pieces, problem.weights, design.multiply, design.column_sums, coef)]
         self._inverse = _exact_inverse(problem)
         # Each L1 coefficient is one more term, max(w, -w), scaled to weigh as much as a row.
-        self._kinked = np.flatnonzero(problem.penalty.l1)
-        self._scale = problem.penalty.l1[self._kinked] / np.median(problem.weights)
+        self._kinked = np.flatnonzero(problem.elastic_net.l1)
+        self._scale = problem.elastic_net.l1[self._kinked] / np.median(problem.weights)
         if count := len(self._kinked):
             pieces = Pieces(np.array([[1.0], [-1.0]]), np.zeros((2, count)), 0.0)
             weights = np.full(count, np.median(problem.weights))
@@ -58,10 +58,10 @@ class _Path:
         """Factorise, and aim straight at the optimum. Return how far that step can go."""
         problem, (curvature, *others) = self._problem, [each.curvature() for each in self._terms]
         if others:
-            l2 = problem.penalty.l2 + self._scatter(others[0] * self._scale)
-            problem = replace(problem, penalty=Penalty(0 * l2, l2))
+            l2 = problem.elastic_net.l2 + self._scatter(others[0] * self._scale)
+            problem = replace(problem, penalty=ElasticNetPenalty(0 * l2, l2))
             self._inverse = _exact_inverse(problem)
-        self._inverse.update(Point(self.coef, 0.0, self.coef, curvature, None))
+        self._inverse.update(Point(self.coef, 0.0, self.coef, curvature))
         return min(1.0, self._aim(self._terms, self.coef, 0.0, False)[1])
 
     def correct(self, reach: float) -> None:
@@ -77,7 +77,7 @@ class _Path:
     def _aim(
         self, sums: list[Terms], coef: Floats, target: float, corrects: bool
     ) -> tuple[Floats, float]:
-        gradient = self._problem.penalty.l2 * coef
+        gradient = self._problem.penalty.hessian_product(coef)
         for terms in sums:
             gradient += terms.gradient(target, corrects)
         direction = -self._inverse(gradient)

@@ -6,9 +6,7 @@ that smooth problem. The multipliers converge however round the corners, and fas
 
 import math
 from dataclasses import replace
-from typing import cast
 
-from separatrix.objective.losses import Loss
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.duality import dual, primal, relative_gap
 from separatrix.solvers.problem import Certificate, Problem, Solution, Solver, Stopping
@@ -20,7 +18,7 @@ _PATIENCE = 12  # stages that do not narrow the gap
 
 def soften(problem: Problem, slopes: Floats, softness: float) -> Problem:
     loss, y = problem.piecewise_loss.softened(problem.y, slopes, softness)
-    return replace(problem, loss=cast(Loss, loss), y=y)
+    return replace(problem, loss=loss, y=y)
 
 
 def method_of_multipliers(

@@ -6,11 +6,10 @@ clears the margins by a little more than that error costs next to nothing.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
-from separatrix.objective.losses import Loss
+from separatrix.objective.loss import is_residual
 from separatrix.objective.slack import Slack
 from separatrix.solvers.certification import FINEST_TOLERANCE, audit
 from separatrix.solvers.problem import Problem, Solution
@@ -41,7 +40,7 @@ def _with_spare_margin(
         return found._replace(certificate=replace(found.certificate, proven=True))
 
     yield solution  # the solver's own bound may be all that rounding spoilt
-    if not isinstance(loss, Slack) or loss.one_sided:
+    if not is_residual(loss):
         yield from _widened(solution, tolerance)
         # No multiplier of a hard margin exceeds twice the penalty, so far lighter rows hold it too.
         most = problem.penalty.value(coef) * (1e3 / tolerance if loss.softness else 1e3)
@@ -51,11 +50,11 @@ def _with_spare_margin(
             assert found.slopes is not None
             found = found._replace(slopes=found.slopes * (lighter / problem.weights)[:, None])
             yield from _widened(found, tolerance)
-    elif loss.epsilon:
+    elif isinstance(loss, Slack) and loss.epsilon:
         # The slopes are the objective's rates of change with the tube's width.
         pull = float(problem.weights @ np.abs(slopes[:, 0])) + 1e-300
         spare = min(tolerance / 3 * problem.penalty.value(coef) / pull, loss.epsilon)
-        yield again(replace(problem, loss=cast(Loss, loss._replace(epsilon=loss.epsilon - spare))))
+        yield again(replace(problem, loss=loss._replace(epsilon=loss.epsilon - spare)))
 
 
 def _widened(solution: Solution, tolerance: float) -> Iterator[Solution]:

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
-from separatrix.objective.losses import Loss
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
+from separatrix.solvers.units import in_units
 
 _FARTHEST = 1000  # in typical distances from the median
 
-Route = Callable[[Problem, Stopping], Solution]
+Route = Callable[[Problem, Floats | None, Stopping], Solution]
 
 
 def solve_in_units(problem: Problem, loss: Slack, stopping: Stopping, solve: Route) -> Solution:
@@ -46,26 +45,10 @@ def _level(problem: Problem, loss: Slack) -> float:
 def _solve_scaled(
     problem: Problem, loss: Slack, level: float, stopping: Stopping, solve: Route
 ) -> Solution:
-    constant = np.zeros((problem.design.width, 1))
-    constant[-1] = level
     excess = float(problem.weights @ loss.excess(problem.y, level) / problem.weights.sum())
     if excess == 0:
+        constant = np.zeros((problem.design.width, 1))
+        constant[-1] = level
         certificate = Certificate(True, 0.0, True, "constant", 0)
         return Solution(constant, certificate, slopes=np.zeros((len(problem.y), 1)))
-    unit = excess + loss.epsilon
-    scaled = replace(
-        problem,
-        loss=cast(Loss, loss._replace(epsilon=loss.epsilon / unit)),
-        y=(problem.y - level) / unit,
-        weights=problem.weights if loss.softness else problem.weights / unit,
-    )
-
-    def expand(coef: Floats) -> Floats:
-        return constant + unit * coef
-
-    solution = solve(scaled, stopping.through(expand)).through(expand)
-    assert solution.slopes is not None
-    slopes = solution.slopes * (unit if loss.softness else 1.0)
-    return solution._replace(
-        slopes=slopes, objective=solution.objective and solution.objective * unit**2
-    )
+    return in_units(problem, level, excess + loss.epsilon, None, stopping, solve)

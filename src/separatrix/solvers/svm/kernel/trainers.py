@@ -1,14 +1,13 @@
 """Two ways to solve a dual on some of the training rows: by its kernel, or as a linear model."""
 
 from dataclasses import dataclass
-from typing import Protocol, cast
+from typing import Protocol
 
 import numpy as np
 
 from separatrix.design import Design
 from separatrix.design.kernel_matrix import GivenKernel, KernelMatrix
-from separatrix.objective.losses import Loss
-from separatrix.objective.penalty import Penalty
+from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.solvers.dispatch import solve
@@ -64,13 +63,13 @@ class LinearTrainer:
     ) -> Machine:
         design, weights = self._design_of(rows), np.maximum(dual.high, -dual.low)
         loss = Slack.tube(dual.epsilon) if self.is_regression else Slack.hinge()
-        penalty = Penalty.uniform(0.0, 1.0, design.width, last=0.0)
+        penalty = ElasticNetPenalty.uniform(0.0, 1.0, design.width, last=0.0)
         stopping = stopping._replace(
             tolerance=stopping.tolerance * GAP_PER_VIOLATION,
             max_iterations=min(stopping.max_iterations, _MOST_LINEAR_ITERATIONS),
         )
-        problem = Problem(design, cast(Loss, loss), dual.targets, weights, penalty)
-        solution = solve(problem, None, stopping)
+        problem = Problem(design, loss, dual.targets, weights, penalty)
+        solution = solve(problem, stopping)
         assert solution.slopes is not None
         raw, multipliers = design.to_raw(solution.coef)[:, 0], -weights * solution.slopes[:, 0]
         return Machine(multipliers, raw[-1], solution.certificate, raw[:-1])

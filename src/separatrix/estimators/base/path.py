@@ -1,0 +1,113 @@
+"""How an estimator fits: alone, or as one of a path of models on the same rows.
+
+A fit has two stages. `_prepare` checks the rows and puts them in the solvers' form, and reads none
+of the `PATH_PARAMETERS`. `_fit` solves, given the state that the path's last fit returned. A lone
+fit is a path of one model, so no estimator has a second way to fit.
+"""
+
+from inspect import isfunction
+from typing import Generic, NamedTuple, Self, TypeVar
+
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from separatrix.estimators.base.validation import (
+    COLUMN_ATTRIBUTES,
+    check_parameters,
+    keeping_last_fit,
+)
+from separatrix.runtime.arrays import MatrixLike
+from separatrix.runtime.threads import own_threads
+
+Training = TypeVar("Training")
+State = TypeVar("State")
+Model = TypeVar("Model", bound=BaseEstimator)
+
+# A path's models differ only in these. They are visited in this order, the last changing fastest:
+# from the strongest penalty to the weakest, and from the most neighbours to the fewest.
+PATH_PARAMETERS = {"degree": 1, "coef0": 1, "gamma": 1, "epsilon": -1, "C": 1, "alpha": -1}
+PATH_PARAMETERS |= {"n_neighbors": -1, "weights": 1}
+
+
+class Given(NamedTuple):
+    """The rows as the caller gave them."""
+
+    X: MatrixLike
+    y: ArrayLike | None
+    sample_weight: ArrayLike | None = None
+    is_shared: bool = False  # whether several models will be fitted to them
+    held_out: tuple[MatrixLike, ...] = ()  # what each of those will predict; it must not change
+
+
+class PathEstimator(BaseEstimator, Generic[Training, State]):
+    n_jobs: int | None = None
+
+    def _prepare(self, given: Given) -> Training:
+        raise NotImplementedError
+
+    def _fit(self, training: Training, state: State | None) -> State | None:
+        raise NotImplementedError
+
+
+class WeightedEstimator(PathEstimator[Training, State]):
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to the optimum, or warn why not.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            For ``kernel="precomputed"``, of shape (n_samples, n_samples).
+        y : array of shape (n_samples,)
+            The least-squares models also take a column for each of several targets.
+        sample_weight : array of shape (n_samples,), default=None
+            A weight of 2 is the row twice; a weight of 0 leaves it out.
+        """
+        return PathFitter(Given(X, y, sample_weight)).step(self)
+
+
+class PathFitter(Generic[Training, State]):
+    """Fits a path of models to the same rows, handing each one's state to the next."""
+
+    def __init__(self, given: Given, **fit_parameters: object) -> None:
+        self._given, self._fit_parameters = given, fit_parameters
+        self._training: Training | None = None
+        self._state: State | None = None
+        self._columns: dict[str, object] = {}
+
+    def prepare(self, model: PathEstimator[Training, State]) -> Training:
+        """Return the checked rows, and note their columns on the model."""
+        if self._training is None:
+            self._training = model._prepare(self._given)
+            self._columns = {
+                k: v for k in COLUMN_ATTRIBUTES if (v := vars(model).get(k)) is not None
+            }
+        model.__dict__.update(self._columns)
+        return self._training
+
+    def step(self, model: Model) -> Model:
+        """Fit the path's next `PathEstimator`."""
+        check_parameters(model)
+        with own_threads(model.n_jobs), keeping_last_fit(model):
+            self._state = model._fit(self.prepare(model), self._state)
+        return model
+
+    def fit(self, model: Model) -> Model:
+        """Fit any estimator: as a step of the path if it can take one, or else by its own `fit`."""
+        X, y, weights, *_ = self._given
+        is_steppable = isinstance(model, PathEstimator if weights is None else WeightedEstimator)
+        if is_steppable and is_unmodified(type(model)) and not self._fit_parameters:
+            return self.step(model)
+        model.fit(
+            X, y, **self._fit_parameters, **{} if weights is None else {"sample_weight": weights}
+        )
+        return model
+
+
+def is_unmodified(kind: type) -> bool:
+    """Return whether a class is one of our estimators, with no public method overridden."""
+    for each in kind.__mro__:
+        if each.__module__.startswith("separatrix."):
+            return each.__module__.startswith("separatrix.estimators.")
+        if any(isfunction(v) and name[0] != "_" for name, v in vars(each).items()):
+            return False
+    return False

@@ -1,0 +1,302 @@
+"""Least squares with an elastic-net penalty, at one strength or along a path."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from separatrix.design.moments import columns_of
+from separatrix.estimators.base.constraints import CONSTRAINTS
+from separatrix.estimators.base.linear_regressor import (
+    MultiTargetRegressor,
+)
+from separatrix.estimators.base.path import Given
+from separatrix.estimators.base.validation import (
+    AT_LEAST_ONE,
+    N_JOBS,
+    NOT_NEGATIVE,
+    as_user_sparse,
+    check_parameters,
+    check_values,
+)
+from separatrix.estimators.least_squares.base import SquaresModel, Training
+from separatrix.runtime.arrays import Floats, Matrix
+from separatrix.runtime.progress import Tally
+from separatrix.runtime.threads import own_threads
+from separatrix.solvers.dispatch import solve
+from separatrix.solvers.duality import primal
+from separatrix.solvers.path import factor_grid, fit_path
+from separatrix.solvers.problem import (
+    AMPLE_ITERATIONS,
+    Certificate,
+    Problem,
+    Solution,
+    WarmStart,
+    worst,
+)
+
+_OWN_PARAMETERS = ("alpha", "fit_intercept", "warm_start", "X_offset", "X_scale")
+
+
+def enet_path(
+    X: Any,
+    y: Any,
+    *,
+    l1_ratio: float = 0.5,
+    eps: float = 1e-3,
+    n_alphas: int = 100,
+    alphas: Any = None,
+    precompute: Any = "auto",
+    Xy: Any = None,
+    copy_X: bool = True,
+    coef_init: Any = None,
+    verbose: bool | int = False,
+    return_n_iter: bool = False,
+    positive: bool = False,
+    check_input: bool = True,
+    sample_weight: Any = None,
+    **settings: Any,
+) -> tuple[Any, ...]:
+    """`ElasticNet` at each of many alphas. As in scikit-learn, there is no intercept.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        As for `ElasticNet.fit`, with one target. Centre X and y for the effect of an intercept.
+    alphas : int or array, default=None
+        The alphas, or how many. None is `n_alphas` of them. They fall on a log scale, from the
+        least at which every penalised coefficient is zero, to `eps` times that.
+    coef_init : array of shape (n_features,), default=None
+        A start for the first fit.
+    verbose : bool, default=False
+        Whether to show a progress bar on stderr.
+    return_n_iter : bool, default=False
+    precompute, Xy, copy_X, check_input
+        Accepted. They never change the answer.
+    l1_ratio, positive, **settings
+        For `ElasticNet`: ``tol``, ``max_iter``, ``penalty_weights``, ``bounds`` and so on.
+
+    Returns
+    -------
+    alphas : ndarray of shape (n_alphas,)
+        In falling order.
+    coefs : ndarray of shape (n_features, n_alphas)
+    dual_gaps : ndarray of shape (n_alphas,)
+    n_iters : list of int
+        Only if `return_n_iter`.
+
+    Examples
+    --------
+    >>> from separatrix import enet_path
+    >>> enet_path([[-1], [1]], [-2, 2], alphas=[1, 4])[1].round(9).tolist()
+    [[0.0, 1.0]]
+    """
+    if refused := [name for name in _OWN_PARAMETERS if name in settings]:
+        raise ValueError(f"A path has no parameter {refused[0]!r}.")
+    model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, positive=positive, **settings)
+    check_parameters(model)
+    with own_threads(model.n_jobs):
+        training = model._prepare(Given(X, y, sample_weight))
+        grid = model._alphas(training, n_alphas if alphas is None else alphas, eps)
+        start = None
+        if coef_init is not None:
+            start = WarmStart(np.asarray(coef_init, np.float64).reshape(model.n_features_in_, 1))
+            if not np.isfinite(start.coef).all():
+                raise ValueError("coef_init contains NaN or infinity.")
+        path = model._path(training, grid, Tally("path", len(grid), verbose), start)
+    model._warn_if_short(path.certificate)
+    found = grid, path.coefs if training.is_flat else path.coefs[None], path.gaps
+    return (*found, path.rounds) if return_n_iter else found
+
+
+class Path(NamedTuple):
+    coefs: Floats  # for X as it came, with any intercept last, and a column for each alpha
+    gaps: Floats
+    rounds: list[int]
+    certificate: Certificate  # the worst
+
+
+class ElasticNet(MultiTargetRegressor, SquaresModel):
+    """Least squares with L1 and L2 penalties, fitted to its optimum, with exact zeros.
+
+    Minimises ``mean(error^2) / 2 + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2)``,
+    where the mean is by the sample weights.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+    l1_ratio : float in [0, 1], default=0.5
+    fit_intercept : bool, default=True
+    precompute, copy_X, random_state, selection
+        Checked and accepted. They never change the answer, and X is never modified.
+    max_iter : int, default=1000
+        The most rounds, each of coordinate descent and then a linear solve.
+    tol : float, default=1e-6
+        The largest gap to the optimum, as a fraction of the objective.
+    warm_start : bool, default=False
+        Whether to start from the last fit's coefficients.
+    positive : bool, default=False
+        Whether to keep the coefficients at or above zero.
+    penalty_weights, bounds, offset, n_jobs
+        As for `LogisticRegression`.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    sparse_coef_ : sparse matrix of shape (n_targets, n_features)
+    intercept_, dual_gap_, n_iter_ : a number, or one for each target
+        `dual_gap_` is in the objective's units.
+    certificate_ : Certificate
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from separatrix import ElasticNet
+    >>> ElasticNet(alpha=1).fit([[-1, 0.1], [1, -0.1]], [-2, 2]).coef_.round(9).tolist()
+    [1.0, 0.0]
+    """
+
+    dual_gap_: Any
+    n_iter_: Any
+
+    _parameter_constraints: ClassVar = CONSTRAINTS | {
+        "alpha": [NOT_NEGATIVE],
+        "l1_ratio": [Interval(Real, 0, 1, closed="both")],
+        "fit_intercept": ["boolean"],
+        "precompute": ["boolean", "array-like"],
+        "max_iter": [AT_LEAST_ONE, None],
+        "copy_X": ["boolean"],
+        "tol": [NOT_NEGATIVE],
+        "warm_start": ["boolean"],
+        "positive": ["boolean"],
+        "random_state": ["random_state"],
+        "selection": [StrOptions({"cyclic", "random"})],
+        "n_jobs": N_JOBS,
+    }
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        precompute: Any = False,
+        max_iter: int | None = 1000,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        warm_start: bool = False,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+        penalty_weights: Any = None,
+        bounds: Any = None,
+        offset: int | str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.max_iter = max_iter
+        self.copy_X = copy_X
+        self.tol = tol
+        self.warm_start = warm_start
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+        self.penalty_weights = penalty_weights
+        self.bounds = bounds
+        self.offset = offset
+        self.n_jobs = n_jobs
+
+    path = staticmethod(enet_path)
+
+    @property
+    def sparse_coef_(self) -> Any:
+        return as_user_sparse(np.atleast_2d(self.coef_))
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Fit. y has shape (n_samples,) or (n_samples, n_targets). Input is always checked."""
+        return super().fit(X, y, sample_weight)
+
+    def _unit_strengths(self, weights: Floats) -> tuple[float, float]:
+        ratio, mass = float(self.l1_ratio), float(weights.sum())
+        return ratio * mass, (1 - ratio) * mass
+
+    def _in_memory(self, X: Matrix, y: Floats, weights: Floats) -> Training:
+        check_values(self, X)  # A wide lasso forms no Gram matrix that would show bad values.
+        return super()._in_memory(X, y, weights / weights.sum())
+
+    def _level(self, y: Floats) -> Floats:
+        return np.zeros(y.shape[1])  # Its solvers take their own, and prove the gap with it.
+
+    def _fit(self, training: Training, path: list[WarmStart] | None) -> list[WarmStart]:
+        whole, stopping = training.problem, self._stopping()
+        penalty = whole.penalty.scaled(float(self.alpha))
+        problems = [replace(whole, y=y, penalty=penalty) for y in columns_of(whole.y)]
+        starts: Sequence[WarmStart | None] = path or ()
+        if not path or stopping.max_iterations < AMPLE_ITERATIONS:
+            starts = self._first_starts(training)
+        solutions = [
+            solve(each, stopping, start) for each, start in zip(problems, starts, strict=True)
+        ]
+        raw = whole.design.to_raw(np.hstack([each.coef for each in solutions]))
+        self._store(training, raw, worst([each.certificate for each in solutions]))
+        gaps = [
+            absolute_gap(each, 1, found) for each, found in zip(problems, solutions, strict=True)
+        ]
+        rounds = [each.certificate.iterations for each in solutions]
+        self.dual_gap_ = np.array(gaps) if gaps[1:] else gaps[0]
+        self.n_iter_ = rounds if rounds[1:] else rounds[0]
+        if np.ndim(self.coef_) == 2 and len(self.coef_) == 1:
+            self.coef_ = self.coef_[0]  # This is scikit-learn's shape.
+        self._warn_if_short(self.certificate_)
+        return [WarmStart.after(*each) for each in zip(solutions, starts, strict=True)]
+
+    def _first_starts(self, training: Training) -> Sequence[WarmStart | None]:
+        design, level = training.problem.design, training.level
+        last = self._last_coef(design, len(level)) if self.warm_start else None
+        if last is None:
+            return [None] * len(level)
+        last[-1] -= level
+        return [WarmStart(column[:, None]) for column in last.T]
+
+    def _path(
+        self, training: Training, alphas: Floats, tally: Tally, start: WarmStart | None = None
+    ) -> Path:
+        """Return the one target's solutions at these alphas."""
+        problem, solutions = _only_target(training), []
+        for solution in fit_path(problem, alphas, self._stopping(), start):
+            solutions.append(solution)
+            tally.advance()
+        coefs = problem.design.to_raw(np.array([each.coef[:, 0] for each in solutions]).T)
+        coefs[-1] += training.level
+        gaps = [absolute_gap(problem, *each) for each in zip(alphas, solutions, strict=True)]
+        certificates = [each.certificate for each in solutions]
+        rounds = [each.iterations for each in certificates]
+        return Path(coefs, np.array(gaps), rounds, worst(certificates))
+
+    def _alphas(self, training: Training, asked: ArrayLike, eps: float) -> Floats:
+        return factor_grid(_only_target(training), asked, eps, "alphas")
+
+
+def _only_target(training: Training) -> Problem:
+    y, *others = columns_of(training.problem.y)
+    if others:
+        raise ValueError("y has several columns, but a path is for one target at a time.")
+    return replace(training.problem, y=y)
+
+
+def absolute_gap(problem: Problem, factor: float, solution: Solution) -> float:
+    """Return the gap in the units of the documented objective, whose loss is a mean."""
+    if not (gap := solution.certificate.gap):
+        return 0.0
+    if not (objective := solution.objective):
+        objective = primal(replace(problem, penalty=problem.penalty.scaled(factor)), solution.coef)[
+            0
+        ]
+    return gap * objective / problem.weights.sum()

@@ -1,0 +1,88 @@
+"""The one cross-validation loop: folds spread over the cores, and within each, paths of fits."""
+
+import time
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from itertools import islice
+from typing import Generic, TypeVar
+
+from sklearn import config_context, get_config
+
+from separatrix.estimators.base.path import PathFitter
+from separatrix.runtime.progress import Tally
+from separatrix.runtime.threads import in_parallel, own_threads, thread_count
+
+Candidate = TypeVar("Candidate")
+Result = TypeVar("Result")
+
+_SHORTEST_SHARED_FIT_SECONDS = 8e-4  # Shorter fits would only queue for the interpreter.
+
+
+class Fold(ABC, Generic[Candidate, Result]):
+    """One split of the rows, with the candidates to try on it, path by path."""
+
+    paths: Sequence[Sequence[Candidate]]
+    is_thread_safe = True  # A user's function may not be.
+
+    @abstractmethod
+    def fitter(self, first: Candidate) -> AbstractContextManager[PathFitter]:
+        """Return a fitter on the training rows, for the path that begins with this candidate."""
+
+    @abstractmethod
+    def evaluate(self, fitter: PathFitter, candidate: Candidate) -> Result:
+        """Fit a fresh copy of the candidate, and judge it on the held-out rows."""
+
+    def is_past_best(self, results: list[Result]) -> bool:
+        """Return whether a path with these results so far may end early."""
+        return False
+
+    def run(self, tally: Tally) -> list[list[Result]]:
+        """Return the results along each path, for as far as it went."""
+        found = []
+        for path in self.paths:
+            results: list[Result] = []
+            with self.fitter(path[0]) as fitter:
+                for candidate in path:
+                    results.append(self.evaluate(fitter, candidate))
+                    tally.advance()
+                    if self.is_past_best(results):
+                        break
+            tally.advance(len(path) - len(results))
+            found.append(results)
+        return found
+
+
+def cross_validate(
+    folds: Iterable[Fold[Candidate, Result]], n_jobs: int | None = None, tally: Tally | None = None
+) -> list[list[list[Result]]]:
+    """Return the results by fold, path and candidate.
+
+    Folds are drawn on this thread, and only as needed. The first runs alone, and shows whether they
+    are long enough to gain from running side by side. No result depends on that.
+    """
+    config, waiting, counter = get_config(), iter(folds), tally or Tally()
+    results: list[list[list[Result]]] = []
+
+    def run_beside_others(threads: int, fold: Fold[Candidate, Result]) -> list[list[Result]]:
+        with config_context(**config), own_threads(threads):
+            return fold.run(counter)
+
+    with own_threads(n_jobs):
+        threads = thread_count()
+    width = 1
+    while wave := list(islice(waiting, width)):
+        started, n_fits = time.perf_counter(), sum(map(len, wave[0].paths))
+        with own_threads(threads):
+            if len(wave) == 1:
+                results.append(wave[0].run(counter))
+            else:
+                # scikit-learn's checks swap the warning filters, which threads can leave swapped.
+                with warnings.catch_warnings():
+                    results += in_parallel(partial(run_beside_others, threads // len(wave)), wave)
+        is_long = time.perf_counter() - started > n_fits * _SHORTEST_SHARED_FIT_SECONDS
+        width = threads if is_long and wave[0].is_thread_safe else 1
+        del wave  # A fold holds a copy of X.
+    return results

@@ -1,0 +1,189 @@
+"""What a loss is: a function of a label and a raw score, and of nothing else.
+
+A loss is a NamedTuple marked `@record` that satisfies `ElementwiseLoss`. Its `value`, `gradient`
+and `curvature` are written once, and run on single numbers in kernels and on whole arrays from
+Python. That is all that Newton's method needs. The other protocols here are optional: a loss
+declares one by having its members, and no solver is chosen that needs one which the loss lacks.
+
+A loss of several scores overrides `differentiate` and `dual_step` with methods of its own.
+The gradient of a row's loss with respect to its scores is called that row's *slopes*.
+"""
+
+from typing import NamedTuple, Protocol, Self, TypeGuard
+
+import numpy as np
+
+from separatrix.runtime.arrays import Floats, Indices, Values
+from separatrix.runtime.compile import kernel, overridable
+
+
+class Loss(Protocol):
+    """What every loss has."""
+
+    @property
+    def outputs(self) -> int:
+        """The number of scores that each row has."""
+
+    def best_constant(self, y: Floats, weights: Floats) -> Floats:
+        """Return the scores of the best model that has only an intercept."""
+
+
+class ElementwiseLoss(Loss, Protocol):
+    """A loss that is written on numbers and arrays alike, and so runs on a device too."""
+
+    def value(self, y: Values, score: Values) -> Values: ...
+
+    def gradient(self, y: Values, score: Values) -> Values: ...
+
+    def curvature(self, y: Values, score: Values) -> Values: ...
+
+
+class DualLoss(Loss, Protocol):
+    """A loss with a convex conjugate, which duality gaps and dual coordinate ascent need."""
+
+    def conjugate(self, y: Floats, slopes: Floats) -> Floats:
+        """Return `max(slopes * scores - value)` for each row."""
+
+
+class Pieces(NamedTuple):
+    """A loss as the largest of `tilts * score + heights`, or with softness as a sum of squares.
+
+    The arrays have a row for each piece. With no tilts, piece k is class k's score less the own.
+    """
+
+    tilts: Floats | None
+    heights: Floats
+    softness: float
+
+    def values(self, scores: Floats) -> Floats:
+        """Return each piece's value, up to a constant for each row."""
+        return self.heights + (scores.T if self.tilts is None else self.tilts * scores.T)
+
+    def kinds(self) -> Indices:
+        """Return a number for each row, shared by the rows whose pieces have the same tilts."""
+        return self.heights.argmin(axis=0) if self.tilts is None else 1 * (self.tilts[0] > 0)
+
+
+class PiecewiseLoss(DualLoss, Protocol):
+    """A loss made of flat, linear and quadratic pieces, whose corners stall Newton's method."""
+
+    @property
+    def softness(self) -> float:
+        """The reciprocal of the quadratic pieces' curvature, or 0 if the loss has kinks."""
+
+    @property
+    def has_pieces(self) -> bool:
+        """Whether `pieces` can describe the loss."""
+
+    def pieces(self, y: Floats) -> Pieces: ...
+
+    def softened(self, y: Floats, slopes: Floats, extra: float) -> tuple[Self, Floats]:
+        """Return the loss and labels whose multipliers are also drawn toward these slopes."""
+
+
+class ResidualLoss(DualLoss, Protocol):
+    """A loss that depends on `y - score` alone, so that targets may be shifted and rescaled."""
+
+    def rescaled(self, unit: float) -> tuple[Self, int]:
+        """Return a loss and a degree such that `value(unit * r) = unit**degree * loss.value(r)`."""
+
+
+class MarginLoss(Loss, Protocol):
+    """A classifier's loss that falls for ever as margins grow, so a fit may have no optimum."""
+
+    def margins(self, y: Floats, scores: Floats) -> Floats:
+        """Return how far each row's own class is ahead of each rival."""
+
+
+def is_elementwise(loss: Loss) -> TypeGuard[ElementwiseLoss]:
+    return hasattr(loss, "curvature")
+
+
+def has_conjugate(loss: Loss) -> TypeGuard[DualLoss]:
+    return hasattr(loss, "conjugate")
+
+
+def is_piecewise(loss: Loss) -> TypeGuard[PiecewiseLoss]:
+    return hasattr(loss, "pieces")
+
+
+def is_residual(loss: Loss) -> TypeGuard[ResidualLoss]:
+    return getattr(loss, "is_residual", False)
+
+
+def has_margins(loss: Loss) -> TypeGuard[MarginLoss]:
+    return hasattr(loss, "margins")
+
+
+def softness_of(loss: Loss) -> float | None:
+    """Return the `softness` by which a loss bounds its slopes, or None if it declares none.
+
+    A loss that declares it is never negative. Its curvature is at most `1 / softness`, or with a
+    softness of 0, its slopes are at most 1 in size.
+    """
+    return getattr(loss, "softness", None)
+
+
+@overridable
+def differentiate(
+    loss: ElementwiseLoss, y: Floats, weights: Floats, scores: Floats, curvature: Floats
+) -> float:
+    """Return the weighted loss, turn `scores` into weighted slopes, and fill `curvature`."""
+    total = 0.0
+    flat_scores, flat_curvature = scores.flat, curvature.flat
+    for i in range(len(y)):
+        label, weight, score = y[i], weights[i], flat_scores[i]
+        total += weight * loss.value(label, score)
+        flat_scores[i] = weight * loss.gradient(label, score)
+        flat_curvature[i] = weight * loss.curvature(label, score)
+    return total
+
+
+@overridable
+def dual_step(
+    loss: ElementwiseLoss,
+    y: float,
+    scores: Floats,
+    stiffness: float,
+    anchor: Floats,
+    slopes: Floats,
+    scratch: Floats,
+) -> None:
+    """Maximise the dual over one row: solve `anchor = scores - stiffness * (new - slopes)`.
+
+    The new slopes are the loss's at `anchor`, so they are feasible whatever the accuracy. `anchor`
+    holds a first guess; it and `slopes` are overwritten.
+    """
+    # Newton's method in a bracket. The residual rises at least as fast as the guess, so the root
+    # lies between the guess and the guess less its residual.
+    guess, target = anchor[0], scores[0] + stiffness * slopes[0]
+    low, high, enough, slope = -np.inf, np.inf, 0.0, 0.0
+    for attempt in range(60):
+        slope = loss.gradient(y, guess)
+        residual = guess + stiffness * slope - target
+        if attempt == 0:
+            enough = 0.1 * abs(residual) + 1e-12
+        if abs(residual) <= enough:
+            break
+        low = max(low, guess - max(residual, 0.0))
+        high = min(high, guess - min(residual, 0.0))
+        guess -= residual / (1.0 + stiffness * loss.curvature(y, guess))
+        if attempt % 4 == 3 or not low <= guess <= high:
+            guess = (low + high) / 2
+    anchor[0], slopes[0] = guess, slope
+
+
+def loss_and_slopes(loss: Loss, y: Floats, weights: Floats, scores: Floats) -> float:
+    """Return the weighted loss, and overwrite `scores` with the weighted slopes."""
+    return _differentiate_tiles(loss, y, weights, scores, np.empty((128, loss.outputs)))
+
+
+@kernel
+def _differentiate_tiles(
+    loss: Loss, y: Floats, weights: Floats, scores: Floats, scratch: Floats
+) -> float:
+    total = 0.0
+    for first in range(0, len(y), len(scratch)):
+        rows = slice(first, first + len(scratch))
+        total += differentiate(loss, y[rows], weights[rows], scores[rows], scratch)
+    return total
