@@ -199,7 +199,7 @@ def test_limits(monkeypatch):
 )
 def test_numerals(text, mark, value):
     reading = parse(pa.array([text, "#DIV/0!"], TEXT), mark)
-    assert reading.is_stray.tolist() == [value is None, False]
+    assert reading.is_invalid.tolist() == [value is None, False]
     np.testing.assert_equal(reading.values, [np.nan if value is None else value, np.nan])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from separatrix.io.readers.pieces import Piece, pieces_of
+from separatrix.io.readers.partitions import Partition, partitions_of
 from separatrix.io.readers.several import files_of
 from separatrix.runtime.threads import thread_count
 
@@ -14,10 +14,10 @@ _MOST_CELLS_IN_SEVERAL, _MOST_CELLS_IN_ONE = 10**7, 10**8
 
 
 @contextmanager
-def cluster_for(source: str, scheduler: str | None) -> Iterator[list[Piece] | None]:
+def cluster_for(source: str, scheduler: str | None) -> Iterator[list[Partition] | None]:
     """The pieces, with a cluster to read them; or None."""
     several = files_of(source)
-    pieces = pieces_of(several or [Path(source)]) if several or Path(source).is_file() else None
+    pieces = partitions_of(several or [Path(source)]) if several or Path(source).is_file() else None
     if scheduler is not None and not pieces:
         raise ValueError(f"--scheduler needs Parquet files with rows, and {source} is not that.")
     cells = sum(piece.n_rows * piece.width for piece in pieces or ())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from separatrix.io.spelling import visible
+from separatrix.terms.names import visible
 
 
 def say(message: str) -> None:

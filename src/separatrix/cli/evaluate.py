@@ -29,7 +29,7 @@ def evaluate(
         from separatrix.cli.printing import print_account, print_json
         from separatrix.export.persistence.model_file import load
         from separatrix.inference.drift import drift_notes
-        from separatrix.io.readers.layout import Hints
+        from separatrix.io.readers.input_file import Hints
         from separatrix.io.readers.sources import read_whole
         from separatrix.io.table import Style
         from separatrix.tabular.predictor import Predictor

@@ -28,7 +28,7 @@ def explore(
     with plain_errors():
         import webbrowser
 
-        from separatrix.io.readers.layout import Hints
+        from separatrix.io.readers.input_file import Hints
         from separatrix.io.readers.sources import read_whole
         from separatrix.io.table import Style
         from separatrix.views.explorer.scenes import demos, scene_of

@@ -83,7 +83,7 @@ def fit(
         from separatrix.export.files import check_writable
         from separatrix.export.persistence.model_file import MARK, save
         from separatrix.inference.drift import drift_notes
-        from separatrix.io.readers.layout import Hints
+        from separatrix.io.readers.input_file import Hints
         from separatrix.io.table import Style
         from separatrix.tabular.account import account
         from separatrix.tabular.examples import Roles

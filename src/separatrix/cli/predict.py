@@ -40,7 +40,7 @@ def predict(
         from separatrix.export.persistence.model_file import load
         from separatrix.export.predictions import Writer, mark_of
         from separatrix.inference.drift import Drift
-        from separatrix.io.readers.layout import Hints
+        from separatrix.io.readers.input_file import Hints
         from separatrix.io.readers.sources import read_batches
         from separatrix.io.table import Style
         from separatrix.tabular.predictor import Predictor

@@ -11,9 +11,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from separatrix.io.spelling import assignments, figure, listed, visible
+from separatrix.io.spelling import assignments, figure, listed
 from separatrix.tabular.account import best_of_each
 from separatrix.tabular.metrics import METRICS
+from separatrix.terms.names import visible
 
 _MOST_LISTED_COLUMNS = 30
 _MOST_CONFUSED_CLASSES = 12

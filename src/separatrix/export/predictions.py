@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from separatrix.inference.drift import Drift
 from separatrix.io.frames import as_written
-from separatrix.io.readers.pieces import Piece
+from separatrix.io.readers.partitions import Partition
 from separatrix.io.readers.totals import without_totals
 from separatrix.io.table import TEXT, Style, Table
 from separatrix.tabular.predictor import Predictor
@@ -63,12 +63,12 @@ class Writer(NamedTuple):
             notes = table.notes
         return notes + self.drift.notes()
 
-    def write_on_cluster(self, pieces: list[Piece], style: Style, file: IO[bytes]) -> list[str]:
+    def write_on_cluster(self, pieces: list[Partition], style: Style, file: IO[bytes]) -> list[str]:
         from separatrix.design.cluster import in_order
 
         blank, whole = self.drift, deepcopy(self.drift)
 
-        def predict(piece: Piece) -> tuple[bytes, Drift]:
+        def predict(piece: Partition) -> tuple[bytes, Drift]:
             drift = deepcopy(blank)
             return b"".join(self._lines(t, drift) for t in piece.tables(replace(style))), drift
 

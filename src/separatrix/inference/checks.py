@@ -10,8 +10,9 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import indexable
 
+from separatrix._compat.sklearn import safe_indexing
 from separatrix.estimators.logistic.regression import LogisticRegression, LogisticScores
 from separatrix.inference.features import sees_target
 from separatrix.inference.fitted import Fitted
@@ -289,7 +290,7 @@ def _cross_validated(fit: Fitted) -> dict[str, Array] | None:
             ]
     X = subject.X[rows]
     if any(map(sees_target, subject.steps)):  # they must not see the held-out rows either
-        X = _safe_indexing(*indexable(subject.given), fit.rows[rows])
+        X = safe_indexing(*indexable(subject.given), fit.rows[rows])
         model = Pipeline([("front", clone(make_pipeline(*subject.steps))), ("model", model)])
         grid = [{f"model__{name}": values for name, values in grid[0].items()}]
     splitter = (StratifiedKFold if subject.classes else KFold)(5, shuffle=True, random_state=0)

@@ -14,12 +14,13 @@ import numpy as np
 from scipy.special import bdtrc
 from sklearn.base import BaseEstimator
 
-from separatrix.io.spelling import amount, listed, match_levels, visible
+from separatrix.io.spelling import amount, listed, match_levels
 from separatrix.io.table import Table
 from separatrix.runtime.arrays import Array
 from separatrix.tabular.cells import TableCells
 from separatrix.tabular.model import TableModel
 from separatrix.terms.base import by_term
+from separatrix.terms.names import visible
 from separatrix.terms.profiles import LevelProfile, NumberProfile, WordProfile
 
 _FALSE_ALARM = 1e-5  # the probability of one, in one test

@@ -11,10 +11,10 @@ from sklearn import compose, impute, pipeline, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
-from separatrix.io.spelling import visible
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.tabular import effects
 from separatrix.terms.base import Term
+from separatrix.terms.names import visible
 
 # Where these steps keep a column's name, they keep its values.
 _VALUE_PRESERVING = (

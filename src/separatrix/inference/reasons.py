@@ -16,11 +16,12 @@ from separatrix.estimators.hyperplane import Hyperplane
 from separatrix.inference.display import Displayed
 from separatrix.inference.subject import Subject, subject_of
 from separatrix.io.frames import as_table
-from separatrix.io.spelling import amount, spoken, visible
+from separatrix.io.spelling import amount
 from separatrix.io.table import Column, Table
 from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike
 from separatrix.runtime.lazy import lazy
 from separatrix.tabular.links import decide
+from separatrix.terms.names import spoken, visible
 
 _MOST_CONTRIBUTIONS = 5e8
 

@@ -15,7 +15,6 @@ from separatrix.estimators.base.labels import check_numbers, check_target, check
 from separatrix.estimators.base.validation import as_floats, check_features, check_values
 from separatrix.inference.features import FeatureTable, sees_target
 from separatrix.io.frames import as_column, as_table
-from separatrix.io.spelling import spoken, visible
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.tabular import effects
@@ -23,6 +22,7 @@ from separatrix.tabular.examples import Examples, read_weights
 from separatrix.tabular.links import Calibration, decide, raw_scores
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.targets import class_names, read_known_target
+from separatrix.terms.names import spoken, visible
 
 
 @dataclass(frozen=True)

@@ -168,8 +168,8 @@ def may_be_day_numbers(values: Floats, is_named_so: bool) -> bool:
 def _by_order(column: Column) -> dict[str, Reading]:
     """Return the reading of the distinct values under each order that reads the most of them."""
     readings = _parse(column.distinct.values)
-    fewest = min(each.is_stray.sum() for each in readings.values())
-    return {order: each for order, each in readings.items() if each.is_stray.sum() == fewest}
+    fewest = min(each.is_invalid.sum() for each in readings.values())
+    return {order: each for order, each in readings.items() if each.is_invalid.sum() == fewest}
 
 
 def _is_ambiguous(options: dict[str, Reading]) -> Mask:
@@ -224,18 +224,18 @@ def _settle_order(table: Table, column: Column, options: dict[str, Reading]) -> 
 
 def only_dates(table: Table, column: Column, remedy: str = "") -> Floats:
     """Return a column's dates as days, with NaN where missing. Any other cell is an error."""
-    if "dates" in column.readings:
-        return column.readings["dates"]
-    days, is_stray = read_dates(table, column)
-    if is_stray.any():
+    if "dates" in column.cache:
+        return column.cache["dates"]
+    days, is_invalid = read_dates(table, column)
+    if is_invalid.any():
         serials = parse(column.distinct.values, ".").take(column.distinct.codes).values
-        days = np.where(is_stray, serials - _SERIAL_OF_1970, days)
-        if (is_wrong := is_stray & ~((serials > _SERIALS[0]) & (serials < _SERIALS[1]))).any():
+        days = np.where(is_invalid, serials - _SERIAL_OF_1970, days)
+        if (is_wrong := is_invalid & ~((serials > _SERIALS[0]) & (serials < _SERIALS[1]))).any():
             cell = table.cite(column, is_wrong.argmax())
             raise TableError(f"{cell}, where a date belongs. Correct or empty it{remedy}.")
     if _BIRTH.search(column.name):  # A year of two digits may have been put in the future.
         days = np.where(days > time.time() / 86400, days - _DAYS_IN_CENTURY, days)
-    column.readings["dates"] = days
+    column.cache["dates"] = days
     return days
 
 

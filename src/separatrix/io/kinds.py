@@ -79,8 +79,13 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
         return kind
     if dates.looks_like_dates(column):
         return _unless_constant(name, "date", dates.only_dates(table, column, remedy)[rows])
-    if reading and reading.is_stray.any() and reading.share > 0.5 and not notation_of(column).unit:
-        cell = table.cite(column, reading.is_stray.argmax())
+    if (
+        reading
+        and reading.is_invalid.any()
+        and reading.share > 0.5
+        and not notation_of(column).unit
+    ):
+        cell = table.cite(column, reading.is_invalid.argmax())
         table.note(f"{cell}, so it was not read as numbers.")
     return _text_kind(column, rows)
 
@@ -120,9 +125,9 @@ def check_one_unit(table: Table, column: Column, remedy: str) -> None:
 
 def _is_meant_as_numbers(column: Column, reading: Reading) -> bool:
     """Return whether any words are faults among many numbers, not levels as in 1, 2 and 3+."""
-    if not reading.is_stray.any():
+    if not reading.is_invalid.any():
         return reading.share > 0
-    words = len(np.unique(column.distinct.codes[reading.is_stray]))
+    words = len(np.unique(column.distinct.codes[reading.is_invalid]))
     numbers = len(column.distinct.values) - words
     return numbers > FEW_VALUES and (reading.share >= _MOSTLY or words <= 3)
 

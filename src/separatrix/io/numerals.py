@@ -46,16 +46,16 @@ class Reading(NamedTuple):
     """A reading is the result of parsing cells as numbers or dates."""
 
     values: Floats  # A cell that is missing or unreadable gives NaN.
-    is_stray: Mask  # A stray cell is neither missing nor readable.
+    is_invalid: Mask  # A stray cell is neither missing nor readable.
 
     def take(self, codes: Indices) -> "Reading":
-        return Reading(self.values[codes], self.is_stray[codes])
+        return Reading(self.values[codes], self.is_invalid[codes])
 
     @property
     def share(self) -> float:
         """Return the share that was read, among the cells that are not missing."""
         read = int(np.count_nonzero(~np.isnan(self.values)))
-        return read / max(1, read + int(np.count_nonzero(self.is_stray)))
+        return read / max(1, read + int(np.count_nonzero(self.is_invalid)))
 
 
 def is_missing(texts: pa.Array) -> Mask:
@@ -121,7 +121,7 @@ def _plain_readings(column: Column) -> dict[str, Reading] | None:
             sample = sample_of(column)
             sample.cast(pa.float64())  # The sample fails sooner than the whole column.
             if pc.any(pc.match_substring(cells, ".")).as_py():
-                if not parse(sample, ",").is_stray.any():
+                if not parse(sample, ",").is_invalid.any():
                     return None
                 marks = "."
             cells = pc.if_else(pc.equal(cells, ""), None, cells)
@@ -180,14 +180,14 @@ def only_numbers(
 ) -> Floats:
     """Return a column's numbers, with NaN where missing. Any other cell is an error."""
     notation = notation or notation_of(column)
-    if (key := ("numbers", notation)) in column.readings:
-        return column.readings[key]
-    values, is_stray = read_numbers(table, column, notation)
-    if count := np.count_nonzero(is_stray):
+    if (key := ("numbers", notation)) in column.cache:
+        return column.cache[key]
+    values, is_invalid = read_numbers(table, column, notation)
+    if count := np.count_nonzero(is_invalid):
         others = f" ({count - 1:,} more such cells follow)" if count > 1 else ""
         unit = f" in {notation.unit}" if notation.unit else ""
         raise TableError(
-            f"{table.cite(column, is_stray.argmax())}, where a number{unit} belongs{others}. "
+            f"{table.cite(column, is_invalid.argmax())}, where a number{unit} belongs{others}. "
             f"Correct or empty it{remedy}."
         )
     if (is_huge := np.abs(values) > LARGEST_VALUE).any():
@@ -196,7 +196,7 @@ def only_numbers(
         is_bare = ~matches(column.cells, _PERCENT) & (np.abs(values) > 1)
         if is_bare.any():
             raise TableError(f"{table.cite(column, is_bare.argmax())}, among percentages with a %.")
-    column.readings[key] = values
+    column.cache[key] = values
     return values
 
 

@@ -3,14 +3,13 @@
 import re
 import unicodedata
 
-_INVISIBLE = re.compile(
-    r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]"
-)
 _PLAIN_NUMBER = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0*|(\.[0-9]+))?")
 _PADDED_NUMBER = re.compile(r"\+?(-?)0*([0-9]+(?:[.,][0-9]+)?)")
 _LONG_FLOAT = re.compile(r"[1-9](\.[0-9]+)?e\+1[0-4]")
 
 # Among numbers and dates these mean "not known". Among categories they are levels like any other.
+from separatrix.terms.names import visible
+
 MISSING = {"", "?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "\\n", "na", "n/a", "n.a.", "nan"}
 MISSING |= {"<na>", "nat", "null", "(null)", "none", "nil", "missing", "unknown", "#n/a", "#div/0!"}
 MISSING |= {"#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
@@ -18,16 +17,6 @@ MISSING |= {"#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"
 MISSING |= {"#nv", "#wert!", "#valeur!", "#n/d", "#¡div/0!", "#¡valor!", "#valor!", "#valore!"}
 MISSING |= {"#n/b", "#deel/0!", "#waarde!"}
 YES, NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
-
-
-def visible(text: str) -> str:
-    """Return the text on one line, without the control codes that would steer a terminal."""
-    return " ".join((text if text.isprintable() else _INVISIBLE.sub("", text)).split())
-
-
-def spoken(name: str) -> str:
-    """Return a column's name as it is written within a sentence."""
-    return f"column {name}" if name.isdecimal() and len(name) < 4 else visible(name)
 
 
 def _normalised(text: str) -> str:

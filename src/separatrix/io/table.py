@@ -53,7 +53,7 @@ class Column:
     cells: pa.Array  # Text is trimmed, and never null.
     stored: pa.Array | None = None  # A typed file or a frame held the cells in this form.
     unit: str = ""  # `read_table` took this unit off the numbers.
-    readings: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def named(self, name: str) -> "Column":
         return replace(self, name=name)
@@ -89,10 +89,10 @@ class Column:
 
     def levels_with(self, apart: frozenset[str]) -> Levels:
         """Return the levels, with letter case counting only for the keys in `apart`."""
-        if apart and apart not in self.readings:
+        if apart and apart not in self.cache:
             keys = [k if k.casefold() in apart else k.casefold() for k in self._cased_keys]
-            self.readings[apart] = self._grouped(keys)
-        return self.readings[apart] if apart else self.levels
+            self.cache[apart] = self._grouped(keys)
+        return self.cache[apart] if apart else self.levels
 
     def _grouped(self, keys: list[str]) -> Levels:
         """Group the distinct texts by their keys, which are sorted with numbers first."""
@@ -121,9 +121,9 @@ def cached_on_column(
 
     @wraps(compute)
     def cached(column: Column, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        if (key := (compute.__name__, *args)) not in column.readings:
-            column.readings[key] = compute(column, *args, **kwargs)
-        return column.readings[key]
+        if (key := (compute.__name__, *args)) not in column.cache:
+            column.cache[key] = compute(column, *args, **kwargs)
+        return column.cache[key]
 
     return cached
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import regex
 
-from separatrix.io.spelling import folded, visible
+from separatrix.io.spelling import folded
+from separatrix.terms.names import visible
 
 # These scripts put no spaces between words, so each character, with its marks, stands for one.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Line_Break=Complex_Context}]"

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.metadata_routing import _routing_enabled
 
+from separatrix._compat.sklearn import routing_enabled
 from separatrix.estimators.base.path import PATH_PARAMETERS, is_unmodified
 from separatrix.model_selection.folds import place_on_path
 
@@ -55,7 +55,7 @@ def _comes_apart(estimator: Any, has_metadata: bool) -> bool:
         type(estimator) is Pipeline
         and bool(estimator.steps)
         and estimator.transform_input is None
-        and not (has_metadata and _routing_enabled())
+        and not (has_metadata and routing_enabled())
         and not hasattr(estimator, "_skl_callbacks")
     )
 

@@ -8,12 +8,10 @@ from traceback import format_exc
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.metrics._scorer import _MultimetricScorer
-from sklearn.model_selection._validation import _fit_and_score
-from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import _check_method_params
 
+from separatrix._compat.sklearn import check_method_params, safe_split
+from separatrix._compat.sklearn_search import MultimetricScorer, fit_and_score
 from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.model_selection.candidates import Candidate, Plan
 from separatrix.model_selection.cross_validation import Fold, cross_validate
@@ -75,7 +73,7 @@ class Trial:
         return _by_number(_SearchFold(self, paths, split).run(Tally()))
 
     def _alone(self, estimator: Any, parameters: dict[str, Any], split: Split) -> Any:
-        return delayed(_fit_and_score)(
+        return delayed(fit_and_score)(
             clone(estimator),
             self.X,
             self.y,
@@ -96,7 +94,7 @@ class Trial:
         if isinstance(self.error_score, str):
             raise
         scores = self.error_score
-        if isinstance(self.scorer, _MultimetricScorer):
+        if isinstance(self.scorer, MultimetricScorer):
             scores = dict.fromkeys(self.scorer._scorers, scores)
         cell = {"fit_error": format_exc(), "fit_time": 0.0, "score_time": 0.0}
         return cell | {f"{part}_scores": copy.copy(scores) for part in self.parts}
@@ -156,10 +154,10 @@ class _SearchFold(Fold[Candidate, tuple[int, Cell]]):
     def _take(self, part: str) -> tuple[Any, Any]:
         columns = self._rows["train"] if part == "test" else None
         trial = self._trial
-        return _safe_split(self._example.whole, trial.X, trial.y, self._rows[part], columns)
+        return safe_split(self._example.whole, trial.X, trial.y, self._rows[part], columns)
 
     def _metadata(self, parameters: dict[str, Any], part: str) -> dict[str, Any]:
-        return parameters and _check_method_params(self._trial.X, parameters, self._rows[part])
+        return parameters and check_method_params(self._trial.X, parameters, self._rows[part])
 
     def _prepare(self) -> None:
         trial, started = self._trial, time.perf_counter()

@@ -1,24 +1,15 @@
-"""The one mechanism: folds spread over the cores, and within each a walk along the grid."""
+"""Cheap copies of a path's models and of a fold's rows."""
 
 import copy
-import time
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from sklearn import config_context, get_config
 
 from separatrix.estimators.base.path import PATH_PARAMETERS, Given, PathFitter
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
-from separatrix.runtime.threads import in_parallel, own_threads, thread_count
-
-Result = TypeVar("Result")
-
-_SHORTEST_SHARED_FIT_SECONDS = 8e-4  # shorter ones would only queue for the interpreter
 
 
 def place_on_path(model: Any) -> list[float]:
@@ -33,40 +24,6 @@ def fresh(model: Any, **parameters: Any) -> Any:
         model.random_state = copy.deepcopy(model.random_state)
     vars(model).update(parameters)
     return model
-
-
-def over_folds(
-    tasks: Iterable[Callable[[], Result]], fits_each: float, n_jobs: int | None
-) -> list[Result]:
-    """Run the tasks, a few side by side. `tasks` is drawn on this thread, and only as needed.
-
-    The first runs alone, and shows whether they are long enough to gain from threads.
-    """
-    config, waiting = get_config(), iter(tasks)
-    with own_threads(n_jobs):
-        threads = thread_count()
-
-    def run(wave: list[Callable[[], Result]]) -> list[Result]:
-        def run_one(task: Callable[[], Result]) -> Result:
-            with config_context(**config), own_threads(threads // len(wave)):
-                return task()
-
-        with own_threads(threads):
-            if len(wave) == 1:
-                return [wave[0]()]
-            # scikit-learn's checks swap the warning filters, which threads can leave swapped.
-            with warnings.catch_warnings():
-                return in_parallel(run_one, wave)
-
-    results: list[Result] = []
-    width = 1
-    while wave := list(islice(waiting, width)):
-        started = time.perf_counter()
-        results += run(wave)
-        del wave
-        is_long = time.perf_counter() - started > fits_each * _SHORTEST_SHARED_FIT_SECONDS
-        width = threads if is_long else 1
-    return results
 
 
 class FoldRows:

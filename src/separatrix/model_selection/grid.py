@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn import model_selection
 from sklearn.base import clone, is_classifier
-from sklearn.metrics._scorer import _MultimetricScorer
 from sklearn.model_selection import ParameterGrid, check_cv
-from sklearn.model_selection._validation import (
-    _insert_error_scores,
-    _warn_or_raise_about_fit_failures,
-)
 from sklearn.utils import indexable
-from sklearn.utils.validation import _check_method_params
 
+from separatrix._compat.sklearn import check_method_params
+from separatrix._compat.sklearn_search import (
+    MultimetricScorer,
+    insert_error_scores,
+    warn_or_raise_about_fit_failures,
+)
 from separatrix.estimators.base.validation import refuse_dask
 from separatrix.model_selection import choice
 from separatrix.model_selection.candidates import Plan, plan
@@ -88,7 +88,7 @@ class GridSearchCV(model_selection.GridSearchCV):
         if is_dask(X):  # each fit is spread over the cluster instead
             (whole, X, y, params), client = _for_folds(X, y, params, shares), None
         X, y = indexable(X, y)
-        routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
+        routed = self._get_routed_params_for_fit(check_method_params(X, params=params))
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         splits = list(splitter.split(X, y, **routed.splitter.split))
         if not splits:
@@ -111,9 +111,9 @@ class GridSearchCV(model_selection.GridSearchCV):
         cells = trial.run(
             self.estimator, grid, shares, splits, self.n_jobs, self.pre_dispatch, tally, client
         )
-        _warn_or_raise_about_fit_failures(cells, self.error_score)
+        warn_or_raise_about_fit_failures(cells, self.error_score)
         if callable(self.scoring):
-            _insert_error_scores(cells, self.error_score)
+            insert_error_scores(cells, self.error_score)
         results = self._format_results(grid, len(splits), cells)
         self.n_splits_, self.multimetric_ = len(splits), isinstance(cells[0]["test_scores"], dict)
         if callable(self.scoring) and self.multimetric_:
@@ -126,7 +126,7 @@ class GridSearchCV(model_selection.GridSearchCV):
                 self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
         if self.refit:
             self._refit(whole if is_dask(X) else X, y, trial.fit_parameters)
-        self.scorer_ = scorers._scorers if isinstance(scorers, _MultimetricScorer) else scorers
+        self.scorer_ = scorers._scorers if isinstance(scorers, MultimetricScorer) else scorers
         self.cv_results_ = results
 
     def _refit(self, X: Any, y: Any, parameters: dict[str, Any]) -> None:
@@ -196,7 +196,7 @@ def scores_by_value(
     grid = [{name: value} for value in values.tolist()]
     trial = Trial(X, y, scorer, for_fit, for_scorer, np.nan, False)
     cells = trial.run(model, grid, plan(model, grid, False), splits, None, 0, Tally())
-    _warn_or_raise_about_fit_failures(cells, np.nan)
+    warn_or_raise_about_fit_failures(cells, np.nan)
     return np.reshape([cell["test_scores"] for cell in cells], (len(grid), -1))
 
 

@@ -6,8 +6,8 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
+from separatrix._compat.sklearn import Interval, StrOptions
 from separatrix.design.scores import squared_errors
 from separatrix.estimators.base.labels import check_numbers, check_weights
 from separatrix.estimators.base.linear_regressor import LinearRegressor

@@ -9,10 +9,15 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.utils._param_validation import Hidden, StrOptions
-from sklearn.utils.metadata_routing import _raise_for_params, _routing_enabled, process_routing
-from sklearn.utils.validation import _check_method_params
+from sklearn.utils.metadata_routing import process_routing
 
+from separatrix._compat.sklearn import (
+    Hidden,
+    StrOptions,
+    check_method_params,
+    raise_for_params,
+    routing_enabled,
+)
 from separatrix.design import make_design
 from separatrix.estimators.base.labels import check_labels, check_target, check_weights
 from separatrix.estimators.base.monitor import warn_overridden
@@ -55,7 +60,7 @@ class _Fold(Fold[LogisticRegression, _Result]):
     def __post_init__(self) -> None:
         self.is_thread_safe = reads_only_predictions(self.scorer)
         X, y, _ = self.rows.take(self.test)
-        own = self.metadata and _check_method_params(self.rows.X, self.metadata, self.test)
+        own = self.metadata and check_method_params(self.rows.X, self.metadata, self.test)
         self._held_out, self.scorer = HeldOut(X, y, own), _for_classes(self.scorer, self.classes, y)
 
     def fitter(self, first: LogisticRegression) -> AbstractContextManager[PathFitter]:
@@ -230,9 +235,9 @@ random_state, multi_class, penalty_weights, bounds, offset
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **score_params: Any) -> float:
         """By `scoring`."""
-        _raise_for_params(score_params, self, "score")
+        raise_for_params(score_params, self, "score")
         metadata = {} if sample_weight is None else {"sample_weight": sample_weight}
-        if _routing_enabled() and self.scoring is not None:
+        if routing_enabled() and self.scoring is not None:
             metadata = process_routing(self, "score", **metadata, **score_params).scorer.score
         return self._scorer()(self, X, y, **metadata)
 

@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring, get_scorer_names
-from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import _check_method_params
 
+from separatrix._compat.sklearn import StrOptions, check_method_params
 from separatrix.estimators.base.labels import check_regression
 from separatrix.estimators.base.linear_regressor import MultiTargetRegressor
 from separatrix.estimators.base.path import Given, PathFitter
@@ -194,7 +193,7 @@ class RidgeCV(Tuned, MultiTargetRegressor):
             results = (errors.T**2 * problem.weights).T
         else:
             results, scorer = truth[..., None] - errors, self._scorer()
-            metadata = _check_method_params(X, metadata, rows)
+            metadata = check_method_params(X, metadata, rows)
             for k, a in np.ndindex(scores.shape):
                 own = (slice(None), k) if is_apart else (...,)
                 scores[k, a] = scorer(_Given(), results[..., a][own], truth[own], **metadata)

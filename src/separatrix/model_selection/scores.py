@@ -13,9 +13,13 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
-from sklearn.model_selection._validation import _score
 
+from separatrix._compat.sklearn_search import (
+    MetricScorer,
+    MultimetricScorer,
+    PassthroughScorer,
+    score_safely,
+)
 from separatrix.estimators.base.labels import check_weights, encode
 from separatrix.estimators.base.linear_classifier import LinearClassifier
 from separatrix.estimators.base.linear_regressor import LinearRegressor
@@ -31,9 +35,9 @@ _DEFAULTS: dict[Any, Any] = {
 
 def reads_only_predictions(scorer: Any) -> bool:
     """Unlike a user's function, which may look inside the model or change X."""
-    if isinstance(scorer, _MultimetricScorer):
+    if isinstance(scorer, MultimetricScorer):
         return all(map(reads_only_predictions, scorer._scorers.values()))
-    return type(scorer) in (_Scorer, _PassthroughScorer)
+    return type(scorer) in (MetricScorer, PassthroughScorer)
 
 
 def _computing(model: Any) -> Any:
@@ -54,14 +58,14 @@ class HeldOut:
         model = _computing(model) if is_dask(self.X) else model
         found = self._quickly(model, scorer)
         if found is None:
-            return _score(model, self.X, self._y, scorer, self._parameters, error_score)
+            return score_safely(model, self.X, self._y, scorer, self._parameters, error_score)
         return found
 
     def _quickly(self, model: Any, scorer: Any) -> float | None:
         metric, method, sign = None, "predict", 1
-        if type(scorer) is _PassthroughScorer:
+        if type(scorer) is PassthroughScorer:
             metric = _DEFAULTS.get(type(model).score)
-        elif type(scorer) is _Scorer and not scorer._kwargs:
+        elif type(scorer) is MetricScorer and not scorer._kwargs:
             metric, method, sign = scorer._score_func, scorer._response_method, scorer._sign
         quick = _QUICK.get((metric, method if isinstance(method, str) else None))
         if quick is None or not self._parameters.keys() <= {"sample_weight"}:

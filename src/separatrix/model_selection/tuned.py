@@ -8,14 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
-from sklearn.utils.metadata_routing import (
-    MetadataRouter,
-    MethodMapping,
-    _raise_for_params,
-    _routing_enabled,
-    process_routing,
-)
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from separatrix._compat.sklearn import raise_for_params, routing_enabled
 from separatrix.estimators.base.constraints import by_position
 from separatrix.model_selection import choice
 from separatrix.runtime.arrays import Floats, Indices
@@ -42,9 +37,9 @@ class Tuned:
 
     def _route(self, weights: Any, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The metadata for the splitter, and for the scorer."""
-        _raise_for_params(params, self, "fit")
+        raise_for_params(params, self, "fit")
         for_scorer = {} if weights is None else {"sample_weight": weights}
-        if not _routing_enabled():
+        if not routing_enabled():
             return {}, for_scorer if self._scorer_takes(for_scorer) else {}
         routed = process_routing(self, "fit", **for_scorer, **params)
         has_scorer = getattr(self, "scoring", None) is not None

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.utils._pprint import _changed_params
 
+from separatrix._compat.sklearn import changed_params
 from separatrix.estimators.base.linear_model import LinearModel
 from separatrix.io.kinds import LEFT_OUT
 from separatrix.tabular import effects
@@ -61,7 +61,7 @@ def _columns(model: TableModel) -> list[dict[str, str]]:
 
 def _of_estimator(model: Any) -> dict[str, Any]:
     found: dict[str, Any] = {"task": "classification" if is_classifier(model) else "regression"}
-    found |= {"model": type(model).__name__, "settings": _changed_params(model)}
+    found |= {"model": type(model).__name__, "settings": changed_params(model)}
     if isinstance(getattr(model, "classes_", None), np.ndarray):
         found["classes"] = class_names(model.classes_)
     if isinstance(model, LinearModel):

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from separatrix.design.cluster import Batches, gathered
 from separatrix.io.kinds import Kind
-from separatrix.io.readers.pieces import Piece
+from separatrix.io.readers.partitions import Partition
 from separatrix.io.readers.several import in_order_of
 from separatrix.io.readers.sources import stacked
 from separatrix.io.table import Style, Table, TableError
@@ -48,7 +48,7 @@ class _Source:
     style: Style
     seed: int
 
-    def labelled(self, piece: Piece, names: list[str] | None = None) -> Iterator[Table]:
+    def labelled(self, piece: Partition, names: list[str] | None = None) -> Iterator[Table]:
         for table in piece.tables(replace(self.style), names):
             is_kept = ~unlabelled(table, table.find(str(self.roles.target)))
             if self.roles.time is not None:
@@ -56,7 +56,7 @@ class _Source:
             if is_kept.any():
                 yield table if is_kept.all() else table.take(np.flatnonzero(is_kept))
 
-    def census(self, piece: Piece) -> Counter[str | None]:
+    def census(self, piece: Partition) -> Counter[str | None]:
         """The rows of each class. None stands for any value of a target that has many."""
         counts, target = Counter[str | None](), str(self.roles.target)
         for table in self.labelled(piece, [*filter(None, (target, self.roles.time))]):
@@ -74,7 +74,7 @@ class _Source:
         keys, codes, _ = table.find(str(self.roles.target)).levels
         return np.array([rare.get(key, usual) for key in keys])[codes]
 
-    def sample(self, usual: float, rare: dict[Any, float], piece: Piece) -> list[Table]:
+    def sample(self, usual: float, rare: dict[Any, float], piece: Partition) -> list[Table]:
         return [
             table.take(np.flatnonzero(draws < self.rates(table, usual, rare)))
             for table in self.labelled(piece)
@@ -123,14 +123,14 @@ class _Holdout(NamedTuple):
     def is_test(self, table: Table) -> Array:
         return self.ranks(table) >= self.cutoff
 
-    def trained_on(self, copies: Array, piece: Piece) -> Array:
+    def trained_on(self, copies: Array, piece: Partition) -> Array:
         """Those of these that the piece's training rows have."""
         own = [self.copies(each)[~self.is_test(each)] for each in self.source.labelled(piece)]
         return np.intersect1d(copies, np.concatenate([copies[:0], *own]))
 
 
 def _encoded(
-    source: _Source, model: TableModel, factors: Floats, holdout: _Holdout | None, piece: Piece
+    source: _Source, model: TableModel, factors: Floats, holdout: _Holdout | None, piece: Partition
 ) -> Iterator[tuple[Any, Array, Floats]]:
     """The features, targets and weights of the piece's training rows."""
     for table in source.labelled(piece):
@@ -141,7 +141,7 @@ def _encoded(
 
 
 def _guess(
-    model: TableModel, holdout: _Holdout, piece: Piece
+    model: TableModel, holdout: _Holdout, piece: Partition
 ) -> list[tuple[Predictions, Array, Array]]:
     found, source = [], holdout.source
     for whole in source.labelled(piece):
@@ -154,7 +154,7 @@ def _guess(
 
 
 def _test(
-    model: TableModel, holdout: _Holdout, pieces: list[Piece], note: Callable[[str], None]
+    model: TableModel, holdout: _Holdout, pieces: list[Partition], note: Callable[[str], None]
 ) -> tuple[Tested, int]:
     """With the number of rows held out."""
     found = (each for some in gathered(partial(_guess, model, holdout), pieces) for each in some)
@@ -173,7 +173,7 @@ def _test(
     return (scores, guesses), len(copies)
 
 
-def _draw(source: _Source, pieces: list[Piece], model: TableModel) -> tuple[Examples, int]:
+def _draw(source: _Source, pieces: list[Partition], model: TableModel) -> tuple[Examples, int]:
     """A sample, and how many rows have a target in all."""
     counts = sum(gathered(source.census, pieces), Counter[str | None]())
     if not (n_rows := counts.total()):
@@ -193,7 +193,7 @@ def _draw(source: _Source, pieces: list[Piece], model: TableModel) -> tuple[Exam
 
 
 def _fitter(
-    source: _Source, pieces: list[Piece], model: TableModel, examples: Examples, rows: Indices
+    source: _Source, pieces: list[Partition], model: TableModel, examples: Examples, rows: Indices
 ) -> Callable[[_Holdout | None], None]:
     """Choose a model on these rows of the sample. What is returned fits it to the whole."""
     best: Candidate = model.tune(examples, rows)
@@ -218,7 +218,7 @@ def _fitter(
 
 def study_at_scale(
     model: TableModel,
-    pieces: list[Piece],
+    pieces: list[Partition],
     roles: Roles,
     style: Style,
     test: HeldOutFile | None,

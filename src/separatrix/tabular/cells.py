@@ -81,21 +81,21 @@ class TableCells(NamedTuple):
 
 def calendar_levels(table: Table, column: Column, part: str) -> Levels:
     """Return the month, weekday or hour of each date, with the code -1 where it is missing."""
-    if part not in column.readings:
-        column.readings[part] = calendar_part(only_dates(table, column), part)
+    if part not in column.cache:
+        column.cache[part] = calendar_part(only_dates(table, column), part)
     names = calendar_names(part)
-    return Levels(names, column.readings[part], [[name] for name in names])
+    return Levels(names, column.cache[part], [[name] for name in names])
 
 
 def count_words(column: Column, rule: Tokeniser) -> tuple[pa.Array, sparse.csr_matrix]:
     """Return every word in the column, and 1 + the log of its count in each distinct text."""
-    if rule not in column.readings:
+    if rule not in column.cache:
         counter = CountVectorizer(analyzer=rule.analyser(), dtype=np.float64)
         # The last text keeps the vocabulary from being empty.
         counts = counter.fit_transform([*column.distinct.values.to_pylist(), "?"])[:-1]
         counts.data = 1 + np.log(counts.data)
-        column.readings[rule] = pa.array(counter.get_feature_names_out(), TEXT), counts
-    return column.readings[rule]
+        column.cache[rule] = pa.array(counter.get_feature_names_out(), TEXT), counts
+    return column.cache[rule]
 
 
 def _move_columns(matrix: sparse.csr_array, targets: Array, width: int) -> sparse.csr_array:

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.base.linear_model import LinearModel
 from separatrix.estimators.base.weightless import ABSENT
-from separatrix.io.spelling import visible
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.tabular.links import Calibration, widened
 from separatrix.terms.base import Term
+from separatrix.terms.names import visible
 
 
 class FittedTable(Protocol):

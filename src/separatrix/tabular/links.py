@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix.estimators.base.path import Given
 from separatrix.estimators.base.weightless import ABSENT
 from separatrix.model_selection.folds import fresh
 from separatrix.objective.probabilities import probabilities
 from separatrix.runtime.arrays import Array, Floats
-from separatrix.runtime.memory import recall
 from separatrix.solvers.calibration import log_odds_line, softmax_line
 from separatrix.tabular.families import Candidate
 
@@ -46,20 +46,15 @@ class Calibration(NamedTuple):
         return probabilities(self.apply(scores), one_vs_rest=False)
 
 
-def fit_candidate(
-    candidate: Candidate, X: Any, y: Array, weights: Floats | None, n_classes: int
-) -> tuple[Any, Calibration]:
-    """A classifier's link is left for calibration to set."""
-    model, link = fresh(candidate.model), Calibration.identity()
-    if candidate.is_rescaled and not n_classes:
-        y, link = recall(_standardised, y)
-    is_weighted = weights is not None and not hasattr(model, "kneighbors")
-    return (model.fit(X, y, sample_weight=weights) if is_weighted else model.fit(X, y)), link
-
-
-def _standardised(y: Floats) -> tuple[Floats, Calibration]:
-    link = Calibration(float(y.std()) or 1.0, np.array([y.mean()]))
-    return (y - link.offsets) / link.slope, link
+def training_rows(candidate: Candidate, given: Given, n_classes: int) -> tuple[Given, Calibration]:
+    """Return the rows as the candidate takes them, and the line from its scores back to y."""
+    if hasattr(candidate.model, "kneighbors"):
+        given = given._replace(sample_weight=None)
+    if n_classes or not candidate.is_rescaled:
+        return given, Calibration.identity()
+    y = np.asarray(given.y)
+    line = Calibration(float(y.std()) or 1.0, np.array([y.mean()]))
+    return given._replace(y=(y - line.offsets) / line.slope), line
 
 
 def raw_scores(model: Any, X: Any, n_classes: int) -> Floats:

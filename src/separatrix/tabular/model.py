@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from separatrix._compat.sklearn import Interval, StrOptions
 from separatrix.estimators.base.labels import check_weights
+from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.estimators.base.validation import CLASS_WEIGHT, COUNT, N_JOBS, POSITIVE
 from separatrix.io.frames import as_column, as_table
 from separatrix.io.kinds import LEFT_OUT
 from separatrix.io.spelling import listed
 from separatrix.io.table import Table, TableError
+from separatrix.model_selection.folds import fresh
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.threads import own_threads
 from separatrix.tabular import effects, families
@@ -27,7 +29,7 @@ from separatrix.tabular.examples import Examples, examples_of
 from separatrix.tabular.families import UNPENALISED, Candidate, Shape
 from separatrix.tabular.leaks import giveaways
 from separatrix.tabular.letter_case import apart_in, settle_case
-from separatrix.tabular.links import decide, fit_candidate, raw_scores
+from separatrix.tabular.links import decide, raw_scores, training_rows
 from separatrix.tabular.metrics import METRICS, Predictions, metrics_for
 from separatrix.tabular.targets import TASKS, find_class, read_known_target, usual_positive
 from separatrix.tabular.tuning import Comparison
@@ -297,7 +299,8 @@ class TableModel(BaseEstimator):
         y, weights = examples.target.values[rows], self._fit_weights(examples, rows)
         weights = None if weights is None else weights[rows]
         with naming_terms(self.encoders_):
-            self.estimator_, link = fit_candidate(candidate, features, y, weights, self.n_classes_)
+            given, link = training_rows(candidate, Given(features, y, weights), self.n_classes_)
+            self.estimator_ = PathFitter(given).fit(fresh(candidate.model))
         self.link_ = self.link_ if self.n_classes_ else link
         plain = None if examples.weights is None else examples.weights[rows]
         totals = np.bincount(y, plain, self.n_classes_) if self.n_classes_ else None

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 from separatrix.io.kinds import LEFT_OUT
 from separatrix.io.notation import sample_of
 from separatrix.io.numerals import only_numbers
-from separatrix.io.readers.layout import Hints
+from separatrix.io.readers.input_file import Hints
 from separatrix.io.spelling import MISSING, level_key, match_levels
 from separatrix.io.table import Column, Table, TableError
 from separatrix.runtime.arrays import Array, Floats, Indices

@@ -8,8 +8,8 @@ import numpy as np
 
 from separatrix.estimators.base.monitor import SeparationWarning
 from separatrix.io.readers.formats import LIBSVM_TARGET
-from separatrix.io.readers.layout import Hints
-from separatrix.io.readers.pieces import Piece
+from separatrix.io.readers.input_file import Hints
+from separatrix.io.readers.partitions import Partition
 from separatrix.io.readers.sources import DEMO, DEMO_TARGET, read_whole
 from separatrix.io.spelling import listed
 from separatrix.io.table import Style, Table, TableError
@@ -31,7 +31,7 @@ def study(
     test_source: str | None,
     find_drift: FindDrift,
     announce: Callable[[str], None],
-    pieces: list[Piece] | None = None,
+    pieces: list[Partition] | None = None,
 ) -> tuple[Examples, Predictions]:
     """Fit the model, and leave what was found in its `study_`. Return its rows, and its test.
 

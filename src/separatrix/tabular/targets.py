@@ -19,17 +19,10 @@ from separatrix.io.notation import (
     zero_padded,
 )
 from separatrix.io.numerals import looks_numeric, only_numbers, read_numbers
-from separatrix.io.spelling import (
-    MISSING,
-    cased_key,
-    level_key,
-    listed,
-    loose_key,
-    match_levels,
-    visible,
-)
+from separatrix.io.spelling import MISSING, cased_key, level_key, listed, loose_key, match_levels
 from separatrix.io.table import Column, Table, TableError, as_mask
 from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.terms.names import visible
 
 TASKS = ("classification", "regression")
 MOST_CLASSES = 1000
@@ -64,8 +57,8 @@ def _is_numeric(table: Table, column: Column) -> bool:
 def unlabelled(table: Table, column: Column) -> Array:
     """Words like "NA" and "none" are classes, except beside numbers or beside yes and no."""
     if _is_numeric(table, column):
-        values, is_stray = read_numbers(table, column)
-        return np.isnan(values) & ~is_stray
+        values, is_invalid = read_numbers(table, column)
+        return np.isnan(values) & ~is_invalid
     keys, codes, _ = column.levels
     is_flag = {loose_key(key) for key in keys} == {"", "0", "1"}
     absent = MISSING - {"unknown"} if is_flag else _NEVER_A_CLASS

@@ -3,22 +3,24 @@
 import math
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from separatrix.estimators.base.linear_model import LinearModel
+from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.io.table import Table
-from separatrix.model_selection.folds import over_folds
+from separatrix.model_selection.cross_validation import Fold, cross_validate
+from separatrix.model_selection.folds import fresh
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.runtime.memory import remembering
+from separatrix.runtime.lazy import lazy
 from separatrix.runtime.progress import Tally
 from separatrix.tabular.encoding import encode
 from separatrix.tabular.families import Candidate
-from separatrix.tabular.links import Calibration, decide, fit_candidate, raw_scores
+from separatrix.tabular.links import Calibration, decide, raw_scores, training_rows
 from separatrix.tabular.metrics import METRICS, Metric, Predictions, cheapest_threshold
 from separatrix.tabular.splitting import Split
 from separatrix.terms.base import Term
@@ -66,40 +68,15 @@ class Comparison:
         tally = Tally("Tuning", count * len(folds), verbose)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the chosen model's is repeated
-            tasks = (partial(self._walk, paths, tally, *fold) for fold in folds)
-            walked = over_folds(tasks, count, None)
+            walked = cross_validate((_Fold(self, paths, *fold) for fold in folds), tally=tally)
         held_out = [test for _, test in folds]
         return [
-            self._judge(candidate, scores, held_out)
+            self._judge(candidate, [scores for scores, _ in results], held_out)
             for k, path in enumerate(paths)
-            for candidate, *scores in zip(path, *(fold[k] for fold in walked), strict=False)
+            for candidate, *results in zip(path, *(fold[k] for fold in walked), strict=False)
         ]
 
-    def _walk(
-        self, paths: list[list[Candidate]], tally: Tally, train: Indices, test: Indices
-    ) -> list[list[Array]]:
-        """Each candidate's held-out scores, for as far as its path went."""
-        terms = self.learn_terms(train)
-        X, X_test = (encode(terms, self.table, rows) for rows in (train, test))
-        y, weights = self.y[train], None if self.fit_weights is None else self.fit_weights[train]
-        found: list[list[Array]] = []
-        for path in paths:
-            found.append([])
-            losses = []
-            with remembering():
-                for candidate in path:
-                    model, link = fit_candidate(candidate, X, y, weights, self.n_classes)
-                    scores = link.apply(raw_scores(model, X_test, self.n_classes))
-                    found[-1].append(scores.astype(np.float32) if self.n_classes else scores)
-                    tally.advance()
-                    if isinstance(model, LinearModel) and candidate.name != "sgd":
-                        losses.append(self._own_loss(candidate, scores, test))
-                        if len(losses) > 2 and min(losses[-2:]) > _OVERFITTED * min(losses):
-                            break
-            tally.advance(len(path) - len(found[-1]))
-        return found
-
-    def _own_loss(self, candidate: Candidate, scores: Floats, rows: Indices) -> float:
+    def own_loss(self, candidate: Candidate, scores: Floats, rows: Indices) -> float:
         if self.n_classes and candidate.is_rescaled:
             is_own = self.y[rows, None] == np.arange(self.n_classes)[-scores.shape[1] :]
             slack = (1 - np.where(is_own, scores, -scores)).clip(0, 10) ** 2
@@ -142,3 +119,36 @@ class Comparison:
     @staticmethod
     def _weights(weights: Floats | None, rows: Indices) -> Floats:
         return np.ones(len(rows)) if weights is None else weights[rows]
+
+
+@dataclass
+class _Fold(Fold[Candidate, tuple[Array, float]]):
+    """A result is a candidate's held-out scores, and their loss if its path may end early."""
+
+    comparison: Comparison
+    paths: list[list[Candidate]]
+    train: Indices
+    test: Indices
+
+    @lazy
+    def _given(self) -> Given:
+        table, y, weights = self.comparison.table, self.comparison.y, self.comparison.fit_weights
+        terms = self.comparison.learn_terms(self.train)
+        X, held_out = (encode(terms, table, rows) for rows in (self.train, self.test))
+        own = None if weights is None else weights[self.train]
+        return Given(X, y[self.train], own, is_shared=True, held_out=(held_out,))
+
+    def fitter(self, first: Candidate) -> AbstractContextManager[PathFitter]:
+        given, self._line = training_rows(first, self._given, self.comparison.n_classes)
+        return nullcontext(PathFitter(given))
+
+    def evaluate(self, fitter: PathFitter, candidate: Candidate) -> tuple[Array, float]:
+        model, n_classes = fitter.fit(fresh(candidate.model)), self.comparison.n_classes
+        scores = self._line.apply(raw_scores(model, self._given.held_out[0], n_classes))
+        may_end = isinstance(model, LinearModel) and candidate.name != "sgd"
+        loss = self.comparison.own_loss(candidate, scores, self.test) if may_end else math.nan
+        return scores.astype(np.float32) if n_classes else scores, loss
+
+    def is_past_best(self, results: list[tuple[Array, float]]) -> bool:
+        losses = [loss for _, loss in results]
+        return len(losses) > 2 and min(losses[-2:]) > _OVERFITTED * min(losses)

@@ -15,20 +15,22 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import indexable
 
 from separatrix import __version__
+from separatrix._compat.sklearn import safe_indexing
 from separatrix.export.files import replacing
 from separatrix.inference.diagnosis import examine
 from separatrix.inference.subject import Subject, subject_of, subject_of_study
 from separatrix.inference.summaries import Summary, summarise
 from separatrix.io.frames import as_column, as_table
-from separatrix.io.spelling import assignments, figure, visible
+from separatrix.io.spelling import assignments, figure
 from separatrix.tabular.account import account, best_of_each
 from separatrix.tabular.examples import Examples
 from separatrix.tabular.metrics import METRICS, Predictions, assess, joined
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.predictor import constant_predictions
+from separatrix.terms.names import visible
 from separatrix.views.plots import scores
 from separatrix.views.plots.fits import draw_comparison
 from separatrix.views.verdict import verdict
@@ -125,7 +127,7 @@ def _guesses(subject: Subject) -> Predictions:
 def _cross_validated(model: Any, X: Any, y: Any, subject: Subject) -> Predictions:
     def take(rows: Any) -> tuple[Any, Any]:
         if not subject.is_table:
-            return _safe_indexing(*indexable(X), rows), _safe_indexing(y, rows)
+            return safe_indexing(*indexable(X), rows), safe_indexing(y, rows)
         return as_table(X).take(rows), y if isinstance(y, str) else as_column("y", y).cells.take(
             rows
         )

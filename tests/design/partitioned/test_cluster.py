@@ -137,7 +137,7 @@ def run(*arguments):
 def loans(tmp_path, monkeypatch):
     """In files of unequal size, sorted by class, one of them empty."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("separatrix.io.readers.pieces._PIECE_CELLS", 12_000)
+    monkeypatch.setattr("separatrix.io.readers.partitions._PIECE_CELLS", 12_000)
     monkeypatch.setattr("separatrix.tabular.at_scale._SAMPLE_ROWS", 2000)
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(9000, 3)), columns=list("abc"))

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions, make_constraint
 from sklearn.utils.validation import check_array, validate_data
 
+from separatrix._compat.sklearn import Interval, StrOptions, make_constraint
 from separatrix.design import Design, make_design
 from separatrix.design.base import LARGEST_VALUE
 from separatrix.runtime.arrays import Array, Floats, Indices

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
 
+from separatrix._compat.sklearn import Interval, StrOptions
 from separatrix.design.moments import columns_of
 from separatrix.estimators.base.constraints import CONSTRAINTS
 from separatrix.estimators.base.linear_regressor import (

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.linalg import eigvalsh
-from sklearn.utils._param_validation import StrOptions
 
+from separatrix._compat.sklearn import StrOptions
 from separatrix.estimators.base.constraints import CONSTRAINTS
 from separatrix.estimators.base.labels import (
     check_labels,

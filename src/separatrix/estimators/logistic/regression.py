@@ -5,8 +5,8 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 
+from separatrix._compat.sklearn import Hidden, Interval, StrOptions
 from separatrix.estimators.base.constraints import CONSTRAINTS, constrain
 from separatrix.estimators.base.convex import ConvexClassifier, Starts, Training
 from separatrix.estimators.base.labels import Labels

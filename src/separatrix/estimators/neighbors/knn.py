@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import DistanceMetric
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from separatrix._compat.sklearn import Interval, StrOptions
 from separatrix.design.copies import own_copy
 from separatrix.estimators.base.labels import as_numbers, check_outputs, check_target, encode
 from separatrix.estimators.base.monitor import warn_overridden

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
+from separatrix._compat.sklearn import Interval, StrOptions
 from separatrix.design import Design
 from separatrix.estimators.base.linear_model import Sparsifiable
 from separatrix.estimators.base.monitor import Monitor, warn_plainly

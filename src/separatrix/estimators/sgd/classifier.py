@@ -3,9 +3,9 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
 
+from separatrix._compat.sklearn import StrOptions
 from separatrix.estimators.base.labels import Labels, check_known_labels, check_labels
 from separatrix.estimators.base.linear_classifier import LinearClassifier
 from separatrix.estimators.base.validation import (

@@ -3,8 +3,8 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
+from separatrix._compat.sklearn import StrOptions
 from separatrix.estimators.base.labels import check_numbers, check_weights
 from separatrix.estimators.base.linear_regressor import LinearRegressor
 from separatrix.estimators.base.validation import check_features, check_parameters, keeping_last_fit

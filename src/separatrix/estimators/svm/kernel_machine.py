@@ -9,10 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import _num_samples, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
+from separatrix._compat.sklearn import Interval, StrOptions, num_samples, safe_indexing
 from separatrix.design import Design
 from separatrix.design.kernel_matrix import ComputedKernel, GivenKernel, KernelMatrix
 from separatrix.design.points import as_points
@@ -114,7 +113,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         if callable(self.kernel):
             if fitting and len(getattr(X, "shape", ())) == 2:
                 self.n_features_in_ = X.shape[1]
-            return (X.tocsr() if sparse.issparse(X) else X), _num_samples(X)
+            return (X.tocsr() if sparse.issparse(X) else X), num_samples(X)
         if self.kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense array.")
         if self.kernel == "precomputed":
@@ -179,7 +178,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
             if X.shape[0] != X.shape[1]:
                 raise ValueError(f"A precomputed kernel must be a square matrix; got {X.shape}.")
             return GivenKernel(lambda left, right: X[rows[left][:, None], rows[right]])
-        X = X if len(rows) == _num_samples(X) else _safe_indexing(X, rows)
+        X = X if len(rows) == num_samples(X) else safe_indexing(X, rows)
         if 8 * len(rows) ** 2 <= room_bytes:
             return GivenKernel.stored(_call(self.kernel, X, X))
         return _called_matrix(self.kernel, X, X)
@@ -279,7 +278,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
                 rows = np.arange(start, min(start + height, n_rows))
                 raw = self._sum_over_support(stored, rows, known.support) + self.intercept_
             else:
-                part = X if n_rows <= height else _safe_indexing(X, slice(start, start + height))
+                part = X if n_rows <= height else safe_indexing(X, slice(start, start + height))
                 raw = self._raw_scores(part)
             if raw is None or not np.isfinite(raw).all():
                 raise ValueError("The kernel overflows on X, whose values are far too large.")
@@ -305,7 +304,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
             rows, columns = queries.all, self._points.all
         elif callable(self.kernel):
             matrix = _called_matrix(self.kernel, X, self.support_vectors_)
-            rows, columns = np.arange(_num_samples(X)), np.arange(len(self.support_))
+            rows, columns = np.arange(num_samples(X)), np.arange(len(self.support_))
         else:
             matrix, rows, columns = GivenKernel.stored(X), np.arange(len(X)), self.support_
         return self._sum_over_support(matrix, rows, columns) + self.intercept_
@@ -324,7 +323,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
 
 
 def _take(X: Any, rows: Indices) -> Any:
-    return X[rows] if isinstance(X, np.ndarray) else _safe_indexing(X, rows)
+    return X[rows] if isinstance(X, np.ndarray) else safe_indexing(X, rows)
 
 
 def _stack(rows: list[Any], is_sparse: bool) -> Any:
@@ -339,7 +338,7 @@ def _called_matrix(function: Callable[[Any, Any], Any], left: Any, right: Any) -
 
 
 def _call(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Floats:
-    values, shape = function(left, right), (_num_samples(left), _num_samples(right))
+    values, shape = function(left, right), (num_samples(left), num_samples(right))
     values = np.asarray(values.toarray() if sparse.issparse(values) else values, np.float64)
     if values.shape != shape:
         raise ValueError(f"The kernel function returned shape {values.shape}; it must be {shape}.")

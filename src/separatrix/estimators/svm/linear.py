@@ -3,8 +3,8 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
+from separatrix._compat.sklearn import StrOptions
 from separatrix.estimators.base.convex import (
     ConvexClassifier,
     ConvexModel,

@@ -5,10 +5,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import NotFittedError
 
+from separatrix._compat.sklearn import Hidden, StrOptions
 from separatrix.design.kernel_matrix import KernelMatrix
 from separatrix.design.stored import StoredKernel
 from separatrix.estimators.base.labels import Labels, check_labels

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics._scorer import _MultimetricScorer
 
+from separatrix._compat.sklearn_search import MultimetricScorer
 from separatrix.estimators.base.validation import check_parameters, is_in_range
 from separatrix.estimators.least_squares.ridge import RidgeClassifier
 from separatrix.estimators.neighbors.distances import make_search
@@ -63,7 +63,7 @@ def restore(model: Any, fitted: dict[str, Any], extras: dict[str, Any]) -> None:
         _restore_neighbours(model, extras)
     elif isinstance(model, GridSearchCV):
         scorers = model._get_scorers()[0]
-        model.scorer_ = scorers._scorers if isinstance(scorers, _MultimetricScorer) else scorers
+        model.scorer_ = scorers._scorers if isinstance(scorers, MultimetricScorer) else scorers
     elif type(model).__name__ == "TableModel":
         check_table_model(model)
     elif "optimiser" in extras:

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from separatrix.io.numerals import is_numeral
 from separatrix.io.readers import header
 from separatrix.io.readers.header import HEAD_ROWS, Row
-from separatrix.io.readers.input_file import Hints as Hints
 from separatrix.io.readers.input_file import InputFile
 from separatrix.io.table import TEXT, Column, NoRows, Table, TableError, as_mask, check_width
 from separatrix.runtime.arrays import Array, Indices, Mask

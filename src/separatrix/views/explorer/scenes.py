@@ -8,11 +8,11 @@ from sklearn.datasets import make_circles
 
 from separatrix.io.kinds import kind_of
 from separatrix.io.numerals import only_numbers
-from separatrix.io.spelling import visible
 from separatrix.io.table import Table, TableError
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.tabular.predictor import labelled_rows
 from separatrix.tabular.targets import class_names, read_target, usual_positive
+from separatrix.terms.names import visible
 
 SHOWN_POINTS = 1000
 Scene = dict[str, Any]

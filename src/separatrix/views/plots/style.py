@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from separatrix.io.spelling import visible
+from separatrix.terms.names import visible
 
 BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
 INK, GREY, FAINT = "#1d2730", "#6b7680", "#d9dee3"

@@ -12,7 +12,7 @@ from separatrix.io.table import Style, Table, TableError
 _PIECE_CELLS = 4 * 10**6
 
 
-class Piece(NamedTuple):
+class Partition(NamedTuple):
     """A piece is a run of row groups in one Parquet file."""
 
     path: Path
@@ -34,11 +34,11 @@ class Piece(NamedTuple):
             yield with_folder_columns(table, self.path)
 
 
-def pieces_of(paths: list[Path]) -> list[Piece] | None:
+def partitions_of(paths: list[Path]) -> list[Partition] | None:
     """Cut the files into pieces of a few million cells, or return None unless all are Parquet."""
     from pyarrow import ArrowException, parquet
 
-    pieces, first = list[Piece](), 0
+    pieces, first = list[Partition](), 0
     for path in paths:
         with path.open("rb") as file:
             if not file.read(8).startswith(typed.PARQUET_MAGIC):
@@ -54,7 +54,7 @@ def pieces_of(paths: list[Path]) -> list[Piece] | None:
             n_rows += meta.row_group(stop - 1).num_rows
             if n_rows and (n_rows * width >= _PIECE_CELLS or stop == meta.num_row_groups):
                 groups = range(start, stop)
-                pieces.append(Piece(path.resolve(), groups, n_rows, width, before, first))
+                pieces.append(Partition(path.resolve(), groups, n_rows, width, before, first))
                 before += n_rows
                 start, n_rows = stop, 0
         first += meta.num_rows
