@@ -7,14 +7,14 @@ compared, so shifts and scales play no part, and columns that are merely correla
 import numpy as np
 from scipy.interpolate import BSpline
 
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Floats, Mask
 
 _UNEXPLAINED = 1e-3  # the most of a line's squared errors that a function may leave
 _LEAST_CURVE = 1e-11  # of a column's variance; anything less is rounding
 _MOST_PIECES, _PROBES, _MOST_PAIRS = 12, 8, 2000
 
 
-def are_derived(X: Floats) -> Array:
+def are_derived(X: Floats) -> Mask:
     """Return whether each column is a curve or a product of others, or has one among them."""
     found, varied = np.zeros(X.shape[1], bool), np.flatnonzero(np.ptp(X, axis=0) > 0)
     if len(varied) > 1:
@@ -25,7 +25,7 @@ def are_derived(X: Floats) -> Array:
     return found
 
 
-def _in_curves(Z: Floats) -> Array:
+def _in_curves(Z: Floats) -> Mask:
     """Return the columns of each pair of which one is a cubic spline of the other."""
     found, squares = np.zeros(Z.shape[1], bool), Z**2
     for i, x in enumerate(Z.T):
@@ -39,14 +39,14 @@ def _in_curves(Z: Floats) -> Array:
         if is_used.sum() < 2 * curve.shape[1] or curve.shape[1] <= 2:
             continue
         total = is_used @ squares
-        straight, bent = (total - ((Q.T @ Z) ** 2).sum(axis=0) for Q in (line, curve))
-        is_curve = (straight > _LEAST_CURVE * total) & (bent < _UNEXPLAINED * straight)
+        straight, curved = (total - ((Q.T @ Z) ** 2).sum(axis=0) for Q in (line, curve))
+        is_curve = (straight > _LEAST_CURVE * total) & (curved < _UNEXPLAINED * straight)
         found |= is_curve
         found[i] |= is_curve.any()
     return found
 
 
-def _in_products(Z: Floats) -> Array:
+def _in_products(Z: Floats) -> Mask:
     """Return the columns of each triple of which one is the others' product, after any shifts."""
     found, random = np.zeros(Z.shape[1], bool), np.random.default_rng(0)
     span = _span(np.column_stack([np.ones(len(Z)), Z]))
@@ -59,10 +59,10 @@ def _in_products(Z: Floats) -> Array:
     sizes = _interaction_variances(Z)
     pairs = np.argwhere(np.triu((sizes > 1e-6) & (outside < 10 * _UNEXPLAINED * sizes), 1))
     for i, j in pairs[:_MOST_PAIRS]:
-        plane = _span(np.column_stack([np.ones(len(Z)), Z[:, [i, j]]]))
+        linear = _span(np.column_stack([np.ones(len(Z)), Z[:, [i, j]]]))
         product = Z[:, i] * Z[:, j]
-        product -= plane @ (product @ plane)
-        left = len(Z) - ((plane.T @ Z) ** 2).sum(axis=0)
+        product -= linear @ (product @ linear)
+        left = len(Z) - ((linear.T @ Z) ** 2).sum(axis=0)
         explained = (product @ Z) ** 2 / (product @ product)
         is_product = (left > _LEAST_CURVE * len(Z)) & (explained > (1 - _UNEXPLAINED) * left)
         found |= is_product
@@ -73,9 +73,9 @@ def _in_products(Z: Floats) -> Array:
 def _interaction_variances(Z: Floats) -> Floats:
     """Return the variance of each pair's product, less what the two columns explain."""
     squares = Z**2
-    correlations, skews, fourths = (
-        a.T @ b / len(Z) for a, b in ((Z, Z), (squares, Z), (squares, squares))
-    )
+    correlations = Z.T @ Z / len(Z)
+    skews = squares.T @ Z / len(Z)
+    fourths = squares.T @ squares / len(Z)
     explained = skews**2 + skews.T**2 - 2 * correlations * skews * skews.T
     return fourths - correlations**2 - explained / np.maximum(1 - correlations**2, 1e-9)
 

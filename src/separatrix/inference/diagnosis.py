@@ -1,19 +1,23 @@
-"""`diagnose`."""
+"""`diagnose` runs every check of a model's assumptions, and lists what they find."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from separatrix.inference.checks import CHECKS, Finding, inflation
 from separatrix.inference.display import Displayed
-from separatrix.inference.fitted import Fitted
-from separatrix.inference.subject import Subject, subject_of
+from separatrix.inference.residuals import DiagnosticFit
+from separatrix.inference.subject import ModelFit, Values, model_fit
+from separatrix.runtime.arrays import MatrixLike
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 50_000
 
 
+@dataclass(repr=False, eq=False)
 class Diagnosis(Displayed, Sequence[Finding]):
     """A sequence of findings, each with a ``kind``, a ``message``, ``advice`` and any ``rows``.
 
@@ -24,32 +28,44 @@ class Diagnosis(Displayed, Sequence[Finding]):
         The variance inflation factor of each numeric column.
     """
 
-    def __init__(self, findings: list[Finding], vif: dict[str, float]) -> None:
-        self.findings, self.vif = findings, vif
+    findings: list[Finding]
+    vif: dict[str, float]
 
     def __len__(self) -> int:
         return len(self.findings)
 
-    def __getitem__(self, position: Any) -> Any:
+    def __getitem__(self, position: int | slice) -> Any:
         return self.findings[position]
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.findings, columns=Finding._fields)
 
     def _parts(self) -> list[str | pd.DataFrame]:
-        return [f"{each.kind.capitalize()}: {each.message}\n{each.advice}" for each in self] or [
-            "No findings."
-        ]
+        texts = [f"{each.kind.capitalize()}: {each.message}\n{each.advice}" for each in self]
+        return [*texts] or ["No findings."]
 
 
 def diagnose(
-    model: Any, X: Any, y: Any, *, sample_weight: Any = None, weights: str = "relative"
+    model: BaseEstimator,
+    X: MatrixLike,
+    y: Values,
+    *,
+    sample_weight: Values = None,
+    weights: str = "relative",
 ) -> Diagnosis:
     """Check a fitted model's assumptions on its training rows, and say what to do about each fault.
 
     The kinds of finding are "separation", "overfitting", "underfitting", "non-linearity",
     "outliers", "influence", "collinearity", "calibration", "imbalance", "normality" and "spread".
-    The parameters are as for `summary`.
+
+    Parameters
+    ----------
+    model : an estimator, a `TableModel`, a pipeline or a search
+    X, y, sample_weight
+        What it was fitted on.
+    weights : {"relative", "counts"}, default="relative"
+        What `sample_weight` means. Relative weights are precisions, and have no scale. Counts are
+        repeated rows.
 
     Returns
     -------
@@ -68,25 +84,19 @@ def diagnose(
     """
     if y is None:
         raise ValueError("A diagnosis needs y.")
-    return examine(subject_of(model, X, y, sample_weight).with_weights_as(weights))
+    return examine(model_fit(model, X, y, sample_weight).with_weights_as(weights))
 
 
-def examine(subject: Subject) -> Diagnosis:
-    rows = np.flatnonzero(subject.weights)
+def examine(fit: ModelFit) -> Diagnosis:
+    rows = np.flatnonzero(fit.weights)
     if len(rows) < _FEWEST_ROWS:
-        few = Finding(
-            "few rows", f"{len(rows)} rows are too few to check anything.", "Get more rows."
-        )
-        return Diagnosis([few], {})
+        message = f"{len(rows)} rows are too few to check anything."
+        return Diagnosis([Finding("few rows", message, "Get more rows.")], {})
     if len(rows) > _MOST_ROWS:
-        rows = _sample(subject, rows)
-    fit = Fitted(subject.take(rows), rows)
+        chosen = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
+        if fit.is_linear and not fit.classes:  # The rows that it misses by most are kept too.
+            chosen = np.r_[chosen, rows[np.argsort(np.abs(fit.y - fit.predicted())[rows])[-10:]]]
+        rows = np.unique(chosen)
+    fit = DiagnosticFit(**vars(fit.take(rows)), rows=rows)
+    fit.weights /= fit.weights.mean()
     return Diagnosis([finding for check in CHECKS for finding in check(fit)], inflation(fit))
-
-
-def _sample(subject: Subject, rows: Any) -> Any:
-    """At random, but with the few rows that the model misses by most."""
-    chosen = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
-    if subject.coef is None or subject.classes:
-        return np.sort(chosen)
-    return np.union1d(chosen, rows[np.argsort(np.abs(subject.y - subject.predicted())[rows])[-10:]])

@@ -7,31 +7,27 @@ import pandas as pd
 
 from separatrix.io.spelling import figure
 
-_SHOWN_ROWS = 60
+_FORMAT = {"float_format": figure, "max_rows": 60, "na_rep": "-"}
 
 
 class Displayed(ABC):
-    @abstractmethod
-    def to_frame(self) -> pd.DataFrame: ...
+    """A result that describes itself as paragraphs and tables."""
 
     @abstractmethod
     def _parts(self) -> list[str | pd.DataFrame]:
-        """Paragraphs and tables."""
+        """Return the paragraphs and tables to show."""
 
     def __repr__(self) -> str:
-        parts = (
-            part
-            if isinstance(part, str)
-            else part.to_string(float_format=figure, max_rows=_SHOWN_ROWS, max_cols=12, na_rep="-")
-            for part in self._parts()
-        )
-        return "\n\n".join(parts)
+        parts = self._parts()
+        texts = (p if isinstance(p, str) else p.to_string(max_cols=12, **_FORMAT) for p in parts)
+        return "\n\n".join(texts)
 
     def _repr_html_(self) -> str:
-        parts = (
-            f"<p>{escape(part).replace(chr(10), '<br>')}</p>"
-            if isinstance(part, str)
-            else part.to_html(float_format=figure, max_rows=_SHOWN_ROWS, max_cols=30, na_rep="-")
-            for part in self._parts()
-        )
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+        body = "".join(map(_html, self._parts()))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def _html(part: str | pd.DataFrame) -> str:
+    if isinstance(part, str):
+        return "<p>" + escape(part).replace("\n", "<br>") + "</p>"
+    return part.to_html(max_cols=30, **_FORMAT)

@@ -1,28 +1,25 @@
-"""What each of a model's features is, in the user's own columns and units."""
+"""Describe each of a model's features in the user's own columns and units."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn import compose, impute, pipeline, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
-from separatrix.runtime.arrays import Array, Floats
+from separatrix._compat.sklearn import safe_indexing
+from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.tabular import effects
 from separatrix.terms.base import Term
 from separatrix.terms.names import visible
 
 # Where these steps keep a column's name, they keep its values.
-_VALUE_PRESERVING = (
-    impute.SimpleImputer,
-    impute.KNNImputer,
-    preprocessing.PolynomialFeatures,
-)
-
+_VALUE_PRESERVING = impute.SimpleImputer, impute.KNNImputer, preprocessing.PolynomialFeatures
 
 # A step of a pipeline may also be None, "passthrough" or "drop".
 Step: TypeAlias = BaseEstimator | str | None
@@ -52,11 +49,19 @@ class FeatureTable:
     references: dict[str, str] = field(default_factory=dict)  # levels that have no term
     is_entangled: Array | bool = False  # whether each depends on a column that others do too
 
+    def to_user(self, values: Floats, features: Indices | int) -> Floats:
+        """Convert these features' values to the user's units."""
+        return (values - self.shifts[features]) / self.slopes[features]
+
+    def per_user_unit(self, spreads: Floats) -> Floats:
+        """Convert every feature's spread to the user's units. A constant's is zero."""
+        return np.divide(spreads, self.slopes, out=np.zeros(len(spreads)), where=self.slopes != 0)
+
     @classmethod
-    def plain(cls, given: Iterable[object]) -> "FeatureTable":
-        """Return features that are the user's own numeric columns, with the given names."""
+    def plain(cls, given: Iterable[object] | None, count: int) -> "FeatureTable":
+        """Return features that are the user's own numeric columns, with any given names."""
+        given = [f"x{j}" for j in range(count)] if given is None else given
         names = np.array([visible(str(name)) for name in given], object)
-        count = len(names)
         return cls(names, names, np.full(count, "number", object), np.ones(count), np.zeros(count))
 
     @classmethod
@@ -68,52 +73,29 @@ class FeatureTable:
             columns += own.names if own.are_columns else [visible(term.name)] * term.width
         kinds = [np.broadcast_to(np.array(own.kinds, object), len(own.names)) for own in described]
         # No one coefficient gives the effect of a column that has a basis, such as a curve's.
-        in_basis = {
-            column
-            for term, own in zip(terms, kinds, strict=True)
-            if "basis" in own
-            for column in term.columns
-        }
-        is_entangled = [not in_basis.isdisjoint(term.columns) for term in terms]
-        return cls(
-            np.array([name for own in described for name in own.names], object),
-            np.array(columns, object),
-            np.concatenate(kinds),
-            *effects.units(terms),
-            dict(own.reference for own in described if own.reference),
-            np.repeat(is_entangled, [term.width for term in terms]),
-        )
+        curves = [term for term, own in zip(terms, kinds, strict=True) if "basis" in own]
+        in_basis = {column for term in curves for column in term.columns}
+        has_basis = [not in_basis.isdisjoint(term.columns) for term in terms]
+        is_entangled = np.repeat(has_basis, [term.width for term in terms])
+        names = np.array([name for own in described for name in own.names], object)
+        references = dict(own.reference for own in described if own.reference)
+        arrays = names, np.array(columns, object), np.concatenate(kinds)
+        return cls(*arrays, *effects.units(terms), references, is_entangled)
 
     @classmethod
     def after(cls, steps: list[Step], count: int) -> "FeatureTable":
         """Return the `count` features that a pipeline's steps give."""
         first = next((step for step in steps if not _does_nothing(step)), None)
-        names = getattr(first, "feature_names_in_", None)
-        if names is None:
-            names = [f"x{j}" for j in range(getattr(first, "n_features_in_", count))]
-        features: list[_Feature] | None = [_own_column(visible(name)) for name in names]
-        for step in steps:
-            features = _traced(step, features)
+        width = getattr(first, "n_features_in_", count)
+        names = cls.plain(getattr(first, "feature_names_in_", None), width).names
+        features = _traced_through(steps, [_derived(name, [name]) for name in names])
         if features is None or len(features) != count:
-            return replace(cls.plain([f"feature {j}" for j in range(count)]), is_entangled=True)
-        names, columns, kinds, slopes, shifts, _ = np.array(features, object).T
-        uses = Counter(column for column, _ in frozenset().union(*(t.sources for t in features)))
-        is_entangled = [
-            len(t.sources) > 1 or any(uses[c] > 1 for c, _ in t.sources) for t in features
-        ]
-        return cls(
-            names,
-            columns,
-            kinds,
-            slopes.astype(float),
-            shifts.astype(float),
-            {},
-            np.array(is_entangled),
-        )
-
-
-def _own_column(name: str) -> _Feature:
-    return _derived(name, [name])
+            unknown = cls.plain([f"feature {j}" for j in range(count)], count)
+            return replace(unknown, is_entangled=True)
+        names, columns, kinds, slopes, shifts, sources = np.array(features, object).T
+        uses = Counter(column for column, _ in frozenset().union(*sources))
+        is_shared = np.array([len(own) > 1 or any(uses[c] > 1 for c, _ in own) for own in sources])
+        return cls(names, columns, kinds, slopes.astype(float), shifts.astype(float), {}, is_shared)
 
 
 def _derived(name: str, columns: Iterable[str]) -> _Feature:
@@ -131,68 +113,64 @@ def _does_nothing(step: Step) -> bool:
     return step is None or isinstance(step, str) or is_identity
 
 
-def _parts(step: Step) -> list[Step] | None:
-    if isinstance(step, pipeline.Pipeline):
-        return [each for _, each in step.steps]
-    if isinstance(step, pipeline.FeatureUnion):
-        return [each for _, each in step.transformer_list]
+def _parts(step: BaseEstimator) -> list[tuple]:
+    """Return the entries of a step that is made of others, each with a name and a step first."""
     if isinstance(step, compose.ColumnTransformer):
-        return [each for _, each, _ in step.transformers_]
-    return None
+        return step.transformers_
+    if isinstance(step, pipeline.FeatureUnion):
+        return step.transformer_list
+    return step.steps if isinstance(step, pipeline.Pipeline) else []
 
 
 def sees_target(step: Step) -> bool:
     """Return whether the target may have had a say in the features that the step gives."""
-    if _does_nothing(step):
-        return False
-    if (parts := _parts(step)) is not None:
-        return any(map(sees_target, parts))
+    if parts := _parts(step):
+        return any(sees_target(part) for _, part, *_ in parts)
     is_supervised = hasattr(step, "__sklearn_tags__") and get_tags(step).target_tags.required
     return is_supervised or hasattr(step, "get_support")
 
 
-def _traced(step: BaseEstimator, features: list[_Feature] | None) -> list[_Feature] | None:
+def _traced_through(steps: list[Step], features: list[_Feature] | None) -> list[_Feature] | None:
+    for step in steps:
+        features = None if features is None else _traced(step, features)
+    return features
+
+
+def _traced(step: BaseEstimator, features: list[_Feature]) -> list[_Feature] | None:
     """Return the features that the step makes of these, or None if they are unknown."""
-    if features is None or _does_nothing(step):
+    if _does_nothing(step):
         return [] if step == "drop" else features
     if isinstance(step, pipeline.Pipeline):
-        for _, each in step.steps:
-            features = _traced(each, features)
-        return features
-    if _parts(step) is not None:
-        branches = list(_branches(step, features))
-        return (
-            None if None in branches else [feature for each in branches for feature in each or ()]
-        )
+        return _traced_through([each for _, each in step.steps], features)
+    if _parts(step):
+        return _side_by_side(step, features)
     if (line := _line(step)) is not None:
         slopes, shifts = np.broadcast_arrays(*line, np.empty(len(features)))[:2]
-        return [
-            feature._replace(slope=feature.slope * slope, shift=feature.shift * slope + shift)
-            for feature, slope, shift in zip(features, slopes, shifts, strict=True)
-        ]
+        return list(map(_scaled, features, slopes, shifts))
     if hasattr(step, "get_support"):
         return [features[j] for j in step.get_support(indices=True)]
     return _renamed(step, features)
 
 
-def _branches(step: BaseEstimator, features: list[_Feature]) -> Iterator[list[_Feature] | None]:
-    is_union = isinstance(step, pipeline.FeatureUnion)
-    for name, part, *_ in step.transformer_list if is_union else step.transformers_:
-        own = (
-            features
-            if is_union
-            else [features[j] for j in step._transformer_to_input_indices[name]]
-        )
-        found = _traced(part, own) if own else []
-        factor = (step.transformer_weights or {}).get(name, 1)
-        yield found and [
-            feature._replace(
-                slope=feature.slope * factor,
-                shift=feature.shift * factor,
-                sources=frozenset((column, (name, how)) for column, how in feature.sources),
-            )
-            for feature in found
-        ]
+def _scaled(feature: _Feature, slope: float, shift: float = 0.0) -> _Feature:
+    return feature._replace(slope=feature.slope * slope, shift=feature.shift * slope + shift)
+
+
+def _side_by_side(step: BaseEstimator, features: list[_Feature]) -> list[_Feature] | None:
+    """Return the features of every branch of a `FeatureUnion` or a `ColumnTransformer`."""
+    found = []
+    for name, part, *columns in _parts(step):
+        own = features
+        if columns:
+            row = pd.DataFrame([range(len(own))], columns=getattr(step, "feature_names_in_", None))
+            own = [features[j] for j in np.ravel(safe_indexing(row, *columns, axis=1))]
+        if (branch := _traced(part, own) if own else []) is None:
+            return None
+        weight = (step.transformer_weights or {}).get(name, 1)
+        for feature in branch:
+            sources = frozenset((column, (name, how)) for column, how in feature.sources)
+            found.append(_scaled(feature, weight)._replace(sources=sources))
+    return found
 
 
 def _line(step: BaseEstimator) -> tuple[ArrayLike, ArrayLike] | None:
@@ -212,40 +190,40 @@ def _line(step: BaseEstimator) -> tuple[ArrayLike, ArrayLike] | None:
 def _renamed(step: BaseEstimator, features: list[_Feature]) -> list[_Feature] | None:
     ours = [feature.name for feature in features]
     theirs = list(getattr(step, "feature_names_in_", ours))
-    if not hasattr(step, "get_feature_names_out"):
-        names = theirs if isinstance(step, preprocessing.FunctionTransformer) else None
-    else:
+    if hasattr(step, "get_feature_names_out"):
         names = list(step.get_feature_names_out(theirs))
-    if names is None:
+    elif isinstance(step, preprocessing.FunctionTransformer):
+        names = theirs
+    else:
         return None
+    found = []
     if isinstance(step, preprocessing.OneHotEncoder):
-        owners = np.repeat(np.arange(len(features)), step._n_features_outs)
-        return [
-            _Feature(
-                f"{ours[j]} = {visible(name[len(theirs[j]) + 1 :])}",
-                features[j].column,
-                "level",
-                sources=features[j].sources,
-            )
-            for name, j in zip(names, owners, strict=True)
-        ]
-    kept = dict(zip(theirs, features, strict=False)) if hasattr(step, "n_features_in_") else {}
-    if not isinstance(step, _VALUE_PRESERVING):
-        kept = {
-            name: _derived(f"transformed {feature.name}", _columns_of([feature]))
-            for name, feature in kept.items()
-        }
-    return [
-        kept.get(name) or _derived(visible(name), columns or [name])
-        for name, columns in zip(names, _made_from(step, features, names), strict=True)
-    ]
+        for name, j in zip(names, _level_owners(step), strict=True):
+            level = f"{ours[j]} = {visible(name[len(theirs[j]) + 1 :])}"
+            found.append(_Feature(level, features[j].column, "level", sources=features[j].sources))
+        return found
+    takes_columns = hasattr(step, "n_features_in_")
+    kept = dict(zip(theirs, features, strict=False)) if takes_columns else {}
+    # A word, or a flag for missing values, stands alone.
+    is_alone = isinstance(step, (*_VALUE_PRESERVING, impute.MissingIndicator)) or not takes_columns
+    columns = set() if is_alone else _columns_of(features)
+    for k, name in enumerate(names):
+        if isinstance(step, preprocessing.PolynomialFeatures):
+            columns = _columns_of(features[j] for j in np.flatnonzero(step.powers_[k]))
+        if name not in kept:
+            found.append(_derived(visible(name), columns or [name]))
+        elif isinstance(step, _VALUE_PRESERVING):
+            found.append(kept[name])
+        else:
+            found.append(_derived(f"transformed {kept[name].name}", _columns_of([kept[name]])))
+    return found
 
 
-def _made_from(step: BaseEstimator, features: list[_Feature], names: list[str]) -> list[set[str]]:
-    """Return the columns behind each new feature. A word or a flag for missing stands alone."""
-    if isinstance(step, preprocessing.PolynomialFeatures):
-        return [_columns_of(features[j] for j in np.flatnonzero(powers)) for powers in step.powers_]
-    is_alone = isinstance(step, (*_VALUE_PRESERVING, impute.MissingIndicator)) or not hasattr(
-        step, "n_features_in_"
-    )
-    return [set() if is_alone else _columns_of(features)] * len(names)
+def _level_owners(encoder: preprocessing.OneHotEncoder) -> Indices:
+    """Return the index of the column that each of the encoder's flags comes from."""
+    widths = np.array([len(levels) for levels in encoder.categories_])
+    for j, rare in enumerate(getattr(encoder, "infrequent_categories_", ())):
+        widths[j] -= 0 if rare is None else len(rare) - 1
+    if encoder.drop_idx_ is not None:
+        widths -= [index is not None for index in encoder.drop_idx_]
+    return np.repeat(np.arange(len(widths)), widths)

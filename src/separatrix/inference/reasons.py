@@ -5,6 +5,7 @@ term has, so it is exact for any kind of term.
 """
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from sklearn.base import BaseEstimator
 
 from separatrix.estimators.hyperplane import Hyperplane
 from separatrix.inference.display import Displayed
-from separatrix.inference.subject import Subject, subject_of
+from separatrix.inference.subject import ModelFit, dense, model_fit
 from separatrix.io.frames import as_table
 from separatrix.io.spelling import amount
 from separatrix.io.table import Column, Table
@@ -38,33 +39,32 @@ class Explanation(Displayed):
         The class or target that is scored. With several, the arrays have a last axis for them.
     contributions : ndarray of shape (n_rows, n_columns)
     scores : ndarray of shape (n_rows,)
-        The raw scores: predictions, log-odds or margins.
+        The raw scores: predictions, log-odds, margins, or whatever else the link takes.
     base : float
         The raw score of the training rows' mean.
     """
 
-    def __init__(self, subject: Subject, means: Floats, table: Table | None) -> None:
-        self._subject = subject
+    def __init__(self, fit: ModelFit, means: Floats, table: Table | None) -> None:
+        self._fit = fit
         self._means = means
         self._table = table
-        self._cells: dict[int, list[tuple[str, Texts]]] = {}
-        self._owners, names = pd.factorize(subject.terms.columns)
-        if not (subject.is_table or subject.steps):  # where two columns may share a name
-            self._owners, names = np.arange(len(means)), subject.terms.columns
+        self._sources = {visible(t.name): t.columns for t in getattr(fit.model, "encoders_", ())}
+        self._owners, names = pd.factorize(fit.terms.columns)
+        if not (fit.is_table or fit.steps):  # Two of its columns may share a name.
+            self._owners, names = np.arange(len(means)), fit.terms.columns
         self.columns = names.tolist()
-        self.outputs = subject.outputs
-        self._own: int | slice = 0 if len(subject.coef) == 1 else slice(None)
-        self._scores = subject.scores()
+        self.outputs = fit.outputs
+        self._own: int | slice = 0 if len(fit.coef) == 1 else slice(None)
+        self._scores = fit.scores()
         self.scores = self._scores[:, self._own]
-        self.base = (subject.coef @ means + subject.intercept)[self._own]
+        self.base = (fit.coef @ means + fit.intercept)[self._own]
 
     @lazy
     def contributions(self) -> Floats:
-        coef, n_rows = self._subject.coef, len(self.scores)
+        coef, n_rows = self._fit.coef, len(self.scores)
         if n_rows * len(self.columns) * len(coef) > _MOST_CONTRIBUTIONS:
-            raise ValueError(
-                "That is too many contributions to hold. Pass fewer rows, or use reasons()."
-            )
+            message = "That is too many contributions to hold. Pass fewer rows, or use reasons()."
+            raise ValueError(message)
         every = np.arange(len(self._means))
         by_output = [self._by_column(slice(None), every, row)[1] for row in coef]
         return np.stack(by_output, axis=-1)[..., self._own]
@@ -74,10 +74,9 @@ class Explanation(Displayed):
     ) -> tuple[Indices, Floats]:
         """Return the columns that these features come from, and what each adds in these rows."""
         columns, places = np.unique(self._owners[features], return_inverse=True)
-        fold = sparse.csr_array(
-            (coef[features], places, np.arange(len(features) + 1)), (len(features), len(columns))
-        )
-        X = self._subject.X[rows][:, features]
+        shape = len(features), len(columns)
+        fold = sparse.csr_array((coef[features], places, np.arange(len(features) + 1)), shape)
+        X = self._fit.X[rows][:, features]
         means = self._means[features]
         if sparse.issparse(X):
             return columns, (X @ fold).toarray() - means @ fold
@@ -91,24 +90,27 @@ class Explanation(Displayed):
         """
         if count < 1:
             raise ValueError(f"count must be at least 1; got {count}.")
-        subject, scores = self._subject, self._scores
-        if len(subject.classes) > 2:
-            coefs, toward = subject.coef - subject.coef.mean(axis=0), scores.argmax(axis=1)
-        elif subject.classes:
+        fit, scores = self._fit, self._scores
+        if len(fit.classes) > 2:
+            coefs, toward = fit.coef - fit.coef.mean(axis=0), scores.argmax(axis=1)
+        elif fit.classes:
             probabilities = np.exp(-np.logaddexp(0, scores * [1, -1]))
-            threshold = (
-                getattr(subject.model, "threshold_", None) if threshold is None else threshold
-            )
-            coefs, toward = subject.coef * [[-1], [1]], decide(probabilities, 1, threshold)
-        elif len(subject.coef) == 1:
-            coefs, toward = subject.coef, np.zeros(len(scores), np.intp)
+            threshold = getattr(fit.model, "threshold_", None) if threshold is None else threshold
+            coefs, toward = fit.coef * [[-1], [1]], decide(probabilities, 1, threshold)
+        elif len(fit.coef) == 1:
+            coefs, toward = fit.coef, np.zeros(len(scores), np.intp)
         else:
             raise ValueError("Reasons need a model of one target.")
         found: list[list[str]] = [[] for _ in scores]
+        values_of = cache(self._values_of)
         for k in np.unique(toward):
             rows = np.flatnonzero(toward == k)
-            for row, name, value in self._strongest(rows, coefs[k], count):
-                found[row].append(f"{self._describe(name, row)} ({amount(value, '+')})")
+            for row, owner, value in self._strongest(rows, coefs[k], count):
+                if owner < 0:
+                    name = fit.terms.names[owner]
+                else:
+                    name = " and ".join(f"{title} = {own[row]}" for title, own in values_of(owner))
+                found[row].append(f"{name} ({amount(value, '+')})")
         return found
 
     def _strongest(
@@ -118,63 +120,46 @@ class Explanation(Displayed):
 
         The owner is a column's index or, for a word, its feature's index counted from the end.
         """
-        subject = self._subject
+        fit = self._fit
         # A word is a reason where it is present, and so is any feature of a wide, sparse X.
-        is_wide = sparse.issparse(subject.X) and len(self.columns) > 1000
-        is_word = (subject.terms.kinds == "word") | is_wide
+        is_wide = sparse.issparse(fit.X) and len(self.columns) > 1000
+        is_word = (fit.terms.kinds == "word") | is_wide
         parts: list[tuple[Array, Array, Array]] = []
         if not is_word.all():
             columns, values = self._by_column(rows, np.flatnonzero(~is_word), coef)
-            sizes = values if subject.classes else np.abs(values)
+            sizes = values if fit.classes else np.abs(values)
             top = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
             largest = np.take_along_axis(values, top, 1)
             parts.append((rows.repeat(top.shape[1]), columns[top].ravel(), largest.ravel()))
         if is_word.any():
-            entries = sparse.coo_array(subject.X[rows])
-            row, feature, cell = (
-                each[is_word[entries.col]] for each in (entries.row, entries.col, entries.data)
-            )
-            parts.append(
-                (rows[row], feature - len(coef), coef[feature] * (cell - self._means[feature]))
-            )
+            entries = sparse.coo_array(fit.X[rows])
+            own = is_word[entries.col]
+            words = entries.col[own]
+            values = coef[words] * (entries.data[own] - self._means[words])
+            parts.append((rows[entries.row[own]], words - len(coef), values))
         row, name, value = (np.concatenate(each) for each in zip(*parts, strict=True))
-        size = value if subject.classes else np.abs(value)
+        size = value if fit.classes else np.abs(value)
         order = np.lexsort((-size, row))
         order = order[size[order] > 0]
         order = order[np.arange(len(order)) - np.searchsorted(row[order], row[order]) < count]
         return zip(row[order].tolist(), name[order].tolist(), value[order].tolist(), strict=True)
 
-    def _describe(self, name: int, row: int) -> str:
-        if name < 0:
-            return self._subject.terms.names[name]
-        if name not in self._cells:
-            self._cells[name] = self._values_of(name)
-        return " and ".join(f"{title} = {cells[row]}" for title, cells in self._cells[name])
-
     def _values_of(self, owner: int) -> list[tuple[str, Texts]]:
         """Return the title and the values of each column behind one contribution."""
         name = self.columns[owner]
-        if self._table is not None:
-            originals = self._originals.get(name, ())
-            if originals and all(map(self._table.get, originals)):
-                return [
-                    (spoken(visible(each)), _as_texts(self._table.find(each))) for each in originals
-                ]
+        columns = self._sources.get(name, ())
+        if (table := self._table) is not None and columns and all(map(table.get, columns)):
+            return [(spoken(visible(each)), _as_texts(table.find(each))) for each in columns]
         return [(spoken(name), self._from_features(np.flatnonzero(self._owners == owner)))]
 
     def _from_features(self, features: Indices) -> Texts:
         """Return a column's values as text, where only the features that it became are at hand."""
-        terms = self._subject.terms
-        cells = np.column_stack([self._subject.column(j) for j in features])
-        cells = (cells - terms.shifts[features]) / terms.slopes[features]
+        terms = self._fit.terms
+        cells = terms.to_user(dense(self._fit.X[:, features]), features)
         if terms.kinds[features[0]] != "level":
             return [f"{cell:g}" for cell in cells[:, 0]]
         levels = [name.partition(" = ")[2] for name in terms.names[features]]
         return np.array([*levels, "(other)"])[np.c_[cells, np.full(len(cells), 0.5)].argmax(axis=1)]
-
-    @lazy
-    def _originals(self) -> dict[str, tuple[str, ...]]:
-        return {visible(term.name): term.columns for term in self._subject.model.encoders_}
 
     def to_frame(self) -> pd.DataFrame:
         """Return the contributions, with a column for each column and output."""
@@ -184,21 +169,18 @@ class Explanation(Displayed):
         return pd.DataFrame(self.contributions.reshape(len(self.scores), -1), columns=columns)
 
     def _parts(self) -> list[str | pd.DataFrame]:
-        first = Explanation(
-            self._subject.take(np.arange(min(10, len(self.scores)))), self._means, self._table
-        )
-        base = f" of {amount(self.base)}" if len(self.outputs) == 1 else ""
+        rows = np.arange(min(10, len(self.scores)))
+        first = Explanation(self._fit.take(rows), self._means, self._table)
+        base = f" of {amount(float(self.base))}" if len(self.outputs) == 1 else ""
         title = f"What moves each row's score away from the mean score{base}"
         title += f" (the first 10 of {len(self.scores):,} rows)" * (len(self.scores) > 10)
-        if not self._subject.classes and len(self.outputs) > 1:
+        if not self._fit.classes and len(self.outputs) > 1:
             return [title, first.to_frame()]
-        frame = pd.DataFrame(
-            [[*row, "", "", ""][:3] for row in first.reasons()],
-            columns=[f"reason {k}" for k in (1, 2, 3)],
-        )
+        reasons = [[*row, "", "", ""][:3] for row in first.reasons()]
+        frame = pd.DataFrame(reasons, columns=["reason 1", "reason 2", "reason 3"])
         frame.insert(0, "score", first._scores.max(axis=1))
-        if classes := self._subject.classes:
-            frame.insert(0, "predicted", np.array(classes)[first._subject.predicted()])
+        if classes := self._fit.classes:
+            frame.insert(0, "predicted", np.array(classes)[first._fit.predicted()])
         return [title, frame]
 
 
@@ -239,14 +221,14 @@ def explain(
     """
     inner = getattr(model, "best_estimator_", model)
     table = as_table(X) if hasattr(inner, "encoders_") else None
-    subject = subject_of(model, X if table is None else table)
-    subject.require_linear("explain")
+    fit = model_fit(model, X if table is None else table)
+    fit.require_linear("explain")
     if baseline is not None:
-        means = np.asarray(subject_of(model, baseline).X.mean(axis=0, dtype=np.float64)).ravel()
-    elif isinstance(subject.model, Hyperplane):
-        means = np.zeros(subject.X.shape[1])
-    elif subject.means is None:
+        means = np.asarray(model_fit(model, baseline).X.mean(axis=0, dtype=np.float64)).ravel()
+    elif isinstance(fit.model, Hyperplane):
+        means = np.zeros(fit.X.shape[1])
+    elif fit.training_means is None:
         raise ValueError("This model did not keep its training mean. Pass its rows as baseline.")
     else:
-        means = subject.means
-    return Explanation(subject, means, table)
+        means = fit.training_means
+    return Explanation(fit, means, table)

@@ -1,10 +1,11 @@
-"""`report`: one self-contained page about a model."""
+"""`report` writes one self-contained page about a model."""
 
 import base64
 import io
 import os
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,45 +13,49 @@ from typing import Any
 import jinja2
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.base import clone
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import indexable
 
 from separatrix import __version__
 from separatrix._compat.sklearn import safe_indexing
+from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.export.files import replacing
 from separatrix.inference.diagnosis import examine
-from separatrix.inference.subject import Subject, subject_of, subject_of_study
+from separatrix.inference.subject import ModelFit, Values, model_fit, subject_of_study
 from separatrix.inference.summaries import Summary, summarise
 from separatrix.io.frames import as_column, as_table
-from separatrix.io.spelling import assignments, figure
+from separatrix.io.spelling import amount, assignments, figure
+from separatrix.model_selection.cross_validation import Fold, cross_validate
+from separatrix.runtime.arrays import Indices, MatrixLike
 from separatrix.tabular.account import account, best_of_each
 from separatrix.tabular.examples import Examples
 from separatrix.tabular.metrics import METRICS, Predictions, assess, joined
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.predictor import constant_predictions
 from separatrix.terms.names import visible
-from separatrix.views.plots import scores
-from separatrix.views.plots.fits import draw_comparison
-from separatrix.views.verdict import verdict
+from separatrix.views.plots import fits, scores, style
 
 MARK = rb'<meta name="generator" content="separatrix'
 _DRIVERS = 15
 _UNSEEN = "none of which the model had seen"
+_ADVERBS = {"good": "well", "fair": "usefully", "poor": "weakly"}
+
+Results = dict[str, Any]  # a model's account with its test scores, as JSON would hold them
 
 
 def report(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: BaseEstimator,
+    X: MatrixLike,
+    y: Values,
     path: str | os.PathLike[str] | None = None,
     *,
-    test: tuple[Any, Any] | None = None,
-    sample_weight: Any = None,
+    test: tuple[MatrixLike, Values] | None = None,
+    sample_weight: Values = None,
     overwrite: bool = False,
 ) -> str:
-    """One offline page: verdict, scores, drivers, diagnostics, the search, and how to repeat it.
+    """Return one offline page with a verdict, scores, drivers, checks, and how to repeat the fit.
 
     Parameters
     ----------
@@ -78,33 +83,31 @@ def report(
     >>> "What drives it" in report(LinearRegression().fit(X, y), X, y)
     True
     """
-    subject = subject_of(model, X, y, sample_weight)
+    fit = model_fit(model, X, y, sample_weight)
     if test is None:
-        guesses = _cross_validated(model, X, y, subject)
-        basis = "each predicted by a fit that had not seen it"
+        predictions = _cross_validated(model, X, y, fit)
+        provenance = "each predicted by a fit that had not seen it"
     else:
-        guesses, basis = _guesses(subject_of(model, *test)), _UNSEEN
-    shares = (
-        np.bincount(subject.y, subject.weights, len(subject.classes))
-        if subject.classes
-        else [subject.weights @ subject.y]
-    )
-    constant = constant_predictions(guesses, np.divide(shares, subject.weights.sum()))
-    facts = account(subject.model) | assess(guesses, constant, np.arange(len(guesses.truth)))
-    recipe = f"{model.__repr__(N_CHAR_MAX=5000)}.fit(X, y)"
-    page = render(facts | _search_of(model), subject, guesses, basis, {"Code": recipe})
+        predictions, provenance = model_fit(model, *test).predictions(), _UNSEEN
+    weights = fit.weights
+    sums = np.bincount(fit.y, weights, len(fit.classes)) if fit.classes else [weights @ fit.y]
+    constant = constant_predictions(predictions, np.divide(sums, weights.sum()))
+    results = account(fit.model) | assess(predictions, constant, np.arange(len(predictions.truth)))
+    recipe = {"Code": f"{model.__repr__(N_CHAR_MAX=5000)}.fit(X, y)"}
+    page = _render(results | {"cells": _best_cells(model)}, fit, predictions, provenance, recipe)
     if path is not None:
         write(page, Path(path), overwrite)
     return page
 
 
 def of_study(
-    model: TableModel, examples: Examples, guesses: Predictions, recipe: dict[str, str]
+    model: TableModel, examples: Examples, predictions: Predictions, recipe: dict[str, str]
 ) -> str:
-    subject = subject_of_study(model, examples)
+    """Return the page for a model that the command fitted, given its test rows' predictions."""
     repeats = model.study_.get("repeated_rows")
-    basis = f"{repeats:,} of which repeat a training row" if repeats else _UNSEEN
-    return render(account(model), subject, guesses, basis, recipe)
+    provenance = f"{repeats:,} of which repeat a training row" if repeats else _UNSEEN
+    fit = subject_of_study(model, examples)
+    return _render(account(model), fit, predictions, provenance, recipe)
 
 
 def write(page: str, path: Path, overwrite: bool) -> None:
@@ -112,107 +115,130 @@ def write(page: str, path: Path, overwrite: bool) -> None:
         file.write(page.encode())
 
 
-def _guesses(subject: Subject) -> Predictions:
-    chances = subject.chances() if subject.has_chances else None
-    return Predictions(
-        subject.y,
-        subject.predicted(),
-        subject.weights,
-        chances,
-        len(subject.classes),
-        subject.positive,
-    )
+class _Fold(Fold[BaseEstimator, Predictions]):
+    """One repeat of the user's whole fit. A result is its predictions for the held-out rows."""
+
+    is_thread_safe = False
+
+    def __init__(self, model: BaseEstimator, train: Given, test: Given) -> None:
+        self.paths = [[model]]
+        self._train, self._test = train, test
+
+    def fitter(self, first: BaseEstimator) -> AbstractContextManager[PathFitter]:
+        return nullcontext(PathFitter(self._train))
+
+    def evaluate(self, fitter: PathFitter, candidate: BaseEstimator) -> Predictions:
+        return model_fit(fitter.fit(clone(candidate)), self._test.X, self._test.y).predictions()
 
 
-def _cross_validated(model: Any, X: Any, y: Any, subject: Subject) -> Predictions:
-    def take(rows: Any) -> tuple[Any, Any]:
-        if not subject.is_table:
-            return safe_indexing(*indexable(X), rows), safe_indexing(y, rows)
-        return as_table(X).take(rows), y if isinstance(y, str) else as_column("y", y).cells.take(
-            rows
-        )
+def _cross_validated(model: BaseEstimator, X: MatrixLike, y: Values, fit: ModelFit) -> Predictions:
+    def take(rows: Indices) -> Given:
+        if not fit.is_table:
+            return Given(safe_indexing(*indexable(X), rows), safe_indexing(y, rows))
+        target = y if isinstance(y, str) else as_column("y", y).cells.take(rows)
+        return Given(as_table(X).take(rows), target)
 
-    sizes = np.bincount(subject.y, minlength=len(subject.classes)) if subject.classes else None
-    if len(subject.y) < 5 or (sizes is not None and (sizes.min() < 2 or sizes.max() < 5)):
+    sizes = np.bincount(fit.y, minlength=len(fit.classes)) if fit.classes else [len(fit.y)]
+    if min(sizes) < 2 or max(sizes) < 5:
         raise ValueError("There are too few rows to cross-validate. Pass test=(X, y).")
-    splitter = (StratifiedKFold if subject.classes else KFold)(5, shuffle=True, random_state=0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        splits = list(splitter.split(subject.y, subject.y))
-        fits = ((clone(model).fit(*take(train)), test) for train, test in splits)
-        parts = [_guesses(subject_of(each, *take(test))) for each, test in fits]
-    return joined(parts)
+    with warnings.catch_warnings(action="ignore"):
+        splits = fit.five_folds().split(fit.y, fit.y)
+        results = cross_validate(_Fold(model, take(train), take(test)) for train, test in splits)
+    return joined([predictions for [[predictions]] in results])
 
 
-def _search_of(model: Any) -> dict[str, Any]:
+def _best_cells(model: BaseEstimator) -> list[tuple[str, float]]:
+    """Return the settings and scores of a search's best candidates, or none for any other model."""
     if not hasattr(model, "best_estimator_"):
-        return {}
+        return []
     results, metric = model.cv_results_, model.refit if model.multimetric_ else "score"
-    if f"mean_test_{metric}" not in results:
-        return {}
-    cells = zip(
-        results["params"],
-        results[f"mean_test_{metric}"],
-        results[f"rank_test_{metric}"],
-        strict=True,
-    )
-    return {
-        "cells": [
-            (assignments(each), score)
-            for each, score, _ in sorted(cells, key=lambda cell: cell[2])[:15]
-        ]
-    }
+    best = np.argsort(results.get(f"rank_test_{metric}", []), kind="stable")[:15]
+    return [(assignments(results["params"][k]), results[f"mean_test_{metric}"][k]) for k in best]
 
 
-def _picture(draw: Callable[[Any], Any]) -> dict[str, str]:
-    """As an image, so that nothing in it can run or clash with the page."""
-    settings: Any = {
-        "svg.fonttype": "none",
-        "svg.hashsalt": "separatrix",
-        "font.size": 10.5,
-        "text.usetex": False,
-    }
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
-        ax = draw(Figure((4.3, 3.4), layout="constrained").add_subplot())
-        ax.figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
+def _picture(draw: Callable[[Axes], Axes]) -> dict[str, str]:
+    """Return the drawing as an image, so that nothing in it can run or clash with the page."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rc("svg", fonttype="none", hashsalt="separatrix")
+        matplotlib.rcParams.update({"font.size": 10.5, "text.usetex": False})
+        warnings.filterwarnings("ignore", "Glyph")  # The browser draws the text, in its own fonts.
+        picture = Figure((4.3, 3.4), layout="constrained")
+        ax = draw(style.canvas(picture.add_subplot()))
+        picture.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
     return {"source": source, "title": ax.get_title("left")}
 
 
-def _pictures(guesses: Predictions, classes: list[str]) -> list[dict[str, str]]:
+def _pictures(predictions: Predictions, classes: list[str]) -> list[dict[str, str]]:
     if not classes:
-        return [
-            _picture(partial(scores.draw_residuals, guesses, against_truth=each))
-            for each in (True, False)
-        ]
+        residuals = partial(scores.draw_residuals, predictions.truth, predictions.predicted)
+        return [_picture(partial(residuals, against_truth=True)), _picture(residuals)]
     kinds = [scores.draw_confusion]
-    if guesses.chances is not None:
+    if predictions.chances is not None:
         kinds += [scores.draw_roc, scores.draw_precision_recall, scores.draw_calibration]
-    return [_picture(partial(draw, guesses, classes)) for draw in kinds]
+    return [_picture(partial(draw, predictions, classes)) for draw in kinds]
 
 
-def _drivers(found: Summary) -> list[dict[str, Any]]:
+def _drivers(found: Summary) -> list[dict[str, object]]:
+    """Return the largest effects, each with its size as a share of the first's."""
     if found.estimate is None:
         return []
     frame = found.to_frame().reset_index()
     frame = frame.dropna(subset=frame.columns.intersection(["standardised", "std_error"]))
-    frame = (
-        frame.assign(size=frame["standardised"].abs()).query("size > 0").nlargest(_DRIVERS, "size")
-    )
-    return frame.assign(size=frame["size"] / frame["size"].max()).to_dict("records")
+    frame["size"] = frame["standardised"].abs() / frame["standardised"].abs().max()
+    return frame.query("size > 0").nlargest(_DRIVERS, "size").to_dict("records")
 
 
-def render(
-    facts: dict[str, Any],
-    subject: Subject,
-    guesses: Predictions,
-    basis: str,
-    recipe: dict[str, str],
+def _percent(share: float) -> str:
+    return f"{share:.{1 if 0.98 < share < 1 else 0}%}"
+
+
+def _verdict(results: Results, fit: ModelFit, provenance: str) -> dict[str, object]:
+    """Sum up a model's worth in the few sentences that a manager will read.
+
+    It goes by the low end of the main score's interval, on a scale where a constant gets 0.
+    """
+    test, plain, target = results["test"], results["baseline"], fit.target
+    name = next(each for each in ("roc_auc", "balanced_accuracy", "r2") if each in test)
+    chance = {"roc_auc": 0.5, "r2": 0.0}.get(name, 1 / max(1, len(fit.classes)))
+    skill = ((results["intervals"][name] or [chance])[0] - chance) / (1 - chance)
+    tone = "good" if skill >= 0.7 else "fair" if skill >= 0.3 else "poor"
+    headline = f"The model predicts {target} {_ADVERBS[tone]}."
+    if not skill > 0:
+        headline = f"The model is not shown to predict {target} better than a guess."
+    tested = f"On {results['test_rows']:,} rows, {provenance},"
+    if fit.classes:
+        sentences = [
+            f"{tested} it is right {_percent(test['accuracy'])} of the time. Always guessing the "
+            f"commonest class is right {_percent(plain['accuracy'])} of the time."
+        ]
+        if test.get("recall") is not None and test.get("precision") is not None:
+            sentences.append(
+                f"It catches {_percent(test['recall'])} of the {fit.classes[fit.positive]} "
+                f"rows, and {_percent(test['precision'])} of the rows that it flags are right."
+            )
+    else:
+        sentences = [
+            f"{tested} it misses by {amount(test['mae'])} on average. Always guessing the mean "
+            f"misses by {amount(plain['mae'])}."
+        ]
+        if (test["r2"] or 0) > 0:
+            share = _percent(test["r2"])
+            sentences.append(f"It accounts for {share} of the variation in {target}.")
+    if results.get("giveaways"):
+        tone, headline = "poor", f"Check {results['giveaways'][0]} before you trust this model."
+        sentences.append(
+            "That column gives the target away almost by itself. If it is not known in time, "
+            "these scores are too good."
+        )
+    return {"tone": tone, "headline": headline, "sentences": sentences}
+
+
+def _render(
+    results: Results, fit: ModelFit, test: Predictions, provenance: str, recipe: dict[str, str]
 ) -> str:
-    """`facts` is an account with its test; `basis` says what its rows were."""
-    found, comparison = summarise(subject), facts.get("comparison", [])
-    versions = f"separatrix {__version__}, NumPy {np.__version__}"
+    """Fill the template from an account with its scores. `provenance` describes the test rows."""
+    found, comparison = summarise(fit), results.get("comparison", [])
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("separatrix.views", "."),
         autoescape=True,
@@ -221,19 +247,20 @@ def render(
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
     environment.filters |= {"figure": figure, "assignments": assignments}
-    is_searched = len({str(each["settings"]) for each in comparison}) > 1
-    title = METRICS[facts["metric"]].title if comparison else ""
+    search = None
+    if len({str(each["settings"]) for each in comparison}) > 1:
+        title = METRICS[results["metric"]].title
+        search = _picture(partial(fits.draw_comparison, comparison, title))
     return environment.get_template("report.html").render(
-        facts=facts,
-        target=subject.target,
-        verdict=verdict(facts, subject, basis),
+        results=results,
+        fit=fit,
+        verdict=_verdict(results, fit, provenance),
         metrics=METRICS,
-        pictures=_pictures(guesses, subject.classes),
+        pictures=_pictures(test, fit.classes),
         summary=found,
         drivers=_drivers(found),
-        findings=examine(subject),
-        best=best_of_each(facts) if comparison else [],
-        search=_picture(partial(draw_comparison, comparison, title)) if is_searched else None,
-        recipe=recipe | {"Versions": versions},
-        certificate=getattr(subject.estimator, "certificate_", None),
+        findings=examine(fit),
+        best=search and best_of_each(results),
+        search=search,
+        recipe=recipe | {"Versions": f"separatrix {__version__}, NumPy {np.__version__}"},
     )

@@ -1,10 +1,9 @@
-"""Serving the explorer on loopback, to its own page alone."""
+"""Serve the explorer on loopback, to its own page alone."""
 
 import json
 import socket
 from collections.abc import Callable
 from importlib.resources import files
-from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
@@ -49,14 +48,14 @@ async def _fit(request: Request) -> Response:
         if len(body := body + chunk) > MOST_BYTES:
             return PlainTextResponse(f"A request has at most {MOST_BYTES:,} bytes.", 413)
     try:
-        asked: Any = json.loads(body)
+        asked = json.loads(body)
     except (ValueError, RecursionError):
         return PlainTextResponse("The request is not JSON.", 400)
     return JSONResponse(answer(asked), 200, _HEADERS)
 
 
 def serve(scenes: list[Scene], port: int, announce: Callable[[str], None]) -> None:
-    """Until Ctrl-C. Port 0 is any free one."""
+    """Serve until Ctrl-C. Port 0 is any free one."""
     with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms
         warm_up(scenes)

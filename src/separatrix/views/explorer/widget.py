@@ -1,16 +1,23 @@
-"""`explore`."""
+"""`explore` shows the explorer as a notebook widget."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
+
+from numpy.typing import ArrayLike
 
 from separatrix.io.frames import as_column, as_table
 from separatrix.io.table import TableError
 from separatrix.views.explorer.engine import answer, warm_up
-from separatrix.views.explorer.scenes import demos, scene_of
+from separatrix.views.explorer.scenes import Scene, demos, scene_of
+
+Names = Sequence[str | int | None]
 
 
-def explore(X: Any = None, y: Any = None, *, features: Any = (None, None)) -> Any:
-    """A notebook widget in which to move a boundary by hand, and watch models refit.
+def explore(
+    X: ArrayLike | None = None, y: ArrayLike | None = None, *, features: Names = (None, None)
+) -> Any:
+    """Return a notebook widget in which to move a boundary by hand, and watch models refit.
 
     It needs the `notebook` extra. Outside a notebook, run ``separatrix explore``.
 
@@ -49,7 +56,7 @@ def explore(X: Any = None, y: Any = None, *, features: Any = (None, None)) -> An
     return widget
 
 
-def _own_scene(X: Any, y: Any, features: Any) -> Any:
+def _own_scene(X: ArrayLike, y: ArrayLike | None, features: Names) -> Scene:
     table = as_table(X)
     if not isinstance(y, str):
         column = as_column(getattr(y, "name", None) or "y", y)

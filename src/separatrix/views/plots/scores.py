@@ -1,182 +1,208 @@
-"""How good a model's predictions are. Give these held-out rows."""
+"""Pictures of how good a model's predictions are. The report draws them from predictions alone."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
 from sklearn import metrics
+from sklearn.base import BaseEstimator
 
-from separatrix.inference.subject import subject_of
+from separatrix.inference.subject import Values, model_fit
+from separatrix.runtime.arrays import Floats, MatrixLike
 from separatrix.tabular.metrics import Predictions
 from separatrix.views.plots import style
 
 _MOST_CURVES, _MOST_POINTS, _FEWEST_IN_BIN = 8, 3000, 12
 
 
-def predictions_of(model: Any, X: Any, y: Any, wants: str) -> tuple[Predictions, list[str]]:
-    """`wants` is "numbers", "classes", "ranks", for which scores will do, or "chances"."""
-    subject = subject_of(model, X, y)
-    if bool(subject.classes) == (wants == "numbers") or (
-        wants == "chances" and not subject.has_chances
-    ):
-        needed = {"numbers": "a regressor", "chances": "a classifier with probabilities"}
-        raise ValueError(f"This plot needs {needed.get(wants, 'a classifier')}.")
-    chances = subject.chances() if subject.has_chances else None
-    if chances is None and subject.classes:
-        scores = subject.raw_scores()
-        chances = scores * [-1, 1] if scores.shape[1] == 1 else scores
-    count = len(subject.classes)
-    return Predictions(
-        subject.y, subject.predicted(), subject.weights, chances, count, subject.positive
-    ), subject.classes
+def _classified(
+    model: BaseEstimator, X: MatrixLike, y: Values, needs_probabilities: bool = False
+) -> tuple[Predictions, list[str]]:
+    """Return the predictions and classes. Scores stand in for probabilities that a model lacks."""
+    fit = model_fit(model, X, y)
+    if needs_probabilities and not fit.has_probabilities:
+        raise ValueError("This plot needs a classifier with probabilities.")
+    if not fit.classes:
+        raise ValueError("This plot needs a classifier.")
+    if fit.has_probabilities:
+        return fit.predictions(), fit.classes
+    scores = fit.raw_scores()
+    scores = scores * [-1, 1] if scores.shape[1] == 1 else scores
+    return fit.predictions()._replace(chances=scores), fit.classes
 
 
-def roc(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """The share of a class that is caught, against the share of the rest that is flagged."""
-    return draw_roc(*predictions_of(model, X, y, "ranks"), ax)
+def roc(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None = None) -> Axes:
+    """Plot the share of a class that is caught, against the share of the rest that is flagged.
+
+    Parameters
+    ----------
+    model : a fitted estimator, `TableModel`, pipeline or search
+    X, y
+        The rows to score, which are best held out from its fit.
+    ax : Axes, default=None
+        The axes to draw on. None makes a new figure.
+    """
+    return draw_roc(*_classified(model, X, y), style.canvas(ax))
 
 
-def precision_recall(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """The share of flagged rows that are right, against the share of the class that is caught."""
-    return draw_precision_recall(*predictions_of(model, X, y, "ranks"), ax)
+def precision_recall(
+    model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None = None
+) -> Axes:
+    """Plot the share of flagged rows that are right, against the share of the class caught.
+
+    Parameters
+    ----------
+    model : a fitted estimator, `TableModel`, pipeline or search
+    X, y
+        The rows to score, which are best held out from its fit.
+    ax : Axes, default=None
+        The axes to draw on. None makes a new figure.
+    """
+    return draw_precision_recall(*_classified(model, X, y), style.canvas(ax))
 
 
-def calibration(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """How often a class occurs, against its predicted probability, with 95% intervals."""
-    return draw_calibration(*predictions_of(model, X, y, "chances"), ax)
+def calibration(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None = None) -> Axes:
+    """Plot how often a class occurs, against its predicted probability, with 95% intervals.
+
+    Parameters
+    ----------
+    model : a fitted estimator, `TableModel`, pipeline or search
+    X, y
+        The rows to score, which are best held out from its fit.
+    ax : Axes, default=None
+        The axes to draw on. None makes a new figure.
+    """
+    return draw_calibration(*_classified(model, X, y, needs_probabilities=True), style.canvas(ax))
 
 
-def confusion(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """Counts of rows by true and predicted class, shaded by their share of the true class."""
-    return draw_confusion(*predictions_of(model, X, y, "classes"), ax)
+def confusion(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None = None) -> Axes:
+    """Plot counts of rows by true and predicted class, shaded by their share of the true class.
+
+    Parameters
+    ----------
+    model : a fitted estimator, `TableModel`, pipeline or search
+    X, y
+        The rows to score, which are best held out from its fit.
+    ax : Axes, default=None
+        The axes to draw on. None makes a new figure.
+    """
+    return draw_confusion(*_classified(model, X, y), style.canvas(ax))
 
 
-def residuals(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """A regression's errors against its predictions, with their running mean."""
-    return draw_residuals(predictions_of(model, X, y, "numbers")[0], ax)
+def residuals(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None = None) -> Axes:
+    """Plot a regression's errors against its predictions, with their running mean.
+
+    Parameters
+    ----------
+    model : a fitted estimator, `TableModel`, pipeline or search
+    X, y
+        The rows to score, which are best held out from its fit.
+    ax : Axes, default=None
+        The axes to draw on. None makes a new figure.
+    """
+    if (fit := model_fit(model, X, y)).classes:
+        raise ValueError("This plot needs a regressor.")
+    return draw_residuals(fit.y, fit.predicted(), style.canvas(ax))
 
 
-def _curved_classes(g: Predictions) -> list[int]:
-    counts = np.bincount(g.truth, minlength=g.n_classes)
-    usable = [k for k in g.judged_classes if 0 < counts[k] < len(g.truth)]
-    return sorted(sorted(usable, key=lambda k: -counts[k])[:_MOST_CURVES])
+def _curves(
+    rows: Predictions, classes: list[str], curve: Callable
+) -> Iterator[tuple[str, Floats, Floats]]:
+    """Yield the name and the curve's two coordinates for each of the commonest classes."""
+    assert rows.chances is not None
+    counts = np.bincount(rows.truth, minlength=rows.n_classes)
+    usable = [k for k in rows.judged_classes if 0 < counts[k] < len(rows.truth)]
+    for k in sorted(sorted(usable, key=lambda k: -counts[k])[:_MOST_CURVES]):
+        first, second, _ = curve(rows.truth == k, rows.chances[:, k], sample_weight=rows.weights)
+        yield style.text(classes[k], 20), first, second
 
 
-def _unit_square(ax: Any) -> None:
+def _unit_square(ax: Axes, legend: str = "best") -> None:
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     ax.grid(color=style.FAINT, linewidth=0.5)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter("{x:.0%}")
+    style.legend(ax, loc=legend)
 
 
-def draw_roc(g: Predictions, classes: list[str], ax: Any) -> Axes:
-    ax = style.canvas(ax)
-    assert g.chances is not None
-    for n, k in enumerate(_curved_classes(g)):
-        flagged, caught, _ = metrics.roc_curve(
-            g.truth == k, g.chances[:, k], sample_weight=g.weights
-        )
-        name = f"{style.text(classes[k], 20)} (AUC {metrics.auc(flagged, caught):.3f})"
-        ax.plot(flagged, caught, label=name, **style.line_style(n))
+def draw_roc(rows: Predictions, classes: list[str], ax: Axes) -> Axes:
+    for k, (name, flagged, caught) in enumerate(_curves(rows, classes, metrics.roc_curve)):
+        area = metrics.auc(flagged, caught)
+        ax.plot(flagged, caught, label=f"{name} (AUC {area:.3f})", **style.line_style(k))
     ax.plot([0, 1], [0, 1], ":", color=style.GREY, label="chance")
-    _unit_square(ax)
-    style.legend(ax, loc="lower right")
+    _unit_square(ax, "lower right")
     return style.label(ax, "ROC curve", "false alarms, of the other rows", "caught (recall)")
 
 
-def draw_precision_recall(g: Predictions, classes: list[str], ax: Any) -> Axes:
-    ax = style.canvas(ax)
-    assert g.chances is not None
-    for n, k in enumerate(_curved_classes(g)):
-        right, caught, _ = metrics.precision_recall_curve(
-            g.truth == k, g.chances[:, k], sample_weight=g.weights
-        )
-        name = f"{style.text(classes[k], 20)} (average {-np.diff(caught) @ right[:-1]:.3f})"
-        ax.plot(caught[:-1], right[:-1], drawstyle="steps-post", label=name, **style.line_style(n))
-    share = np.average(g.truth == g.positive, weights=g.weights)
-    ax.plot(
-        [0, 1],
-        [share if g.n_classes == 2 else np.nan] * 2,
-        ":",
-        color=style.GREY,
-        label="chance" if g.n_classes == 2 else None,
-    )
+def draw_precision_recall(rows: Predictions, classes: list[str], ax: Axes) -> Axes:
+    curves = _curves(rows, classes, metrics.precision_recall_curve)
+    for k, (name, right, caught) in enumerate(curves):
+        label = f"{name} (average {-np.diff(caught) @ right[:-1]:.3f})"
+        ax.plot(caught[:-1], right[:-1], drawstyle="steps-post", label=label, **style.line_style(k))
+    if rows.n_classes == 2:
+        share = np.average(rows.truth == rows.positive, weights=rows.weights)
+        ax.plot([0, 1], [share, share], ":", color=style.GREY, label="chance")
     _unit_square(ax)
-    style.legend(ax, loc="best")
-    return style.label(
-        ax, "Precision and recall", "caught (recall)", "right, of those flagged (precision)"
-    )
+    precision = "right, of those flagged (precision)"
+    return style.label(ax, "Precision and recall", "caught (recall)", precision)
 
 
-def draw_calibration(g: Predictions, classes: list[str], ax: Any) -> Axes:
-    ax = style.canvas(ax)
-    assert g.chances is not None
-    guess = np.full(len(g.truth), g.positive) if g.n_classes == 2 else g.chances.argmax(axis=1)
-    said = g.chances[np.arange(len(guess)), guess]
-    tenths = (said * 10).astype(int).clip(0, 9)
+def draw_calibration(rows: Predictions, classes: list[str], ax: Axes) -> Axes:
+    assert rows.chances is not None
+    judged = rows.positive if rows.n_classes == 2 else rows.chances.argmax(axis=1)
+    expected = rows.chances[np.arange(len(rows.truth)), judged]
+    tenths = (expected * 10).astype(int).clip(0, 9)
     merged, held = np.zeros(10, np.intp), 0
-    for k, count in enumerate(sizes := np.bincount(tenths, minlength=10)):  # a few rows say nothing
+    for k, count in enumerate(sizes := np.bincount(tenths, minlength=10)):  # Few rows say nothing.
         is_new = held >= _FEWEST_IN_BIN and sizes[k:].sum() >= _FEWEST_IN_BIN
         merged[k], held = merged[k - 1] + is_new, count + held * (not is_new)
     bins = merged[tenths]
-    totals, counts = np.bincount(bins, g.weights) + 1e-300, np.bincount(bins)
-    mean, share = (
-        np.bincount(bins, g.weights * each) / totals for each in (said, g.truth == guess)
-    )
+    totals, counts = np.bincount(bins, rows.weights) + 1e-300, np.bincount(bins)
+    mean = np.bincount(bins, rows.weights * expected) / totals
+    share = np.bincount(bins, rows.weights * (rows.truth == judged)) / totals
     low, high = stats.beta.interval(0.95, share * counts + 0.5, (1 - share) * counts + 0.5)
     ax.plot([0, 1], [0, 1], ":", color=style.GREY, label="perfect")
     ax.vlines(mean, np.minimum(low, share), np.maximum(high, share), color=style.BLUE, alpha=0.45)
     ax.plot(mean, share, "o", color=style.BLUE, label="model, with 95% intervals")
     _unit_square(ax)
-    style.legend(ax, loc="best")
-    what = style.text(classes[g.positive], 20) if g.n_classes == 2 else "the likeliest class"
+    what = style.text(classes[rows.positive], 20) if rows.n_classes == 2 else "the likeliest class"
     return style.label(ax, "Calibration", f"predicted chance of {what}", "how often it was so")
 
 
-def draw_confusion(g: Predictions, classes: list[str], ax: Any) -> Axes:
-    ax, count = style.canvas(ax), g.n_classes
-    cells = np.bincount(g.truth * count + g.predicted, minlength=count**2).reshape(count, count)
+def draw_confusion(rows: Predictions, classes: list[str], ax: Axes) -> Axes:
+    count = rows.n_classes
+    cells = np.bincount(rows.truth * count + rows.predicted, minlength=count**2).reshape(count, -1)
     shares = cells / cells.sum(axis=1, keepdims=True).clip(1)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1.15, aspect="auto")
+    size = "medium" if count <= 6 else "x-small"
     for (row, column), cell in np.ndenumerate(cells if count <= 12 else cells[:0]):
         words = f"{cell:,}" + f"\n{shares[row, column]:.0%}" * (count <= 4)
         ink = "white" if shares[row, column] > 0.6 else style.INK if cell else style.GREY
-        ax.text(
-            column,
-            row,
-            words,
-            ha="center",
-            va="center",
-            color=ink,
-            fontsize="medium" if count <= 6 else "x-small",
-        )
-    places = range(0, count, 1 + count // 30)
-    names = [style.text(classes[k], 16) for k in places]
+        ax.text(column, row, words, color=ink, fontsize=size, **style.CENTRED)
+    ticks = range(0, count, 1 + count // 30)
+    names = [style.text(classes[k], 16) for k in ticks]
     slant = {"rotation": 40, "ha": "right"} if sum(map(len, names)) > 36 else {}
-    ax.set_xticks(places, names, **slant)
-    ax.set_yticks(places, names)
+    ax.set_xticks(ticks, names, minor=False, **slant)
+    ax.set_yticks(ticks, names)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     return style.label(ax, "Confusion", "predicted", "true")
 
 
-def draw_residuals(g: Predictions, ax: Any, against_truth: bool = False) -> Axes:
-    ax, heights = style.canvas(ax), g.truth - g.predicted * (not against_truth)
+def draw_residuals(y: Floats, predicted: Floats, ax: Axes, against_truth: bool = False) -> Axes:
+    heights = y if against_truth else y - predicted
     shown = np.random.default_rng(0).permutation(len(heights))[:_MOST_POINTS]
     size, alpha = (22, 0.8) if len(shown) < 300 else (9, 0.4)
-    ax.scatter(g.predicted[shown], heights[shown], s=size, alpha=alpha, **style.point_style(0))
-    ends = np.array([g.predicted.min(), g.predicted.max()])
+    ax.scatter(predicted[shown], heights[shown], s=size, alpha=alpha, **style.point_style(0))
+    ends = np.array([predicted.min(), predicted.max()])
     ax.plot(ends, ends * against_truth, ":", color=style.INK, label="no error")
     if len(heights) >= 60 and not against_truth:
-        parts = np.array_split(np.argsort(g.predicted), min(15, len(heights) // 20))
-        means = [(g.predicted[each].mean(), heights[each].mean()) for each in parts]
+        bins = np.array_split(np.argsort(predicted), min(15, len(heights) // 20))
+        means = [(predicted[each].mean(), heights[each].mean()) for each in bins]
         ax.plot(*np.transpose(means), color=style.ORANGE, linewidth=2, label="running mean")
     style.short_numbers(ax.xaxis, ax.yaxis)
     style.legend(ax, loc="upper left")
-    words = (
-        ("True against predicted", "true")
-        if against_truth
-        else ("Residuals", "true less predicted")
-    )
-    return style.label(ax, words[0], "predicted", words[1])
+    if against_truth:
+        return style.label(ax, "True against predicted", "predicted", "true")
+    return style.label(ax, "Residuals", "predicted", "true less predicted")

@@ -1,19 +1,23 @@
-"""What the pictures have in common."""
+"""The colours, markers, labels and legends that the pictures have in common."""
 
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
 
 from separatrix.terms.names import visible
 
 BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
 INK, GREY, FAINT = "#1d2730", "#6b7680", "#d9dee3"
 _COLOURS = BLUE, ORANGE, GREEN, "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#b8a900"
-_MARKERS, _DASHES = "o^sDvP*X<>", ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+_MARKERS = "o^sDvP*X<>"
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 
 
-def canvas(ax: Axes | None, **settings: Any) -> Any:
+def canvas(ax: Axes | None, **settings: str) -> Axes:
+    """Return these axes, or those of a new figure, with a light frame."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -37,34 +41,40 @@ def line_style(k: int) -> dict[str, Any]:
 
 
 def text(name: object, most: int = 36) -> str:
-    """The user's own words, which Matplotlib must not take for mathematics or hide."""
+    """Shorten the user's words, and keep Matplotlib from hiding them or taking them for TeX."""
     name = visible(str(name))
     name = name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
     return " " * name.startswith("_") + name.replace("$", r"\$")
 
 
-def label(ax: Any, title: str, x: str = "", y: str = "") -> Any:
+def label(ax: Axes, title: str, x: str = "", y: str = "") -> Axes:
     ax.set_title(title, loc="left", color=INK, fontsize="medium", fontweight="bold", wrap=True)
     ax.set_xlabel(x, color=INK)
     ax.set_ylabel(y, color=INK)
     return ax
 
 
-def legend(ax: Any, **settings: Any) -> None:
+def legend(ax: Axes, **settings: object) -> None:
     ax.legend(**{"fontsize": "small", "framealpha": 0.9, "edgecolor": FAINT} | settings)
 
 
-def legend_beside(ax: Any, **settings: Any) -> None:
-    legend(ax, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, **settings)
+def legend_beside(ax: Axes) -> None:
+    legend(ax, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
-def short_numbers(*axes: Any) -> None:
-    def spell(value: float, _: Any) -> str:
+def colour_bar(ax: Axes, image: ScalarMappable, **settings: Any) -> None:
+    ax.figure.colorbar(image, ax=ax, **settings).ax.spines["outline"].set_visible(False)
+
+
+def short_numbers(*axes: Axis) -> None:
+    """Write large ticks with a suffix, as in 20k."""
+
+    def spell(value: float, _: float) -> str:
         for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
             if abs(value) >= size:
                 return f"{value / size:.10g}{letter}"
         return f"{value:.10g}"
 
     for axis in axes:
-        if abs(axis.get_view_interval()).max() >= 1e4:
-            axis.set_major_formatter(FuncFormatter(spell))
+        if max(map(abs, axis.get_view_interval())) >= 1e4:
+            axis.set_major_formatter(spell)

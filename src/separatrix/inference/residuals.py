@@ -1,0 +1,104 @@
+"""A model's fit to some rows, as the diagnostics need it: residuals, and the columns' span."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import qr
+from scipy.special import logit
+
+from separatrix.inference.subject import ModelFit, dense
+from separatrix.objective.family import Family, categorical
+from separatrix.objective.loss import is_elementwise
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.lazy import lazy
+from separatrix.tabular.links import Calibration
+
+_MOST_FEATURES = 300
+_MOST_CLASSES = 6
+
+
+class Response(NamedTuple):
+    """One score's fit to each row, by the family's loss."""
+
+    score: Floats
+    residuals: Floats  # the negative gradient, which for a canonical link is y less its mean
+    variance: Floats  # the curvature, which is the residuals' variance at a dispersion of 1
+    deviance: Floats
+
+
+def _response(family: Family, y: Floats, score: Floats) -> Response:
+    loss = family.loss
+    assert is_elementwise(loss)
+    deviance = 2 * (loss.value(y, score) - (family.saturated(y) if family.saturated else 0))
+    variance = np.broadcast_to(loss.curvature(y, score), len(y))
+    return Response(score, -loss.gradient(y, score), variance, deviance)
+
+
+@dataclass(eq=False, kw_only=True)
+class DiagnosticFit(ModelFit):
+    """A fit to the rows that are checked, whose weights have a mean of one."""
+
+    rows: Indices  # their positions in the user's X
+
+    @property
+    def precisions(self) -> Floats:
+        """Each row's precision. Repeated rows are each as noisy as any other."""
+        return np.ones(len(self.rows)) if self.has_counts else self.weights
+
+    @lazy
+    def features(self) -> Indices:
+        """The features that vary and matter most, but too few to fit the rows by themselves."""
+        sizes = self.spreads * (1e-9 + np.abs(self.coef).max(axis=0) if self.is_linear else 1)
+        order = np.argsort(-sizes, kind="stable")
+        order = order[(sizes[order] > 0) & (self.terms.kinds[order] != "word")]
+        return order[: min(_MOST_FEATURES, len(self.rows) // 3)]
+
+    @lazy
+    def standardised(self) -> Floats:
+        cells = dense(self.X[:, self.features]).astype(np.float64)
+        return (cells - cells.mean(axis=0)) / self.spreads[self.features]
+
+    @lazy
+    def numeric(self) -> Indices:
+        """The positions among `features` of those with more than two values."""
+        cells = self.standardised
+        is_between = (cells > cells.min(axis=0)) & (cells < cells.max(axis=0))
+        return np.flatnonzero(is_between.any(axis=0))
+
+    def name(self, position: int) -> str:
+        return repr(self.terms.columns[self.features[position]])
+
+    @lazy
+    def responses(self) -> list[Response]:
+        """The response of the target, or of each main class against the rest.
+
+        A model that has no probabilities, or was made to favour a class, is calibrated first.
+        """
+        if not self.classes:
+            return [_response(self.family, self.y, self.raw_scores()[:, 0])]
+        if self.has_probabilities and getattr(self.model, "class_weight", None) is None:
+            probabilities = self.probabilities()
+        else:
+            scores = self.raw_scores()
+            probabilities = Calibration.calibrated(scores, self.y, self.weights).chances(scores)
+        log_odds = logit(probabilities.clip(1e-12, 1 - 1e-12))
+        common = np.argsort(-np.bincount(self.y), kind="stable")[:_MOST_CLASSES]
+        main = [self.positive] if len(self.classes) == 2 else common
+        return [_response(categorical(2), 2.0 * (self.y == k) - 1, log_odds[:, k]) for k in main]
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the residuals are too small to estimate a dispersion from."""
+        is_estimated = self.family.dispersion is None
+        return is_estimated and self.responses[0].residuals.std() <= 1e-9 * self.y.std()
+
+    def span(self, score: Floats, weights: Floats) -> Floats:
+        """Return an orthonormal basis, under these weights, of what the model can express."""
+        # The score stands for any features that are not among them.
+        is_needed = len(self.features) < self.X.shape[1] or len(self.classes) > 2
+        score = self.scores()[:, 0] if len(self.classes) == 2 else score
+        scaled = (score - score.mean()) / (score.std() or 1) * is_needed
+        design = np.c_[np.ones(len(score)), self.standardised, scaled] * np.sqrt(weights)[:, None]
+        basis, triangle, _ = qr(design, mode="economic", pivoting=True, check_finite=False)
+        return basis[:, np.abs(triangle.diagonal()) > 1e-7 * abs(triangle[0, 0])]
