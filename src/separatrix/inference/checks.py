@@ -1,4 +1,4 @@
-"""The checks of a model's assumptions. Each needs both strong evidence and a fault of some size."""
+"""Check a model's assumptions. Each check needs strong evidence and a fault of some size."""
 
 import warnings
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Columns that were computed from others, as a square, a logarithm or an interaction is.
+"""Find columns that were computed from others, as a square, a logarithm or an interaction is.
 
 Such a column cannot change while the others stay equal. Only what a straight line leaves is
 compared, so shifts and scales play no part, and columns that are merely correlated do not count.

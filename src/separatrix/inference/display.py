@@ -1,4 +1,4 @@
-"""Results that print in a terminal, show in a notebook, and convert to a data frame."""
+"""Let results print in a terminal and show in a notebook."""
 
 from abc import ABC, abstractmethod
 from html import escape

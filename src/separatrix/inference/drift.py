@@ -1,4 +1,4 @@
-"""Naming the columns of new rows that are unlike the training rows.
+"""Name the columns of new rows that are unlike the training rows.
 
 Each column keeps a few counts, so memory does not grow with the rows. A difference is named only if
 it is large, and beyond what chance gives between two samples of the same data.

@@ -1,4 +1,4 @@
-"""The sampling covariance of a maximum-likelihood fit's coefficients, for any family.
+"""Estimate the sampling covariance of a maximum-likelihood fit's coefficients, for any family.
 
 With H the loss's Hessian and M the sum of the outer products of the rows' gradients, the classical
 covariance is `dispersion * inv(H)`, and the robust one is the sandwich `inv(H) M inv(H)`. Both are

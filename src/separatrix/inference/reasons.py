@@ -1,4 +1,4 @@
-"""`explain`: each column's contribution to each row's score, and the reasons for a prediction.
+"""`explain` gives each column's contribution to each row's score, and a prediction's reasons.
 
 A contribution is the sum of coefficient times (feature - mean) over the features that a column or
 term has, so it is exact for any kind of term.
@@ -73,9 +73,9 @@ class Explanation(Displayed):
         self, rows: Indices | slice, features: Indices, coef: Floats
     ) -> tuple[Indices, Floats]:
         """Return the columns that these features come from, and what each adds in these rows."""
-        columns, places = np.unique(self._owners[features], return_inverse=True)
+        columns, indices = np.unique(self._owners[features], return_inverse=True)
         shape = len(features), len(columns)
-        fold = sparse.csr_array((coef[features], places, np.arange(len(features) + 1)), shape)
+        fold = sparse.csr_array((coef[features], indices, np.arange(len(features) + 1)), shape)
         X = self._fit.X[rows][:, features]
         means = self._means[features]
         if sparse.issparse(X):

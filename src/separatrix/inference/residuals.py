@@ -1,4 +1,4 @@
-"""A model's fit to some rows, as the diagnostics need it: residuals, and the columns' span."""
+"""Compute what the diagnostics need of a fit: its residuals, and the span of its columns."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

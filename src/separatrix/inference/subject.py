@@ -1,4 +1,4 @@
-"""Any fitted model with some rows, in one form: its features, their names, and any coefficients."""
+"""Put any fitted model and its rows in one form: features, their names, and any coefficients."""
 
 import copy
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""Pictures of what a model learned, and of how that depends on its settings."""
+"""Plot what a model learned, and how that depends on its settings."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Pictures for teaching: losses, sigmoids, residuals, an optimiser's steps and a kernel's lift."""
+"""Draw for teaching: losses, sigmoids, residuals, an optimiser's steps and a kernel's lift."""
 
 import warnings
 from collections.abc import Sequence

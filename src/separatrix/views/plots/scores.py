@@ -1,4 +1,4 @@
-"""Pictures of how good a model's predictions are. The report draws them from predictions alone."""
+"""Plot how good a model's predictions are. The report draws from predictions alone."""
 
 from collections.abc import Callable, Iterator
 

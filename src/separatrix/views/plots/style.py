@@ -1,4 +1,4 @@
-"""The colours, markers, labels and legends that the pictures have in common."""
+"""Give the pictures common colours, markers, labels and legends."""
 
 from typing import Any
 
