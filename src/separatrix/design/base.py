@@ -1,4 +1,4 @@
-"""The design matrix: X less a centre, then a column of ones if there is an intercept.
+"""The design matrix is X less a centre, then a column of ones if there is an intercept.
 
 Neither is written out. Coefficients have a row for each of the design's columns, the intercept
 last, and a column for each output.
@@ -7,13 +7,14 @@ last, and a column for each output.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
 
-from separatrix.design.outer import outer_seconds
-from separatrix.objective.loss import Loss
+from separatrix.design.outer import outer_seconds, outer_sum
+from separatrix.objective.loss import Loss, loss_and_slopes
+from separatrix.objective.metrics import Rows
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.lazy import lazy
 from separatrix.runtime.threads import meanwhile
@@ -23,24 +24,73 @@ LARGEST_VALUE = 1e100
 
 
 class ColumnStatistics(NamedTuple):
-    max_abs: Floats  # the largest magnitude in each column
-    leverage: Floats  # 1 + each row's squared length in columns' scales; just 1 for few rows
-    sums: Floats  # of each feature
+    """These are each column's largest magnitude and sum, and each row's rough leverage.
+
+    The leverage is 1 plus the row's squared length in the columns' scales, or just 1 for few rows.
+    """
+
+    max_abs: Floats
+    leverage: Floats
+    sums: Floats
+
+
+class Storage(Rows, Protocol):
+    """Kernels read X through this record: a tile of rows at a time, or one row at a time.
+
+    Each storage has its own layout of coefficients for the methods that take a tile.
+    """
+
+    def load(self, rows: Indices, tile: Floats) -> None:
+        """Prepare the tile that the next three methods read."""
+
+    def score(self, rows: Indices, tile: Floats, coef: Floats, scores: Floats) -> None:
+        """Write the rows times the coefficients to `scores`."""
+
+    def accumulate(
+        self, rows: Indices, tile: Floats, weights: Floats, total: Floats, squared: bool
+    ) -> None:
+        """Add the rows, or their squares, times their weights to `total`."""
+
+    def measure(self, rows: Indices, tile: Floats, scale: Floats, found: ColumnStatistics) -> None:
+        """Add the rows to the statistics. `scale` multiplies the columns for the leverage."""
+
+    def dot(self, row: int, coef: Floats, out: Floats) -> None:
+        """Write one row's scores, without the intercept, to `out`."""
+
+    def add_scaled(self, row: int, by: Floats, coef: Floats, squared: bool, next_row: int) -> None:
+        """Add one row, or its square, times a factor for each output, to all but the intercept."""
+
+    def span(self, row: int) -> tuple[int, int]:
+        """Return the start and stop of the positions of a row's entries."""
+
+    def entry(self, row: int, position: int) -> tuple[int, float]:
+        """Return the column and the value at one of a row's positions."""
+
+    def fetch(self, row: int) -> None:
+        """Prefetch a row's entries."""
+
+    def fetch_start(self, row: int) -> None:
+        """Prefetch the record of where a row's entries start."""
+
+    def lead(self) -> int:
+        """Return how many rows ahead a pass in random order should prefetch."""
 
 
 class Design(ABC):
-    storage: Any  # the record that kernels read
+    """Solvers reach X only through these operations, whatever its storage or backend."""
+
+    storage: Storage
     centre: Floats | None
-    statistics: Any
-    is_sparse = False  # whether the rows are at hand as compressed rows
-    sparse_copy: "Design | None" = None  # kept by `compress`, for later fits of the same rows
-    deferred: Any = None  # each part's own design, if the rows are elsewhere
+    statistics: ColumnStatistics | lazy[ColumnStatistics]
+    is_sparse = False  # If true, the rows are in memory as compressed rows.
+    sparse_copy: "Design | None" = None  # `compress` keeps this for later fits of the same rows.
+    deferred: Any = None  # If the rows are partitioned, this stands for each partition's design.
 
     def __init__(self, shape: tuple[int, int], intercept: bool) -> None:
         self.n_rows, self.n_features = shape
         self.intercept = intercept
         self.width = self.n_features + intercept
-        self.known_means: tuple[Floats, Floats] | None = None  # the weights, and the means
+        self.known_means: tuple[Floats, Floats] | None = None  # These are weights and means.
 
     @lazy
     def all_rows(self) -> Indices:
@@ -48,12 +98,12 @@ class Design(ABC):
 
     @lazy
     def compact(self) -> "tuple[Indices, Design] | None":
-        """The features that some row has, and their design, if most features are empty."""
+        """These are the features that some row has, and their design, if most are empty."""
         return None
 
     @abstractmethod
     def pass_seconds(self, outputs: int) -> float:
-        """About how long one core takes over a gradient."""
+        """Estimate how long one core takes over a gradient."""
 
     @abstractmethod
     def multiply(self, coef: Floats) -> Floats: ...
@@ -74,74 +124,91 @@ class Design(ABC):
     def column_sums(
         self, weights: Floats, rows: Indices | None = None, squared: bool = False
     ) -> Floats:
-        """X' weights over these rows, optionally with the entries of X squared."""
-
-    @abstractmethod
-    def respond(
-        self, loss: Loss, y: Floats, weights: Floats, scores: Floats
-    ) -> tuple[float, Floats]:
-        """The weighted loss at these scores, and its weighted slopes, which may overwrite them."""
+        """Return X' weights over these rows, optionally with the entries of X squared."""
 
     @abstractmethod
     def differentiate(
         self, loss: Loss, y: Floats, weights: Floats, coef: Floats
     ) -> tuple[float, Floats, Floats]:
-        """The weighted loss, its gradient and each row's curvature, in one pass."""
+        """Return the weighted loss, its gradient and each row's curvature, from one pass."""
 
     @abstractmethod
     def curvature_product(self, curvature: Floats, rows: Indices, vector: Floats) -> Floats:
-        """The Hessian of these rows, whose curvature is given, times a vector."""
-
-    @abstractmethod
-    def gram(self, weights: Floats, rows: Indices, basis: Floats | None = None) -> Floats:
-        """X' diag(weights) X over these rows, with X first multiplied by `basis` if given."""
+        """Return the Hessian of these rows, whose curvature is given, times a vector."""
 
     @abstractmethod
     def take_features(self, features: Indices) -> "Design":
-        """These columns of X, in increasing order, with the same centre and intercept."""
+        """Return the design of these sorted columns, with the same centre and intercept."""
 
-    # The next five need the rows at hand, so parts answer them only for themselves.
-
-    def spread_gram(self, factors: Floats, rows: Indices, basis: Floats | None) -> Floats:
-        """The Gram matrix of these rows repeated side by side, once times each of their factors."""
-        raise NotImplementedError
+    # The next three need the rows in one place, so a partitioned design cannot answer them.
 
     def dense_rows(
         self, rows: Indices, scale: Floats, beside: Floats | None = None, room: Floats | None = None
     ) -> Floats:
-        """These rows, and any columns `beside`, times each row's scale: in C order, in any room."""
+        """Return these rows, and any columns `beside`, times each row's scale.
+
+        The result is in C order, and is written to `room` if that is given.
+        """
         raise NotImplementedError
 
     def raw_rows(self, rows: Indices) -> Floats:
-        """These rows exactly as X has them, with their ones."""
+        """Return these rows exactly as X has them, with their ones."""
         raise NotImplementedError
 
     def take_rows(self, rows: Indices) -> "Design":
         raise NotImplementedError
 
     def by_column(self) -> sparse.csc_array:
-        """The whole design, for solvers that walk down columns."""
-        raise NotImplementedError
+        """Return the whole design, for solvers that walk down columns."""
+        return sparse.csc_array(self.dense_rows(self.all_rows, np.ones(self.n_rows)))
+
+    def gram(self, weights: Floats, rows: Indices, basis: Floats | None = None) -> Floats:
+        """Return X' diag(weights) X over these rows, with X first multiplied by any `basis`."""
+        roots = np.sqrt(weights)
+
+        def tile(part: slice, room: Floats) -> Floats:
+            scaled = self.dense_rows(rows[part], roots[part], room=room)
+            return scaled if basis is None else scaled @ basis
+
+        return outer_sum(tile, len(rows), self.width)
+
+    def spread_gram(self, factors: Floats, rows: Indices, basis: Floats | None) -> Floats:
+        """Return the Gram matrix of these rows repeated side by side, once times each factor."""
+
+        def spread(part: slice, room: Floats) -> Floats:
+            tile = self.dense_rows(rows[part], np.ones(len(rows[part])))
+            tile = tile if basis is None else tile @ basis
+            copies = room.reshape(len(tile), -1, tile.shape[1])
+            np.einsum("ik,ij->ikj", factors[part], tile, out=copies)
+            return room
+
+        width = self.width if basis is None else basis.shape[1]
+        return outer_sum(spread, len(rows), width * factors.shape[1])
+
+    def respond(
+        self, loss: Loss, y: Floats, weights: Floats, scores: Floats
+    ) -> tuple[float, Floats]:
+        """Return the weighted loss and slopes at these scores, which may be overwritten."""
+        return loss_and_slopes(loss, y, weights, scores), scores
 
     def is_in_range(self) -> bool:
-        """Whether X is free of NaN, infinity and values past LARGEST_VALUE."""
-        return bool(
-            self.statistics.max_abs.max() <= LARGEST_VALUE and self.statistics.leverage.sum() >= 0
-        )
+        """Return whether X is free of NaN, infinity and values past LARGEST_VALUE."""
+        max_abs, leverage, _ = self.statistics
+        return bool(max_abs.max() <= LARGEST_VALUE and leverage.sum() >= 0)
 
     def means(self, weights: Floats) -> Callable[[], Floats]:
-        """Gives those of X's columns as they came, from an earlier pass or one beside the fit."""
+        """Return a call that gives X's column means, from an earlier pass or one beside the fit."""
         if self.known_means and self.known_means[0] is weights:
             return partial(self._uncentred, self.known_means[1])
-        is_here = isinstance(weights, np.ndarray)
-        if is_here and "statistics" in vars(self) and weights.min() == weights.max():
+        is_local = isinstance(weights, np.ndarray)
+        if is_local and "statistics" in vars(self) and weights.min() == weights.max():
             return partial(self._uncentred, self.statistics.sums / self.n_rows)
 
         def compute() -> Floats:
             self.known_means = weights, self.column_sums(weights[:, None] / weights.sum())[:, 0]
             return self._uncentred(self.known_means[1])
 
-        is_slow = is_here and self.pass_seconds(1) + self.width * 1e-9 > 1e-3
+        is_slow = is_local and self.pass_seconds(1) + self.width * 1e-9 > 1e-3
         return meanwhile(compute) if is_slow else compute
 
     def _uncentred(self, means: Floats) -> Floats:
@@ -151,9 +218,8 @@ class Design(ABC):
     @property
     def raw_max_abs(self) -> Floats:
         """No value in each column of X, as it came, is larger."""
-        return self.statistics.max_abs + (
-            0.0 if self.centre is None else np.append(abs(self.centre), 0)
-        )
+        shift = 0.0 if self.centre is None else np.append(abs(self.centre), 0)
+        return self.statistics.max_abs + shift
 
     @property
     def longest_row(self) -> float:
@@ -161,10 +227,11 @@ class Design(ABC):
         return float(np.linalg.norm(self.statistics.max_abs))
 
     def gram_seconds(self, n_rows: int, outputs: int) -> float:
+        """Estimate how long one core takes over the Hessian of this many rows."""
         return outer_seconds(n_rows, self.width * outputs)
 
     def to_raw(self, coef: Floats) -> Floats:
-        """The coefficients that give the same scores on X as it came, with no centre."""
+        """Return the coefficients that give the same scores on X as it came, with no centre."""
         return self._shift_intercept(coef, -1)
 
     def from_raw(self, coef: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Dask's arrays and frames as parts, and sums over them by a tree."""
+"""Dask's arrays and frames are read as partitions, and sums over them are taken by a tree."""
 
 import operator
 import uuid
@@ -12,31 +12,25 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.task_spec import List, Task, TaskRef
 
-from separatrix.design.pairing import (
-    are_stored_apart,
-    matching,
-    refuse_shuffled,
-    refuse_unpaired,
-    share_steps,
-    shares_labels,
-    shuffles,
-)
+from separatrix.design import pairing
+from separatrix.design.pairing import Collection, Graph, share_steps, shuffles
+from separatrix.runtime.arrays import Array
 from separatrix.runtime.backends import current_client, is_dask
 from separatrix.runtime.deferred import Merge, merged
 from separatrix.runtime.device import to_host
 from separatrix.runtime.threads import own_threads
 
 _FAN_IN = 8
-_KEPT_SHARE = 0.2  # of the workers' memory, within which rows are kept between passes
+_KEPT_SHARE = 0.2  # Rows are kept between passes if they fit this share of the workers' memory.
 
 
-def _lengths(rows: Any) -> tuple[Any, ...]:
-    """NaN where unknown."""
+def _lengths(rows: Collection) -> tuple[Any, ...]:
+    """Return each partition's length, or NaN where it is unknown."""
     return rows.chunks[0] if isinstance(rows, da.Array) else (np.nan,) * rows.npartitions
 
 
-def _blocks(rows: Any, graph: dict[Any, Any]) -> list[Any]:
-    """References to them, each with all of its columns. Their tasks are added to the graph."""
+def _blocks(rows: Collection, graph: Graph) -> list[Any]:
+    """Return references to the partitions, with all columns, and add their tasks to the graph."""
     if isinstance(rows, da.Array):
         rows = rows.rechunk(dict.fromkeys(range(1, rows.ndim), -1))
         blocks = rows.to_delayed(optimize_graph=False).ravel()
@@ -48,37 +42,37 @@ def _blocks(rows: Any, graph: dict[Any, Any]) -> list[Any]:
     return [TaskRef(key) for key in plan.__dask_keys__()]
 
 
-def _measured(rows: Any) -> tuple[int, ...]:
-    """Each partition's length, by a pass if need be."""
+def _measured(rows: Collection) -> tuple[int, ...]:
+    """Return each partition's length, by a pass if need be."""
     lengths = _lengths(rows)
     if np.isnan(lengths).any():
         return tuple(zipped(lambda _, block: block.shape[0], rows))
     return lengths
 
 
-def _by_name(X: Any) -> Any:
-    """Nothing holds a frame's partitions to its order of columns."""
+def _by_name(X: Collection) -> Collection:
+    """Select the columns by name, since nothing holds a frame's partitions to their order."""
     names = list(X.columns) if X.ndim == 2 and not isinstance(X, da.Array) else []
     if not names or len(set(names)) < len(names):
         return X
     return X.map_partitions(lambda part: part[names], meta=X._meta, enforce_metadata=False)
 
 
-def as_array(rows: Any) -> Any:
-    """With its lengths known."""
+def as_array(rows: Collection) -> da.Array:
+    """Return the rows as a Dask array whose lengths are known."""
     lengths = _measured(rows)
     if not isinstance(rows, da.Array):
         rows = mapped(lambda _, part: part.to_numpy(), rows, rows._meta.to_numpy())
     return da.Array(rows.dask, rows.name, (lengths, *rows.chunks[1:]), meta=rows._meta)
 
 
-def with_order_fixed(X: Any, *others: Any) -> list[Any]:
+def with_order_fixed(X: Collection, *others: Any) -> list[Any]:
     """Return X, which gives its rows in one order at every reading, and the others in memory.
 
     X is persisted, in the run that computes the others, unless it is an array with no sign of
     a step that could reorder its rows.
     """
-    _aligned(X, others, graph := dict[Any, Any]())
+    _aligned(X, others, graph := Graph())
     if isinstance(X, da.Array) and not shuffles(graph) and not share_steps(graph):
         return [X, *(each.compute() if is_dask(each) else each for each in others)]
     graph, name = _graph(lambda _, *blocks: [blocks], X, others)
@@ -88,7 +82,8 @@ def with_order_fixed(X: Any, *others: Any) -> list[Any]:
         np.concatenate(blocks) if is_dask(each) else each
         for each, blocks in zip(others, rest, strict=True)
     ]
-    graph, name, is_array = dict(kept.dask), f"rows-{uuid.uuid4().hex}", isinstance(X, da.Array)
+    graph, name = dict(kept.dask), f"rows-{uuid.uuid4().hex}"
+    is_array = isinstance(X, da.Array)
     keys = [(name, k, *[0] * is_array) for k in range(kept.npartitions)]
     for key, part in zip(keys, kept.__dask_keys__(), strict=True):
         graph[key] = Task(key, lambda items: items[0][0], TaskRef(part))
@@ -99,12 +94,11 @@ def with_order_fixed(X: Any, *others: Any) -> list[Any]:
     return [from_graph(graph, X._meta, (None,) * (len(keys) + 1), keys, name), *here]
 
 
-def _aligned(X: Any, others: tuple[Any, ...], graph: dict[Any, Any]) -> list[list[Any]]:
-    """X's blocks, and those of each other with the same rows. None stays None."""
+def _aligned(X: Collection, others: tuple[Any, ...], graph: Graph) -> list[list[Any]]:
+    """Return X's blocks, and those of each other with the same rows. None stays None."""
     lengths, cuts = _lengths(X), getattr(X, "divisions", None)
-    twins = [
-        k for k, each in enumerate(others, 1) if cuts and getattr(each, "divisions", 0) == cuts
-    ]
+    divisions = [getattr(each, "divisions", None) for each in others]
+    twins = [k for k, own in enumerate(divisions, 1) if cuts and own == cuts]
     if twins:
         # Apart, each would run any shuffle for itself, and their rows could come in other orders.
         joint = _by_name(X).map_partitions(
@@ -116,48 +110,50 @@ def _aligned(X: Any, others: tuple[Any, ...], graph: dict[Any, Any]) -> list[lis
         )
         blocks = _blocks(joint, graph)
         columns = {
-            k: [Task(None, operator.getitem, b, place) for b in blocks]
-            for place, k in enumerate([0, *twins])
+            k: [Task(None, operator.getitem, b, position) for b in blocks]
+            for position, k in enumerate([0, *twins])
         }
     else:
         columns = {0: _blocks(_by_name(X), graph)}
     shuffled = shuffles(graph)
     # Each twin must have been through all of the joint's shuffles, and X too.
     for each in [X, *(others[k - 1] for k in twins)] if twins and shuffled else ():
-        _blocks(each, alone := dict[Any, Any]())
+        _blocks(each, alone := Graph())
         if len(shuffles(alone)) != len(shuffled):
-            refuse_shuffled()
+            pairing.refuse_shuffled()
     for k, other in enumerate(others, 1):
         if other is None or np.isscalar(other):
             columns[k] = [other] * len(lengths)
         elif k not in columns:
             is_alike = isinstance(other, da.Array) or (is_dask(other) and cuts is None)
-            own: dict[Any, Any] = {}
+            own: Graph = {}
             if is_alike and np.array_equal(_lengths(other), _lengths(X), equal_nan=True):
                 columns[k] = _blocks(other, own)
             else:
                 lengths = _measured(X) if np.isnan(lengths).any() else lengths
                 columns[k] = _cut(other, lengths, own)
             if shuffles(own) != shuffled and (is_dask(other) or len(np.unique(to_host(other))) > 1):
-                refuse_shuffled()
+                pairing.refuse_shuffled()
             graph.update(own)
         if cuts and hasattr(other, "iloc" if not is_dask(other) else "divisions"):
             columns[k] = _checked(X, other, columns[0], columns[k], k in twins)
     return [columns[k] for k in sorted(columns)]
 
 
-def _checked(X: Any, other: Any, ours: list[Any], theirs: list[Any], is_twin: bool) -> list[Any]:
+def _checked(X: Collection, other: Any, ours: list, theirs: list, is_twin: bool) -> list[Task]:
     """Return the other's blocks, each of which first compares its index with that of X's block."""
-    is_apart = is_dask(other) and are_stored_apart(X, other)
-    if is_dask(other) and not is_twin:  # it was cut as an array, which has no index
+    is_apart = is_dask(other) and pairing.are_stored_apart(X, other)
+    if is_dask(other) and not is_twin:  # It was cut as an array, which has no index.
         if is_apart:
-            refuse_unpaired("they were persisted separately, in different partitions")
+            pairing.refuse_unpaired("they were persisted separately, in different partitions")
         return theirs
-    check = partial(matching, not is_dask(other) and shares_labels(X, other), is_apart)
+    is_shared = not is_dask(other) and pairing.shares_labels(X, other)
+    check = partial(pairing.matching, is_shared, is_apart)
     return [Task(None, check, k, *pair) for k, pair in enumerate(zip(ours, theirs, strict=True))]
 
 
-def _cut(rows: Any, lengths: tuple[int, ...], graph: dict[Any, Any]) -> list[Any]:
+def _cut(rows: Any, lengths: tuple[int, ...], graph: Graph) -> list[Any]:
+    """Return the rows in blocks of these lengths."""
     labelled = getattr(rows, "iloc", None) if not is_dask(rows) else None
     rows = as_array(rows) if is_dask(rows) else np.asarray(to_host(rows))
     if rows.shape[:1] != (sum(lengths),):
@@ -171,22 +167,23 @@ def _cut(rows: Any, lengths: tuple[int, ...], graph: dict[Any, Any]) -> list[Any
     return [rows[end - length : end] for end, length in zip(ends, lengths, strict=True)]
 
 
-def _alone(task: Callable[..., Any], *arguments: Any) -> Any:
-    """Dask runs partitions side by side, so each keeps to one thread."""
+def _serially(task: Callable[..., Any], *arguments: object) -> Any:
+    """Run a task on one thread, since Dask runs partitions side by side."""
     with own_threads(1):
         return task(*arguments)
 
 
-def _graph(task: Any, X: Any, others: tuple[Any, ...], *key_end: int) -> tuple[Any, str]:
-    graph, name = dict[Any, Any](), f"separatrix-{uuid.uuid4().hex}"
+def _graph(task: Callable, X: Collection, others: tuple, *key_end: int) -> tuple[Graph, str]:
+    """Return the graph and the name of `task(number, X, *others)` on each partition."""
+    graph, name = Graph(), f"separatrix-{uuid.uuid4().hex}"
     for k, blocks in enumerate(zip(*_aligned(X, others, graph), strict=True)):
-        graph[name, k, *key_end] = Task((name, k, *key_end), partial(_alone, task), k, *blocks)
+        graph[name, k, *key_end] = Task((name, k, *key_end), partial(_serially, task), k, *blocks)
     share_steps(graph)
     return graph, name
 
 
-def _computed(graph: dict[Any, Any], keys: list[Any], join: Callable[..., Any]) -> Any:
-    """With the graph as it is: Dask's optimisations for collections would only cost time."""
+def _computed(graph: Graph, keys: list[Any], join: Callable[..., Any]) -> Any:
+    """Join the keys' results by a tree, without Dask's optimisations, which only cost time."""
     graph, name = dict(graph), f"sum-{uuid.uuid4().hex}"
     while len(keys) > 1:
         groups, keys = [keys[at : at + _FAN_IN] for at in range(0, len(keys), _FAN_IN)], []
@@ -196,38 +193,39 @@ def _computed(graph: dict[Any, Any], keys: list[Any], join: Callable[..., Any]) 
     return Delayed(keys[0], graph).compute()
 
 
-def zipped(task: Callable[..., Any], X: Any, *others: Any) -> list[Any]:
-    """The small results of `task(number, X, *others)` for each partition."""
+def zipped(task: Callable[..., Any], X: Collection, *others: object) -> list[Any]:
+    """Return the small result of `task(number, X, *others)` for each partition."""
     graph, name = _graph(lambda *blocks: [task(*blocks)], X, others)
-    return _computed(
-        graph, [(name, k) for k in range(len(_lengths(X)))], partial(merged, operator.add)
-    )
+    keys = [(name, k) for k in range(len(_lengths(X)))]
+    return _computed(graph, keys, partial(merged, operator.add))
 
 
-def mapped(function: Callable[[int, Any], Any], X: Any, example: Any) -> Any:
-    """A lazy array of `function(number, partition)`. `example` is one such result."""
+def mapped(function: Callable[[int, Any], Any], X: Collection, example: Array) -> da.Array:
+    """Return a lazy array of `function(number, partition)`. `example` is one such result."""
     graph, name = _graph(function, X, (), *[0] * (example.ndim - 1))
     chunks = _lengths(X), *((size,) for size in example.shape[1:])
     return da.Array(graph, name, chunks, meta=example[:0])
 
 
 class Partitions:
-    """Each key of the graph holds some parts, to be taken one after another."""
+    """Each key of the graph holds some partitions, to be taken one after another."""
 
-    def __init__(self, graph: dict[Any, Any], keys: list[Any], count: int) -> None:
+    def __init__(self, graph: Graph, keys: list[Any], count: int) -> None:
         self._graph, self._keys, self._is_kept = graph, keys, False
         self.count = count
         self.sample: Any = None
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any, prepare: Callable[..., Any]) -> "Partitions":
-        """`prepare` turns a partition's number, X, y and weights into a part."""
+    def of(
+        cls, X: Collection, y: object, weights: object, prepare: Callable[..., Any]
+    ) -> "Partitions":
+        """Wrap a collection. `prepare` makes a `Part` of a partition's number, X, y and weights."""
         graph, name = _graph(lambda *blocks: [prepare(*blocks)], X, (y, weights))
         count = len(_lengths(X))
         return cls(graph, [(name, k) for k in range(count)], count)
 
-    def _each(self, task: Callable[[Any], Any]) -> tuple[dict[Any, Any], list[Any]]:
-        name, run = f"pass-{uuid.uuid4().hex}", partial(_alone, task)
+    def _each(self, task: Callable[[Any], Any]) -> tuple[Graph, list[Any]]:
+        name, run = f"pass-{uuid.uuid4().hex}", partial(_serially, task)
         own = {(name, k): Task((name, k), run, TaskRef(key)) for k, key in enumerate(self._keys)}
         return self._graph | own, list(own)
 
@@ -247,7 +245,7 @@ class Partitions:
 
 
 class Batches(NamedTuple):
-    """An X that workers read a batch at a time, so that none holds a whole item.
+    """Workers read this X a batch at a time, so that none holds a whole item.
 
     `read(item)` yields features, targets and weights. So `fit` needs only a stand-in for y.
     """
@@ -255,24 +253,24 @@ class Batches(NamedTuple):
     read: Callable[[Any], Iterator[tuple[Any, Any, Any]]]
     items: list[Any]
     shape: tuple[int, int]
-    n_batches: int  # roughly
+    n_batches: int  # This is an estimate.
     ndim: int = 2
 
     def in_parts(self, prepare: Callable[..., Any]) -> Partitions:
         name, read = f"batches-{uuid.uuid4().hex}", self.read
 
-        def parts(number: int, item: Any) -> Iterator[Any]:
+        def parts(number: int, item: object) -> Iterator[Any]:
             return (prepare(number, *batch) for batch in read(item))
 
         graph = {
-            (name, k): Task((name, k), _Afresh, partial(parts, k, item))
+            (name, k): Task((name, k), _Reiterable, partial(parts, k, item))
             for k, item in enumerate(self.items)
         }
         return Partitions(graph, list(graph), self.n_batches)
 
 
-class _Afresh:
-    """Unlike a generator, it can move between workers and be run again."""
+class _Reiterable:
+    """Unlike a generator, this can move between workers and be run again."""
 
     def __init__(self, start: Callable[[], Iterator[Any]]) -> None:
         self._start = start
@@ -282,12 +280,13 @@ class _Afresh:
 
 
 def gathered(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-    """The function's small result for each item, from the workers."""
-    return dask.bag.from_sequence(items, partition_size=1).map(partial(_alone, function)).compute()
+    """Return the function's small result for each item, from the workers."""
+    bag = dask.bag.from_sequence(items, partition_size=1)
+    return bag.map(partial(_serially, function)).compute()
 
 
 def in_order(function: Callable[[Any], Any], items: list[Any]) -> Iterator[Any]:
-    """Likewise for large results, of which only a few are held at a time."""
+    """Yield the function's large result for each item, holding only a few at a time."""
     count = 2 * sum(current_client().nthreads().values())
     for at in range(0, len(items), count):
         yield from gathered(function, items[at : at + count])

@@ -1,4 +1,4 @@
-"""Dense X that is mostly zeros, such as one-hot columns, stored sparse."""
+"""Dense X that is mostly zeros, such as one-hot columns, is copied to sparse storage."""
 
 import numpy as np
 from scipy import sparse
@@ -9,29 +9,23 @@ from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.threads import in_parallel
 
-MOSTLY_ZEROS = 0.12  # the density below which passes are quicker on a sparse copy
+MOSTLY_ZEROS = 0.12  # Below this density, passes are quicker on a sparse copy.
 _TILE_ENTRIES = 2**16
 
 
 def density(design: Design) -> float:
-    """The share of entries that differ from the centre, judged by a few rows."""
+    """Return the share of entries that differ from the centre, judged by a few rows."""
     rows = design.all_rows[:: -(-design.n_rows // 32)].copy()
-    return np.count_nonzero(design.dense_rows(rows, np.ones(len(rows)))) / (
-        len(rows) * design.width
-    )
+    sample = design.dense_rows(rows, np.ones(len(rows)))
+    return np.count_nonzero(sample) / sample.size
 
 
 def compress(design: Design) -> SparseDesign:
     """Return the design as compressed rows: itself, if it is stored so."""
     if isinstance(design, SparseDesign):
         return design
-    if design.sparse_copy is None:
-        design.sparse_copy = _compressed(design)
-    assert isinstance(design.sparse_copy, SparseDesign)
-    return design.sparse_copy
-
-
-def _compressed(design: Design) -> SparseDesign:
+    if isinstance(design.sparse_copy, SparseDesign):
+        return design.sparse_copy
     height, counts = 1 + _TILE_ENTRIES // design.width, np.zeros(design.n_rows + 1, np.intp)
 
     def pack(start: int) -> tuple[Array, Array]:
@@ -44,7 +38,8 @@ def _compressed(design: Design) -> SparseDesign:
     parts = in_parallel(pack, range(0, design.n_rows, height))
     values, columns = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     X = sparse.csr_array((values, columns, counts.cumsum()), (design.n_rows, design.n_features))
-    return SparseDesign(X, design.intercept, centre=design.centre)
+    design.sparse_copy = SparseDesign(X, design.intercept, centre=design.centre)
+    return design.sparse_copy
 
 
 @kernel

@@ -1,23 +1,23 @@
-"""Dense X, in either order and either precision, read in place.
+"""Dense X is read in place, in either order and either precision.
 
 Only `load` computes with X. It writes a tile in float64, centred, with its ones and padded to
 whole vectors, and the arithmetic runs on that: float32 loses nothing more, and a timestamp's
 offset cancels before any product.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
-from separatrix.design.base import Design
-from separatrix.design.compiled import CompiledDesign
-from separatrix.design.passes import leverage_of, rows_ahead
+from separatrix.design.base import ColumnStatistics, Design
+from separatrix.design.passes import CompiledDesign, leverage_of, rows_ahead
+from separatrix.objective.metrics import Term, add_exactly
 from separatrix.runtime.arrays import Array, Floats, Indices, read_only
 from separatrix.runtime.compile import kernel, record
-from separatrix.runtime.device import to_host
+from separatrix.runtime.device import DeviceArray, to_host
 from separatrix.runtime.intrinsics import is_row_major, prefetch
-from separatrix.runtime.simd import LANES, aligned_zeros, fma, lane_sum, load, padded, splat, store
+from separatrix.runtime.simd import LANES, aligned_zeros, padded
+from separatrix.runtime.wide import load, splat, sum_of, write
 
 _CENTRE_SAMPLE = 15
 _TILE_ENTRIES = 1024
@@ -56,30 +56,27 @@ class DenseRows(NamedTuple):
             length = self.X.shape[1]
             for position in range(row * length, (row + 1) * length, 64 // self.X.itemsize):
                 prefetch(self.X, position)
-            prefetch(self.X, (row + 1) * length - 1)  # rows need not begin where cache lines do
+            prefetch(self.X, (row + 1) * length - 1)  # Rows need not begin where cache lines do.
 
-    def fetch_place(self, row: int) -> None:
-        pass
+    def fetch_start(self, row: int) -> None:
+        """The start of a dense row is computed, so there is nothing to load."""
 
     def lead(self) -> int:
         return rows_ahead(self.X.shape[1])
 
     def dot(self, row: int, coef: Floats, out: Floats) -> None:
-        """One row's score, without the intercept or the centre. For one output."""
+        """Write one row's score, for one output only. The methods on single rows use no centre."""
         total = 0.0
         for j in range(self.X.shape[1]):
             total += self.X[row, j] * coef.flat[j]
         out[0] = total
 
-    def add_scaled(
-        self, row: int, scales: Floats, coef: Floats, squared: bool, next_row: int
-    ) -> None:
-        scale = scales[0]
+    def add_scaled(self, row: int, by: Floats, coef: Floats, squared: bool, next_row: int) -> None:
+        scale = by[0]
         for j in range(self.X.shape[1]):
             coef.flat[j] += scale * self.X[row, j]
 
     def span(self, row: int) -> tuple[int, int]:
-        """The positions of a row's entries."""
         return 0, self.X.shape[1]
 
     def entry(self, row: int, position: int) -> tuple[int, float]:
@@ -97,13 +94,13 @@ class DenseRows(NamedTuple):
                     at = r * stride + j
                     x0, x1 = load(tile, at), load(tile, at + stride)
                     x2, x3 = load(tile, at + 2 * stride), load(tile, at + 3 * stride)
-                    a0, a1, a2, a3 = fma(x0, u, a0), fma(x1, u, a1), fma(x2, u, a2), fma(x3, u, a3)
-                    b0, b1, b2, b3 = fma(x0, v, b0), fma(x1, v, b1), fma(x2, v, b2), fma(x3, v, b3)
-                scores[r, k], scores[r + 1, k] = lane_sum(a0), lane_sum(a1)
-                scores[r + 2, k], scores[r + 3, k] = lane_sum(a2), lane_sum(a3)
+                    a0, a1, a2, a3 = a0 + x0 * u, a1 + x1 * u, a2 + x2 * u, a3 + x3 * u
+                    b0, b1, b2, b3 = b0 + x0 * v, b1 + x1 * v, b2 + x2 * v, b3 + x3 * v
+                scores[r, k], scores[r + 1, k] = sum_of(a0), sum_of(a1)
+                scores[r + 2, k], scores[r + 3, k] = sum_of(a2), sum_of(a3)
                 if m > k:
-                    scores[r, m], scores[r + 1, m] = lane_sum(b0), lane_sum(b1)
-                    scores[r + 2, m], scores[r + 3, m] = lane_sum(b2), lane_sum(b3)
+                    scores[r, m], scores[r + 1, m] = sum_of(b0), sum_of(b1)
+                    scores[r + 2, m], scores[r + 3, m] = sum_of(b2), sum_of(b3)
 
     def accumulate(
         self, rows: Indices, tile: Floats, weights: Floats, total: Floats, squared: bool
@@ -111,7 +108,7 @@ class DenseRows(NamedTuple):
         stride, outputs = tile.shape[1], weights.shape[1]
         if squared:
             for at in range(0, len(rows) * stride, LANES):
-                store(tile, at, fma(load(tile, at), load(tile, at), splat(0.0)))
+                write(tile, at, load(tile, at) * load(tile, at))
         for r in range(len(rows), len(tile)):
             for k in range(outputs):
                 weights[r, k] = 0.0
@@ -128,35 +125,30 @@ class DenseRows(NamedTuple):
                     at = r * stride + j
                     x0, x1 = load(tile, at), load(tile, at + stride)
                     x2, x3 = load(tile, at + 2 * stride), load(tile, at + 3 * stride)
-                    store(
-                        total, k * stride + j, fma(x3, a3, fma(x2, a2, fma(x1, a1, fma(x0, a0, u))))
-                    )
-                    store(
-                        total, m * stride + j, fma(x3, b3, fma(x2, b2, fma(x1, b1, fma(x0, b0, v))))
-                    )
+                    write(total, k * stride + j, u + x0 * a0 + x1 * a1 + x2 * a2 + x3 * a3)
+                    write(total, m * stride + j, v + x0 * b0 + x1 * b1 + x2 * b2 + x3 * b3)
 
-    def measure(
-        self,
-        rows: Indices,
-        tile: Floats,
-        inverse_scale: Floats,
-        reach: Floats,
-        sums: Floats,
-        leverage: Floats,
-    ) -> None:
+    def measure(self, rows: Indices, tile: Floats, scale: Floats, found: ColumnStatistics) -> None:
+        max_abs, leverage, sums = found
         for r in range(len(rows)):
             total = 1.0
-            for j in range(len(reach)):
+            for j in range(len(max_abs)):
                 size = abs(tile[r, j])
                 sums[j] += tile[r, j]
-                reach[j] = size if size > reach[j] else reach[j]
-                total += leverage_of(size * inverse_scale[j])
-            leverage[r] = total
+                max_abs[j] = size if size > max_abs[j] else max_abs[j]
+                total += leverage_of(size * scale[j])
+            leverage[rows[r]] = total
+
+    def sum_terms(self, term: Term, row: int, other: Self, other_row: int) -> float:
+        a, b, total = self.X[row], other.X[other_row], 0.0
+        for j in range(len(a)):
+            total = add_exactly(term, total, a[j], b[j])
+        return total
 
 
 @kernel
 def _gather(storage: DenseRows, rows: Indices, scale: Floats, width: int, out: Floats) -> None:
-    if width < 8:  # loops along such rows would be all overhead
+    if width < 8:  # Loops along such rows would be all overhead.
         X, centre = storage.X, storage.centre
         for first in range(0, len(rows), 256):
             batch, part, factors = rows[first : first + 256], out[first:], scale[first:]
@@ -168,12 +160,12 @@ def _gather(storage: DenseRows, rows: Indices, scale: Floats, width: int, out: F
                         part[r, j] = factors[r] * (part[r, j] if j >= width else 1.0)
         return
     for first in range(0, len(rows), 8):
-        if rows[-1] - rows[0] > 2 * len(rows):  # `load` fetches ahead only for rows in a run
+        if rows[-1] - rows[0] > 2 * len(rows):  # `load` fetches ahead only for rows in a run.
             for r in range(first + 8, min(first + 16, len(rows))):
                 storage.fetch(rows[r])
         batch, part = rows[first : first + 8], out[first:]
         for r in range(len(batch)):
-            part[r, width - 1] = 1.0  # the intercept, or overwritten if there is none
+            part[r, width - 1] = 1.0  # If there is no intercept, `load` overwrites this.
         storage.load(batch, part)
         for r in range(len(batch)):
             factor = scale[first + r]
@@ -181,22 +173,24 @@ def _gather(storage: DenseRows, rows: Indices, scale: Floats, width: int, out: F
                 part[r, j] *= factor
 
 
-def typical_values(X: Any) -> Floats:
-    """A median of a few rows. Unlike a mean it ignores outliers, and keeps a rare flag's zeros."""
+def typical_values(X: Array | DeviceArray) -> Floats:
+    """Return a median of a few rows, which ignores outliers and keeps a rare flag's zeros."""
     sample = to_host(X[:: -(-len(X) // _CENTRE_SAMPLE)]).astype(np.float64)
     sample.sort(axis=0)
     return sample[len(sample) // 2]
 
 
 class DenseDesign(CompiledDesign):
+    storage: DenseRows
+
     def __init__(
         self, X: Array, intercept: bool, centred: bool = False, centre: Floats | None = None
     ) -> None:
         super().__init__(X.shape, intercept)
-        self._X = read_only(X if X.flags.forc else np.ascontiguousarray(X))
+        self.X = read_only(X if X.flags.forc else np.ascontiguousarray(X))
         self.centre = typical_values(X) if centred else centre
         offsets = np.zeros(self.n_features) if self.centre is None else self.centre
-        self.storage = DenseRows(self._X, offsets)
+        self.storage = DenseRows(self.X, offsets)
         self._stride = padded(self.width)
 
     def pass_seconds(self, outputs: int) -> float:
@@ -213,26 +207,22 @@ class DenseDesign(CompiledDesign):
         return out
 
     def raw_rows(self, rows: Indices) -> Floats:
-        return np.ascontiguousarray(
-            np.column_stack([self._X[rows], np.ones((len(rows), int(self.intercept)))])
-        )
+        ones = np.ones((len(rows), int(self.intercept)))
+        return np.ascontiguousarray(np.column_stack([self.X[rows], ones]))
 
     def take_rows(self, rows: Indices) -> Design:
-        X = self._X.take(rows, axis=0) if self._X.flags.c_contiguous else self._X.T.take(rows, 1).T
+        X = self.X.take(rows, axis=0) if self.X.flags.c_contiguous else self.X.T.take(rows, 1).T
         return DenseDesign(X, self.intercept, centre=self.centre)
 
     def take_features(self, features: Indices) -> Design:
-        X = self._X.take(features, 1) if self._X.flags.c_contiguous else self._X.T[features].T
+        X = self.X.take(features, 1) if self.X.flags.c_contiguous else self.X.T[features].T
         centre = None if self.centre is None else self.centre[features]
         return DenseDesign(X, self.intercept, centre=centre)
 
-    def by_column(self) -> sparse.csc_array:
-        return sparse.csc_array(self.dense_rows(self.all_rows, np.ones(self.n_rows)))
-
     def _new_tile(self) -> Floats:
         height = max(8, min(128, _TILE_ENTRIES // self._stride // 8 * 8))
-        if not self._X.flags.c_contiguous:
-            height = max(height, min(64, 65536 // self._stride // 8 * 8))  # longer runs down X
+        if not self.X.flags.c_contiguous:  # A taller tile reads longer runs down the columns.
+            height = max(height, min(64, 65536 // self._stride // 8 * 8))
         tile = aligned_zeros(height, self._stride)
         tile[:, self.n_features : self.width] = 1.0
         return tile

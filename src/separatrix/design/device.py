@@ -1,13 +1,13 @@
-"""Dense rows on a device: few enough to write out, centred, in float64."""
+"""A tile of dense rows on a device is small enough to write out, centred, in float64."""
 
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from separatrix.design.base import ColumnStatistics, Design
 from separatrix.design.dense import DenseDesign, typical_values
-from separatrix.objective.softmax import bent
+from separatrix.objective.loss import Loss, is_elementwise
+from separatrix.objective.softmax import times_curvature
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.device import DeviceArray, to_host
 from separatrix.runtime.lazy import lazy
@@ -39,13 +39,13 @@ class DeviceDesign(Design):
 
     @lazy
     def statistics(self) -> ColumnStatistics:
-        reach, sums = abs(self._cells).max(axis=0), self._cells.sum(axis=0)
-        return ColumnStatistics(to_host(reach), np.ones(self.n_rows), to_host(sums))
+        max_abs, sums = abs(self._cells).max(axis=0), self._cells.sum(axis=0)
+        return ColumnStatistics(to_host(max_abs), np.ones(self.n_rows), to_host(sums))
 
-    def multiply(self, coef: Floats) -> Any:
+    def multiply(self, coef: Floats) -> Floats:
         return self._cells @ coef
 
-    def precise_scores(self, raw: Floats, origin: Any) -> tuple[Any, Any]:
+    def precise_scores(self, raw: Floats, origin: Floats) -> tuple[Floats, Floats]:
         """A device has only float64, so the errors follow the size of the terms."""
         coef = self.from_raw(raw)
         scores = self.multiply(coef) - origin[:, None]
@@ -53,34 +53,39 @@ class DeviceDesign(Design):
         return scores, roundoff(self.width) * sizes
 
     def precision_marks(self) -> Array:
-        """Of a sample of the rows."""
-        return DenseDesign(
-            to_host(self._X[:: 1 + self.n_rows // 1000]) * 1.0, False
-        ).precision_marks()
+        """Return the marks of a sample of the rows."""
+        sample = to_host(self._X[:: 1 + self.n_rows // 1000]) * 1.0
+        return DenseDesign(sample, False).precision_marks()
 
-    def column_sums(self, weights: Any, rows: Any = None, squared: bool = False) -> Floats:
+    def column_sums(
+        self, weights: Floats, rows: Indices | None = None, squared: bool = False
+    ) -> Floats:
         return to_host((self._cells * self._cells if squared else self._cells).T @ weights)
 
-    def respond(self, loss: Any, y: Any, weights: Any, scores: Any) -> tuple[float, Any]:
+    def respond(
+        self, loss: Loss, y: Floats, weights: Floats, scores: Floats
+    ) -> tuple[float, Floats]:
+        assert is_elementwise(loss)
         y, weights = y[:, None], weights[:, None]
         return float((weights * loss.value(y, scores)).sum()), weights * loss.gradient(y, scores)
 
     def differentiate(
-        self, loss: Any, y: Any, weights: Any, coef: Floats
-    ) -> tuple[float, Floats, Any]:
+        self, loss: Loss, y: Floats, weights: Floats, coef: Floats
+    ) -> tuple[float, Floats, Floats]:
+        assert is_elementwise(loss)
         scores = self.multiply(coef)
         value, slopes = self.respond(loss, y, weights, scores)
         curvature = weights[:, None] * loss.curvature(y[:, None], scores)
         return value, self.column_sums(slopes), curvature
 
-    def curvature_product(self, curvature: Any, rows: Any, vector: Floats) -> Floats:
-        return self.column_sums(bent(curvature, self.multiply(vector)))
+    def curvature_product(self, curvature: Floats, rows: Indices, vector: Floats) -> Floats:
+        return self.column_sums(times_curvature(curvature, self.multiply(vector)))
 
-    def gram(self, weights: Any, rows: Any, basis: Floats | None = None) -> Floats:
+    def gram(self, weights: Floats, rows: Indices, basis: Floats | None = None) -> Floats:
         cells = self._cells if basis is None else self._cells @ basis
         return to_host((cells * weights[:, None]).T @ cells)
 
-    def spread_gram(self, factors: Any, rows: Any, basis: Floats | None) -> Floats:
+    def spread_gram(self, factors: Floats, rows: Indices, basis: Floats | None) -> Floats:
         cells, total = self._cells if basis is None else self._cells @ basis, 0
         for part in slices(self.n_rows, TILE_ENTRIES // (self.width * factors.shape[1])):
             spread = factors[part][:, :, None] * cells[part][:, None, :]
@@ -100,6 +105,3 @@ class DeviceDesign(Design):
         self, rows: Indices, scale: Floats, beside: Floats | None = None, room: Floats | None = None
     ) -> Floats:
         return self.take_rows(rows).dense_rows(np.arange(len(rows)), scale, beside, room)
-
-    def by_column(self) -> sparse.csc_array:
-        return sparse.csc_array(to_host(self._cells))

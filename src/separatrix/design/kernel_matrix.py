@@ -1,12 +1,12 @@
-"""The kernel between two sets of rows, in pieces: computed, looked up, or asked of a function."""
+"""A kernel matrix between two sets of rows is computed, looked up or asked for, in pieces."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from separatrix.design.points import Points
+from separatrix.objective.kernels import KernelFunction
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.threads import slices
 from separatrix.runtime.wide import whole_vectors
@@ -19,11 +19,11 @@ class KernelMatrix(ABC):
 
     @abstractmethod
     def block(self, rows: Indices, columns: Indices, room: Floats | None = None) -> Floats:
-        """In `room` if given. Its rows are padded to whole vectors, with finite values."""
+        """Return a block, in any `room`, with rows padded to whole vectors by finite values."""
 
     @abstractmethod
     def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
-        """`block @ weights`, in bounded memory."""
+        """Return `block @ weights`, in bounded memory."""
 
     def _room(self, rows: Indices, columns: Indices, room: Floats | None) -> Floats:
         shape = len(rows), whole_vectors(len(columns))
@@ -33,7 +33,7 @@ class KernelMatrix(ABC):
 
 
 class ComputedKernel(KernelMatrix):
-    def __init__(self, function: Any, left: Points, right: Points) -> None:
+    def __init__(self, function: KernelFunction, left: Points, right: Points) -> None:
         self._function, self._left, self._right = function, left, right
         self.entry_seconds = left.pair_seconds
 
@@ -45,7 +45,7 @@ class ComputedKernel(KernelMatrix):
 
 
 class GivenKernel(KernelMatrix):
-    """From a function of row and column numbers."""
+    """The entries come from a function of the numbers of the rows and columns."""
 
     entry_seconds = 3e-9
 

@@ -1,10 +1,11 @@
-"""Everything that least squares needs of the rows, in one pass; or of the columns."""
+"""One pass finds all that least squares needs: the products of the columns, or of the rows."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from separatrix.design.base import Design
+from separatrix.design.dense import DenseDesign
 from separatrix.design.outer import outer_seconds, outer_sum
 from separatrix.design.points import as_points
 from separatrix.design.sparse import SparseDesign
@@ -16,12 +17,14 @@ from separatrix.runtime.threads import checkpoint, slices
 
 
 class Moments(NamedTuple):
-    gram: Floats  # X' W X
-    cross: Floats  # X' W Y
-    squares: Floats  # of each target, weighted
+    """These are X' W X, X' W Y and the diagonal of Y' W Y."""
+
+    gram: Floats
+    cross: Floats
+    squares: Floats
 
     def shifted(self, columns: Floats, targets: Floats) -> "Moments":
-        """With these added to every row. Unless they are zeros, the last column must be ones."""
+        """Return the moments with these added to every row, which needs a last column of ones."""
         ones, mass, totals = self.gram[-1], self.gram[-1, -1], self.cross[-1]
         half = np.outer(columns, ones + mass / 2 * columns)
         cross = self.cross + np.outer(ones, targets) + np.outer(columns, totals + mass * targets)
@@ -30,7 +33,7 @@ class Moments(NamedTuple):
 
 
 def columns_of(targets: Any) -> list[Floats]:
-    """Each keeps what a pass has found of it."""
+    """Return each target's column, which keeps any moments that a pass has found of it."""
     if isinstance(targets, np.ndarray):
         return [np.ascontiguousarray(column) for column in targets.T]
     columns = [targets[:, k] for k in range(sampled(targets).shape[1])]
@@ -41,7 +44,7 @@ def columns_of(targets: Any) -> list[Floats]:
 
 
 def moments(design: Design, targets: Any, weights: Floats) -> Moments:
-    """NaN, infinity or overflow in X shows on the Gram matrix's diagonal."""
+    """Return the moments. NaN, infinity or overflow in X shows on the Gram matrix's diagonal."""
     if design.deferred is None:
         found = _moments(design, targets, weights)
     else:
@@ -70,17 +73,18 @@ def _moments(design: Design, targets: Floats, weights: Floats) -> Moments:
 
 
 def check_in_range(design: Design, products: Floats) -> None:
-    """Sums of squares that are finite and not huge spare a pass over X."""
+    """Raise if X is out of range. Sums of squares that are finite and not huge spare a pass."""
     if not products.diagonal().max() < 1e200 and not design.is_in_range():
         raise FloatingPointError
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def plain_row_products(design: Design) -> Floats:
-    """Of every pair of rows, without their ones."""
+    """Return the dot product of every pair of rows, without their ones."""
     if isinstance(design, SparseDesign):
         points = as_points(design.X)
         return points.block(Plain(), points.all, points, points.all)[:, : design.n_rows]
+    assert isinstance(design, DenseDesign)
     X, centre = design.storage
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -92,7 +96,7 @@ def plain_row_products(design: Design) -> Floats:
 
 @np.errstate(over="ignore", invalid="ignore")
 def row_products(design: Design, weights: Floats) -> Floats:
-    """Of every pair of rows, each less the mean row if there is an intercept, times their roots."""
+    """Return the dot products of the weighted rows, less their mean if there is an intercept."""
     products = plain_row_products(design)
     if design.intercept:
         means = products @ (shares := weights / weights.sum())
@@ -109,7 +113,7 @@ def triangle(design: Design, targets: Floats, weights: Floats) -> Floats:
     return total(_triangle, design, targets, weights, merge=_stacked)
 
 
-def _triangle(design: Design, targets: Any, weights: Any) -> Floats:
+def _triangle(design: Design, targets: Floats, weights: Floats) -> Floats:
     targets, roots = to_host(targets).reshape(design.n_rows, -1), np.sqrt(to_host(weights))
     order = np.r_[design.n_features : design.width, : design.n_features, -targets.shape[1] : 0]
     found = np.empty((0, len(order)))

@@ -1,4 +1,4 @@
-"""Sums of outer products of rows, a tile at a time: the work of every Gram matrix."""
+"""Every Gram matrix is a sum of outer products of rows, which is taken a tile at a time."""
 
 from collections.abc import Callable, Iterable
 
@@ -6,24 +6,26 @@ import numpy as np
 
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import helper, kernel
-from separatrix.runtime.simd import LANES, fma, load, splat, store
+from separatrix.runtime.simd import LANES
 from separatrix.runtime.threads import in_parallel, split
+from separatrix.runtime.wide import load, splat, write
 
 # Costs here and in the designs are rough, for one core. Only their ratios steer anything.
 SECONDS_PER_FLOP = 2e-11
 # BLAS spends most of its time on a tile narrower than this in repacking it.
 _NARROW = 320
-_STRIP_ROWS = 128  # whose strips of columns stay in the nearest cache
+_STRIP_ROWS = 128  # The strips of this many rows stay in the nearest cache.
 
 
 def outer_seconds(n_rows: int, width: int) -> float:
+    """Estimate how long one core takes over `outer_sum`."""
     return n_rows * (width + 30) ** 2 * SECONDS_PER_FLOP
 
 
 def outer_sum(
     tile: Callable[[slice, Floats], Floats], n_rows: int, width: int, source_width: int = 0
 ) -> Floats:
-    """A' A, where `tile` makes some rows of A in C order, from rows of `source_width`.
+    """Return A' A, where `tile` makes some rows of A in C order, from rows of `source_width`.
 
     It is offered room for them, since fresh memory can cost more than the products.
     """
@@ -31,9 +33,8 @@ def outer_sum(
 
     def block_sum(block: slice) -> Floats:
         room = np.empty((min(height, block.stop - block.start), width))
-        parts = (
-            slice(at, min(at + height, block.stop)) for at in range(block.start, block.stop, height)
-        )
+        starts = range(block.start, block.stop, height)
+        parts = (slice(start, min(start + height, block.stop)) for start in starts)
         return add_up(_products(tile(part, room[: part.stop - part.start])) for part in parts)
 
     if n_rows <= height:
@@ -42,7 +43,7 @@ def outer_sum(
     return add_up(in_parallel(block_sum, split(n_rows, seconds, width**2 * 4e-9)))
 
 
-@np.errstate(over="ignore", invalid="ignore")  # callers look for these in the sum
+@np.errstate(over="ignore", invalid="ignore")  # Callers look for these in the sum.
 def add_up(terms: Iterable[Floats]) -> Floats:
     """Sum arrays in order, into the first."""
     terms = iter(terms)
@@ -54,12 +55,12 @@ def add_up(terms: Iterable[Floats]) -> Floats:
 
 def _products(tile: Floats) -> Floats:
     width = tile.shape[1]
-    if width < LANES and len(tile) > 1024:  # several rows side by side fill the vectors
+    if width < LANES and len(tile) > 1024:  # Several rows side by side fill the vectors.
         count = 2 * LANES // width + 1
         whole = len(tile) // count * count
         blocks = _products(tile[:whole].reshape(-1, count * width)).reshape(count, width, count, -1)
         return blocks.trace(axis1=0, axis2=2) + _products(tile[whole:])
-    if not 2 * LANES <= width <= _NARROW or width == 256:  # such rows evict one another
+    if not 2 * LANES <= width <= _NARROW or width == 256:  # Rows of 256 evict one another.
         return np.dot(tile.T, tile)
     out = np.zeros((width, width))
     _narrow_products(np.ascontiguousarray(tile), out, np.empty((width, width)))
@@ -93,10 +94,10 @@ def _lower_products(tile: Floats, out: Floats) -> None:
                 at = r * width + i
                 x0, x1 = splat(flat[at]), splat(flat[at + 1])
                 x2, x3 = splat(flat[at + 2]), splat(flat[at + 3])
-                a0, a1, a2, a3 = fma(x0, u, a0), fma(x1, u, a1), fma(x2, u, a2), fma(x3, u, a3)
-                b0, b1, b2, b3 = fma(x0, v, b0), fma(x1, v, b1), fma(x2, v, b2), fma(x3, v, b3)
+                a0, a1, a2, a3 = a0 + x0 * u, a1 + x1 * u, a2 + x2 * u, a3 + x3 * u
+                b0, b1, b2, b3 = b0 + x0 * v, b1 + x1 * v, b2 + x2 * v, b3 + x3 * v
             at = i * width + j
             for left, right in ((a0, b0), (a1, b1), (a2, b2), (a3, b3)):
-                store(out, at, left)
-                store(out, at + LANES, right)
+                write(out, at, left)
+                write(out, at + LANES, right)
                 at += width

@@ -1,16 +1,23 @@
-"""What it takes for the rows of separate Dask collections to meet their own labels.
+"""These checks make the rows of separate Dask collections meet their own labels.
 
 Rows are paired by position, so any step that reorders them must run once for X and y together.
 Steps that have yet to run show in the graph. Of those that have run, only the index is left.
 """
 
 from collections import Counter
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
-from dask.task_spec import Alias, TaskRef
+from dask.task_spec import Alias, Task, TaskRef
+
+if TYPE_CHECKING:
+    import dask.array as da
+    import dask.dataframe as dd
+    import pandas as pd
 
 Graph = dict[Any, Any]
+Collection: TypeAlias = "da.Array | dd.DataFrame | dd.Series"
+Frame: TypeAlias = "pd.DataFrame | pd.Series"
 
 
 def refuse_unpaired(cause: str) -> NoReturn:
@@ -27,7 +34,7 @@ def refuse_shuffled() -> NoReturn:
     )
 
 
-def shuffles(graph: Any) -> set[Any]:
+def shuffles(graph: Graph) -> set[Any]:
     """Return a key for each shuffle in a graph, whose rows come in another order at each run.
 
     All such shuffles wait at a barrier. So does the rechunking of an array, which keeps its order.
@@ -35,9 +42,7 @@ def shuffles(graph: Any) -> set[Any]:
     files according to the columns that are read.
     """
     names = {key: str(key[0] if isinstance(key, tuple) else key) for key in graph}
-    barriers = {
-        key for key, name in names.items() if name.startswith(("barrier-", "shuffle-barrier-"))
-    }
+    barriers = [key for key in graph if names[key].startswith(("barrier-", "shuffle-barrier-"))]
     found = {key for key in barriers if not _is_rechunk(graph[key])}
     steps = {*names.values(), *(str(key[0]) for task in graph.values() for key in _steps(task))}
     if any(name.startswith(("read_parquet", "readparquet")) for name in steps):
@@ -45,7 +50,7 @@ def shuffles(graph: Any) -> set[Any]:
     return found
 
 
-def _is_rechunk(barrier: Any) -> bool:
+def _is_rechunk(barrier: object) -> bool:
     return type(getattr(barrier, "spec", None)).__name__ == "ArrayRechunkSpec"
 
 
@@ -64,7 +69,7 @@ def share_steps(graph: Graph) -> bool:
     return bool(repeating)
 
 
-def _steps(task: Any) -> Graph:
+def _steps(task: Task) -> Graph:
     """Return the steps that were fused into a task, if they can stand in the graph as they are."""
     if getattr(getattr(task, "func", None), "__name__", "") != "_execute_subgraph":
         return {}
@@ -73,7 +78,7 @@ def _steps(task: Any) -> Graph:
     return steps if isinstance(steps, dict) and keys == list(names) else {}
 
 
-def are_stored_apart(X: Any, other: Any) -> bool:
+def are_stored_apart(X: Collection, other: Collection) -> bool:
     """Return whether two frames were persisted separately, perhaps from two runs of a shuffle."""
     ours, theirs = (
         {step._name for step in each.expr.walk() if type(step).__name__ == "FromGraph"}
@@ -82,7 +87,7 @@ def are_stored_apart(X: Any, other: Any) -> bool:
     return bool(ours and theirs and ours.isdisjoint(theirs))
 
 
-def shares_labels(X: Any, other: Any) -> bool:
+def shares_labels(X: Collection, other: Frame) -> bool:
     """Return whether a pandas object's index has the range of X's labels, but is not sorted."""
     index = other.index
     if not X.known_divisions or index.dtype != X._meta.index.dtype or index.is_monotonic_increasing:
@@ -90,7 +95,7 @@ def shares_labels(X: Any, other: Any) -> bool:
     return {X.divisions[0], X.divisions[-1]} == {index.min(), index.max()}
 
 
-def matching(is_shared: bool, is_apart: bool, number: int, X: Any, other: Any) -> Any:
+def matching(is_shared: bool, is_apart: bool, number: int, X: Frame, other: Frame) -> Frame:
     """Return the other partition, unless its index shows that its rows are not X's.
 
     If the two were stored apart, the index must also identify the rows. A merge numbers them anew.

@@ -1,4 +1,4 @@
-"""The compiled pass over every pair of a row and a column point, for kernels and distances.
+"""One compiled pass visits every pair of a row and a column point, for kernels and distances.
 
 Column points lie side by side in panels, one to a vector lane, so each entry of a row is compared
 with a whole panel at once. What comes out is stored or summed while it is still in registers.
@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix.design.sparse import SparseRows
+from separatrix.objective.kernels import KernelFunction
+from separatrix.objective.metrics import Term
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import kernel, record
 from separatrix.runtime.wide import WIDTH, filled, first_lane, lanes_at_most, read, sum_of, write
 
-HEIGHT = 6  # rows taken together
+HEIGHT = 6  # This many rows are taken together.
 # A sparse distance this far below a row's own length has lost too many digits to cancellation.
 _CANCELLED = 1e-5
 
@@ -20,15 +23,15 @@ _CANCELLED = 1e-5
 @record
 class DensePairs(NamedTuple):
     X: Array
-    panels: Array  # by panel, feature and lane
+    panels: Array  # Its axes are the panel, the feature and the lane.
 
-    def open_panel(self, term: Any, panel: int) -> None:
-        pass
+    def open_panel(self, term: Term, panel: int) -> None:
+        """Dense panels are packed beforehand."""
 
     def close_panel(self, panel: int) -> None:
-        pass
+        """Dense panels leave nothing to clear."""
 
-    def compare(self, term: Any, rows: Indices, panel: int, sums: Array) -> None:
+    def compare(self, term: Term, rows: Indices, panel: int, sums: Array) -> None:
         X, panels, last, lanes = self.X, self.panels, len(rows) - 1, sums.shape[1]
         x0, x1, x2 = X[rows[0]], X[rows[min(1, last)]], X[rows[min(2, last)]]
         x3, x4, x5 = X[rows[min(3, last)]], X[rows[min(4, last)]], X[rows[min(5, last)]]
@@ -49,7 +52,7 @@ class DensePairs(NamedTuple):
 
 @kernel
 def pack(X: Array, columns: Indices, panels: Array) -> None:
-    """Spare lanes repeat the last point."""
+    """Write these points into panels. Spare lanes repeat the last point."""
     lanes = panels.shape[2]
     for panel in range(len(panels)):
         for first in range(0, X.shape[1], 64):
@@ -63,14 +66,14 @@ def pack(X: Array, columns: Indices, panels: Array) -> None:
 class SparsePairs(NamedTuple):
     """A panel is written out when its turn comes, with a line for each feature that it uses."""
 
-    left: Any
-    right: Any
+    left: SparseRows
+    right: SparseRows
     columns: Indices
-    line_of: Array  # for each feature; line 0 is all zeros
+    line_of: Array  # This gives each feature's line. Line 0 is all zeros.
     lines: Floats
-    alone: Floats  # each lane's sum against a row of zeros
+    alone: Floats  # This is each lane's sum against a row of zeros.
 
-    def open_panel(self, term: Any, panel: int) -> None:
+    def open_panel(self, term: Term, panel: int) -> None:
         right, line_of, lines, used = self.right, self.line_of, self.lines, 0
         points = self.columns[panel * WIDTH : (panel + 1) * WIDTH]
         write(self.alone, 0, filled(lines, 0.0))
@@ -92,6 +95,7 @@ class SparsePairs(NamedTuple):
                 self.line_of[self.right.columns[at]] = 0
 
     def compare(self, term: Any, rows: Indices, panel: int, sums: Array) -> None:
+        """The term must have `add_entry`."""
         left, alone = self.left, read(self.alone, 0)
         for r in range(len(rows)):
             total = alone
@@ -109,34 +113,45 @@ class SparsePairs(NamedTuple):
 
 @record
 class Store(NamedTuple):
+    """This sink writes the values to a matrix."""
+
     out: Array
 
-    def receive(self, row: int, column: int, values: Any) -> None:
+    def receive(self, row: int, column: int, values: Floats) -> None:
         write(self.out, row * self.out.shape[1] + column, values)
 
 
 @record
 class Weigh(NamedTuple):
+    """This sink adds each row's values, times the columns' weights, to its total."""
+
     weights: Floats
     out: Floats
 
-    def receive(self, row: int, column: int, values: Any) -> None:
+    def receive(self, row: int, column: int, values: Floats) -> None:
         self.out[row] += sum_of(values * read(self.weights, column))
+
+
+Pairs = DensePairs | SparsePairs
+Sink = Store | Weigh
 
 
 @kernel
 def sweep(
-    pairs: Any, function: Any, rows: Indices, columns: int, batch: int, sums: Array, action: Any
+    pairs: Pairs, f: KernelFunction, rows: Indices, count: int, batch: int, sums: Array, to: Sink
 ) -> None:
-    """Give `action` the kernel `function` of each pair. A `batch` of rows stays in cache."""
+    """Send the kernel `f` of each of the rows and `count` column points `to` a sink.
+
+    A `batch` of rows stays in cache, and `sums` is scratch.
+    """
     lanes = sums.shape[1]
     for start in range(0, len(rows), batch):
-        for panel in range(-(-columns // lanes)):
-            pairs.open_panel(function.term, panel)
+        for panel in range(-(-count // lanes)):
+            pairs.open_panel(f.term, panel)
             for first in range(start, min(start + batch, len(rows)), HEIGHT):
                 group = rows[first : first + HEIGHT]
-                pairs.compare(function.term, group, panel, sums)
+                pairs.compare(f.term, group, panel, sums)
                 for r in range(len(group)):
-                    values = function.transform(read(sums, r * lanes))
-                    action.receive(first + r, panel * lanes, values)
+                    values = f.transform(read(sums, r * lanes))
+                    to.receive(first + r, panel * lanes, values)
             pairs.close_panel(panel)

@@ -1,15 +1,14 @@
-"""Sparse X, as compressed rows, read in place."""
+"""Sparse X is read in place, as compressed rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse import csc_array, csr_array, hstack
 
-from separatrix.design.base import LARGEST_VALUE, Design
-from separatrix.design.compiled import CompiledDesign
+from separatrix.design.base import LARGEST_VALUE, ColumnStatistics, Design
 from separatrix.design.outer import add_up
-from separatrix.design.passes import leverage_of, rows_ahead
-from separatrix.objective.pairwise import add_exactly
+from separatrix.design.passes import CompiledDesign, leverage_of, rows_ahead
+from separatrix.objective.metrics import Term, add_exactly
 from separatrix.runtime.arrays import Array, Floats, Indices, read_only
 from separatrix.runtime.compile import kernel, record
 from separatrix.runtime.intrinsics import prefetch
@@ -17,8 +16,7 @@ from separatrix.runtime.lazy import lazy
 from separatrix.runtime.threads import in_parallel, split
 
 MOST_FEATURES = 2**31 - 1
-_TILE_ROWS = 16
-_FETCHED = 256  # of a row's entries, ahead of its turn
+_FETCHED = 256  # This many of a row's entries are prefetched ahead of its turn.
 _ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uintp)
 
 
@@ -32,12 +30,11 @@ class SparseRows(NamedTuple):
     intercept: bool
 
     def dot(self, row: int, coef: Floats, out: Floats) -> None:
-        """One row's scores, without the intercept."""
         values, columns, flat = self.values, self.columns, coef.flat
         at, stop = self.starts[row], self.starts[row + 1]
         if len(out) == 1:
             a = b = 0.0
-            while at + _THREE < stop:  # the compiler unrolls no loop that gathers
+            while at + _THREE < stop:  # The compiler unrolls no loop that gathers.
                 a += values[at] * flat[columns[at]]
                 b += values[at + _ONE] * flat[columns[at + _ONE]]
                 a += values[at + _TWO] * flat[columns[at + _TWO]]
@@ -54,22 +51,17 @@ class SparseRows(NamedTuple):
                 for k in range(len(out)):
                     out[k] += value * coef[column, k]
 
-    def add_scaled(
-        self, row: int, scales: Floats, coef: Floats, squared: bool, next_row: int
-    ) -> None:
-        """Add one row, times a scale for each output, to all but the intercept.
-
-        The row is in cache by now, so memory is free to bring the rest of the next.
-        """
+    def add_scaled(self, row: int, by: Floats, coef: Floats, squared: bool, next_row: int) -> None:
+        """The row is in cache by this time, so memory is free to bring the rest of the next."""
         values, columns, flat = self.values, self.columns, coef.flat
-        if len(scales) == 1 and not squared:
-            scale, at, stop = scales[0], self.starts[row], self.starts[row + 1]
+        if len(by) == 1 and not squared:
+            scale, at, stop = by[0], self.starts[row], self.starts[row + 1]
             ahead = np.intp(self.starts[next_row]) - np.intp(at) + _FETCHED
             while at + _THREE < stop:
                 prefetch(columns, np.intp(at) + ahead)
                 prefetch(values, np.intp(at) + ahead)
-                for place in (at, at + _ONE, at + _TWO, at + _THREE):
-                    flat[columns[place]] += scale * values[place]
+                for position in (at, at + _ONE, at + _TWO, at + _THREE):
+                    flat[columns[position]] += scale * values[position]
                 at += _FOUR
             for rest in range(at, stop):
                 flat[columns[rest]] += scale * values[rest]
@@ -77,8 +69,8 @@ class SparseRows(NamedTuple):
             for at in range(self.starts[row], self.starts[row + 1]):
                 value, column = np.float64(values[at]), columns[at]
                 value = value * value if squared else value
-                for k in range(len(scales)):
-                    coef[column, k] += scales[k] * value
+                for k in range(len(by)):
+                    coef[column, k] += by[k] * value
 
     def span(self, row: int) -> tuple[int, int]:
         return np.intp(self.starts[row]), np.intp(self.starts[row + 1])  # type: ignore[return-value]
@@ -86,8 +78,8 @@ class SparseRows(NamedTuple):
     def entry(self, row: int, position: int) -> tuple[int, float]:
         return self.columns[np.uintp(position)], self.values[np.uintp(position)]
 
-    def sum_terms(self, term: Any, row: int, other: Any, other_row: int) -> float:
-        """Over the columns that either row uses, in order. Both must be sorted."""
+    def sum_terms(self, term: Term, row: int, other: Self, other_row: int) -> float:
+        """Sum over the columns that either row uses, in order. Both must be sorted."""
         i, j, total = self.starts[row], other.starts[other_row], 0.0
         stop, other_stop = self.starts[row + 1], other.starts[other_row + 1]
         while i < stop or j < other_stop:
@@ -109,14 +101,14 @@ class SparseRows(NamedTuple):
             prefetch(self.values, at)
             prefetch(self.values, at + 8)
 
-    def fetch_place(self, row: int) -> None:
+    def fetch_start(self, row: int) -> None:
         prefetch(self.starts, row)
 
     def lead(self) -> int:
         return rows_ahead(len(self.values) // len(self.starts))
 
     def load(self, rows: Indices, tile: Floats) -> None:
-        pass
+        """Sparse rows need no tile."""
 
     def score(self, rows: Indices, tile: Floats, coef: Floats, scores: Floats) -> None:
         for r in range(len(rows)):
@@ -134,25 +126,18 @@ class SparseRows(NamedTuple):
                 for k in range(weights.shape[1]):
                     total[-1, k] += weights[r, k]
 
-    def measure(
-        self,
-        rows: Indices,
-        tile: Floats,
-        inverse_scale: Floats,
-        reach: Floats,
-        sums: Floats,
-        leverage: Floats,
-    ) -> None:
+    def measure(self, rows: Indices, tile: Floats, scale: Floats, found: ColumnStatistics) -> None:
+        max_abs, leverage, sums = found
         if self.intercept:
-            reach[-1] = 1.0
-        for r in range(len(rows)):
+            max_abs[-1] = 1.0
+        for row in rows:
             total = 1.0
-            for at in range(self.starts[rows[r]], self.starts[rows[r] + 1]):
+            for at in range(self.starts[row], self.starts[row + 1]):
                 size, column = abs(self.values[at]), self.columns[at]
                 sums[column] += self.values[at]
-                reach[column] = max(size, reach[column])
-                total += leverage_of(size * inverse_scale[column])
-            leverage[r] = total
+                max_abs[column] = max(size, max_abs[column])
+                total += leverage_of(size * scale[column])
+            leverage[row] = total
 
 
 @kernel
@@ -192,23 +177,17 @@ def _half_gram(storage: SparseRows, rows: Indices, weights: Floats, half: Floats
 
 @kernel
 def _keep_columns(
-    storage: SparseRows,
-    start: int,
-    stop: int,
-    renamed: Array,
-    values: Array,
-    columns: Array,
-    counts: Array,
+    storage: SparseRows, start: int, renamed: Array, values: Array, columns: Array, counts: Array
 ) -> int:
     """Copy the entries whose column has a new name, without a branch to mispredict."""
     kept = np.uintp(0)
-    for row in range(start, stop):
+    for r in range(len(counts)):
         before = kept
-        for at in range(storage.starts[row], storage.starts[row + 1]):
+        for at in range(storage.starts[start + r], storage.starts[start + r + 1]):
             name = renamed[storage.columns[at]]
             values[kept], columns[kept] = storage.values[at], name
             kept += np.uintp(name >= 0)
-        counts[row] = kept - before
+        counts[r] = kept - before
     return int(kept)
 
 
@@ -218,7 +197,7 @@ def _mark(columns: Array, is_used: Array) -> None:
         is_used[columns[at]] = True
 
 
-def _centre_far_columns(X: Any) -> tuple[Any, Floats | None]:
+def _centre_far_columns(X: csr_array) -> tuple[csr_array, Floats | None]:
     """Centre, in a copy, columns such as timestamps, whose offset would swamp their spread.
 
     Only a column with no zero can be such, so no entry is added.
@@ -239,7 +218,8 @@ def _centre_far_columns(X: Any) -> tuple[Any, Floats | None]:
     return less_centre(X, centre), centre
 
 
-def less_centre(X: Any, centre: Floats | None) -> Any:
+def less_centre(X: csr_array, centre: Floats | None) -> csr_array:
+    """Return X with the centre subtracted from its stored entries, in a copy."""
     if centre is not None:
         X = X.astype(np.float64)
         X.sum_duplicates()
@@ -248,16 +228,20 @@ def less_centre(X: Any, centre: Floats | None) -> Any:
 
 
 class SparseDesign(CompiledDesign):
+    X: csr_array
+    storage: SparseRows
     is_sparse = True
 
     def __init__(
-        self, X: Any, intercept: bool, centred: bool = False, centre: Floats | None = None
+        self, X: csr_array, intercept: bool, centred: bool = False, centre: Floats | None = None
     ) -> None:
         """`X` is CSR. If `centre` is given, it has been subtracted already."""
         super().__init__(X.shape, intercept)
         if self.n_features > MOST_FEATURES:
             raise ValueError(f"X has {self.n_features:,} columns; the limit is {MOST_FEATURES:,}.")
         self.X, self.centre = _centre_far_columns(X) if centred else (X, centre)
+        if self.centre is not None:
+            self._stored_centre = self.centre
         self.entries = int(self.X.indptr[-1])
         self.storage = SparseRows(
             read_only(np.ascontiguousarray(self.X.data)),
@@ -268,7 +252,7 @@ class SparseDesign(CompiledDesign):
 
     @lazy
     def squared_lengths(self) -> Floats:
-        """Of each row, without the intercept."""
+        """These are the squared lengths of the rows, without the intercept."""
         out = np.empty(self.n_rows)
         blocks = split(self.n_rows, self.entries * 3e-10)
         in_parallel(lambda block: _square_rows(self.storage, block.start, block.stop, out), blocks)
@@ -276,7 +260,7 @@ class SparseDesign(CompiledDesign):
 
     @lazy
     def compact(self) -> tuple[Indices, Design] | None:
-        """The features that some row has, and their design, if they are few: as after hashing."""
+        """These are the features that some row has, and their design, if few, as after hashing."""
         if self.n_features < max(20_000, self.entries / 2):
             return None
         is_used = np.zeros(self.n_features, bool)
@@ -295,10 +279,6 @@ class SparseDesign(CompiledDesign):
     def longest_row(self) -> float:
         return float(np.sqrt(self.squared_lengths.max() + self.intercept))
 
-    @property
-    def _stored_centre(self) -> Floats:
-        return np.empty(0) if self.centre is None else self.centre
-
     def is_in_range(self) -> bool:
         return bool(self.squared_lengths.max() <= LARGEST_VALUE**2) or super().is_in_range()
 
@@ -308,7 +288,7 @@ class SparseDesign(CompiledDesign):
 
     def gram_seconds(self, n_rows: int, outputs: int) -> float:
         dense = super().gram_seconds(n_rows, outputs)
-        per_pair = 6e-10 if self.width < 400 else 2e-9  # the larger matrix is out of cache
+        per_pair = 6e-10 if self.width < 400 else 2e-9  # The larger matrix is out of cache.
         return min(dense, n_rows * self._pairs_per_row * per_pair) if outputs == 1 else dense
 
     @lazy
@@ -342,7 +322,7 @@ class SparseDesign(CompiledDesign):
     def raw_rows(self, rows: Indices) -> Floats:
         out = self.dense_rows(rows, np.ones(len(rows)))
         if self.centre is not None:
-            out[:, :-1] += self.centre  # exact, as its subtraction was
+            out[:, :-1] += self.centre  # This is exact, as its subtraction was.
         return out
 
     def take_rows(self, rows: Indices) -> Design:
@@ -351,37 +331,26 @@ class SparseDesign(CompiledDesign):
     def take_features(self, features: Indices) -> Design:
         renamed = np.full(self.n_features, -1, np.int32)
         renamed[features] = np.arange(len(features))
-        counts = np.zeros(self.n_rows + 1, self.X.indptr.dtype)
+        lengths = np.zeros(self.n_rows + 1, self.X.indptr.dtype)
+        counts = lengths[1:]
 
         def keep(block: slice) -> tuple[Array, Array]:
             room = int(self.X.indptr[block.stop] - self.X.indptr[block.start]) + 1
             values, columns = np.empty(room, self.X.dtype), np.empty(room, np.int32)
-            kept = _keep_columns(
-                self.storage, block.start, block.stop, renamed, values, columns, counts[1:]
-            )
+            kept = _keep_columns(self.storage, block.start, renamed, values, columns, counts[block])
             return values[:kept], columns[:kept]
 
         parts = in_parallel(keep, split(self.n_rows, self.entries * 1e-9))
         values, columns = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        return self._with_features((values, columns, counts.cumsum(dtype=counts.dtype)), features)
+        return self._with_features((values, columns, lengths.cumsum(dtype=counts.dtype)), features)
 
     def _with_features(self, arrays: tuple[Array, Array, Array], features: Indices) -> Design:
-        X = sparse.csr_array(arrays, (self.n_rows, len(features)))
+        X = csr_array(arrays, (self.n_rows, len(features)))
         centre = None if self.centre is None else self.centre[features]
         return SparseDesign(X, self.intercept, centre=centre)
 
-    def by_column(self) -> sparse.csc_array:
-        X = sparse.csc_array(self.X, dtype=np.float64)
+    def by_column(self) -> csc_array:
+        X = csc_array(self.X, dtype=np.float64)
         X.sum_duplicates()
-        ones = sparse.csc_array(np.ones((self.n_rows, 1)))
-        return sparse.hstack([X, ones], format="csc") if self.intercept else X
-
-    def _new_tile(self) -> Floats:
-        return np.empty((_TILE_ROWS, 0))
-
-    def _new_coef(self, outputs: int) -> tuple[Floats, Floats]:
-        zeros = np.zeros((self.width, outputs))
-        return zeros, zeros
-
-    def _arrange(self, coef: Floats) -> Floats:
-        return np.ascontiguousarray(coef)
+        ones = csc_array(np.ones((self.n_rows, 1)))
+        return hstack([X, ones], format="csc") if self.intercept else X

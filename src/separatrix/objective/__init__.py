@@ -1,1 +1,1 @@
-"""Losses and penalties: the mathematics, which never sees storage."""
+"""Losses, penalties and kernels are the mathematics, which never sees storage."""

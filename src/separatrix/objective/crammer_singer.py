@@ -1,4 +1,4 @@
-"""The multiclass hinge: how far the worst rival's score, plus a margin of one, exceeds the own.
+"""The multiclass hinge is how far the best rival's score, plus its margin, exceeds the own.
 
 It is `max(slopes . (scores + margins) - softness * |slopes|^2 / 2)`, where the slopes are any
 probabilities less one at the own class. A row's label is its class, then its margin for each
@@ -16,6 +16,7 @@ from separatrix.runtime.compile import helper, record
 
 
 def with_margins(codes: Indices, n_classes: int) -> Floats:
+    """Return each row's class, followed by its margin for each class."""
     return np.column_stack([codes, 1.0 * (codes[:, None] != np.arange(n_classes))])
 
 
@@ -26,34 +27,28 @@ class CrammerSinger(NamedTuple):
     has_pieces: bool = True
 
     def differentiate(self, y: Floats, weights: Floats, scores: Floats, curvature: Floats) -> float:
-        total, bend = 0.0, 1 / max(self.softness, 1e-150)
+        total, scale = 0.0, 1 / max(self.softness, 1e-150)
         for i in range(len(y)):
-            own, pulls, slopes = int(y[i, 0]), curvature[i], scores[i]
+            own, gains, slopes = int(y[i, 0]), curvature[i], scores[i]
             for k in range(self.outputs):
-                pulls[k] = scores[i, k] + y[i, k + 1] - (scores[i, own] + y[i, own + 1])
-            _best_slopes(pulls, own, self.softness, slopes)
+                gains[k] = scores[i, k] + y[i, k + 1] - (scores[i, own] + y[i, own + 1])
+            _best_slopes(gains, own, self.softness, slopes)
             for k in range(self.outputs):
-                total += weights[i] * slopes[k] * (pulls[k] - self.softness * slopes[k] / 2)
+                total += weights[i] * slopes[k] * (gains[k] - self.softness * slopes[k] / 2)
                 is_curved = slopes[k] > -1 if k == own else slopes[k] > 0
-                curvature[i, k] = weights[i] * bend * max(is_curved, (k == own) * CAPPED_CURVATURE)
+                curvature[i, k] = weights[i] * scale * max(is_curved, (k == own) * CAPPED_CURVATURE)
                 scores[i, k] = weights[i] * slopes[k]
         return total
 
     def dual_step(
-        self,
-        y: Floats,
-        scores: Floats,
-        stiffness: float,
-        anchor: Floats,
-        slopes: Floats,
-        scratch: Floats,
+        self, y: Floats, scores: Floats, step: float, prox: Floats, slopes: Floats, work: Floats
     ) -> None:
-        pulls = scratch[0]
+        gains = work[0]
         for k in range(self.outputs):
-            pulls[k] = scores[k] + y[k + 1] + stiffness * slopes[k]
-        _best_slopes(pulls, int(y[0]), self.softness + stiffness, slopes)
+            gains[k] = scores[k] + y[k + 1] + step * slopes[k]
+        _best_slopes(gains, int(y[0]), self.softness + step, slopes)
         for k in range(self.outputs):
-            anchor[k] = pulls[k] - y[k + 1] - stiffness * slopes[k]
+            prox[k] = gains[k] - y[k + 1] - step * slopes[k]
 
     def conjugate(self, y: Floats, slopes: Floats) -> Floats:
         return np.einsum("ik,ik->i", slopes, self.softness / 2 * slopes - y[:, 1:])
@@ -70,29 +65,29 @@ class CrammerSinger(NamedTuple):
 
 
 @helper
-def _best_slopes(pulls: Floats, own: int, softness: float, slopes: Floats) -> None:
-    """A projection on the simplex, by raising a level until it drops no more classes."""
-    classes, best = len(pulls), own
+def _best_slopes(gains: Floats, own: int, softness: float, slopes: Floats) -> None:
+    """Project the classes' gains on the simplex, by raising a level until it drops no more."""
+    classes, best = len(gains), own
     for k in range(classes):
-        best = k if pulls[k] > pulls[best] else best
+        best = k if gains[k] > gains[best] else best
         slopes[k] = 0.0
     if best == own:
         return
     if softness == 0:
         slopes[best], slopes[own] = 1.0, -1.0
         return
-    level, count = max(pulls[own] - pulls[best], -softness), classes + 1
+    level, count = max(gains[own] - gains[best], -softness), classes + 1
     while True:
-        has_own = pulls[own] - pulls[best] + softness > level
-        kept, total = int(has_own), pulls[own] - pulls[best] if has_own else -softness
+        has_own = gains[own] - gains[best] + softness > level
+        kept, total = int(has_own), gains[own] - gains[best] if has_own else -softness
         for k in range(classes):
-            if k != own and pulls[k] - pulls[best] >= level:
-                kept, total = kept + 1, total + (pulls[k] - pulls[best])
+            if k != own and gains[k] - gains[best] >= level:
+                kept, total = kept + 1, total + (gains[k] - gains[best])
         if kept >= count:
             break
         level, count = total / kept, kept
     mass = 0.0
     for k in range(classes):
-        slopes[k] = max(pulls[k] - pulls[best] - level, 0.0) / softness if k != own else 0.0
+        slopes[k] = max(gains[k] - gains[best] - level, 0.0) / softness if k != own else 0.0
         mass += slopes[k]
     slopes[own] = -mass if has_own else -1.0

@@ -1,4 +1,4 @@
-"""The elastic net, with a strength and bounds for each row of coefficients.
+"""The elastic net has a strength and bounds for each row of coefficients.
 
 It is separable, so the coordinate, active-set and interior-point methods can work on its arrays.
 """
@@ -64,7 +64,7 @@ class ElasticNetPenalty(Penalty):
 
     @lazy
     def bounds(self) -> Box:
-        """The box, or an open one."""
+        """This is the box, or an open one if there is none."""
         return self.box or Box.open(len(self.l1))
 
     @lazy
@@ -143,7 +143,7 @@ class ElasticNetPenalty(Penalty):
 
 @helper
 def soft_threshold(value: float, threshold: float) -> float:
-    """The proximal map of the L1 part."""
+    """Return the proximal map of the L1 part."""
     return max(value - threshold, 0.0) + min(value + threshold, 0.0)
 
 
@@ -162,12 +162,12 @@ def _fenchel_gap(
         for k in range(coef.shape[1]):
             value, worst = coef[j, k], -np.inf
             for error in (-errors[j, k], errors[j, k]):
-                pull = share * (error - gradient[j, k])
-                left = soft_threshold(pull, l1[j, 0])
+                slope = share * (error - gradient[j, k])
+                left = soft_threshold(slope, l1[j, 0])
                 end = box.high[j] if left > 0 else box.low[j]
                 best = left / l2[j, 0] if l2[j, 0] else end if left and abs(end) < np.inf else 0.0
                 best = min(max(best, box.low[j]), box.high[j])
-                gain = (pull - l2[j, 0] * (best + value) / 2) * (best - value)
+                gain = (slope - l2[j, 0] * (best + value) / 2) * (best - value)
                 worst = max(worst, gain - l1[j, 0] * (abs(best) - abs(value)))
             total += worst
     return share, total
@@ -177,8 +177,8 @@ def _fenchel_gap(
 def _balance(coef: Floats, gradient: Floats, l1: Floats, l2: Floats, box: Box, out: Floats) -> None:
     for j in range(len(coef)):
         for k in range(coef.shape[1]):
-            value, pull = coef[j, k], l2[j, 0] * coef[j, k]
-            least = -pull - (l1[j, 0] if value >= 0 else -l1[j, 0])
-            most = -pull + (l1[j, 0] if value <= 0 else -l1[j, 0])
+            value, ridge = coef[j, k], l2[j, 0] * coef[j, k]
+            least = -ridge - (l1[j, 0] if value >= 0 else -l1[j, 0])
+            most = -ridge + (l1[j, 0] if value <= 0 else -l1[j, 0])
             out[j, k] = max(gradient[j, k], least) if value < box.high[j] else gradient[j, k]
             out[j, k] = min(out[j, k], most) if value > box.low[j] else out[j, k]

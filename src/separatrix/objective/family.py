@@ -1,4 +1,4 @@
-"""A family: a loss with its link, deviance and dispersion.
+"""A family is a loss with its link, deviance and dispersion.
 
 Whatever turns scores into predictions, or judges a fit by its likelihood, asks the model's family.
 """
@@ -15,16 +15,24 @@ from separatrix.runtime.arrays import Floats
 
 
 class Link(NamedTuple):
+    """A link's inverse takes scores to means, or to the classes' probabilities."""
+
     name: str
-    inverse: Callable[[Floats], Floats]  # from scores to means, or to the classes' probabilities
+    inverse: Callable[[Floats], Floats]
 
 
 class Family(NamedTuple):
+    """The loss is the negative log-likelihood at a dispersion of 1, up to a term in y alone.
+
+    The dispersion is None if it must be estimated from the residuals. `saturated` gives each
+    row's least loss, and is None if that is 0.
+    """
+
     name: str
-    loss: Loss  # the negative log-likelihood at a dispersion of 1, up to a term in y alone
+    loss: Loss
     link: Link
-    dispersion: float | None  # None if it must be estimated from the residuals
-    saturated: Callable[[Floats], Floats] | None = None  # each row's least loss, unless that is 0
+    dispersion: float | None
+    saturated: Callable[[Floats], Floats] | None = None
 
     def deviance(self, y: Floats, weights: Floats, scores: Floats) -> float:
         """Return twice the loss above a perfect fit's. `y` is coded as the loss takes it."""

@@ -1,8 +1,9 @@
-"""Kernels: a sum of terms over two rows' columns, and a function of it on wide vectors."""
+"""A kernel is a sum of terms over two rows' columns, transformed on wide vectors."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from separatrix.objective.pairwise import Products, SquaredDifferences
+from separatrix.objective.metrics import Products, SquaredDifferences, Term
+from separatrix.runtime.arrays import Values
 from separatrix.runtime.compile import record
 from separatrix.runtime.intrinsics import decay
 from separatrix.runtime.wide import filled
@@ -10,36 +11,37 @@ from separatrix.runtime.wide import filled
 
 @record
 class Plain(NamedTuple):
-    """The sum itself: the linear kernel, or a distance."""
+    """The sum is left as it is, for the linear kernel or a distance."""
 
-    term: Any = Products()
+    term: Term = Products()
 
-    def transform(self, sums: Any) -> Any:
+    def transform(self, sums: Values) -> Values:
         return sums
 
 
 @record
 class Gaussian(NamedTuple):
-    """exp(-gamma |a - b|^2). Differences come first, so no offset can cancel."""
+    """The kernel is `exp(-gamma |a - b|^2)`. Differences come first, so no offset can cancel."""
 
     gamma: float
-    term: Any = SquaredDifferences()
+    term: Term = SquaredDifferences()
 
-    def transform(self, sums: Any) -> Any:
+    def transform(self, sums: Values) -> Values:
         return decay(self.gamma * sums)
 
 
 @record
 class Polynomial(NamedTuple):
-    """(gamma a.b + constant)^degree."""
+    """The kernel is `(gamma a.b + constant)^degree`."""
 
     gamma: float
     constant: float
     degree: int
-    term: Any = Products()
+    term: Term = Products()
 
-    def transform(self, sums: Any) -> Any:
-        base, power, left = self.gamma * sums + self.constant, filled(sums, 1.0), self.degree
+    def transform(self, sums: Values) -> Values:
+        base = self.gamma * sums + self.constant
+        power, left = filled(sums, 1.0), self.degree
         while left:
             if left & 1:
                 power = power * base
@@ -49,13 +51,13 @@ class Polynomial(NamedTuple):
 
 @record
 class Sigmoid(NamedTuple):
-    """tanh(gamma a.b + constant)."""
+    """The kernel is `tanh(gamma a.b + constant)`."""
 
     gamma: float
     constant: float
-    term: Any = Products()
+    term: Term = Products()
 
-    def transform(self, sums: Any) -> Any:
+    def transform(self, sums: Values) -> Values:
         x = self.gamma * sums + self.constant
         rising, falling = decay(abs(x) - x), decay(abs(x) + x)
         return (rising - falling) / (rising + falling)

@@ -1,4 +1,4 @@
-"""What a loss is: a function of a label and a raw score, and of nothing else.
+"""A loss is a function of a label and a raw score, and of nothing else.
 
 A loss is a NamedTuple marked `@record` that satisfies `ElementwiseLoss`. Its `value`, `gradient`
 and `curvature` are written once, and run on single numbers in kernels and on whole arrays from
@@ -18,35 +18,35 @@ from separatrix.runtime.compile import kernel, overridable
 
 
 class Loss(Protocol):
-    """What every loss has."""
+    """Every loss has these members."""
 
     @property
     def outputs(self) -> int:
-        """The number of scores that each row has."""
+        """Each row has this number of scores."""
 
     def best_constant(self, y: Floats, weights: Floats) -> Floats:
         """Return the scores of the best model that has only an intercept."""
 
 
 class ElementwiseLoss(Loss, Protocol):
-    """A loss that is written on numbers and arrays alike, and so runs on a device too."""
+    """Such a loss is written on numbers and arrays alike, and so runs on a device too."""
 
     def value(self, y: Values, score: Values) -> Values: ...
 
     def gradient(self, y: Values, score: Values) -> Values: ...
 
-    def curvature(self, y: Values, score: Values) -> Values: ...
+    def curvature(self, y: Values, score: Values) -> Values | float: ...
 
 
 class DualLoss(Loss, Protocol):
-    """A loss with a convex conjugate, which duality gaps and dual coordinate ascent need."""
+    """Such a loss has a convex conjugate, which duality gaps and dual coordinate ascent need."""
 
     def conjugate(self, y: Floats, slopes: Floats) -> Floats:
         """Return `max(slopes * scores - value)` for each row."""
 
 
 class Pieces(NamedTuple):
-    """A loss as the largest of `tilts * score + heights`, or with softness as a sum of squares.
+    """A loss is the largest of `tilts * score + heights`, or with softness a sum of squares.
 
     The arrays have a row for each piece. With no tilts, piece k is class k's score less the own.
     """
@@ -65,15 +65,15 @@ class Pieces(NamedTuple):
 
 
 class PiecewiseLoss(DualLoss, Protocol):
-    """A loss made of flat, linear and quadratic pieces, whose corners stall Newton's method."""
+    """Such a loss has flat, linear and quadratic pieces, whose corners stall Newton's method."""
 
     @property
     def softness(self) -> float:
-        """The reciprocal of the quadratic pieces' curvature, or 0 if the loss has kinks."""
+        """This is the reciprocal of the quadratic pieces' curvature, or 0 if there are kinks."""
 
     @property
     def has_pieces(self) -> bool:
-        """Whether `pieces` can describe the loss."""
+        """This says whether `pieces` can describe the loss."""
 
     def pieces(self, y: Floats) -> Pieces: ...
 
@@ -82,14 +82,14 @@ class PiecewiseLoss(DualLoss, Protocol):
 
 
 class ResidualLoss(DualLoss, Protocol):
-    """A loss that depends on `y - score` alone, so that targets may be shifted and rescaled."""
+    """Such a loss depends on `y - score` alone, so targets may be shifted and rescaled."""
 
     def rescaled(self, unit: float) -> tuple[Self, int]:
         """Return a loss and a degree such that `value(unit * r) = unit**degree * loss.value(r)`."""
 
 
 class MarginLoss(Loss, Protocol):
-    """A classifier's loss that falls for ever as margins grow, so a fit may have no optimum."""
+    """Such a loss falls for ever as margins grow, so a classifier may have no optimum."""
 
     def margins(self, y: Floats, scores: Floats) -> Floats:
         """Return how far each row's own class is ahead of each rival."""
@@ -144,33 +144,34 @@ def dual_step(
     loss: ElementwiseLoss,
     y: float,
     scores: Floats,
-    stiffness: float,
-    anchor: Floats,
+    step: float,
+    prox: Floats,
     slopes: Floats,
-    scratch: Floats,
+    work: Floats,
 ) -> None:
-    """Maximise the dual over one row: solve `anchor = scores - stiffness * (new - slopes)`.
+    """Maximise the dual over one row: solve `prox = scores - step * (new - slopes)`.
 
-    The new slopes are the loss's at `anchor`, so they are feasible whatever the accuracy. `anchor`
-    holds a first guess; it and `slopes` are overwritten.
+    So `prox` is the loss's proximal point for this step size. The new slopes are the loss's there,
+    and are feasible whatever the accuracy. `prox` holds a first guess; it and `slopes` are
+    overwritten. `work` has three rows of scratch.
     """
-    # Newton's method in a bracket. The residual rises at least as fast as the guess, so the root
-    # lies between the guess and the guess less its residual.
-    guess, target = anchor[0], scores[0] + stiffness * slopes[0]
+    # Newton's method runs in a bracket. The residual rises at least as fast as the guess, so the
+    # root lies between the guess and the guess less its residual.
+    guess, target = prox[0], scores[0] + step * slopes[0]
     low, high, enough, slope = -np.inf, np.inf, 0.0, 0.0
     for attempt in range(60):
         slope = loss.gradient(y, guess)
-        residual = guess + stiffness * slope - target
+        residual = guess + step * slope - target
         if attempt == 0:
             enough = 0.1 * abs(residual) + 1e-12
         if abs(residual) <= enough:
             break
         low = max(low, guess - max(residual, 0.0))
         high = min(high, guess - min(residual, 0.0))
-        guess -= residual / (1.0 + stiffness * loss.curvature(y, guess))
+        guess -= residual / (1.0 + step * loss.curvature(y, guess))
         if attempt % 4 == 3 or not low <= guess <= high:
             guess = (low + high) / 2
-    anchor[0], slopes[0] = guess, slope
+    prox[0], slopes[0] = guess, slope
 
 
 def loss_and_slopes(loss: Loss, y: Floats, weights: Floats, scores: Floats) -> float:

@@ -1,12 +1,12 @@
-"""The smooth losses of one score, and the perceptron's."""
+"""These are the smooth losses of one score, and the perceptron's."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import entr
 
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Floats, Values
 from separatrix.runtime.compile import record
 from separatrix.runtime.intrinsics import sigmoid, softplus
 
@@ -18,17 +18,17 @@ class Logistic(NamedTuple):
     outputs: int = 1
     softness: float = 4.0
 
-    def value(self, y: Any, score: Any) -> Any:
+    def value(self, y: Values, score: Values) -> Values:
         return softplus(-(y * score))
 
-    def gradient(self, y: Any, score: Any) -> Any:
+    def gradient(self, y: Values, score: Values) -> Values:
         return -y * sigmoid(-(y * score))
 
-    def curvature(self, y: Any, score: Any) -> Any:
+    def curvature(self, y: Values, score: Values) -> Values:
         return sigmoid(y * score) * sigmoid(-(y * score))
 
     def conjugate(self, y: Floats, slopes: Floats) -> Floats:
-        wrong = np.abs(slopes[:, 0])  # the probability given to the other class
+        wrong = np.abs(slopes[:, 0])  # This is the probability given to the other class.
         return -entr(wrong) - entr(1 - wrong)
 
     def best_constant(self, y: Floats, weights: Floats) -> Floats:
@@ -47,13 +47,13 @@ class Squared(NamedTuple):
     softness: float = 1.0
     is_residual: bool = True
 
-    def value(self, y: Any, score: Any) -> Any:
+    def value(self, y: Values, score: Values) -> Values:
         return (score - y) * (score - y) / 2
 
-    def gradient(self, y: Any, score: Any) -> Any:
+    def gradient(self, y: Values, score: Values) -> Values:
         return score - y
 
-    def curvature(self, y: Any, score: Any) -> Any:
+    def curvature(self, y: Values, score: Values) -> float:
         return 1.0
 
     def conjugate(self, y: Floats, slopes: Floats) -> Floats:
@@ -68,12 +68,12 @@ class Squared(NamedTuple):
 
 @record
 class Mistake(NamedTuple):
-    """The perceptron's max(0, -y score). A score of zero is a mistake, or it would never start."""
+    """The perceptron's loss is `max(0, -y score)`. A zero score is a mistake, so it can start."""
 
     outputs: int = 1
 
-    def value(self, y: Any, score: Any) -> Any:
+    def value(self, y: Values, score: Values) -> Values:
         return np.fmax(-(y * score), 0.0)
 
-    def gradient(self, y: Any, score: Any) -> Any:
+    def gradient(self, y: Values, score: Values) -> Values:
         return -y * (y * score <= 0)

@@ -1,4 +1,4 @@
-"""The two-class losses by name, for labels -1 and +1. Each gives a row's loss."""
+"""The two-class losses are listed by name. Each gives a row's loss, for labels -1 and +1."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""From a score for each pair of classes to a score for each class.
+"""One-against-one voting turns a score for each pair of classes into one for each class.
 
 Pairs go (0, 1), (0, 2), ... (1, 2), ..., and a positive score favours the first of the two.
 """
@@ -11,7 +11,7 @@ from scipy.special import expit
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import kernel
 
-LEAST_ODDS = 1e-7  # keeps the coupling's linear system well conditioned
+LEAST_ODDS = 1e-7  # This keeps the coupling's linear system well conditioned.
 
 
 @cache
@@ -21,7 +21,7 @@ def class_pairs(n_classes: int) -> tuple[Indices, Indices]:
 
 
 def votes(scores: Floats, n_classes: int) -> Floats:
-    """Each class's wins, plus less than a third of a win for its summed scores, to break ties."""
+    """Return each class's wins, plus under a third of a win for its summed scores to break ties."""
     wins, sums = np.zeros((2, len(scores), n_classes))
     _count(np.ascontiguousarray(scores), wins, sums)
     return wins + sums / (3 * (np.abs(sums) + 1))
@@ -47,7 +47,7 @@ def exclusions(n_support: Array) -> Floats:
 
 
 def coupled_log_probabilities(log_odds: Floats, n_support: Array) -> Floats:
-    """The probabilities p that best agree with each pair's r (Wu, Lin and Weng, 2004).
+    """Return the logs of the p that best agree with each pair's r (Wu, Lin and Weng, 2004).
 
     They minimise the sum of (r[j, i] p[i] - r[i, j] p[j])^2, given that they sum to one.
     """

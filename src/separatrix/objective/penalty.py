@@ -1,4 +1,4 @@
-"""What a penalty is: a quadratic form of the coefficients, plus a convex part that may have kinks.
+"""A penalty is a quadratic form of the coefficients, plus a convex part that may have kinks.
 
 A new penalty subclasses `Penalty`. A smoothing penalty needs only `penalised` and
 `hessian_product`. One with kinks, such as the group lasso, also clears `is_smooth` and gives
@@ -17,14 +17,14 @@ from separatrix.runtime.lazy import lazy
 
 
 class Penalty(ABC):
-    is_smooth = True  # whether the quadratic form is all that there is
-    is_costless = False  # whether its value is always zero, though it may have bounds
-    is_separable = False  # whether it is an `ElasticNetPenalty`, which coordinate methods need
+    is_smooth = True  # The quadratic form is all that there is.
+    is_costless = False  # If true, its value is always zero, though it may have bounds.
+    is_separable = False  # If true, it is an `ElasticNetPenalty`, which coordinate methods need.
 
     @property
     @abstractmethod
     def penalised(self) -> Mask:
-        """Whether each row of coefficients appears in the penalty."""
+        """This marks the rows of coefficients that appear in the penalty."""
 
     @abstractmethod
     def hessian_product(self, coef: Floats) -> Floats:
@@ -73,7 +73,7 @@ class Penalty(ABC):
 
     @lazy
     def hessian_diagonal(self) -> Floats:
-        """The diagonal of `hessian`, as a column."""
+        """This is the diagonal of `hessian`, as a column."""
         return self.hessian().diagonal()[:, None]
 
     @lazy
@@ -82,7 +82,7 @@ class Penalty(ABC):
 
     @lazy
     def is_free(self) -> Mask:
-        """Whether each coefficient can grow without end at no cost, which no dual bound allows."""
+        """This marks the coefficients that can grow for ever at no cost, which no dual allows."""
         return ~self.penalised
 
 

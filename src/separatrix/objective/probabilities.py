@@ -1,18 +1,16 @@
-"""From raw scores to the probabilities of classes."""
-
-from typing import Any
+"""These functions turn raw scores into the probabilities of classes."""
 
 import numpy as np
 from scipy.special import log_expit
 
 from separatrix.objective.softmax import log_softmax, normalised_exp
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Array, Floats, Values
 from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.intrinsics import sigmoid, softplus
 
 
 def probabilities(scores: Floats, one_vs_rest: bool) -> Floats:
-    """A column a class. The likeliest class is always the one with the best score."""
+    """Return a column for each class. The likeliest class is always the one with the best score."""
     if not isinstance(scores, np.ndarray):
         return np.exp(log_probabilities(scores, one_vs_rest))
     n_rows, outputs = scores.shape
@@ -25,30 +23,30 @@ def probabilities(scores: Floats, one_vs_rest: bool) -> Floats:
 
 
 def log_probabilities(scores: Floats, one_vs_rest: bool) -> Floats:
-    """Finite and exact however confident the model."""
+    """Return logarithms that are finite and exact, however confident the model."""
     if scores.shape[1] == 1:
         return log_expit(scores * [-1, 1])
     return log_softmax(log_expit(scores) if one_vs_rest else scores)
 
 
 def clipped_probabilities(scores: Floats, is_possible: Array) -> Floats:
-    """The modified Huber loss's: each score, from -1 to 1, is a class's chance against the rest.
+    """Return the modified Huber loss's probabilities, from scores clipped to [-1, 1].
 
-    Where no class has any, the possible ones share it equally.
+    If every class of a row gets zero, the possible ones share it equally.
     """
     scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
-    chances = (scores.clip(-1, 1) + 1) * is_possible
-    chances[~chances.any(axis=1)] = is_possible
-    chances /= chances.sum(axis=1, keepdims=True)
+    shares = (scores.clip(-1, 1) + 1) * is_possible
+    shares[~shares.any(axis=1)] = is_possible
+    shares /= shares.sum(axis=1, keepdims=True)
     best = scores.argmax(axis=1)
-    tied = np.flatnonzero(chances.argmax(axis=1) != best)
-    chances[tied, best[tied]] = _just_above(chances[tied, best[tied]])
-    return chances
+    tied = np.flatnonzero(shares.argmax(axis=1) != best)
+    shares[tied, best[tied]] = _just_above(shares[tied, best[tied]])
+    return shares
 
 
 @helper
-def _just_above(probability: Any) -> Any:
-    """Breaks a tie that only rounding made."""
+def _just_above(probability: Values) -> Values:
+    """Return a slightly larger probability, to break a tie that only rounding made."""
     return probability * (1 + 2.3e-16)
 
 

@@ -1,4 +1,4 @@
-"""R², from rows or from the sums of squares that partitions add up."""
+"""R² is computed from rows, or from the sums of squares that partitions add up."""
 
 import numpy as np
 
@@ -7,10 +7,8 @@ from separatrix.runtime.arrays import Floats
 
 def r_squared(errors: Floats | float, spread: Floats | float) -> Floats:
     """Return `1 - errors / spread`. A constant target scores 1 if it is met exactly, or else 0."""
-    has_spread = np.greater(spread, 0)
-    return 1 - np.divide(
-        errors, spread, out=np.array(np.greater(errors, 0), float), where=has_spread
-    )
+    is_wrong = np.array(np.greater(errors, 0), float)
+    return 1 - np.divide(errors, spread, out=is_wrong, where=np.greater(spread, 0))
 
 
 def sums_of_squares(y: Floats, predicted: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""The losses of support vector machines, as one family.
+"""The losses of support vector machines share one formula.
 
 A row's excess is how far its score falls short of its label (one-sided, for labels -1 and +1) or
 lies outside a tube around it. The loss is
@@ -10,12 +10,12 @@ together round the hinge's corner.
 """
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from separatrix.objective.loss import Pieces
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Floats, Values
 from separatrix.runtime.compile import record
 
 # A capped row has no curvature, but a model with none at all has no minimum.
@@ -59,46 +59,40 @@ class Slack(NamedTuple):
         narrower = self._replace(epsilon=self.epsilon / unit)
         return (narrower._replace(cap=self.cap / unit), 2) if self.softness else (narrower, 1)
 
-    def side(self, y: Any, score: Any) -> Any:
+    def side(self, y: Values, score: Values | float) -> Values:
         return np.copysign(1.0, y if self.one_sided else y - score)
 
-    def excess(self, y: Any, score: Any) -> Any:
+    def excess(self, y: Values, score: Values | float) -> Values:
         return np.fmax(self.side(y, score) * (y - score) - self.epsilon, 0.0)
 
-    def multiplier(self, excess: Any, softness: float) -> Any:
+    def multiplier(self, excess: Values, softness: float) -> Values:
         softness = max(softness, _LEAST_SOFTNESS)
         return np.fmin(excess / softness, self.cap)
 
-    def value(self, y: Any, score: Any) -> Any:
+    def value(self, y: Values, score: Values) -> Values:
         excess = self.excess(y, score)
         a = self.multiplier(excess, self.softness)
         return a * (excess - self.softness * a / 2)
 
-    def gradient(self, y: Any, score: Any) -> Any:
+    def gradient(self, y: Values, score: Values) -> Values:
         return -self.side(y, score) * self.multiplier(self.excess(y, score), self.softness)
 
-    def curvature(self, y: Any, score: Any) -> Any:
+    def curvature(self, y: Values, score: Values) -> Values:
         excess, softness = self.excess(y, score), max(self.softness, _LEAST_SOFTNESS)
         is_capped = excess > self.cap * softness
         is_curved = (excess > 0) | (not self.one_sided and self.epsilon == 0)
         return ((is_curved ^ is_capped) + is_capped * CAPPED_CURVATURE) / softness
 
     def dual_step(
-        self,
-        y: float,
-        scores: Floats,
-        stiffness: float,
-        anchor: Floats,
-        slopes: Floats,
-        scratch: Floats,
+        self, y: float, scores: Floats, step: float, prox: Floats, slopes: Floats, work: Floats
     ) -> None:
-        alone = scores[0] + stiffness * slopes[0]  # the score without this row's own pull
-        a = self.multiplier(self.excess(y, alone), self.softness + stiffness)
+        alone = scores[0] + step * slopes[0]  # This is the score without the row's own share.
+        a = self.multiplier(self.excess(y, alone), self.softness + step)
         slopes[0] = -self.side(y, alone) * a
-        anchor[0] = self.score_at(y, slopes[0])
+        prox[0] = self.score_at(y, slopes[0])
 
-    def score_at(self, y: Any, slope: Any) -> Any:
-        """A score at which the loss has this slope: of many, the nearest to the label."""
+    def score_at(self, y: Values, slope: Values) -> Values:
+        """Return the score nearest to the label at which the loss has this slope."""
         return y + self.softness * slope + self.epsilon * np.sign(slope)
 
     def conjugate(self, y: Floats, slopes: Floats) -> Floats:
@@ -106,11 +100,11 @@ class Slack(NamedTuple):
         return s * (y + self.softness / 2 * s) + self.epsilon * np.abs(s)
 
     def best_constant(self, y: Floats, weights: Floats) -> Floats:
-        """Near enough for a start."""
+        """Return a constant that is near enough to the best for a start."""
         return np.array([weights @ y / weights.sum() if self.softness else 0.0])
 
     def softened(self, y: Floats, slopes: Floats, extra: float) -> tuple[Self, Floats]:
-        """The loss and labels whose multipliers are also drawn toward those of `slopes`."""
+        """Return the loss and labels whose multipliers are also drawn toward these slopes."""
         return self._replace(softness=self.softness + extra), y - extra * slopes[:, 0]
 
     def pieces(self, y: Floats) -> Pieces:

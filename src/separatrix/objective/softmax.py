@@ -1,35 +1,35 @@
-"""The multinomial loss: log(sum(exp(scores))) - scores[y], for labels 0, 1, 2...
+"""The multinomial loss is `log(sum(exp(scores))) - scores[y]`, for labels 0, 1, 2...
 
 With probabilities p, its Hessian is diag(p) - p p'. So a row's curvature is stored as its
 weighted probabilities h, which stand for diag(h) - h h' / sum(h).
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import entr
 
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.compile import helper, kernel, record
-from separatrix.runtime.deferred import row_by_row
+from separatrix.runtime.deferred import Deferred, each
 from separatrix.runtime.intrinsics import decay
 
 
 @record
 class Softmax(NamedTuple):
-    """Kernels cannot make arrays, so `differentiate` spells out the next three in loops."""
+    """Kernels cannot make arrays, so `differentiate` spells out the array methods in loops."""
 
     outputs: int
     softness: float = 1.0
 
-    def value(self, y: Any, score: Any) -> Any:
+    def value(self, y: Floats, score: Floats) -> Floats:
         return np.where(y == np.arange(self.outputs), -log_softmax(score), 0.0)
 
-    def gradient(self, y: Any, score: Any) -> Any:
+    def gradient(self, y: Floats, score: Floats) -> Floats:
         return self.curvature(y, score) - (y == np.arange(self.outputs))
 
-    def curvature(self, y: Any, score: Any) -> Any:
+    def curvature(self, y: Floats, score: Floats) -> Floats:
         return np.exp(log_softmax(score))
 
     def differentiate(self, y: Floats, weights: Floats, scores: Floats, curvature: Floats) -> float:
@@ -38,7 +38,7 @@ class Softmax(NamedTuple):
             top = largest(scores[i])
             for k in range(classes):
                 scores[i, k] -= top
-        # One flat loop, so that it vectorises however few the classes.
+        # One flat loop vectorises however few the classes.
         flat_scores, flat_curvature = scores.flat, curvature.flat
         for position in range(len(y) * classes):
             flat_curvature[position] = decay(flat_scores[position])
@@ -57,24 +57,18 @@ class Softmax(NamedTuple):
         return total
 
     def dual_step(
-        self,
-        y: float,
-        scores: Floats,
-        stiffness: float,
-        anchor: Floats,
-        slopes: Floats,
-        scratch: Floats,
+        self, y: float, scores: Floats, step: float, prox: Floats, slopes: Floats, work: Floats
     ) -> None:
-        # Newton's method, inverting I + stiffness (diag(p) - p p') by Sherman and Morrison, and
-        # halving any step that does not shrink the residual.
+        # Newton's method inverts I + step (diag(p) - p p') by Sherman and Morrison's formula, and
+        # halves any move that does not shrink the residual.
         classes, label = len(scores), int(y)
-        p, residual, step = scratch[0], scratch[1], scratch[2]
+        p, residual, move = work[0], work[1], work[2]
         best, enough = np.inf, 0.0
         for attempt in range(60):
-            normalised_exp(anchor, p)
+            normalised_exp(prox, p)
             size = 0.0
             for k in range(classes):
-                residual[k] = anchor[k] - scores[k] + stiffness * (p[k] - (k == label) - slopes[k])
+                residual[k] = prox[k] - scores[k] + step * (p[k] - (k == label) - slopes[k])
                 size += residual[k] ** 2
             if attempt == 0:
                 enough = 4e-4 * size + 1e-24
@@ -82,17 +76,17 @@ class Softmax(NamedTuple):
                 break
             if size >= best:
                 for k in range(classes):
-                    step[k] /= 2
-                    anchor[k] += step[k]
+                    move[k] /= 2
+                    prox[k] += move[k]
                 continue
             best, along, mass = size, 0.0, 0.0
             for k in range(classes):
-                share = p[k] / (1 + stiffness * p[k])
+                share = p[k] / (1 + step * p[k])
                 along += share * residual[k]
                 mass += share
             for k in range(classes):
-                step[k] = (residual[k] + stiffness * p[k] * along / mass) / (1 + stiffness * p[k])
-                anchor[k] -= step[k]
+                move[k] = (residual[k] + step * p[k] * along / mass) / (1 + step * p[k])
+                prox[k] -= move[k]
         for k in range(classes):
             slopes[k] = p[k] - (k == label)
 
@@ -108,7 +102,7 @@ class Softmax(NamedTuple):
         return scores[own][:, None] - scores[~own].reshape(len(y), -1)
 
 
-def log_softmax(scores: Any) -> Any:
+def log_softmax(scores: Floats) -> Floats:
     scores = scores - scores.max(axis=1, keepdims=True)
     return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
 
@@ -127,7 +121,7 @@ def largest(values: Floats) -> float:
 
 @helper
 def normalised_exp(scores: Floats, out: Floats) -> None:
-    """One row's probabilities."""
+    """Write one row's probabilities to `out`."""
     top, total = largest(scores), 0.0
     for k in range(len(scores)):
         out[k] = decay(scores[k] - top)
@@ -152,17 +146,18 @@ def apply_curvature(curvature: Floats, changes: Floats) -> None:
             changes[i, k] = curvature[i, k] * (changes[i, k] - mean)
 
 
-def bent(curvature: Any, changes: Any) -> Any:
-    """`apply_curvature`, on whole arrays."""
+def times_curvature(curvature: Floats, changes: Floats) -> Floats:
+    """Return what `apply_curvature` computes, for the arrays of any backend."""
     if curvature.shape[1] > 1:
         mass = curvature.sum(axis=1, keepdims=True) + 1e-300
         changes = changes - (curvature * changes).sum(axis=1, keepdims=True) / mass
     return curvature * changes
 
 
-@row_by_row
 def own_curvature(curvature: Floats) -> Floats:
-    """The diagonal of each row's Hessian."""
+    """Return the diagonal of each row's Hessian."""
+    if isinstance(curvature, Deferred):
+        return each(own_curvature, curvature)
     if curvature.shape[1] == 1:
         return curvature
     if not isinstance(curvature, np.ndarray):
@@ -186,8 +181,9 @@ def _diagonals(curvature: Floats, own: Floats) -> None:
             own[i, k] = row[k] * (rest if k == top else mass - row[k]) / mass
 
 
-@row_by_row
 def total_curvature(curvature: Floats) -> Floats:
-    """The trace of each row's Hessian."""
+    """Return the trace of each row's Hessian."""
+    if isinstance(curvature, Deferred):
+        return each(total_curvature, curvature)
     own = own_curvature(curvature)
     return own[:, 0] if own.shape[1] == 1 else own @ np.ones(own.shape[1])

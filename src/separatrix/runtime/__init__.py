@@ -1,1 +1,1 @@
-"""Compilation, threads and progress."""
+"""This package compiles kernels, runs threads, reaches backends and shows progress."""

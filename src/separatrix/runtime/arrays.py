@@ -1,4 +1,4 @@
-"""Names for the array types in signatures."""
+"""Signatures use these names for the types of arrays."""
 
 from typing import Any, TypeAlias, TypeVar
 
@@ -10,19 +10,19 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
-# X once it has been checked: a dense array or compressed rows, in float32 or float64.
+# Once checked, X is a dense array or compressed rows, in float32 or float64.
 Matrix: TypeAlias = Array | sparse.csr_array | sparse.csr_matrix
-# X as a user gives it. Data frames, Dask collections and device arrays all count as array-like.
+# A user's X may also be a data frame, a Dask collection or a device array, which are array-like.
 MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
 Seed: TypeAlias = int | np.random.RandomState | None
 
 
 def read_only(array: Array) -> Array:
-    """A view that kernels cannot write to. It also spares them a second, read-only signature."""
+    """Return a view that kernels cannot write to, which also spares them a second signature."""
     view = array.view()
     view.setflags(write=False)
     return view
 
 
-# An elementwise formula's operands: numbers in kernels, and arrays of any backend from Python.
+# An elementwise formula takes numbers or vectors in kernels, and any backend's arrays from Python.
 Values = TypeVar("Values", float, Array)

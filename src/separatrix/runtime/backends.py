@@ -1,4 +1,4 @@
-"""Telling where an input's rows live, without importing the library that holds them."""
+"""These tests tell where an input's rows live, without importing the library that holds them."""
 
 import sys
 from contextlib import suppress
@@ -9,16 +9,17 @@ import numpy as np
 from separatrix.runtime.device import DeviceArray, is_on_device
 
 
-def is_dask(X: Any) -> bool:
+def is_dask(X: object) -> bool:
     return type(X).__module__.startswith(("dask.array", "dask.dataframe"))
 
 
-def has_backend(X: Any) -> bool:
+def has_backend(X: object) -> bool:
+    """Return whether X is a Dask collection or a device array."""
     return type(X) is not np.ndarray and (is_dask(X) or is_on_device(X))
 
 
 def current_client() -> Any:
-    """Of the Dask cluster that this process has joined, if any. A worker's task has none."""
+    """Return the client of this process's Dask cluster, or None, as within a worker's task."""
     if (distributed := sys.modules.get("distributed")) is None:
         return None
     with suppress(ValueError):
@@ -29,8 +30,11 @@ def current_client() -> Any:
     return None
 
 
-def is_partitioned_input(X: Any) -> bool:
-    """A tensor in main memory is fitted in place by the compiled passes, which are faster."""
+def is_partitioned_input(X: object) -> bool:
+    """Return whether X is to be fitted a partition at a time, where it lies.
+
+    A tensor in main memory is not, since the compiled passes read it in place and are faster.
+    """
     if type(X) is np.ndarray or not is_on_device(X):
         # A frame shows its columns as attributes, so only its type says what it can do.
         return is_dask(X) or hasattr(type(X), "in_parts")

@@ -1,26 +1,24 @@
-"""Holding BLAS to one thread while ours run: its idle threads spin, and its sums change order."""
+"""BLAS is held to one thread while ours run: its idle threads spin, and its sums change order."""
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import Any
 
-import scipy.linalg  # noqa: F401  # loads SciPy's BLAS, so that `_libraries` finds it
+import scipy.linalg  # noqa: F401  # This loads SciPy's BLAS, so that `_libraries` finds it.
 from threadpoolctl import ThreadpoolController
+
+from separatrix._compat.threadpoolctl import openblas_controls
 
 
 @cache
-def _libraries() -> tuple[list[tuple[Any, Any]], Any]:
-    """The getter and setter of each BLAS with one pool for the process, and the other BLASes."""
+def _libraries() -> tuple[list[tuple[Callable, Callable]], ThreadpoolController | None]:
+    """Return the getter and setter of each BLAS with a process-wide pool, and the other BLASes."""
     found = ThreadpoolController().select(user_api="blas")
     # threadpoolctl lets only one thread at a time change such a pool, and ignores the rest.
     pooled = found.select(internal_api="openblas").select(threading_layer="pthreads")
-    controls = [
-        (blas._get_symbol("openblas_get_num_threads"), blas._get_symbol("openblas_set_num_threads"))
-        for blas in pooled.lib_controllers
-    ]
+    controls = [openblas_controls(blas) for blas in pooled.lib_controllers]
     others = [blas.filepath for blas in found.lib_controllers if blas not in pooled.lib_controllers]
     return controls, found.select(filepath=others) if others else None
 
@@ -31,9 +29,9 @@ class _Pools:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._held: list[tuple[Any, int]] = []
+        self._held: list[tuple[Callable[[int], None], int]] = []
 
-    def hold(self) -> None:
+    def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
                 self._held = [(setter, getter()) for getter, setter in _libraries()[0]]
@@ -41,7 +39,7 @@ class _Pools:
                     setter(1)
             self._holders += 1
 
-    def release(self) -> None:
+    def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
@@ -55,20 +53,13 @@ class _Pools:
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """Each thread that calls BLAS enters this, since some BLASes keep a limit for each."""
-    pools, others = _pools, _libraries()[1]
-    pools.hold()
-    try:
-        if others is None:
-            yield
-        else:
-            with others.limit(limits=1):
-                yield
-    finally:
-        pools.release()
+    """Limit BLAS to one thread. Each thread enters this, as some BLASes keep a limit for each."""
+    others = _libraries()[1]
+    with _pools, nullcontext() if others is None else others.limit(limits=1):
+        yield
 
 
-def _start_afresh() -> None:
+def _reset_after_fork() -> None:
     """A forked child has none of the fits that its parent's other threads were running."""
     global _pools
     _pools.restore()
@@ -77,4 +68,4 @@ def _start_afresh() -> None:
 
 _pools = _Pools()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+    os.register_at_fork(after_in_child=_reset_after_fork)

@@ -1,4 +1,4 @@
-"""The ways to mark code for Numba.
+"""These decorators mark code for Numba.
 
 `kernel` is called from Python and cached on disk. `helper` is called from kernels. `record`
 exposes a NamedTuple's methods to kernels, which is how one kernel serves every loss and every
@@ -13,45 +13,56 @@ Numba calls Python and does not check for failure, so a pending Ctrl-C would cra
 
 import inspect
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from numba import njit, types
-from numba.core.typing.templates import infer_getattr, make_overload_method_template
 from numba.extending import overload, register_jitable
 
-from separatrix.runtime.cache import KernelCache
+from separatrix._compat.numba import NO_REFERENCE_COUNTS, CodeCache, define_call, define_method
+from separatrix.runtime.cache import load_code, save_code
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
-Record = TypeVar("Record")
 Result = TypeVar("Result")
 Parameters = ParamSpec("Parameters")
 
-# These two flags let sums vectorise. The other fast-math flags would assume NaN away.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
+# These two fast-math flags let sums vectorise. The others would assume NaN away.
+_OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS |= NO_REFERENCE_COUNTS
 _exposed: set[str] = set()
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL."""
     dispatcher = njit(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = KernelCache(f"{function.__module__}.{function.__name__}")
-    return cast(Function, dispatcher)
+    name = f"{function.__module__}.{function.__name__}"
+    CodeCache(partial(load_code, name), partial(save_code, name)).attach(dispatcher)
+    return dispatcher
 
 
 def helper(function: Function) -> Function:
     """Let kernels call this function. From Python it stays an ordinary one."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return register_jitable(**_OPTIONS)(function)
 
 
 def strict_helper(function: Function) -> Function:
-    """A helper whose arithmetic is rounded exactly as written, on every processor."""
-    return cast(Function, register_jitable(**_OPTIONS | {"fastmath": False})(function))
+    """Make a helper whose arithmetic is rounded exactly as written, on every processor."""
+    return register_jitable(**_OPTIONS | {"fastmath": False})(function)
+
+
+def instruction(infer: Callable[..., object]) -> Callable[[Function], Callable[..., Any]]:
+    """Let kernels call a function that emits LLVM code, leaving out its first argument, a builder.
+
+    `infer` turns the Numba types of the arguments into a signature, to which they are cast. An
+    array arrives as the pointer to its data.
+    """
+
+    def define(emit: Function) -> Function:
+        define_call(emit, infer, emit, types.VarArg(types.Any))
+        return emit
+
+    return define
 
 
 def record(cls: Class) -> Class:
@@ -61,40 +72,29 @@ def record(cls: Class) -> Class:
     """
     for name, member in vars(cls).items():
         if inspect.isfunction(member) and not name.startswith("_") and name not in _exposed:
-            _expose(name, inspect.signature(member))
+            define_method(name, _overload_by_record(name, member), partial(_has_method, name))
+            _exposed.add(name)
     cls._is_record = True  # type: ignore[attr-defined]
     return cls
 
 
+def _has_method(name: str, cls: type) -> bool:
+    return "_is_record" in vars(cls) and inspect.isfunction(vars(cls).get(name))
+
+
 def overridable(
-    function: Callable[Concatenate[Record, Parameters], Result],
+    function: Callable[Concatenate[Any, Parameters], Result],
 ) -> Callable[Concatenate[object, Parameters], Result]:
     """Let kernels call this function of a record, or the record's own method of the same name."""
-    _overload_by_record(function, function.__name__, inspect.signature(function), function)
-    return cast(Callable[Concatenate[object, Parameters], Result], function)
+    _overload_by_record(function.__name__, function, default=function)
+    return function
 
 
-def _overload_by_record(
-    target: object, name: str, signature: inspect.Signature, default: object = None
-) -> Callable[..., object]:
+def _overload_by_record(name: str, like: Callable[..., object], default: object = None) -> object:
     def find_method(owner: types.BaseNamedTuple, *_: types.Type) -> object:
         return getattr(owner.instance_class, name, default)
 
-    find_method.__signature__ = signature  # type: ignore[attr-defined]
+    find_method.__signature__ = inspect.signature(like)  # type: ignore[attr-defined]
     # Inlining is forced, because a loop that keeps a call in it does not vectorise.
     options = {**_OPTIONS, "forceinline": True}
-    return overload(target or find_method, jit_options=options, strict=False)(find_method)
-
-
-def _expose(name: str, signature: inspect.Signature) -> None:
-    find_method = _overload_by_record(None, name, signature)
-    template = make_overload_method_template(types.BaseNamedTuple, name, find_method, "never")
-    _exposed.add(name)
-
-    # `overload_method` alone would hide any NamedTuple's field of this name, in users' code too.
-    @infer_getattr
-    class OnlyForRecords(template):  # type: ignore[misc, valid-type]
-        def _resolve(self, owner: types.BaseNamedTuple, attribute: str) -> object:
-            members = vars(owner.instance_class)
-            is_method = "_is_record" in members and inspect.isfunction(members.get(name))
-            return super()._resolve(owner, attribute) if is_method else None
+    return overload(default or find_method, jit_options=options, strict=False)(find_method)

@@ -1,4 +1,4 @@
-"""An attribute that is computed on first use."""
+"""A lazy attribute is computed on first use."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -7,7 +7,7 @@ Value = TypeVar("Value")
 
 
 class lazy(Generic[Value]):
-    """`functools.cached_property` without the lock that it takes before Python 3.12.
+    """This is `functools.cached_property` without the lock that it takes before Python 3.12.
 
     That lock is shared by all instances: it queues concurrent fits, and a fork can inherit it held.
     """
@@ -15,7 +15,7 @@ class lazy(Generic[Value]):
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         self._compute = compute
 
-    def __get__(self, instance: Any, owner: Any = None) -> Value:
+    def __get__(self, instance: object, owner: type | None = None) -> Value:
         if instance is None:
             return self  # type: ignore[return-value]
         value = vars(instance)[self._compute.__name__] = self._compute(instance)

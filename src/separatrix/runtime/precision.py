@@ -1,4 +1,4 @@
-"""The size of float64's rounding error, and sums that carry that error beside them."""
+"""This module bounds float64's rounding error, and carries it beside compensated sums."""
 
 import math
 
@@ -18,7 +18,7 @@ def roundoff(count: float) -> float:
 
 @strict_helper
 def add_product(high: float, low: float, a: float, b: float) -> tuple[float, float]:
-    """(high + low) + a * b, with the rounding errors of the product and the sum added to `low`."""
+    """Return (high + low) + a * b as two parts, with both rounding errors added to `low`."""
     product = rounded(a * b)
     both = rounded(high + product)
     taken = both - high

@@ -1,14 +1,14 @@
-"""Scratch folders that are removed even if the process is told to end."""
+"""Scratch folders are removed even if the process is told to end."""
 
 import signal
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from tempfile import TemporaryDirectory
+from typing import NoReturn
 
-_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @contextmanager
@@ -17,10 +17,11 @@ def unwinding_on_termination() -> Iterator[None]:
 
     A program that has its own handlers keeps them. Only the main thread can set one.
     """
-    is_main, caught = threading.current_thread() is threading.main_thread(), list[int]()
-    taken = [each for each in _ENDINGS if is_main and signal.getsignal(each) is signal.SIG_DFL]
+    is_main = threading.current_thread() is threading.main_thread()
+    caught: list[int] = []
+    taken = [each for each in _SIGNALS if is_main and signal.getsignal(each) is signal.SIG_DFL]
 
-    def unwind(number: int, _: Any) -> NoReturn:
+    def unwind(number: int, _: object) -> NoReturn:
         caught.append(number)
         raise SystemExit(128 + number)
 
@@ -38,8 +39,5 @@ def unwinding_on_termination() -> Iterator[None]:
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """Yield an empty folder: within `parent`, or else the system's temporary one."""
-    with (
-        unwinding_on_termination(),
-        tempfile.TemporaryDirectory(prefix=".separatrix-", dir=parent) as name,
-    ):
+    with unwinding_on_termination(), TemporaryDirectory(prefix=".separatrix-", dir=parent) as name:
         yield Path(name)

@@ -1,37 +1,39 @@
-"""Threads that survive `fork` and concurrent callers, and never change an answer.
+"""Our threads survive `fork` and concurrent callers, and never change an answer.
 
 Work is cut into blocks by its size alone, never by the number of threads, and the blocks' results
 come back in order. The calling thread works too, so a busy pool costs speed but cannot deadlock,
 and Ctrl-C is seen between blocks.
 """
 
+import atexit
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
+from queue import SimpleQueue
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 import joblib
 
 from separatrix.runtime.blas import single_threaded_blas
-from separatrix.runtime.futures import Future
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_SHORTEST_BLOCK_SECONDS = 1.5e-4  # waking a thread takes a third of this
+_SHORTEST_BLOCK_SECONDS = 1.5e-4  # Waking a thread takes a third of this.
 _LONGEST_BLOCK_SECONDS = 0.05
 _USUAL_BLOCKS = 16
 
 _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 _has_failed: ContextVar[Sequence[bool]] = ContextVar("has_failed", default=())
-_machine_cores = cache(joblib.cpu_count)  # reads the container's quota, which is slow
+_machine_cores = cache(joblib.cpu_count)  # Reading the container's quota is slow.
 
 
 def thread_count() -> int:
-    """The least of `n_jobs`, the affinity mask, the container's quota and OMP_NUM_THREADS."""
+    """Return the least of `n_jobs`, the affinity mask, the CPU quota and OMP_NUM_THREADS."""
     count = _machine_cores()
     if hasattr(os, "sched_getaffinity"):
         count = min(count, len(os.sched_getaffinity(0)))
@@ -59,11 +61,11 @@ def slices(length: int, most: int) -> list[slice]:
 
 
 class _Abandoned(BaseException):
-    """Unwinds a thread's work after another's has failed."""
+    """This unwinds a thread's work after another's has failed."""
 
 
 def checkpoint() -> None:
-    """Only the main thread sees Ctrl-C. Long work calls this, to stop soon after it."""
+    """Stop if another thread has failed. Long work calls this, as only one thread sees Ctrl-C."""
     if _has_failed.get():
         raise _Abandoned
 
@@ -71,53 +73,45 @@ def checkpoint() -> None:
 def in_parallel(
     function: Callable[[Item], Result], items: Sequence[Item], most_threads: float = math.inf
 ) -> list[Result]:
-    """`[function(item) for item in items]`, on the threads that we may use."""
+    """Return `[function(item) for item in items]`, computed on the threads that we may use."""
     helpers = int(min(len(items), thread_count(), most_threads)) - 1 if len(items) > 1 else 0
-    results: list[Any] = [None] * len(items)
-    waiting = iter(range(len(items)))
 
-    def work() -> None:
-        for index in waiting:
-            checkpoint()
-            results[index] = function(items[index])
+    def call(item: Item) -> Result:
+        checkpoint()
+        return function(item)
 
     if helpers < 1:
-        work()
-        return results
+        return [call(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
     has_failed: list[bool] = []
 
-    def work_until_failure() -> None:
+    def work() -> None:
         _has_failed.set(has_failed)
         try:
             with own_threads(1), suppress(_Abandoned):
-                work()
+                for index in waiting:
+                    results[index] = call(items[index])
         except BaseException:
             has_failed.append(True)
             raise
 
     def work_beside_others() -> None:
-        copy_context().run(work_until_failure)  # Ctrl-C could come before a reset
+        copy_context().run(work)  # Ctrl-C could come before a reset.
 
     try:
-        futures = [Future(work_beside_others, helpers + 1) for _ in range(helpers)]
+        futures = [_Future(work_beside_others, helpers + 1) for _ in range(helpers)]
         work_beside_others()
         for future in futures:
             future.result()
     finally:
-        has_failed.append(True)  # Ctrl-C may come while this thread only waits
+        has_failed.append(True)  # Ctrl-C may come while this thread only waits.
     return results
 
 
 def meanwhile(function: Callable[[], Result]) -> Callable[[], Result]:
-    """Start it on a spare thread, if there is one. What is returned waits for its result."""
-    if thread_count() < 2:
-        return function
-
-    def alone() -> Result:
-        with own_threads(1):
-            return function()
-
-    return Future(alone, 2).result
+    """Start a function on a spare thread, if any, and return a call that waits for its result."""
+    return function if thread_count() < 2 else _Future(own_threads(1)(function), 2).result
 
 
 @contextmanager
@@ -129,3 +123,61 @@ def own_threads(n_jobs: int | None, holds_blas: bool = True) -> Iterator[None]:
             yield
     finally:
         _n_jobs.reset(token)
+
+
+class _Future:
+    """A spare thread makes this call, unless its owner comes for the result first.
+
+    The standard library's executor takes locks in Python code. An interrupt can leave one held,
+    and the next fit then waits for ever. The queue and the locks here are taken in a single step.
+    """
+
+    def __init__(self, function: Callable[[], Any], spare_threads: int) -> None:
+        self._pending, self._lock = [function], Lock()
+        self._result: Any = None
+        self._error: BaseException | None = None
+        _pool(os.getpid()).submit(self, spare_threads)
+
+    def run(self) -> None:
+        with self._lock:
+            try:
+                if self._pending:
+                    self._result = self._pending.pop()()
+            except BaseException as error:
+                self._error = error
+
+    def result(self) -> Any:
+        self.run()
+        if self._error is not None:
+            raise self._error
+        return self._result
+
+
+class _ThreadPool:
+    def __init__(self) -> None:
+        self._futures: SimpleQueue[_Future | None] = SimpleQueue()
+        self._threads: list[Thread] = []
+        atexit.register(self._shut_down)
+
+    def submit(self, future: _Future, threads: int) -> None:
+        while len(self._threads) < threads:
+            thread = Thread(target=self._serve, name="separatrix", daemon=True)
+            thread.start()
+            self._threads.append(thread)
+        self._futures.put(future)
+
+    def _serve(self) -> None:
+        while future := self._futures.get():
+            future.run()
+            del future  # It may hold a large result.
+        self._futures.put(None)
+
+    def _shut_down(self) -> None:
+        """Join the threads, because BLAS frees its buffers at exit."""
+        self._futures.put(None)
+        for thread in self._threads:
+            thread.join()
+
+
+# Each process has its own, since a forked child has none of its parent's threads.
+_pool = cache(lambda process: _ThreadPool())

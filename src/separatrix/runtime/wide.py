@@ -1,164 +1,164 @@
-"""Vectors that fill several registers, with ordinary arithmetic, for kernels.
+"""Kernels compute on these SIMD vectors with `+ - * /`, `abs` and `max`, as they do on numbers.
 
-`+ - * /`, `abs` and `max` work on them as on numbers, so one formula serves both. Nothing is
-checked: callers pad their rows to a multiple of `width`.
+The automatic vectoriser guards each loop with overlap checks and remainder loops, which cost
+short rows more than their arithmetic, and take long to compile. These operations check nothing,
+so callers pad their rows. `load` and `splat` make vectors of one register, which hold LANES
+float64 values. `read` and `filled` make wide ones of several registers, which hold `width` values.
 """
 
 import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_cast, models, register_model
+from numpy.typing import DTypeLike
 
+from separatrix._compat.numba import BaseContext, define_call
+from separatrix.runtime.compile import instruction
 from separatrix.runtime.simd import LANES
 
-# Six of these, and the operands, fill the 32 registers of AVX-512 or the 16 of AVX2.
+# Six wide vectors, and the operands, fill the 32 registers of AVX-512 or the 16 of AVX2.
 WIDTH = 32 if LANES == 8 else 8
-_INT32 = ir.IntType(32)
+INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 
-def width(dtype: Any) -> int:
+def width(dtype: DTypeLike) -> int:
+    """Return the number of values of this type in a wide vector."""
     return WIDTH * 8 // np.dtype(dtype).itemsize
 
 
-def whole_vectors(length: int, dtype: Any = np.float64) -> int:
+def whole_vectors(length: int, dtype: DTypeLike = np.float64) -> int:
+    """Round a length up to whole wide vectors."""
     return -(-length // width(dtype)) * width(dtype)
 
 
-class Wide(types.Type):
-    def __init__(self, dtype: Any) -> None:
+class Vector(types.Type):
+    """This is the Numba type of a vector, which is wide unless its lanes are given."""
+
+    def __init__(self, dtype: types.Float, lanes: int = 0) -> None:
         self.dtype = dtype
-        super().__init__(name=f"separatrix_wide_{dtype}")
+        element = ir.DoubleType() if dtype == types.float64 else ir.FloatType()
+        self.llvm = ir.VectorType(element, lanes or width(dtype.name))
+        super().__init__(name=f"separatrix_{self.llvm.count}_{dtype}")
 
 
-@register_model(Wide)
-class _WideModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, width(kind.dtype.name)))
+_REGISTER = Vector(types.float64, LANES)
+register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
 
 
-def call_llvm(builder: Any, name: str, *arguments: Any) -> Any:
-    """An elementwise LLVM intrinsic, on numbers or vectors."""
+@lower_cast(types.Number, Vector)
+def _broadcast(
+    context: BaseContext, builder: IRBuilder, given: types.Number, wanted: Vector, value: Value
+) -> Value:
+    number = context.cast(builder, value, given, wanted.dtype)
+    first = builder.insert_element(wanted.llvm(None), number, INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(INT32, wanted.llvm.count)(None))
+
+
+def call_llvm(builder: IRBuilder, name: str, *arguments: Value) -> Value:
+    """Call an elementwise LLVM intrinsic, on numbers or vectors."""
     kind = arguments[0].type
-    suffix = (
-        f"v{kind.count}{kind.element.intrinsic_name}"
-        if isinstance(kind, ir.VectorType)
-        else kind.intrinsic_name
-    )
+    is_vector = isinstance(kind, ir.VectorType)
+    suffix = f"v{kind.count}{kind.element.intrinsic_name}" if is_vector else kind.intrinsic_name
     shape = ir.FunctionType(kind, [kind] * len(arguments))
-    function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.{suffix}")
+    function = builder.module.declare_intrinsic(f"llvm.{name}.{suffix}", fnty=shape)
     return builder.call(function, arguments)
 
 
-def _widen(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
-    if given == wanted:
-        return value
-    vector = context.get_value_type(wanted)
-    number = context.cast(builder, value, given, wanted.dtype)
-    first = builder.insert_element(vector(None), number, _INT32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
+def _elementwise(*kinds: types.Type) -> object:
+    """Return the signature that casts every argument to the vector among them, if there is one."""
+    vector = next((kind for kind in kinds if isinstance(kind, Vector)), None)
+    return None if vector is None else vector(*[vector] * len(kinds))
 
 
-def _define(function: Any, emit: Any, *patterns: tuple[Any, ...]) -> None:
-    @infer_global(function)
-    class Typing(AbstractTemplate):
-        def generic(self, arguments: Any, _: Any) -> Any:
-            kind = next((each for each in arguments if isinstance(each, Wide)), None)
-            return None if kind is None else kind(*map(types.unliteral, arguments))
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pairs = zip(arguments, signature.args, strict=True)
-        return emit(builder, *(_widen(context, builder, *p, signature.return_type) for p in pairs))
-
-    for pattern in patterns:
-        lower_builtin(function, *pattern)(generate)
+def _maximum(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-_PAIRS = (Wide, Wide), (Wide, types.Number), (types.Number, Wide)
-_FUSED = ("contract",)
-_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSED), *_PAIRS)
-_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FUSED), *_PAIRS)
-_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSED), *_PAIRS)
-_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b), *_PAIRS)
-_define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), *_PAIRS)
-_define(abs, lambda builder, a: call_llvm(builder, "fabs", a), (Wide,))
+# A product may be fused with a sum, but no sum may be reordered.
+_ARITHMETIC: dict[object, Callable[..., Value]] = {
+    operator.add: partial(IRBuilder.fadd, flags=("contract",)),
+    operator.sub: partial(IRBuilder.fsub, flags=("contract",)),
+    operator.mul: partial(IRBuilder.fmul, flags=("contract",)),
+    operator.truediv: IRBuilder.fdiv,
+    max: _maximum,
+}
+for _function, _emit in _ARITHMETIC.items():
+    define_call(_function, _elementwise, _emit, Vector, Vector)
+define_call(abs, _elementwise, lambda builder, a: call_llvm(builder, "fabs", a), Vector)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, position: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    vector = context.get_value_type(Wide(array_type.dtype))
+def _address(builder: IRBuilder, data: Value, position: Value, lanes: int) -> Value:
+    vector = ir.VectorType(data.type.pointee, lanes)
     return builder.bitcast(builder.gep(data, [position]), vector.as_pointer())
 
 
-@intrinsic
-def read(_: Any, array: Any, position: Any) -> Any:
-    """The vector at a flat position of a contiguous array."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=4)
-
-    return Wide(array.dtype)(array, types.intp), generate
+@instruction(lambda array, position: _REGISTER(array, types.intp))
+def load(builder: IRBuilder, data: Value, position: Value) -> Value:
+    """Return the register of float64 values at a flat position of a contiguous array."""
+    return builder.load(_address(builder, data, position, LANES), align=8)
 
 
-@intrinsic
-def write(_: Any, array: Any, position: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
-
-    return types.void(array, types.intp, Wide(array.dtype)), generate
-
-
-@intrinsic
-def filled(_: Any, like: Any, value: Any) -> Any:
-    """The value in every lane, in the precision of an array or vector."""
-    kind = Wide(like.dtype)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _widen(context, builder, arguments[1], signature.args[1], kind)
-
-    return kind(like, types.float64), generate
+@instruction(lambda array, position: Vector(array.dtype)(array, types.intp))
+def read(builder: IRBuilder, data: Value, position: Value) -> Value:
+    """Return the wide vector at a flat position of a contiguous array."""
+    lanes = width(np.float64 if data.type.pointee == ir.DoubleType() else np.float32)
+    return builder.load(_address(builder, data, position, lanes), align=4)
 
 
-@intrinsic
-def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
-
-    return a(a, a, a, a), generate
+@instruction(lambda array, position, vector: types.void(array, types.intp, vector))
+def write(builder: IRBuilder, data: Value, position: Value, vector: Value) -> None:
+    """Store a vector of either size at a flat position of a contiguous array."""
+    builder.store(vector, _address(builder, data, position, vector.type.count), align=4)
 
 
-@intrinsic
-def lanes_at_most(_: Any, a: Any, b: Any) -> Any:
-    """A bit for each lane in which a <= b."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        mask = builder.fcmp_ordered("<=", *arguments)
-        return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), ir.IntType(64))
-
-    return types.int64(a, a), generate
+@instruction(lambda value: _REGISTER(_REGISTER))
+def splat(builder: IRBuilder, value: Value) -> Value:
+    """Return a register with the value in every lane."""
+    return value
 
 
-@intrinsic
-def first_lane(_: Any, lanes: Any) -> Any:
-    """The lowest bit that is set, or 64 if none is."""
-    return types.int64(types.int64), lambda _, builder, __, x: builder.cttz(*x, ir.IntType(1)(0))
+@instruction(lambda like, value: Vector(like.dtype)(like, Vector(like.dtype)))
+def filled(builder: IRBuilder, like: Value, value: Value) -> Value:
+    """Return a wide vector with the value in every lane, in the precision of `like`."""
+    return value
 
 
-def _reduction(merge: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = arguments[0]
+@instruction(_elementwise)
+def if_greater(builder: IRBuilder, a: Value, b: Value, then: Value, otherwise: Value) -> Value:
+    return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+
+@instruction(lambda a, b: types.int64(a, a))
+def lanes_at_most(builder: IRBuilder, a: Value, b: Value) -> Value:
+    """Return an integer with a bit set for each lane in which a <= b."""
+    mask = builder.fcmp_ordered("<=", a, b)
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), INT64)
+
+
+@instruction(lambda lanes: types.int64(types.int64))
+def first_lane(builder: IRBuilder, lanes: Value) -> Value:
+    """Return the position of the lowest bit that is set, or 64 if none is."""
+    return builder.cttz(lanes, ir.IntType(1)(0))
+
+
+def _reduction(merge: Callable[[IRBuilder, Value, Value], Value]) -> Callable[..., Any]:
+    """Return an instruction that merges a vector's halves until one number is left."""
+
+    @instruction(lambda vector: vector.dtype(vector))
+    def reduce(builder: IRBuilder, vector: Value) -> Value:
         while (half := vector.type.count // 2) > 0:
-            lanes = (ir.VectorType(_INT32, half)(list(range(at, at + half))) for at in (0, half))
+            lanes = (ir.VectorType(INT32, half)(list(range(at, at + half))) for at in (0, half))
             vector = merge(builder, *(builder.shuffle_vector(vector, vector, m) for m in lanes))
-        return builder.extract_element(vector, _INT32(0))
+        return builder.extract_element(vector, INT32(0))
 
-    return intrinsic(lambda _, vector: (vector.dtype(vector), generate))
+    return reduce
 
 
-sum_of = _reduction(lambda builder, a, b: builder.fadd(a, b))
-max_of = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+sum_of = _reduction(IRBuilder.fadd)
+max_of = _reduction(_maximum)

@@ -185,6 +185,23 @@ def test_a_device_takes_words_for_labels():
     assert (model.fit(on_device(X), words).predict(on_device(X)) == model.predict(X)).all()
 
 
+@pytest.mark.parametrize("dtype", [np.uint16, np.uint64])
+def test_unsigned_labels_need_no_unsigned_gather_on_the_device(dtype, monkeypatch):
+    """PyTorch has no such gather."""
+    X, y, _ = rows_for(model := sx.LogisticRegression())
+    y, rows = np.array([3, np.iinfo(dtype).max], dtype)[y], on_device(X)
+    xp = rows.__array_namespace__()
+    take = xp.take
+
+    def signed_take(source, indices, **options):
+        assert not xp.isdtype(source.dtype, "unsigned integer")
+        return take(source, indices, **options)
+
+    monkeypatch.setattr(xp, "take", signed_take)
+    predicted = here(model.fit(rows, on_device(y)).predict(rows))
+    np.testing.assert_array_equal(predicted, model.predict(X), strict=True)
+
+
 def passes_of(model, X, y):
     reads = []
 
