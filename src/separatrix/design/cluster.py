@@ -230,7 +230,7 @@ class Partitions:
         return self._graph | own, list(own)
 
     def keep_if_small(self, size: float) -> None:
-        """Hold the parts on the workers, for as long as this lives, if their bytes are few."""
+        """Hold the partitions on the workers, for as long as this lives, if they are small."""
         client = current_client()
         if client is not None and not self._is_kept:
             workers = client.scheduler_info(n_workers=-1)["workers"].values()
