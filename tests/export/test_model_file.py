@@ -23,8 +23,8 @@ from sklearn.preprocessing import StandardScaler
 import separatrix as sx
 from separatrix import load, save
 from separatrix.export.persistence import model_file
+from separatrix.export.persistence.codec import record_named
 from separatrix.export.persistence.model_file import ModelFileError
-from separatrix.export.persistence.records import record_named
 from separatrix.tabular.encoding import TERM_RECORDS
 from separatrix.terms.base import Term
 
@@ -89,7 +89,7 @@ def test_records_have_the_documented_fields_which_fill_their_classes():
     }
     assert documented.keys() >= TERM_RECORDS.keys()
     for name, fields in documented.items():
-        _, kind, attributes = record_named(name)
+        kind, attributes = record_named(name)
         assert list(attributes) == fields
         assert set(attributes.values()) == inspect.signature(kind).parameters.keys()
 

@@ -152,3 +152,39 @@ def test_a_folder_may_have_parts_with_no_rows(tmp_path):
     for k, text in enumerate(["", "shop,x,y\n", CSV]):
         (tmp_path / f"part{k}.csv").write_text(text)
     pd.testing.assert_frame_equal(read_table(tmp_path), FRAME)
+
+
+@pytest.mark.parametrize(("one", "other"), [("mW", "MW"), ("Mb", "MB"), ("MBps", "Mbps")])
+def test_letter_case_can_tell_two_units_apart(one, other):
+    with pytest.raises(TableError, match="mixes units"):
+        kind([f"{k}.5 {one if k % 3 else other}" for k in range(30)])
+    model = TableModel("ols").fit({"x": [f"{k}.5 {one}" for k in range(30)]}, FRAME["x"] ** 2)
+    with pytest.raises(TableError, match="Convert it"):
+        model.predict({"x": [f"3.5 {other}"]})
+
+
+@pytest.mark.parametrize(("one", "other"), [("kg", "Kg"), ("ml", "ML"), ("GB", "gb")])
+def test_letter_case_is_otherwise_no_other_unit(one, other):
+    assert kind([f"{k}.5 {one if k % 3 else other}" for k in range(30)]) == "number"
+
+
+@pytest.mark.parametrize("orient", ["columns", "index"])
+def test_one_json_object_may_be_a_whole_table(orient):
+    assert read(FRAME.to_json(orient=orient)).equals(read(CSV))
+
+
+def test_one_json_object_may_be_one_row():
+    row = '{"id": 1, "home": {"city": "York"}}'
+    assert read(row).to_dict("list") == {"id": [1], "home.city": ["York"]}
+    assert len(read('[{"home": {"x": 1, "y": 2}}]')) == 1
+
+
+def test_a_second_header_is_skipped():
+    frame = read(CSV.replace("\n", "\nname,How many did you buy last week?,share\n", 1))
+    assert frame.equals(read(CSV))
+    assert "second header" in frame.attrs["notes"][0]
+
+
+@pytest.mark.parametrize("row", ["new,absent,absent", "new,NA,?", "s3,few,half", "new,<1,<0.5"])
+def test_a_first_row_with_words_among_its_numbers_is_kept(row):
+    assert len(read(CSV.replace("\n", f"\n{row}\n", 1))) == 31

@@ -294,7 +294,7 @@ def test_it_works_with_scikit_learn_s_tools():
     )
 
 
-def draw_guesses(random, rows, count):
+def draw_predictions(random, rows, count):
     weights = random.random(rows) + 0.5
     if not count:
         truth = random.normal(size=rows)
@@ -323,17 +323,17 @@ def draw_guesses(random, rows, count):
 )
 def test_metrics_are_right_and_their_intervals_cover(name, count, oracle, options):
     random, metric = np.random.default_rng(0), METRICS[name]
-    many = draw_guesses(random, 100_000, count)
+    many = draw_predictions(random, 100_000, count)
     given = (
         many.predicted
-        if not metric.needs_chances
+        if not metric.needs_probabilities
         else many.chances[:, 1 if count == 2 else slice(None)]
     )
     truth = oracle(many.truth, given, sample_weight=many.weights, **options)
     assert metric.shown(metric.estimate(many).value) == pytest.approx(truth)
     units, covered = np.arange(600) % 300, 0
     for _ in range(400):
-        few = draw_guesses(random, 300, count)
+        few = draw_predictions(random, 300, count)
         twice = Predictions(
             *(each[units] if isinstance(each, np.ndarray) else each for each in few)
         )

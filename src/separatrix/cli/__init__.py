@@ -1,1 +1,1 @@
-"""The `separatrix` command: one small file a subcommand."""
+"""The `separatrix` command has one small file for each subcommand."""

@@ -1,4 +1,4 @@
-"""Failing with one message, and saying things on stderr."""
+"""A command fails with one message, which goes to stderr as its notes do."""
 
 import os
 import sys
@@ -20,7 +20,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(141) from None
     except (ValueError, TypeError, OSError, ModuleNotFoundError, MemoryError) as error:
@@ -34,8 +34,7 @@ def plain_errors() -> Iterator[None]:
 def check_not_an_input(out: Path, *inputs: str | Path | None) -> None:
     from separatrix.io.readers.several import files_of
 
-    for each in (
-        file for named in filter(None, inputs) for file in files_of(named) or [Path(named)]
-    ):
-        if out.exists() and os.path.exists(each) and out.samefile(each):
-            raise ValueError(f"--out names {each}, which this command reads.")
+    for named in filter(None, inputs):
+        for each in files_of(named) or [Path(named)]:
+            if out.exists() and os.path.exists(each) and out.samefile(each):
+                raise ValueError(f"--out names {each}, which this command reads.")

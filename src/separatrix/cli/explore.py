@@ -1,4 +1,4 @@
-"""separatrix explore"""
+"""`separatrix explore` serves the explorer."""
 
 import threading
 from typing import Annotated
@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from separatrix.cli import options
-from separatrix.cli.errors import plain_errors, say
+from separatrix.cli.errors import say
 
 
 def explore(
+    reading: options.Reading,
     file: Annotated[str | None, typer.Argument(help="A table to show beside the demos.")] = None,
     target: Annotated[
         str | None, typer.Option(help="The column of classes.", show_default="the last")
@@ -18,32 +19,23 @@ def explore(
     y: Annotated[str | None, typer.Option(help="The column to lay upward.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, show_default="any free one")] = 0,
     browser: Annotated[bool, typer.Option(help="Whether to open the page.")] = True,
-    sheet: options.Sheet = None,
-    table: options.Table = None,
-    header: options.Header = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
 ) -> None:
     """Move a boundary by hand, and watch models refit, on a page served from this machine."""
-    with plain_errors():
-        import webbrowser
+    import webbrowser
 
-        from separatrix.io.readers.input_file import Hints
-        from separatrix.io.readers.sources import read_whole
-        from separatrix.io.table import Style
-        from separatrix.views.explorer.scenes import demos, scene_of
-        from separatrix.views.explorer.server import serve
+    from separatrix.io.readers.sources import read_whole
+    from separatrix.views.explorer.scenes import demos, scene_of
+    from separatrix.views.explorer.server import serve
 
-        scenes = demos()
-        if file is not None:
-            hints = Hints(tuple(filter(None, (target, x, y))), header, sheet, table, encoding)
-            rows = read_whole(file, hints, Style.given(decimal, None))
-            scenes.insert(0, scene_of(rows, target or rows.columns[-1].name, [x, y]))
+    scenes = demos()
+    if file is not None:
+        rows = read_whole(file, *reading.for_reader(target, x, y))
+        scenes.insert(0, scene_of(rows, target or rows.columns[-1].name, [x, y]))
 
-        def announce(address: str) -> None:
-            print(address, flush=True)
-            say("The explorer is at that address. Ctrl-C stops it.")
-            if browser:
-                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    def announce(address: str) -> None:
+        print(address, flush=True)
+        say("The explorer is at that address. Ctrl-C stops it.")
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-        serve(scenes, port, announce)
+    serve(scenes, port, announce)

@@ -1,4 +1,4 @@
-"""The command's entry point. Subcommands import the heavy libraries only when they run."""
+"""The command starts here. Subcommands import the heavy libraries only when they run."""
 
 import gc
 from typing import Annotated
@@ -6,17 +6,17 @@ from typing import Annotated
 import typer
 
 from separatrix import __version__
-from separatrix.cli.evaluate import evaluate
-from separatrix.cli.explore import explore
-from separatrix.cli.export import export
-from separatrix.cli.fit import fit
-from separatrix.cli.predict import predict
-from separatrix.cli.show import show
+from separatrix.cli import evaluate, explore, export, fit, predict, show
+from separatrix.cli.errors import plain_errors
+from separatrix.cli.options import Command, with_reading
 from separatrix.runtime.scratch import unwinding_on_termination
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (fit, predict, evaluate, show, explore, export):
-    app.command()(command)
+_COMMANDS: list[Command] = [with_reading(fit.fit), with_reading(predict.predict)]
+_COMMANDS += [with_reading(evaluate.evaluate), show.show]
+_COMMANDS += [with_reading(explore.explore, omitted="date_order"), export.export]
+for command in _COMMANDS:
+    app.command()(plain_errors()(command))
 
 
 def _print_version(asked: bool) -> None:

@@ -1,38 +1,35 @@
-"""An account of a model in the terminal. Markup is off throughout, so users' text stays text."""
+"""An account of a model is printed. Markup is off throughout, so users' text stays text."""
 
 import io
 import json
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 
 from separatrix.io.spelling import assignments, figure, listed
-from separatrix.tabular.account import best_of_each
+from separatrix.tabular.account import Account, best_of_each
 from separatrix.tabular.metrics import METRICS
 from separatrix.terms.names import visible
 
 _MOST_LISTED_COLUMNS = 30
 _MOST_CONFUSED_CLASSES = 12
 
-Account = dict[str, Any]
+Section = Iterator[str | Table]
 
 
-def print_json(account: Account) -> None:
-    print(json.dumps(account, indent=2, default=str))
-
-
-def print_account(account: Account) -> None:
-    """Whichever parts it has."""
+def print_account(account: Account, as_json: bool) -> None:
+    """Print whichever parts the account has."""
+    if as_json:
+        print(json.dumps(account, indent=2, default=str))
+        return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    console = Console(
-        markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120
-    )
+    width = None if sys.stdout.isatty() else 120
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
     sections = _overview, _columns, _comparison, _scores, _confusion, _coefficients, _closing
     for position, parts in enumerate(filter(None, (list(each(account)) for each in sections))):
         if position:
@@ -44,15 +41,14 @@ def print_account(account: Account) -> None:
 def _table(headings: list[str], rows: list[list[str]], texts: int = 1) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, heading in enumerate(headings):
-        table.add_column(
-            visible(heading), justify="left" if position < texts else "right", overflow="fold"
-        )
+        side: JustifyMethod = "left" if position < texts else "right"
+        table.add_column(visible(heading), justify=side, overflow="fold")
     for row in rows:
         table.add_row(*(visible(cell)[:200] for cell in row))
     return table
 
 
-def _overview(account: Account) -> Iterator[str]:
+def _overview(account: Account) -> Section:
     if "training_rows" in account:
         split = f"{account['training_rows']:,} to choose and fit, {account['test_rows']:,} to test"
         yield f"Rows: {account['rows']:,} read; {split}"
@@ -70,7 +66,7 @@ def _overview(account: Account) -> Iterator[str]:
     yield from (f"Note: {note}" for note in account.get("notes", []))
 
 
-def _columns(account: Account) -> Iterator[Any]:
+def _columns(account: Account) -> Section:
     columns = account.get("columns", [])
     rows = [[each["name"], each["kind"], each["detail"]] for each in columns]
     if len(columns) > _MOST_LISTED_COLUMNS or not any(each["detail"] for each in columns):
@@ -84,51 +80,37 @@ def _columns(account: Account) -> Iterator[Any]:
         yield _table(["Column", "read as", ""], rows, texts=3)
 
 
-def _comparison(account: Account) -> Iterator[Any]:
+def _comparison(account: Account) -> Section:
     if not account.get("comparison"):
         return
-    metric = METRICS[account["metric"]]
-    rows = [
-        [
-            each["model"] + " (chosen)" * (each["model"] == account["model"]),
-            assignments(each["settings"]),
-            str(sum(other["model"] == each["model"] for other in account["comparison"])),
-            figure(each["score"], 4),
-            figure(each["error"], 2 if (each["error"] or 0) < 0.01 else 3),
-        ]
-        for each in best_of_each(account)
-    ]
-    yield _table(["Cross-validation", "best settings", "of", metric.title, "error"], rows, texts=2)
+    counts, rows = Counter(each["model"] for each in account["comparison"]), []
+    for each in best_of_each(account):
+        name = each["model"] + " (chosen)" * (each["model"] == account["model"])
+        error = figure(each["error"], 2 if (each["error"] or 0) < 0.01 else 3)
+        tried = str(counts[each["model"]])
+        rows.append([name, assignments(each["settings"]), tried, figure(each["score"], 4), error])
+    title = METRICS[account["metric"]].title
+    yield _table(["Cross-validation", "best settings", "of", title, "error"], rows, texts=2)
 
 
-def _scores(account: Account) -> Iterator[Any]:
-    if "test" in account:
-        rows = [
-            [
-                METRICS[name].title,
-                figure(score),
-                " to ".join(map(figure, account["intervals"][name] or [])),
-                figure(account["baseline"][name]),
-            ]
-            for name, score in account["test"].items()
-        ]
+def _scores(account: Account) -> Section:
+    rows = []
+    for name, score in account.get("test", {}).items():
+        ends = " to ".join(map(figure, account["intervals"][name] or []))
+        rows.append([METRICS[name].title, figure(score), ends, figure(account["baseline"][name])])
+    if rows:
         yield _table(["Test score", "model", "95% interval", "constant guess"], rows)
     if cost := account.get("cost"):
-        yield (
-            f"Cost a row, in false alarms: {figure(cost['at_threshold'])} at the threshold; "
-            f"{figure(cost['at_half'])} at 0.5."
-        )
+        tuned, plain = figure(cost["at_threshold"]), figure(cost["at_half"])
+        yield f"Cost a row, in false alarms: {tuned} at the threshold; {plain} at 0.5."
 
 
-def _confusion(account: Account) -> Iterator[Any]:
+def _confusion(account: Account) -> Section:
     if "confusion" not in account:
         return
     classes, counts = account["classes"], account["confusion"]
     if len(classes) <= _MOST_CONFUSED_CLASSES:
-        rows = [
-            [name, *(f"{count:,}" for count in row)]
-            for name, row in zip(classes, counts, strict=True)
-        ]
+        rows = [[classes[k], *(f"{count:,}" for count in row)] for k, row in enumerate(counts)]
         yield _table(["True class, by predicted", *classes], rows)
         return
     cells = [(-n, a, b) for a, row in enumerate(counts) for b, n in enumerate(row) if n and a != b]
@@ -136,35 +118,30 @@ def _confusion(account: Account) -> Iterator[Any]:
     yield _table(["Commonest mistakes: true class", "predicted", "rows"], rows, texts=2)
 
 
-def _coefficients(account: Account) -> Iterator[Any]:
+def _coefficients(account: Account) -> Section:
     terms = account.get("coefficients")
     if not terms:
         return
     has_many = len(account.get("classes", [])) > 2
     headings = ["Main coefficients", *["class"] * has_many, "per unit", "per std. dev."]
-    rows = [
-        [
-            each["term"],
-            *[each.get("class")] * has_many,
-            *(figure(each.get(name)) for name in ("coefficient", "standardised")),
-        ]
-        for each in terms
-    ]
+    rows = []
+    for each in terms:
+        sizes = figure(each["coefficient"]), figure(each.get("standardised"))
+        rows.append([each["term"], *[each.get("class")] * has_many, *sizes])
     if p_values := account.get("p_values"):
         headings.append("p-value")
         for row in rows:
             row.append(figure(p_values.get(row[0])))
     yield _table(headings, rows, texts=1 + has_many)
     if "target" in account:
-        what = (
-            f"the log-odds of {account.get('positive', 'that class')}"
-            if "classes" in account
-            else account["target"]
-        )
+        what = f"the {account['link']} of " if "link" in account else ""
+        what += account["target"]
+        if "classes" in account:
+            what = f"the log-odds of {account.get('positive', 'that class')}"
         yield f"Each is the change in {what}, all else equal."
 
 
-def _closing(account: Account) -> Iterator[str]:
+def _closing(account: Account) -> Section:
     for name in account.get("giveaways", []):
         yield (
             f"Warning: {name!r} gives the target away almost by itself. If it is not known before "

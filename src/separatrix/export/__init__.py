@@ -1,1 +1,1 @@
-"""Models outside Python: the model file, ONNX and SQL."""
+"""Models leave Python here: as a model file, SQL, ONNX or a file of predictions."""

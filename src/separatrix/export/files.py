@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, and never over somebody else's."""
+"""A file is written whole or not at all, and never over somebody else's."""
 
 import os
 import re
@@ -14,7 +14,7 @@ _MARKED_BYTES = 4096
 
 
 def check_writable(path: Path, mark: bytes, overwrite: bool) -> None:
-    """`mark` is a pattern that is found near the start of a file of the kind being written."""
+    """Raise unless the path is free, or holds a file with the pattern `mark` near its start."""
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder. Name a file in it.")
     if not path.resolve().parent.is_dir():
@@ -35,8 +35,9 @@ def check_writable(path: Path, mark: bytes, overwrite: bool) -> None:
 
 @contextmanager
 def replacing(path: Path, mark: bytes, overwrite: bool) -> Iterator[IO[bytes]]:
+    """Yield a draft that takes the path's place once it is complete."""
     check_writable(path, mark, overwrite)
-    path = path.resolve()  # a link stays a link
+    path = path.resolve()  # A link stays a link.
     with scratch_folder(path.parent) as folder:
         draft = folder / "draft"
         with draft.open("wb") as file:

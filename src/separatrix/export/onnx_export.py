@@ -1,7 +1,9 @@
-"""Linear and kernel models as ONNX graphs, which compute in float64 as the library does."""
+"""Linear and kernel models are written as ONNX graphs, which compute in float64 as we do."""
 
 import json
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,19 +16,22 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix.estimators.base.linear_model import LinearModel
 from separatrix.estimators.svm.kernel_machine import KernelMachine
 from separatrix.export.files import replacing
+from separatrix.export.links import inverse_link
 from separatrix.objective.one_vs_one import LEAST_ODDS, class_pairs, exclusions
 from separatrix.runtime.arrays import Array, Floats, Matrix
 from separatrix.tabular import effects
 from separatrix.tabular.model import TableModel
 from separatrix.terms.base import by_term
-from separatrix.terms.expression import Expression, weighted_sum
+from separatrix.terms.expression import weighted_sum
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from separatrix.export.onnx_graph import Graph
+    from separatrix.export.onnx_graph import Graph, Translator
 
 MARK = rb"(?s)\A\x08.\x12\x0aseparatrix"
+
+Operation = Callable[[str], str]  # It adds nodes to a graph, and names their result.
 
 
 def to_onnx(
@@ -67,33 +72,27 @@ def to_onnx(
         model = model[-1]
     inner = getattr(model, "estimator_", model) if isinstance(model, TableModel) else model
     if not isinstance(inner, LinearModel | KernelMachine | TableModel):
-        raise TypeError(
-            f"Cannot export {type(inner).__name__} to ONNX: only linear and kernel models."
-        )
+        kind = type(inner).__name__
+        raise TypeError(f"Cannot export {kind} to ONNX: only linear and kernel models.")
     check_is_fitted(model)
     names = _columns(model) if inner is not model else list(getattr(model, "feature_names_in_", []))
     try:
-        from separatrix.export.onnx_graph import DOUBLE, Graph
+        from separatrix.export.onnx_graph import Graph, Translator
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            "Exporting to ONNX needs: pip install 'separatrix[onnx]'"
-        ) from error
+        message = "Exporting to ONNX needs: pip install 'separatrix[onnx]'"
+        raise ModuleNotFoundError(message) from error
     graph = Graph(len(names) or getattr(model, "n_features_in_", 0), dtype)
-    X = graph("Cast", "X", to=DOUBLE)
-    if inner is not model:
-        scores = _table_scores(graph, model, X, names)
-        probabilities = _softmax(graph, scores, model.n_classes_) if model.n_classes_ else None
-    else:
-        scores = _scores(graph, model, X)
-        probabilities = (
-            _probabilities(graph, model, scores) if hasattr(model, "predict_proba") else None
-        )
+    X, inverse = graph.as_double("X"), partial(inverse_link(inner, "ONNX").onnx, graph)
+    translate = Translator(graph, X, names)
+    scores = _scores(graph, model, X) if inner is model else _table_scores(graph, model, translate)
     if is_classifier(model):
+        has_probabilities = hasattr(model, "predict_proba")
+        probabilities = _probabilities(graph, model, scores, inverse) if has_probabilities else None
         _finish_classifier(graph, model, scores, probabilities)
-    elif inner is model and np.ndim(model.coef_ if isinstance(model, LinearModel) else 0) == 2:
-        graph.output("prediction", scores, np.float64, model.coef_.shape[0])
+    elif isinstance(model, LinearModel) and np.ndim(model.coef_) == 2:
+        graph.output("prediction", inverse(scores), np.float64, model.coef_.shape[0])
     else:
-        graph.output("prediction", graph("Squeeze", scores, [1]), np.float64)
+        graph.output("prediction", graph("Squeeze", inverse(scores), [1]), np.float64)
     exported = graph.finish({"columns": json.dumps(names)} if names else {})
     if path is not None:
         with replacing(Path(path), MARK, overwrite) as file:
@@ -102,9 +101,8 @@ def to_onnx(
 
 
 def _dense(array: Matrix) -> Floats:
-    return np.atleast_2d(array if isinstance(array, np.ndarray) else array.toarray()).astype(
-        np.float64
-    )
+    dense = array if isinstance(array, np.ndarray) else array.toarray()
+    return np.atleast_2d(dense).astype(np.float64)
 
 
 def _columns(model: TableModel) -> list[str]:
@@ -122,27 +120,18 @@ def _columns(model: TableModel) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _score_expression(model: TableModel, coef: Floats) -> Expression:
-    shares = [term.expression(own) for term, own in by_term(model.encoders_, coef)]
-    return weighted_sum(np.ones(len(shares)), shares)
-
-
-def _table_scores(graph: "Graph", model: TableModel, X: str, columns: list[str]) -> str:
+def _table_scores(graph: "Graph", model: TableModel, translate: "Translator") -> str:
     """Return a table model's calibrated scores."""
-    from separatrix.export.onnx_expressions import Translator
-
-    translate = Translator(graph, X, columns)
     if effects.is_linear(model):
         coef, intercept = effects.on_features(model)
-        return graph("Add", translate([_score_expression(model, row) for row in coef]), intercept)
+        shares = ([t.expression(own) for t, own in by_term(model.encoders_, row)] for row in coef)
+        sums = [weighted_sum(np.ones(len(each)), each) for each in shares]
+        return graph("Add", translate(sums), intercept)
     if len(getattr(model.estimator_, "classes_", ())) != model.n_classes_:
         raise ValueError("Cannot export to ONNX a kernel model that never saw one of its classes.")
     # A feature is its term's expression for a coefficient of one, with all the others zero.
-    features = [
-        term.expression(np.eye(1, term.width, k)[0])
-        for term in model.encoders_
-        for k in range(term.width)
-    ]
+    terms = model.encoders_
+    features = [t.expression(np.eye(1, t.width, k)[0]) for t in terms for k in range(t.width)]
     raw = _scores(graph, model.estimator_, translate(features))
     return graph("Add", graph("Mul", raw, float(model.link_.slope)), model.link_.offsets)
 
@@ -160,11 +149,10 @@ def _scores(graph: "Graph", model: BaseEstimator, X: str) -> str:
     if count < 3:
         return raw
     first, second = (np.eye(count)[each] for each in class_pairs(count))
-    wins = graph.affine(graph.flag(graph("Less", raw, 0.0)), second - first, first.sum(axis=0))
+    wins = graph.affine(graph.as_double(graph("Less", raw, 0.0)), second - first, first.sum(axis=0))
     sums = graph("MatMul", raw, first - second)
-    return graph(
-        "Add", wins, graph("Div", sums, graph("Mul", graph("Add", graph("Abs", sums), 1.0), 3.0))
-    )
+    bound = graph("Mul", graph("Add", graph("Abs", sums), 1.0), 3.0)
+    return graph("Add", wins, graph("Div", sums, bound))
 
 
 def _machine_scores(graph: "Graph", model: BaseEstimator, X: str) -> str:
@@ -177,32 +165,21 @@ def _machine_scores(graph: "Graph", model: BaseEstimator, X: str) -> str:
     table = _dense(model.dual_coef_)
     gamma = float(model._gamma)
     if not len(vectors):
-        return graph.affine(
-            X, np.zeros((vectors.shape[1], len(model.intercept_))), model.intercept_
-        )
+        zeros = np.zeros((vectors.shape[1], len(model.intercept_)))
+        return graph.affine(X, zeros, model.intercept_)
     if model.kernel == "rbf":
-        centre = vectors.mean(axis=0)  # so that the expanded square does not cancel
+        centre = vectors.mean(axis=0)  # Centring keeps the expanded square from cancelling.
         X, vectors = graph("Sub", X, centre), vectors - centre
         cross = graph.affine(X, 2 * gamma * vectors.T, -gamma * (vectors**2).sum(axis=1))
         own = graph("Mul", graph.row_sums(graph("Mul", X, X)), gamma)
         values = graph("Exp", graph("Min", graph("Sub", cross, own), 0.0))
     else:
-        base = graph.affine(X, gamma * vectors.T, model.coef0)
-        values = (
-            graph("Pow", base, float(model.degree))
-            if model.kernel == "poly"
-            else graph("Tanh", base)
-        )
+        base, is_poly = graph.affine(X, gamma * vectors.T, model.coef0), model.kernel == "poly"
+        values = graph("Pow", base, float(model.degree)) if is_poly else graph("Tanh", base)
     codes = np.repeat(np.arange(len(model.n_support_)), model.n_support_)
     pairs = zip(*class_pairs(len(table) + 1), strict=True)
     weights = [table[b - 1] * (codes == a) + table[a] * (codes == b) for a, b in pairs]
     return graph.affine(values, np.transpose(weights), model.intercept_)
-
-
-def _sigmoid(graph: "Graph", x: str) -> str:
-    return graph(
-        "Div", 1.0, graph("Add", graph("Exp", graph.clip(graph("Neg", x), -700, 700)), 1.0)
-    )
 
 
 def _coupled(graph: "Graph", log_odds: str, n_support: Array) -> str:
@@ -211,25 +188,24 @@ def _coupled(graph: "Graph", log_odds: str, n_support: Array) -> str:
     own = np.arange(count)
     first, second = class_pairs(count)
     unit = np.eye(count * (count + 1))
-    r = graph.clip(_sigmoid(graph, log_odds), LEAST_ODDS, 1 - LEAST_ODDS)
+    odds_against = graph("Exp", graph.clip(graph("Neg", log_odds), -700, 700))
+    r = graph.clip(graph("Div", 1.0, graph("Add", odds_against, 1.0)), LEAST_ODDS, 1 - LEAST_ODDS)
     rest = graph("Sub", 1.0, r)
 
     def cells(rows: Array, columns: Array) -> Floats:
         return unit[rows * (count + 1) + columns]
 
     constants = 1 + exclusions(n_support) @ cells(own, own)
-    flat = graph.affine(
-        graph("Mul", r, rest), -cells(first, second) - cells(second, first), constants
-    )
+    off_diagonal = cells(first, second) + cells(second, first)
+    flat = graph.affine(graph("Mul", r, rest), -off_diagonal, constants)
     for share, own in ((r, second), (rest, first)):
         flat = graph("Add", flat, graph("MatMul", graph("Mul", share, share), cells(own, own)))
     system = graph("Reshape", flat, [-1, count, count + 1])
     for k in range(count):
         row, column = (graph("Gather", system, [k], axis=axis) for axis in (1, 2))
         row = graph("Div", row, graph("Gather", row, [k], axis=2))
-        system = graph(
-            "Sub", system, graph("Mul", graph("Sub", column, np.eye(count)[:, [k]]), row)
-        )
+        factors = graph("Sub", column, np.eye(count)[:, [k]])
+        system = graph("Sub", system, graph("Mul", factors, row))
     return _normalised(graph, graph("Max", graph("Gather", system, count, axis=2), 1e-16))
 
 
@@ -237,11 +213,7 @@ def _normalised(graph: "Graph", x: str) -> str:
     return graph("Div", x, graph.row_sums(x))
 
 
-def _softmax(graph: "Graph", scores: str, count: int) -> str:
-    return graph("Softmax", graph("MatMul", scores, [[0.0, 1.0]]) if count == 2 else scores)
-
-
-def _probabilities(graph: "Graph", model: BaseEstimator, scores: str) -> str:
+def _probabilities(graph: "Graph", model: BaseEstimator, scores: str, inverse: Operation) -> str:
     count = len(model.classes_)
     loss = getattr(model, "loss", None)
     if loss == "modified_huber":
@@ -250,7 +222,7 @@ def _probabilities(graph: "Graph", model: BaseEstimator, scores: str) -> str:
     if count > 2 and (loss == "log_loss" or getattr(model, "multi_class", None) == "ovr"):
         tail = graph("Log", graph("Add", graph("Exp", graph("Neg", graph("Abs", scores))), 1.0))
         scores = graph("Sub", graph("Min", scores, 0.0), tail)
-    return _softmax(graph, scores, count)
+    return inverse(graph("MatMul", scores, [[0.0, 1.0]]) if count == 2 else scores)
 
 
 def _finish_classifier(
@@ -266,10 +238,9 @@ def _finish_classifier(
     else:
         test = "GreaterOrEqual" if getattr(model, "_tie_is_second", False) else "Greater"
         is_second = graph(test, graph("Squeeze", scores, [1]), 0.0)
-        if getattr(model, "threshold_", None) is not None:
-            is_low = graph(
-                "Less", graph("Gather", probabilities, model.positive_, axis=1), model.threshold_
-            )
+        if probabilities and getattr(model, "threshold_", None) is not None:
+            positives = graph("Gather", probabilities, model.positive_, axis=1)
+            is_low = graph("Less", positives, model.threshold_)
             is_second = graph("Not", is_low) if model.positive_ else is_low
         best = graph("Cast", is_second, to=7)  # INT64
     graph.output("label", graph("Gather", labels, best), labels.dtype)

@@ -1,37 +1,46 @@
-"""Writing an ONNX graph as arithmetic on named values."""
+"""An ONNX graph is written as arithmetic on named values, and expressions are translated to it.
 
+Expressions of one type are computed together, as the columns of one tensor, so that a graph of a
+thousand numeric columns has no more operators than a graph of two.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, checker, helper, numpy_helper
+import onnx
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import checker, helper, numpy_helper
 
 from separatrix import __version__
+from separatrix.terms import expression as node
+from separatrix.terms.cells import Input
+from separatrix.terms.expression import Expression
 
-DOUBLE = TensorProto.DOUBLE
 _OPSET, _IR_VERSION = 17, 8
 
 
 class Graph:
-    def __init__(self, width: int, dtype: Any) -> None:
+    def __init__(self, width: int, dtype: DTypeLike) -> None:
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         self._inputs = [helper.make_tensor_value_info("X", kind, ["rows", width])]
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
-        self._outputs: list[Any] = []
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._outputs: list[onnx.ValueInfoProto] = []
 
-    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+    def __call__(self, operator: str, *inputs: ArrayLike, **attributes: int) -> str:
         """Add a node. An input is another node's name, or else a constant."""
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         output = f"v{len(self._nodes)}"
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
-    def _constant(self, value: Any) -> str:
+    def _constant(self, value: ArrayLike) -> str:
         name = f"c{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
-    def affine(self, x: str, matrix: Any, offsets: Any) -> str:
+    def affine(self, x: str, matrix: ArrayLike, offsets: ArrayLike) -> str:
         product = self("MatMul", x, np.asarray(matrix, np.float64))
         return self("Add", product, np.asarray(offsets, np.float64))
 
@@ -41,20 +50,17 @@ class Graph:
     def clip(self, x: str, low: float, high: float) -> str:
         return self("Min", self("Max", x, float(low)), float(high))
 
-    def flag(self, condition: str) -> str:
-        return self("Cast", condition, to=DOUBLE)
+    def as_double(self, x: str) -> str:
+        return self("Cast", x, to=onnx.TensorProto.DOUBLE)
 
-    def output(self, name: str, value: str, dtype: Any, *shape: int) -> None:
+    def output(self, name: str, value: str, dtype: DTypeLike, *shape: int) -> None:
         self._nodes.append(helper.make_node("Identity", [value], [name]))
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         self._outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
 
-    def finish(self, about: dict[str, str]) -> Any:
-        graph = helper.make_graph(
-            self._nodes, "model", self._inputs, self._outputs, self._constants
-        )
+    def finish(self, about: dict[str, str]) -> onnx.ModelProto:
         model = helper.make_model(
-            graph,
+            helper.make_graph(self._nodes, "model", self._inputs, self._outputs, self._constants),
             producer_name="separatrix",
             producer_version=__version__,
             ir_version=_IR_VERSION,
@@ -63,3 +69,80 @@ class Graph:
         helper.set_model_props(model, about)
         checker.check_model(model)
         return model
+
+
+class Translator:
+    """A translator adds expressions to a graph whose `X` has the named columns. NaN is missing."""
+
+    def __init__(self, graph: Graph, X: str, columns: list[str]) -> None:
+        self._graph = graph
+        self._X = X
+        self._positions = {column: k for k, column in enumerate(columns)}
+
+    def __call__(self, expressions: Sequence[Expression]) -> str:
+        """Return the name of a tensor with a column for each expression."""
+        groups: dict[type, list[Expression]] = {}
+        for each in dict.fromkeys(expressions):
+            groups.setdefault(type(each), []).append(each)
+        tensor = self._side_by_side([self._of_one_type(nodes) for nodes in groups.values()])
+        computed = [each for nodes in groups.values() for each in nodes]
+        positions = {each: k for k, each in enumerate(computed)}
+        return self._take(tensor, len(computed), [positions[each] for each in expressions])
+
+    def _of_one_type(self, nodes: list[Any]) -> str:
+        graph = self._graph
+        match nodes[0]:
+            case node.Imputed():
+                values, is_missing = self._read([each.source for each in nodes])
+                return graph("Where", is_missing, [float(each.default) for each in nodes], values)
+            case node.IsMissing():
+                return graph.as_double(self._read([each.source for each in nodes])[1])
+            case node.Standardised():
+                values = self([each.operand for each in nodes])
+                centred = graph("Sub", values, [float(each.centre) for each in nodes])
+                return graph("Mul", centred, [float(each.slope) for each in nodes])
+            case node.Interpolation():
+                return self._side_by_side([self._interpolate(each) for each in nodes])
+            case node.Product():
+                left = self([each.left for each in nodes])
+                return graph("Mul", left, self([each.right for each in nodes]))
+            case node.Sum():
+                return self._sums(nodes)
+            case node.LookUp(column):
+                raise ValueError(f"Cannot export column {column!r} to ONNX: it is read as levels.")
+        raise TypeError(f"Cannot export {type(nodes[0]).__name__} to ONNX.")
+
+    def _side_by_side(self, tensors: list[str]) -> str:
+        return tensors[0] if len(tensors) == 1 else self._graph("Concat", *tensors, axis=1)
+
+    def _take(self, tensor: str, width: int, positions: list[int]) -> str:
+        is_whole = positions == list(range(width))
+        return tensor if is_whole else self._graph("Gather", tensor, positions, axis=1)
+
+    def _read(self, sources: list[Input]) -> tuple[str, str]:
+        """Return the columns' values, and whether each is missing."""
+        positions = [self._positions[source.column] for source in sources]
+        values = self._take(self._X, len(self._positions), positions)
+        return values, self._graph("Not", self._graph("Equal", values, values))
+
+    def _interpolate(self, line: node.Interpolation) -> str:
+        """Return the first value, plus each segment's rise times the share of it that x passes."""
+        graph = self._graph
+        knots = np.asarray(line.knots, np.float64)
+        passed = graph("Div", graph("Sub", self([line.operand]), knots[:-1]), np.diff(knots))
+        return graph.affine(graph.clip(passed, 0, 1), np.diff(line.values)[:, None], line.values[0])
+
+    def _sums(self, nodes: list[node.Sum]) -> str:
+        # An empty sum still needs a tensor with a row for each case.
+        zero = [(0.0, node.IsMissing(Input(next(iter(self._positions)))))]
+        sums = [[addend for addend in each.addends if addend[0]] or zero for each in nodes]
+        if all(len(addends) == 1 for addends in sums):
+            weights, operands = zip(*(addends[0] for addends in sums), strict=True)
+            return self._graph("Mul", self(operands), weights)
+        distinct = dict.fromkeys(operand for addends in sums for _, operand in addends)
+        positions = {operand: k for k, operand in enumerate(distinct)}
+        matrix = np.zeros((len(distinct), len(sums)))
+        for k, addends in enumerate(sums):
+            for weight, operand in addends:
+                matrix[positions[operand], k] += weight
+        return self._graph("MatMul", self(list(distinct)), matrix)

@@ -1,17 +1,10 @@
-"""A linear table model as one SELECT."""
+"""A linear table model is written as one SELECT."""
 
 from collections.abc import Iterator, Sequence
 
-from separatrix.export.sql_expressions import (
-    CONSTANTS,
-    DIALECTS,
-    cell,
-    identifier,
-    number,
-    string,
-    total,
-    translate,
-)
+from separatrix.export import sql_expressions as sql
+from separatrix.export.links import inverse_link
+from separatrix.export.sql_expressions import identifier, number
 from separatrix.runtime.arrays import Floats
 from separatrix.tabular import effects
 from separatrix.tabular.model import TableModel
@@ -55,27 +48,28 @@ def to_sql(
     >>> database.close()
     """
     if not isinstance(model, TableModel):
-        raise TypeError(
-            f"Cannot export {type(model).__name__} to SQL: that takes a linear TableModel."
-        )
+        kind = type(model).__name__
+        raise TypeError(f"Cannot export {kind} to SQL: that takes a linear TableModel.")
     if not effects.is_linear(model):
         raise ValueError(f"Cannot export model {model.model_!r} to SQL: it is not linear.")
-    if dialect not in DIALECTS:
-        raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
+    if dialect not in sql.DIALECTS:
+        raise ValueError(f"dialect must be one of {', '.join(sql.DIALECTS)}; got {dialect!r}.")
     keep = [keep] if isinstance(keep, str) else keep
-    inner = [f"{cell(column)} AS k{k}" for k, column in enumerate(keep)]
+    inner = [f"{sql.cell(column)} AS k{k}" for k, column in enumerate(keep)]
     for k, (coef, intercept) in enumerate(zip(*effects.on_features(model), strict=True)):
         base = f"CAST({number(intercept)} AS DOUBLE PRECISION)"
-        inner.append(f"{total([base, *_shares(model.encoders_, coef, dialect)])} AS s{k}")
+        inner.append(f"{sql.total([base, *_shares(model.encoders_, coef, dialect)])} AS s{k}")
     rows = ".".join(map(identifier, table.split(".")))
-    scores = _select(inner, f"{rows} AS t CROSS JOIN {CONSTANTS}")
+    scores = _select(inner, f"{rows} AS t CROSS JOIN {sql.CONSTANTS}")
     outer = [f"k{k} AS {identifier(column)}" for k, column in enumerate(keep)]
+    inverse = inverse_link(model.estimator_, "SQL").sql
     if model.n_classes_:
-        outer += _class_columns(model)
+        names = ["0", "s0"] if model.n_classes_ == 2 else [f"s{k}" for k in range(model.n_classes_)]
+        outer += _class_columns(model, names, inverse(names))
         # A limit keeps the planner from working out each score again at every mention.
         scores += "\nLIMIT 9223372036854775807 OFFSET 0"
     else:
-        outer.append("s0 AS prediction")
+        outer.append(f"{inverse(['s0'])[0]} AS prediction")
     return f"-- Made by separatrix\n{_select(outer, f'({scores}) AS scores')}\n"
 
 
@@ -91,35 +85,21 @@ def _shares(terms: list[Term], coef: Floats, dialect: str) -> Iterator[str]:
         except NoExpression as reason:
             raise ValueError(f"Cannot export column {term.name!r} to SQL: {reason}.") from None
         if own.any():
-            yield translate(expression, dialect)
+            yield sql.translate(expression, dialect)
 
 
-def _exp(power: str) -> str:
-    """Return a bounded exponential, since PostgreSQL makes an error of overflow and underflow."""
-    return f"EXP(CASE WHEN {power} > 600 THEN 600 WHEN {power} < -600 THEN -600 ELSE {power} END)"
-
-
-def _class_columns(model: TableModel) -> list[str]:
-    """Return the prediction and each class's probability, from the scores s0, s1 and so on."""
+def _class_columns(model: TableModel, scores: list[str], probabilities: list[str]) -> list[str]:
+    """Return the columns of the predicted class and of each class's probability."""
     names = class_names(model.classes_)
     is_text = model.classes_.dtype.kind not in "biuf"
-    labels = [string(name) if is_text else name.upper() for name in names]
-    scores = ["0", "s0"] if len(names) == 2 else [f"s{k}" for k in range(len(names))]
-    probabilities = [
-        f"1 / ({total(['1', *(_exp(f'{other} - {own}') for other in scores if other != own)])})"
-        for own in scores
-    ]
+    labels = [sql.string(name) if is_text else name.upper() for name in names]
     if model.threshold_ is None:
-        wins = [
-            " AND ".join(f"{own} >= {other}" for other in scores[k + 1 :])
-            for k, own in enumerate(scores[:-1])
-        ]
+        rivals = ((own, scores[k + 1 :]) for k, own in enumerate(scores[:-1]))
+        wins = [" AND ".join(f"{own} >= {other}" for other in rest) for own, rest in rivals]
     else:
         test = ">=" if model.positive_ == 0 else "<"
         wins = [f"{probabilities[model.positive_]} {test} {number(model.threshold_)}"]
     cases = " ".join(f"WHEN {win} THEN {label}" for win, label in zip(wins, labels, strict=False))
-    columns = [
-        f"{probability} AS {identifier(f'probability_{name}')}"
-        for probability, name in zip(probabilities, names, strict=True)
-    ]
+    headings = (identifier(f"probability_{name}") for name in names)
+    columns = map(" AS ".join, zip(probabilities, headings, strict=True))
     return [f"CASE {cases} WHEN s0 IS NOT NULL THEN {labels[-1]} END AS prediction", *columns]

@@ -1,27 +1,21 @@
-"""Expressions as SQL that PostgreSQL, DuckDB and SQLite all read as the library does.
+"""Expressions are translated to SQL that PostgreSQL, DuckDB and SQLite all read as we do.
 
 The SQL takes a row's cells from the table `t`, and the characters to trim from `CONSTANTS`.
 """
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
+from itertools import product
 
 import numpy as np
 
 from separatrix.io.dates import calendar_names
 from separatrix.io.spelling import MISSING, NO, YES, level_key, loose_key, match_levels
 from separatrix.runtime.arrays import Floats
+from separatrix.terms import expression as node
 from separatrix.terms.cells import Input
-from separatrix.terms.expression import (
-    Expression,
-    Imputed,
-    Interpolation,
-    IsMissing,
-    LookUp,
-    Product,
-    Standardised,
-    Sum,
-)
+from separatrix.terms.expression import Expression
 
 # Python trims these from a cell's ends, or passes over them there.
 _BLANKS = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\u200b\ufeff"
@@ -29,60 +23,54 @@ _BLANKS = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\u200b\u
 # SQLite this E is the column, and to the others it starts an escaped string.
 _RETURN = r"(SELECT E'\r' FROM (SELECT CAST(X'0D' AS TEXT) AS e) AS r)"
 CONSTANTS = "(SELECT '{}' || {} AS blanks LIMIT 1) AS c".format(_BLANKS.replace("\r", ""), _RETURN)
-_NUMBER_SHAPES = [
-    f"{sign}{mantissa}{exponent}"
-    for sign in ("", "-")
-    for mantissa in ("N", "N.", "N.N", ".N")
-    for exponent in ("", "eN", "e-N")
-]
+_NUMBER_SHAPES = [*map("".join, product(("", "-"), ("N", "N.", "N.N", ".N"), ("", "eN", "e-N")))]
 _STANDARD_DATES = {
     "days": "EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP)) / 86400e0",
     "month": "EXTRACT(MONTH FROM CAST({} AS TIMESTAMP)) - 1",
     "weekday": "EXTRACT(ISODOW FROM CAST({} AS TIMESTAMP)) - 1",
     "hour": "EXTRACT(HOUR FROM CAST({} AS TIMESTAMP))",
 }
-DIALECTS = {
-    "postgresql": _STANDARD_DATES,
-    "duckdb": _STANDARD_DATES,
-    "sqlite": {
-        "days": "STRFTIME('%s', {}) / 86400e0",
-        "month": "STRFTIME('%m', {}) - 1",
-        "weekday": "(STRFTIME('%w', {}) + 6) % 7",
-        "hour": "STRFTIME('%H', {}) + 0",
-    },
+_SQLITE_DATES = {
+    "days": "STRFTIME('%s', {}) / 86400e0",
+    "month": "STRFTIME('%m', {}) - 1",
+    "weekday": "(STRFTIME('%w', {}) + 6) % 7",
+    "hour": "STRFTIME('%H', {}) + 0",
 }
+DIALECTS = {"postgresql": _STANDARD_DATES, "duckdb": _STANDARD_DATES, "sqlite": _SQLITE_DATES}
 
 
 def translate(expression: Expression, dialect: str) -> str:
     """Return SQL that can stand as a factor in a product. A cell that it cannot read gives NULL."""
     match expression:
-        case Imputed(Input(column, "stored"), default):
+        case node.Imputed(Input(column, "stored"), default):
             return f"COALESCE({cell(column)}, {number(default)})"
-        case Imputed(source, default):
+        case node.Imputed(source, default):
             return _if_missing(source.column, number(default), _value(source, dialect))
-        case IsMissing(source):
+        case node.IsMissing(source):
             return _if_missing(source.column, "1", "0")
-        case LookUp():
+        case node.LookUp():
             return _by_calendar(expression, dialect) if expression.part else _by_level(expression)
-        case Standardised(operand, centre, slope):
+        case node.Standardised(operand, centre, slope):
             return f"(({translate(operand, dialect)} - {number(centre)}) * {number(slope)})"
-        case Interpolation(operand, knots, values):
+        case node.Interpolation(operand, knots, values):
             slopes = np.r_[0, np.diff(values) / np.diff(knots), 0]
             pieces = np.column_stack([np.r_[knots[0], knots], np.r_[values[0], values], slopes])
             return _piecewise_linear(translate(operand, dialect), pieces)
-        case Product(left, right):
+        case node.Product(left, right):
             return f"({translate(left, dialect)} * {translate(right, dialect)})"
-        case Sum(addends):
+        case node.Sum(addends):
             parts = [f"{number(weight)} * {translate(each, dialect)}" for weight, each in addends]
             return f"({total(parts or ['0'])})"
 
 
-def identifier(name: str) -> str:
-    return _quoted(name, '"')
+def _quoted(mark: str, text: str) -> str:
+    if "\0" in text:
+        raise ValueError(f"Cannot export {text!r} to SQL, which has no way to write a NUL.")
+    return mark + text.replace(mark, 2 * mark) + mark
 
 
-def string(text: str) -> str:
-    return _quoted(text, "'")
+identifier = partial(_quoted, '"')
+string = partial(_quoted, "'")
 
 
 def cell(column: str) -> str:
@@ -101,12 +89,6 @@ def total(addends: list[str]) -> str:
     if len(addends) > 50:
         return total([f"({total(addends[k : k + 50])})" for k in range(0, len(addends), 50)])
     return "\n    + ".join(addends)
-
-
-def _quoted(text: str, mark: str) -> str:
-    if "\0" in text:
-        raise ValueError(f"Cannot export {text!r} to SQL, which has no way to write a NUL.")
-    return mark + text.replace(mark, 2 * mark) + mark
 
 
 def _is_any_of(text: str, choices: Iterable[str]) -> str:
@@ -155,14 +137,14 @@ def _piecewise_linear(x: str, pieces: Floats) -> str:
     return f"CASE WHEN {x} < {number(pieces[middle, 0])} THEN {below} ELSE {above} END"
 
 
-def _by_calendar(look_up: LookUp, dialect: str) -> str:
+def _by_calendar(look_up: node.LookUp, dialect: str) -> str:
     values = look_up.values[match_levels(calendar_names(look_up.part), look_up.keys)]
     cases = " ".join(f"WHEN {k} THEN {number(value)}" for k, value in enumerate(values))
     part = _of_date(look_up.column, look_up.part, dialect)
     return _if_missing(look_up.column, "0", f"CASE {part} {cases} END")
 
 
-def _by_level(look_up: LookUp) -> str:
+def _by_level(look_up: node.LookUp) -> str:
     """Return a CASE that ignores letter case, except among levels that differ only by it."""
     *values, other = look_up.values
     sizes = Counter(key.casefold() for key in look_up.keys)
@@ -182,7 +164,7 @@ def _by_level(look_up: LookUp) -> str:
     return found
 
 
-def _lowered_forms(look_up: LookUp) -> list[set[str]]:
+def _lowered_forms(look_up: node.LookUp) -> list[set[str]]:
     """Return what LOWER may give for a cell of each level. SQLite lowers ASCII letters alone."""
     found = [set[str]() for _ in look_up.keys]
     candidates = MISSING | YES | NO

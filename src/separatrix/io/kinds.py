@@ -38,6 +38,15 @@ class Kind(NamedTuple):
     reason: str = ""
 
 
+def needed_columns(kinds: list[Kind]) -> list[str]:
+    return [each.name for each in kinds if each.kind not in (LEFT_OUT, "numbered")]
+
+
+def values_as(kind: str, table: Table, column: Column) -> Floats:
+    """Return the values of a column of the kind "number" or "date", with NaN where missing."""
+    return (only_numbers if kind == "number" else dates.only_dates)(table, column)
+
+
 def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> Kind:
     """Infer a column's type, or check the one that is `asked` for.
 
@@ -49,7 +58,7 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
         if asked not in KINDS:
             raise TableError(f"A column's type is one of {', '.join(KINDS)}; got {asked!r}.")
         if asked in ("number", "date"):
-            (only_numbers if asked == "number" else dates.only_dates)(table, column)
+            values_as(asked, table, column)
         return Kind(name, asked)
     words = re.sub(r"[_-]", " ", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
     if _CODE_NAME.search(words):
@@ -79,12 +88,7 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
         return kind
     if dates.looks_like_dates(column):
         return _unless_constant(name, "date", dates.only_dates(table, column, remedy)[rows])
-    if (
-        reading
-        and reading.is_invalid.any()
-        and reading.share > 0.5
-        and not notation_of(column).unit
-    ):
+    if reading and 0.5 < reading.share < 1 and not notation_of(column).unit:
         cell = table.cite(column, reading.is_invalid.argmax())
         table.note(f"{cell}, so it was not read as numbers.")
     return _text_kind(column, rows)

@@ -1,5 +1,6 @@
 """A whole column shows how its numbers are written: with a unit, as a clock, or zero-padded."""
 
+import re
 import unicodedata
 from collections import Counter
 from contextlib import suppress
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from separatrix.io.spelling import MISSING, folded
+from separatrix.io.spelling import MISSING, normalised
 from separatrix.io.table import TEXT, Column, as_mask, cached_on_column
 from separatrix.runtime.arrays import Floats, Mask
 
@@ -21,6 +22,8 @@ _MEASURE = (
     r"^(?P<number>[-+\x{2212}]?[.,]?\d(?:[\d.,'\x{2019}\pZ]*\d)?(?:[eE][-+]?\d+)?)\pZ*"
     r"(?P<unit>[\pL°‰℃℉\x{3380}-\x{33df}/][\pL\pM°²³/. ]*[23]?)$"
 )
+# In another case these are other units: mW is not MW, and Mb is not MB.
+_CASED_UNIT = re.compile(r"m(W|Wh|V|J|N|Hz|Pa|Ω)|[KMGT]b(/s)?|[kKMGT]Bps")
 
 
 class Notation(NamedTuple):
@@ -74,7 +77,10 @@ def in_ascii_digits(texts: pa.Array) -> pa.Array:
 
 def unit_key(unit: str) -> str:
     """Return a key that "Kg." and "kgs" share, as do "m²" and "m2"."""
-    key = folded(unit).replace(".", "").replace(" ", "")
+    key = re.sub("[. ]", "", normalised(unit))
+    if _CASED_UNIT.fullmatch(key):
+        return key
+    key = key.casefold()
     return key.removesuffix("s") if len(key) > 2 and "/" not in key else key
 
 

@@ -9,18 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from separatrix.design.base import LARGEST_VALUE
-from separatrix.io.notation import (
-    PLAIN,
-    Notation,
-    clock_parts,
-    has_match,
-    in_ascii_digits,
-    is_plain,
-    matches,
-    measures,
-    notation_of,
-    sample_of,
-)
+from separatrix.io import notation as written
+from separatrix.io.notation import PLAIN, Notation, has_match, matches, notation_of, sample_of
 from separatrix.io.spelling import MISSING
 from separatrix.io.table import Column, Table, TableError, as_mask, cached_on_column
 from separatrix.runtime.arrays import Floats, Indices, Mask
@@ -64,9 +54,9 @@ def is_missing(texts: pa.Array) -> Mask:
 
 def parse(texts: pa.Array, mark: str, notation: Notation = PLAIN) -> Reading:
     """Parse texts as numbers with this decimal mark. A clock gives hours."""
-    texts = in_ascii_digits(texts)
+    texts = written.in_ascii_digits(texts)
     if notation.unit:
-        numbers, units = measures(texts)
+        numbers, units = written.measures(texts)
         texts = pc.if_else(pc.equal(units, notation.unit).fill_null(False), numbers, texts)
     bare = pc.replace_substring_regex(pc.utf8_lower(texts), _SYMBOL, "")
     if has_match(bare, "[(\N{MINUS SIGN}\N{EN DASH}]|-$"):
@@ -78,7 +68,7 @@ def parse(texts: pa.Array, mark: str, notation: Notation = PLAIN) -> Reading:
     values = pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
     values = values / np.where(as_mask(pc.match_substring(texts, "%")), 100, 1)
     if pc.any(pc.match_substring(texts, ":")).as_py():
-        first, second, third = clock_parts(texts)
+        first, second, third = written.clock_parts(texts)
         hours = first + second / 60 + np.nan_to_num(third) / 3600
         hours /= np.where(np.isnan(third) & notation.has_minutes, 60, 1)
         values = np.where(np.isnan(values), hours, values)
@@ -91,7 +81,7 @@ def looks_numeric(column: Column) -> bool:
     if not column.is_text:
         return pa.types.is_integer(column.cells.type) or pa.types.is_floating(column.cells.type)
     sample = sample_of(column)
-    if is_plain(sample) or is_missing(sample).all():
+    if written.is_plain(sample) or is_missing(sample).all():
         return True
     shares = (parse(sample, mark, notation_of(column)).share for mark in ".,")
     return has_match(sample, r"\d|[^\x00-\x7f]") and any(share > 0.4 for share in shares)

@@ -3,13 +3,13 @@
 import re
 import unicodedata
 
+from separatrix.terms.names import visible
+
 _PLAIN_NUMBER = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0*|(\.[0-9]+))?")
 _PADDED_NUMBER = re.compile(r"\+?(-?)0*([0-9]+(?:[.,][0-9]+)?)")
 _LONG_FLOAT = re.compile(r"[1-9](\.[0-9]+)?e\+1[0-4]")
 
 # Among numbers and dates these mean "not known". Among categories they are levels like any other.
-from separatrix.terms.names import visible
-
 MISSING = {"", "?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "\\n", "na", "n/a", "n.a.", "nan"}
 MISSING |= {"<na>", "nat", "null", "(null)", "none", "nil", "missing", "unknown", "#n/a", "#div/0!"}
 MISSING |= {"#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
@@ -19,13 +19,13 @@ MISSING |= {"#n/b", "#deel/0!", "#waarde!"}
 YES, NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
 
 
-def _normalised(text: str) -> str:
+def normalised(text: str) -> str:
     return visible(text if text.isascii() else unicodedata.normalize("NFKC", text))
 
 
 def folded(text: str) -> str:
     """Return the text with its spacing, letter case and Unicode form normalised."""
-    return _normalised(text).casefold()
+    return normalised(text).casefold()
 
 
 def name_key(name: str) -> str:
@@ -40,7 +40,7 @@ def level_key(value: str) -> str:
 
 def cased_key(value: str) -> str:
     """Return a level's key with its letter case kept."""
-    value = _normalised(value)
+    value = normalised(value)
     if number := _PLAIN_NUMBER.fullmatch(value):
         return number[1] + (number[2] or "")
     return value.removesuffix(".") or value

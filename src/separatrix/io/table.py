@@ -1,7 +1,7 @@
 """Tables hold columns of cells as a file or a data frame gave them, and where each row stood."""
 
 import difflib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, SupportsInt, TypeVar
@@ -142,15 +142,11 @@ class Style:
     usual: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def given(
-        cls, decimal: str | None, date_order: str | None, usual: Mapping[str, object] | None = None
-    ) -> "Style":
-        """Return the style that the user's options fix, with the training file's as `usual`."""
+    def given(cls, decimal: str | None, date_order: str | None) -> "Style":
+        """Return the style that the user's options fix."""
         if decimal not in (None, ".", ",") or date_order not in (None, *ORDERS):
             raise ValueError(f"decimal must be '.' or ',', and date_order one of {ORDERS}.")
-        return cls(
-            None, decimal, date_order, bool(decimal), bool(date_order), usual=dict(usual or {})
-        )
+        return cls(None, decimal, date_order, bool(decimal), bool(date_order))
 
 
 @dataclass

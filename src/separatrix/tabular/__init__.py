@@ -1,1 +1,1 @@
-"""From a table to a tested model: choosing its terms, tuning, and the held-out test."""
+"""A table model is chosen, fitted and tested here."""

@@ -1,13 +1,14 @@
-"""The study of a table that is too large for one memory, on a Dask cluster.
+"""A table that is too large for one memory is studied on a Dask cluster.
 
-The columns are typed and the model chosen on a sample. Its fit reads every row, piece by piece.
+The columns are typed and the model chosen on a sample. Its fit then reads every partition.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,46 +21,49 @@ from separatrix.io.readers.several import in_order_of
 from separatrix.io.readers.sources import stacked
 from separatrix.io.table import Style, Table, TableError
 from separatrix.model_selection.folds import fresh
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
+from separatrix.tabular.candidates import MEAN_LOSS
 from separatrix.tabular.encoding import encode
-from separatrix.tabular.evaluation import HeldOutFile, Tested
 from separatrix.tabular.examples import Examples, Roles, examples_of, read_times, read_weights
-from separatrix.tabular.families import Candidate
-from separatrix.tabular.metrics import Predictions, assess, joined
+from separatrix.tabular.metrics import Predictions, joined
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.predictor import Predictor
-from separatrix.tabular.splitting import TEST_PARTS, are_common, fingerprints
+from separatrix.tabular.splitting import MANY_COPIES, TEST_PARTS, are_common, fingerprints
+from separatrix.tabular.study import Study, Tested
 from separatrix.tabular.targets import MOST_CLASSES, read_known_target, unlabelled
 from separatrix.tabular.unpenalised import naming_terms
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 5 * 10**6
-_CLASS_ROWS = 2000  # that the sample takes of a rare class
+_CLASS_ROWS = 2000  # The sample takes this many rows of a rare class.
 _MOST_TEST_ROWS = 10**6
 
+_TestRows = tuple[Predictions, Array, Array]  # They come with their units and their copies.
 
-def _chances(values: Array, seed: int) -> Floats:
-    """Uniform between 0 and 1, and the same for equal values on any worker."""
+
+def _uniform(values: Array, seed: int) -> Floats:
+    """Return numbers that are uniform between 0 and 1, and equal for equal values on any worker."""
     return pd.util.hash_array(pd.util.hash_array(values) + np.uint64(seed)) / 2.0**64
 
 
-@dataclass(frozen=True)
-class _Source:
+class _Source(NamedTuple):
+    """A source is all that a worker needs to read a partition's labelled rows."""
+
     roles: Roles
     style: Style
     seed: int
 
-    def labelled(self, piece: Partition, names: list[str] | None = None) -> Iterator[Table]:
-        for table in piece.tables(replace(self.style), names):
+    def labelled(self, partition: Partition, names: list[str] | None = None) -> Iterator[Table]:
+        for table in partition.tables(replace(self.style), names):
             is_kept = ~unlabelled(table, table.find(str(self.roles.target)))
             if self.roles.time is not None:
                 is_kept &= ~np.isnan(read_times(table, table.find(self.roles.time)))
             if is_kept.any():
                 yield table if is_kept.all() else table.take(np.flatnonzero(is_kept))
 
-    def census(self, piece: Partition) -> Counter[str | None]:
-        """The rows of each class. None stands for any value of a target that has many."""
+    def census(self, partition: Partition) -> Counter[str | None]:
+        """Count the rows of each class. None stands for any value of a target that has many."""
         counts, target = Counter[str | None](), str(self.roles.target)
-        for table in self.labelled(piece, [*filter(None, (target, self.roles.time))]):
+        for table in self.labelled(partition, [*filter(None, (target, self.roles.time))]):
             column = table.find(target)
             if pc.count_distinct(column.cells).as_py() > MOST_CLASSES:
                 counts[None] += len(table)
@@ -68,18 +72,19 @@ class _Source:
                 counts.update(dict(zip(keys, np.bincount(codes).tolist(), strict=True)))
         return counts
 
-    def rates(self, table: Table, usual: float, rare: dict[Any, float]) -> Floats:
+    def rates(self, table: Table, usual: float, rare: dict[str | None, float]) -> Floats:
+        """Return each row's probability of being drawn for the sample."""
         if not rare:
             return np.full(len(table), usual)
         keys, codes, _ = table.find(str(self.roles.target)).levels
         return np.array([rare.get(key, usual) for key in keys])[codes]
 
-    def sample(self, usual: float, rare: dict[Any, float], piece: Partition) -> list[Table]:
-        return [
-            table.take(np.flatnonzero(draws < self.rates(table, usual, rare)))
-            for table in self.labelled(piece)
-            for draws in [_chances(table.numbers, self.seed + 1)]
-        ]
+    def sample(self, usual: float, rare: dict[str | None, float], part: Partition) -> list[Table]:
+        drawn = []
+        for table in self.labelled(part):
+            is_drawn = _uniform(table.numbers, self.seed + 1) < self.rates(table, usual, rare)
+            drawn.append(table.take(np.flatnonzero(is_drawn)))
+        return drawn
 
     def weights(self, table: Table) -> Floats:
         if self.roles.weights is None:
@@ -88,25 +93,16 @@ class _Source:
 
 
 class _Holdout(NamedTuple):
-    """A rule for the test rows, which each row follows by itself."""
+    """A holdout is a rule for the test rows, which each row follows by itself."""
 
     source: _Source
     kinds: list[Kind]
-    common: Array  # the fingerprints of equal rows that are no copies
+    common: Array  # Equal rows with these fingerprints are no copies.
     cutoff: float = 0.0
 
-    @classmethod
-    def of(cls, source: _Source, share: float, examples: Examples, kinds: list[Kind]) -> "_Holdout":
-        prints, sizes = np.unique(fingerprints(examples.table, kinds), return_counts=True)
-        rule = cls(source, kinds, prints[are_common(sizes)])
-        ranks = rule.ranks(examples.table)
-        cutoff = np.quantile(ranks, 1 - share, weights=examples.weights, method="inverted_cdf")
-        later = ranks[ranks > cutoff]
-        return rule._replace(cutoff=later.min() if len(later) else cutoff)
-
     def copies(self, table: Table) -> Array:
-        prints = fingerprints(table, self.kinds)
-        return np.where(np.isin(prints, self.common), table.numbers.astype(np.uint64), prints)
+        hashes = fingerprints(table, self.kinds)
+        return np.where(np.isin(hashes, self.common), table.numbers.astype(np.uint64), hashes)
 
     def units(self, table: Table) -> Array:
         if self.source.roles.group is None:
@@ -117,143 +113,138 @@ class _Holdout(NamedTuple):
 
     def ranks(self, table: Table) -> Floats:
         if self.source.roles.time is None:
-            return _chances(self.units(table), self.source.seed)
+            return _uniform(self.units(table), self.source.seed)
         return read_times(table, table.find(self.source.roles.time))
 
     def is_test(self, table: Table) -> Array:
         return self.ranks(table) >= self.cutoff
 
-    def trained_on(self, copies: Array, piece: Partition) -> Array:
-        """Those of these that the piece's training rows have."""
-        own = [self.copies(each)[~self.is_test(each)] for each in self.source.labelled(piece)]
+    def trained_on(self, copies: Array, partition: Partition) -> Array:
+        """Return those of the copies that the partition's training rows have."""
+        own = [self.copies(each)[~self.is_test(each)] for each in self.source.labelled(partition)]
         return np.intersect1d(copies, np.concatenate([copies[:0], *own]))
+
+    def predicted(self, model: TableModel, partition: Partition) -> list[_TestRows]:
+        found = []
+        for whole in self.source.labelled(partition):
+            if len(rows := np.flatnonzero(self.source.weights(whole) * self.is_test(whole))):
+                table = whole.take(rows)
+                truth = read_known_target(table, table.find(model.target_), model)
+                predictions = Predictor(model).predictions(table, truth, self.source.weights(table))
+                found.append((predictions, self.units(table), self.copies(table)))
+        return found
 
 
 def _encoded(
-    source: _Source, model: TableModel, factors: Floats, holdout: _Holdout | None, piece: Partition
-) -> Iterator[tuple[Any, Array, Floats]]:
-    """The features, targets and weights of the piece's training rows."""
-    for table in source.labelled(piece):
-        y: Array = read_known_target(table, table.find(model.target_), model)
+    source: _Source, model: TableModel, factors: Floats, holdout: _Holdout | None, part: Partition
+) -> Iterator[tuple[Matrix, Array, Floats]]:
+    """Yield the features, targets and weights of a partition's training rows."""
+    for table in source.labelled(part):
+        y = read_known_target(table, table.find(model.target_), model)
         weights = source.weights(table) * (factors[y] if model.n_classes_ else factors)
         rows = np.flatnonzero(weights if holdout is None else weights * ~holdout.is_test(table))
         yield encode(model.encoders_, table, rows, "F"), y[rows], weights[rows]
 
 
-def _guess(
-    model: TableModel, holdout: _Holdout, piece: Partition
-) -> list[tuple[Predictions, Array, Array]]:
-    found, source = [], holdout.source
-    for whole in source.labelled(piece):
-        if len(rows := np.flatnonzero(source.weights(whole) * holdout.is_test(whole))):
-            table, predictor = whole.take(rows), Predictor(model)
-            truth = read_known_target(table, table.find(model.target_), model)
-            guesses = predictor.guesses(table, truth, source.weights(table))
-            found.append((guesses, holdout.units(table), holdout.copies(table)))
-    return found
+@dataclass
+class ClusterStudy(Study):
+    """A cluster study's examples are a sample, and its fits and tests go to the current cluster."""
 
+    partitions: list[Partition]
 
-def _test(
-    model: TableModel, holdout: _Holdout, pieces: list[Partition], note: Callable[[str], None]
-) -> tuple[Tested, int]:
-    """With the number of rows held out."""
-    found = (each for some in gathered(partial(_guess, model, holdout), pieces) for each in some)
-    parts, *columns = zip(*found, strict=True)
-    guesses, (units, copies) = joined(parts), map(np.concatenate, columns)
-    if holdout.source.roles.group is not None:  # a row's copy may lie in another group
-        seen = gathered(partial(holdout.trained_on, np.unique(copies)), pieces)
-        is_new = ~np.isin(copies, np.concatenate(seen))
-        if is_new.mean() < 0.1:
-            note("Equal rows in different groups were taken for separate cases: there are so many.")
-        elif not is_new.all():
-            note(f"Test rows that repeat a training row were left out: {(~is_new).sum():,}.")
-            arrays = (None if each is None else each[is_new] for each in guesses[:4])
-            guesses, units = Predictions._make((*arrays, *guesses[4:])), units[is_new]
-    scores = assess(guesses, Predictor(model).constant(guesses), pd.factorize(units)[0])
-    return (scores, guesses), len(copies)
+    def _read(self) -> tuple[Table, int]:
+        self._n_rows = sum(each.n_rows for each in self.partitions)
+        return next(self.partitions[0].tables(self.style)), self._n_rows
 
+    def _examples(self, table: Table) -> Examples:
+        self._source = _Source(self.roles, self.style, self.model.random_state or 0)
+        counts = sum(gathered(self._source.census, self.partitions), Counter[str | None]())
+        self._n_labelled = counts.total()
+        if not self._n_labelled:
+            raise TableError(f"Column {self.roles.target!r} is empty.")
+        examples, name = self._sample(counts), self.model.model
+        if name in ("rbf-svm", "knn", "sgd") or (name == "linear-svm" and not examples.n_classes):
+            raise TableError(
+                f"Model {name!r} needs all of its rows in one memory. Use --model auto, or give "
+                "it one file with a sample of the rows."
+            )
+        note = examples.table.note
+        if blank := self._n_rows - self._n_labelled:
+            needed = map(repr, filter(None, (examples.target.name, self.roles.time)))
+            note(f"Rows with no {' or no '.join(needed)} were left out: {blank:,}.")
+        if (size := len(examples.table)) < self._n_labelled:
+            note(f"Columns were typed, and the model chosen, on a sample of {size:,} rows.")
+        return examples
 
-def _draw(source: _Source, pieces: list[Partition], model: TableModel) -> tuple[Examples, int]:
-    """A sample, and how many rows have a target in all."""
-    counts = sum(gathered(source.census, pieces), Counter[str | None]())
-    if not (n_rows := counts.total()):
-        raise TableError(f"Column {source.roles.target!r} is empty.")
-    size = np.clip(_SAMPLE_CELLS // pieces[0].width, 10_000, _SAMPLE_ROWS)
-    usual, least = min(1.0, size / n_rows), min(_CLASS_ROWS, size / 4 / len(counts))
-    rare = {key: min(1.0, least / count) for key, count in counts.items() if count * usual < least}
-    rare = {} if None in counts or model.task == "regression" or usual == 1 else rare
-    drawn = [t for each in gathered(partial(source.sample, usual, rare), pieces) for t in each]
-    table = stacked([in_order_of(drawn[0], each) for each in drawn])
-    # What the sample shows of decimals and dates then holds for every piece.
-    table.files, table.style = sorted({each.files[0] for each in drawn}), source.style
-    examples = examples_of(model, table, *source.roles)
-    if rare:
-        examples.weights = source.weights(table) * usual / source.rates(table, usual, rare)
-    return examples, n_rows
+    def _sample(self, counts: Counter[str | None]) -> Examples:
+        """Draw a sample in which rare classes have more rows, each of less weight."""
+        source = self._source
+        size = np.clip(_SAMPLE_CELLS // self.partitions[0].width, 10_000, _SAMPLE_ROWS)
+        usual, least = min(1.0, size / counts.total()), min(_CLASS_ROWS, size / 4 / len(counts))
+        rare = {key: min(1.0, least / n) for key, n in counts.items() if n * usual < least}
+        rare = {} if None in counts or self.model.task == "regression" or usual == 1 else rare
+        drawn = list(chain(*gathered(partial(source.sample, usual, rare), self.partitions)))
+        table = stacked([in_order_of(drawn[0], each) for each in drawn])
+        # What the sample shows of decimals and dates then holds for every partition.
+        table.files, table.style = sorted({each.files[0] for each in drawn}), self.style
+        examples = examples_of(self.model, table, *self.roles)
+        if rare:
+            examples.weights = source.weights(table) * usual / source.rates(table, usual, rare)
+        return examples
 
+    def _tune(self, examples: Examples, rows: Indices) -> None:
+        best = self.model.tune(examples, rows)
+        self._estimator, self._factors = best.model, self.model.weight_factors(examples, rows)
+        if best.name in MEAN_LOSS and "alpha" not in (self.model.settings or {}):
+            # As for the others, the penalty keeps its weight against the summed loss.
+            self._estimator = fresh(best.model, alpha=best.model.alpha * len(rows) / self._n_rows)
+            self.model.settings_ = best.settings | {"alpha": self._estimator.alpha}
 
-def _fitter(
-    source: _Source, pieces: list[Partition], model: TableModel, examples: Examples, rows: Indices
-) -> Callable[[_Holdout | None], None]:
-    """Choose a model on these rows of the sample. What is returned fits it to the whole."""
-    best: Candidate = model.tune(examples, rows)
-    estimator, factors = best.model, model.weight_factors(examples, rows)
-    n_rows = sum(piece.n_rows for piece in pieces)
-    if best.name == "lasso" and "alpha" not in (model.settings or {}):
-        # As for the others, the penalty keeps its weight against the summed loss.
-        estimator = fresh(estimator, alpha=estimator.alpha * len(rows) / n_rows)
-        model.settings_ = best.settings | {"alpha": estimator.alpha}
-
-    def fit(holdout: _Holdout | None) -> None:
-        read = partial(_encoded, source, model, factors, holdout)
-        batches = Batches(
-            read, pieces, (n_rows, len(model.means_)), sum(each.n_batches for each in pieces)
-        )
+    def _fit(self, holdout: _Holdout | None) -> None:
+        model, n_batches = self.model, sum(each.n_batches for each in self.partitions)
+        read = partial(_encoded, self._source, model, self._factors, holdout)
+        batches = Batches(read, self.partitions, (self._n_rows, len(model.means_)), n_batches)
         with naming_terms(model.encoders_):
-            model.estimator_ = fresh(estimator).fit(batches, np.empty(0))
+            model.estimator_ = fresh(self._estimator).fit(batches, np.empty(0))
         model.means_ = model.estimator_.feature_means_
 
-    return fit
+    def _fit_to_all(self, examples: Examples) -> None:
+        self._tune(examples, examples.rows)
+        self._fit(None)
 
+    def _counts(self, test: Table, examples: Examples, kinds: list[Kind]) -> dict[str, int]:
+        return {"training_rows": self._n_labelled, "saved_rows": self._n_labelled}
 
-def study_at_scale(
-    model: TableModel,
-    pieces: list[Partition],
-    roles: Roles,
-    style: Style,
-    test: HeldOutFile | None,
-    announce: Callable[[str], None],
-) -> tuple[Examples, Tested]:
-    """The sample, and the test."""
-    source = _Source(roles, style, model.random_state or 0)
-    examples, n_rows = _draw(source, pieces, model)
-    table, rows = examples.table, examples.rows
-    is_linear_svr = model.model == "linear-svm" and examples.target.classes is None
-    if is_linear_svr or model.model in ("rbf-svm", "knn", "sgd"):
-        raise TableError(
-            f"Model {model.model!r} needs all of its rows in one memory. Use --model auto, or give "
-            "it one file with a sample of the rows."
-        )
-    if blank := sum(piece.n_rows for piece in pieces) - n_rows:
-        needed = " or no ".join(map(repr, filter(None, (examples.target.name, roles.time))))
-        table.note(f"Rows with no {needed} were left out: {blank:,}.")
-    if len(table) < n_rows:
-        table.note(f"Columns were typed, and the model chosen, on a sample of {len(table):,} rows.")
-    if test is not None:
-        test.check(model, examples)
-        _fitter(source, pieces, model, examples, rows)(None)
-        found, guesses = test.score(model, examples, roles)
-        return examples, (found | {"training_rows": n_rows, "saved_rows": n_rows}, guesses)
-    share = min(1 / TEST_PARTS, _MOST_TEST_ROWS / n_rows)
-    holdout = _Holdout.of(source, share, examples, examples.kinds(model, rows))
-    is_test = holdout.is_test(table)[rows]
-    fit = _fitter(
-        source, pieces, model, examples, examples.splitter.checked(rows[~is_test], rows[is_test])[0]
-    )
-    announce("Fitting on the cluster")
-    fit(holdout)
-    (found, guesses), n_held = _test(model, holdout, pieces, table.note)
-    announce("Refitting on all rows")
-    fit(None)
-    counts = {"training_rows": n_rows - n_held, "saved_rows": n_rows}
-    return examples, (found | counts, guesses)
+    def _holdout(self, examples: Examples) -> _Holdout:
+        """Return the rule that holds out a fifth of the rows, or a million if that is fewer."""
+        kinds = examples.kinds(self.model, examples.rows)
+        hashes, sizes = np.unique(fingerprints(examples.table, kinds), return_counts=True)
+        rule = _Holdout(self._source, kinds, hashes[are_common(sizes)])
+        ranks = rule.ranks(examples.table)
+        share = min(1 / TEST_PARTS, _MOST_TEST_ROWS / self._n_labelled)
+        cutoff = np.quantile(ranks, 1 - share, weights=examples.weights, method="inverted_cdf")
+        later = ranks[ranks > cutoff]
+        return rule._replace(cutoff=later.min() if len(later) else cutoff)
+
+    def _test_on_a_fifth(self, examples: Examples) -> Tested:
+        holdout, rows, note = self._holdout(examples), examples.rows, examples.table.note
+        is_test = holdout.is_test(examples.table)[rows]
+        self._tune(examples, examples.splitter.checked(rows[~is_test], rows[is_test])[0])
+        self.announce("Fitting on the cluster")
+        self._fit(holdout)
+        batches = chain(*gathered(partial(holdout.predicted, self.model), self.partitions))
+        parts, *columns = zip(*batches, strict=True)
+        predictions, (units, copies) = joined(parts), map(np.concatenate, columns)
+        if self.roles.group is not None:  # A row's copy may lie in another group.
+            seen = gathered(partial(holdout.trained_on, np.unique(copies)), self.partitions)
+            is_new = ~np.isin(copies, np.concatenate(seen))
+            if is_new.mean() < 0.1:
+                note(MANY_COPIES)
+            elif not is_new.all():
+                note(f"Test rows that repeat a training row were left out: {(~is_new).sum():,}.")
+                predictions, units = predictions.take(is_new), units[is_new]
+        found = Predictor(self.model).scores(predictions, pd.factorize(units)[0])
+        self.announce("Refitting on all rows")
+        self._fit(None)
+        counts = {"training_rows": self._n_labelled - len(copies), "saved_rows": self._n_labelled}
+        return found | counts, predictions

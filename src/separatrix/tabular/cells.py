@@ -1,4 +1,4 @@
-"""A table as terms read it.
+"""Terms read a table's cells through this module.
 
 Reading a column as numbers, levels or words learns nothing, so each reading is kept on the column
 and serves every fold.
@@ -16,13 +16,13 @@ from separatrix.io.dates import calendar_names, calendar_part, only_dates
 from separatrix.io.notation import Notation, notation_of
 from separatrix.io.numerals import has_percentages, only_numbers
 from separatrix.io.spelling import match_levels
-from separatrix.io.table import TEXT, Column, Levels, Table, TableError
+from separatrix.io.table import TEXT, Column, Levels, Table, TableError, cached_on_column
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.terms.cells import Input, Tokeniser
 
 
 class TableCells(NamedTuple):
-    """The implementation of `Cells` for a table."""
+    """This implements `Cells` for a table."""
 
     table: Table
 
@@ -59,11 +59,9 @@ class TableCells(NamedTuple):
     def check_units(self, source: Input, is_percentage: bool, usual_size: float) -> None:
         column = self.table.find(source.column)
         unit = source.notation[0]
-        if unit and notation_of(column).unit not in ("", unit):
-            raise TableError(
-                f"Column {column.name!r} is in {notation_of(column).unit}, but in training it was "
-                f"in {unit}. Convert it."
-            )
+        if unit and (own := notation_of(column).unit) not in ("", unit):
+            fault = f"Column {column.name!r} is in {own}, but in training it was in {unit}"
+            raise TableError(f"{fault}. Convert it.")
         if has_percentages(column) == is_percentage:
             return
         # Of 12% and 12, either may stand for the other's 0.12. The training values tell which.
@@ -72,11 +70,9 @@ class TableCells(NamedTuple):
         is_too_large = largest > 10 * usual_size
         is_too_small = 0 < largest < usual_size / 10 and usual_size > 1
         if is_too_large if is_percentage else is_too_small:
-            raise TableError(
-                f"{self.table.cite(column, int(np.nanargmax(sizes)))}, but in training its values "
-                f"were written {'with' if is_percentage else 'without'} a %. "
-                "Write them the same way."
-            )
+            cell = self.table.cite(column, np.nanargmax(sizes))
+            usual = f"its values were written {'with' if is_percentage else 'without'} a %"
+            raise TableError(f"{cell}, but in training {usual}. Write them the same way.")
 
 
 def calendar_levels(table: Table, column: Column, part: str) -> Levels:
@@ -87,15 +83,14 @@ def calendar_levels(table: Table, column: Column, part: str) -> Levels:
     return Levels(names, column.cache[part], [[name] for name in names])
 
 
+@cached_on_column
 def count_words(column: Column, rule: Tokeniser) -> tuple[pa.Array, sparse.csr_matrix]:
     """Return every word in the column, and 1 + the log of its count in each distinct text."""
-    if rule not in column.cache:
-        counter = CountVectorizer(analyzer=rule.analyser(), dtype=np.float64)
-        # The last text keeps the vocabulary from being empty.
-        counts = counter.fit_transform([*column.distinct.values.to_pylist(), "?"])[:-1]
-        counts.data = 1 + np.log(counts.data)
-        column.cache[rule] = pa.array(counter.get_feature_names_out(), TEXT), counts
-    return column.cache[rule]
+    counter = CountVectorizer(analyzer=rule.analyser(), dtype=np.float64)
+    # The last text keeps the vocabulary from being empty.
+    counts = counter.fit_transform([*column.distinct.values.to_pylist(), "?"])[:-1]
+    counts.data = 1 + np.log(counts.data)
+    return pa.array(counter.get_feature_names_out(), TEXT), counts
 
 
 def _move_columns(matrix: sparse.csr_array, targets: Array, width: int) -> sparse.csr_array:

@@ -1,4 +1,4 @@
-"""A linear table model's coefficients, in the user's names and units."""
+"""A linear table model's coefficients are given in the user's names and units."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -17,7 +17,7 @@ from separatrix.terms.names import visible
 
 
 class FittedTable(Protocol):
-    """The attributes of a fitted `TableModel` that its coefficients depend on."""
+    """A fitted `TableModel`'s coefficients depend on these attributes."""
 
     model_: str
     encoders_: list[Term]
@@ -26,9 +26,6 @@ class FittedTable(Protocol):
     classes_: Array
     positive_: int
     spreads_: Floats
-
-    @property
-    def n_classes_(self) -> int: ...
 
 
 def is_linear(model: FittedTable) -> bool:
@@ -46,9 +43,9 @@ def on_features(model: FittedTable) -> tuple[Floats, Floats]:
     inner = model.estimator_
     coef = np.atleast_2d(inner.coef_).T
     intercept = np.broadcast_to(np.reshape(inner.intercept_, (1, -1)), (1, coef.shape[1]))
-    if model.n_classes_:
-        coef = widened(coef, inner.classes_, model.n_classes_, 0.0)
-        intercept = widened(intercept, inner.classes_, model.n_classes_, ABSENT)
+    if hasattr(model, "classes_"):
+        coef = widened(coef, inner.classes_, len(model.classes_), 0.0)
+        intercept = widened(intercept, inner.classes_, len(model.classes_), ABSENT)
     return model.link_.slope * coef.T, model.link_.apply(intercept)[0]
 
 
@@ -82,7 +79,7 @@ def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
     names = np.array([visible(term.name) for term in terms], object)
     columns = names.repeat([term.width for term in terms])
     found = {"term": feature_names(terms)[features], "column": columns[features]}
-    if model.n_classes_:
+    if hasattr(model, "classes_"):
         found["class"] = model.classes_[outputs + model.positive_ * (len(coef) == 1)]
     # Adding zero turns -0.0 into 0.0.
     found |= {"coefficient": coef.flat[order] + 0.0, "standardised": standardised.flat[order] + 0.0}

@@ -1,5 +1,6 @@
-"""Which terms each kind of column gets. This is the one module that lists the kinds of term."""
+"""Each kind of column gets its terms here, in the one module that lists the kinds of term."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -15,11 +16,10 @@ from separatrix.tabular.cells import TableCells, calendar_levels, count_words
 from separatrix.terms.base import Order, Term, feature_matrix
 from separatrix.terms.cells import Input
 from separatrix.terms.levels import LevelTerm
-from separatrix.terms.numbered import NumberedTerm
-from separatrix.terms.numbers import DAYS_IN_YEAR, NumberTerm
+from separatrix.terms.numbers import DAYS_IN_YEAR, NumberedTerm, NumberTerm
 from separatrix.terms.words import WordTerm
 
-# The model file's record for each kind of term, in the notation of `export.persistence.records`.
+# The model file's record for each kind of term, in the notation of `export.persistence.codec`.
 TERM_RECORDS: dict[str, tuple[type, str]] = {
     "Number": (
         NumberTerm,
@@ -32,7 +32,7 @@ TERM_RECORDS: dict[str, tuple[type, str]] = {
 # A part of the calendar needs this many days of data, or else it would stand in for the trend.
 _FEWEST_DAYS = {"month": 1.9 * DAYS_IN_YEAR, "weekday": 14, "hour": 2}
 
-Apart = dict[str, frozenset[str]]  # by column, the keys of the levels whose letter case matters
+Apart = dict[str, frozenset[str]]  # Each column has the keys of the levels whose case matters.
 
 
 def learn_terms(
@@ -41,6 +41,13 @@ def learn_terms(
     """Return the columns' terms, learned from these rows alone, with the sparse ones last."""
     terms = [term for kind in kinds for term in _terms_of(table, kind, rows, has_reference, apart)]
     return sorted(terms, key=lambda term: term.is_sparse)
+
+
+def apart_in(terms: list[Term]) -> Apart:
+    """Return the levels whose letter case mattered when these terms were learned."""
+    levels = (term for term in terms if isinstance(term, LevelTerm) and not term.part)
+    counts = {term.column: Counter(map(str.casefold, term.keys)) for term in levels}
+    return {name: frozenset(k for k in own if own[k] > 1) for name, own in counts.items()}
 
 
 def encode(terms: Sequence[Term], table: Table, rows: Indices, order: Order = "C") -> Matrix:

@@ -1,40 +1,35 @@
-"""Finding a column that gives the target away.
+"""A column that gives the target away is found by sorting the rows by it.
 
-With the rows sorted by such a column, neighbours nearly always have the same target.
+Neighbouring rows then nearly always have the same target.
 """
 
 import numpy as np
 
-from separatrix.io.dates import only_dates
-from separatrix.io.kinds import Kind
-from separatrix.io.numerals import only_numbers
-from separatrix.io.table import Table
+from separatrix.io.kinds import Kind, values_as
 from separatrix.runtime.arrays import Array, Indices
+from separatrix.tabular.examples import Examples
 
 _FEWEST_ROWS, _MOST_ROWS = 30, 50_000
-_TELLING = 0.05  # neighbours' disagreement, as a share of that between any two rows
+_TELLING = 0.05  # Neighbours may disagree this share as often as any two rows do.
 
 
-def giveaways(
-    table: Table, kinds: list[Kind], y: Array, has_classes: bool, rows: Indices, units: Indices
-) -> list[str]:
-    random = np.random.default_rng(0)
-    rows = random.permutation(rows)[:_MOST_ROWS]
-    rows = rows[np.sort(np.unique(units[rows], return_index=True)[1])]  # copies would agree
-    y, found = y[rows], []
+def giveaways(examples: Examples, kinds: list[Kind], rows: Indices) -> list[str]:
+    """Return the names of the columns, other than the time, that predict the target alone."""
+    table, units, has_classes = examples.table, examples.splitter.units, examples.n_classes > 0
+    rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
+    rows = rows[np.sort(np.unique(units[rows], return_index=True)[1])]  # Copies would agree.
+    y, found = examples.target.values[rows], []
     if has_classes:
         by_chance = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
     else:
-        y = np.unique(y, return_inverse=True)[1].astype(
-            np.float64
-        )  # so that outliers can't hide it
+        y = 1.0 * np.unique(y, return_inverse=True)[1]  # Outliers cannot sway ranks.
         by_chance = 2 * y.var()
     if by_chance * len(y) < 10 or len(y) < _FEWEST_ROWS:
         return []
     cells: Array
-    for name, kind, _ in kinds:
+    for name, kind, _ in (each for each in kinds if each.name != examples.time_name):
         if kind in ("number", "date"):
-            cells = (only_numbers if kind == "number" else only_dates)(table, table.find(name))
+            cells = values_as(kind, table, table.find(name))
         elif kind == "category":
             cells = table.find(name).cased_levels.codes
         else:

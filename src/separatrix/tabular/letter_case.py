@@ -1,9 +1,7 @@
-"""Whether spellings that differ only in case, as AA and Aa or Leeds and LEEDS, are one level.
+"""Spellings that differ only in case, such as AA and Aa or Leeds and LEEDS, may be one level.
 
 They are, unless the target differs among them by more than chance and the other columns explain.
 """
-
-from collections import Counter
 
 import numpy as np
 from scipy import stats
@@ -14,55 +12,44 @@ from separatrix.io.spelling import listed
 from separatrix.io.table import Column, Table
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.tabular.encoding import Apart, encode, learn_terms
+from separatrix.tabular.examples import Examples
 from separatrix.tabular.targets import Target
-from separatrix.terms.base import Term
 
-_CHANCE = 1e-3  # of parting the spellings of one level, in a column
-_FEWEST_ROWS = 3  # of a spelling
+_SIGNIFICANCE = 1e-3  # This bounds the risk of splitting one level, in each column.
+_FEWEST_ROWS = 3  # A rarer spelling is not tested.
 _MOST_ROWS, _MOST_CLASSES = 50_000, 10
 
 
-def settle_case(
-    table: Table, kinds: list[Kind], target: Target, rows: Indices
-) -> tuple[list[Kind], Apart]:
-    """The levels whose case matters, and the kinds: a column may turn out to be constant."""
+def settle_case(examples: Examples, kinds: list[Kind], rows: Indices) -> tuple[list[Kind], Apart]:
+    """Return the kinds, as a column may prove constant, and the levels whose case matters."""
+    table, target = examples.table, examples.target
     columns = [table.find(kind.name) for kind in kinds if kind.kind == "category"]
     mixed = [each for each in columns if len(each.cased_levels.keys) > len(each.levels.keys)]
     if not mixed:
         return kinds, {}
     sample = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_ROWS])
-    misses = _unexplained(table, kinds, target, sample)
-    apart = {each.name: _differing(each, misses, sample) for each in mixed}
+    ranks = _residual_ranks(table, kinds, target, sample)
+    apart = {each.name: _differing(each, ranks, sample) for each in mixed}
     for column in mixed:
         _note(table, column, apart[column.name])
     flat = {c.name for c in mixed if not np.ptp(c.levels_with(apart[c.name]).codes[rows])}
     return [Kind(k.name, LEFT_OUT, "constant") if k.name in flat else k for k in kinds], apart
 
 
-def apart_in(terms: list[Term]) -> Apart:
-    """Return the levels whose letter case mattered when these terms were learned."""
-    counts = {t.column: Counter(map(str.casefold, keys)) for t in terms if (keys := t.level_keys())}
-    return {name: frozenset(k for k in own if own[k] > 1) for name, own in counts.items()}
-
-
 def _note(table: Table, column: Column, apart: frozenset[str]) -> None:
     spellings: dict[str, list[str]] = {}
     for key in column.cased_levels.keys:
         spellings.setdefault(key.casefold(), []).append(repr(key))
-    for is_apart, verdict in (
-        (True, "are separate levels, since the target differs among them"),
-        (False, "were read as one level"),
-    ):
+    separate = "are separate levels, since the target differs among them"
+    for is_apart, verdict in ((True, separate), (False, "were read as one level")):
         if sets := [v for k, v in spellings.items() if len(v) > 1 and (k in apart) == is_apart]:
             others = f"; likewise for {len(sets) - 1:,} more" * (len(sets) > 1)
-            table.note(
-                f"In {column.name!r}, {listed(sets[0], 4)} differ only in letter case, and "
-                f"{verdict}{others}."
-            )
+            found = f"In {column.name!r}, {listed(sets[0], 4)} differ only in letter case"
+            table.note(f"{found}, and {verdict}{others}.")
 
 
-def _unexplained(table: Table, kinds: list[Kind], target: Target, rows: Indices) -> Floats:
-    """The ranks of a rough model's errors, which no outlier can sway."""
+def _residual_ranks(table: Table, kinds: list[Kind], target: Target, rows: Indices) -> Floats:
+    """Return the ranks of a rough model's errors, which no outlier can sway."""
     y = target.values[rows, None]
     if target.classes is not None:
         commonest = np.argsort(-np.bincount(y[:, 0]), kind="stable")
@@ -75,7 +62,7 @@ def _unexplained(table: Table, kinds: list[Kind], target: Target, rows: Indices)
 
 
 def _differing(column: Column, ranks: Floats, rows: Indices) -> frozenset[str]:
-    """By Kruskal and Wallis's test within each level, and then over the remaining levels as one."""
+    """Return the levels to split, by Kruskal-Wallis tests within each and then over the rest."""
     spelling = column.cased_levels.codes[rows]
     is_common = np.bincount(spelling)[spelling] >= _FEWEST_ROWS
     spelling, level = spelling[is_common], column.levels.codes[rows][is_common]
@@ -91,14 +78,13 @@ def _differing(column: Column, ranks: Floats, rows: Indices) -> frozenset[str]:
 
     def statistic(values: Floats) -> Floats:
         values = values - means(level, values)
-        between, total = (
-            np.bincount(level, v**2)[tested] for v in (means(spelling, values), values)
-        )
+        between = np.bincount(level, means(spelling, values) ** 2)[tested]
+        total = np.bincount(level, values**2)[tested]
         return (np.bincount(level)[tested] - 1) * between / np.where(total > 1e-9, total, np.inf)
 
     found, freedom = np.array([statistic(each) for each in ranks.T]), freedom[tested]
-    chance = _CHANCE / len(found)
-    is_apart = stats.chi2.sf(found.max(axis=0), freedom) < chance / len(tested)
-    if stats.chi2.sf(found[:, ~is_apart].sum(axis=1).max(), freedom[~is_apart].sum()) < chance:
+    alpha = _SIGNIFICANCE / len(found)
+    is_apart = stats.chi2.sf(found.max(axis=0), freedom) < alpha / len(tested)
+    if stats.chi2.sf(found[:, ~is_apart].sum(axis=1).max(), freedom[~is_apart].sum()) < alpha:
         is_apart[:] = True
     return frozenset(keys[tested[is_apart]])

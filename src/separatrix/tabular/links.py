@@ -1,20 +1,21 @@
-"""One candidate's fit, and the straight line from its raw scores to log-odds or to the target."""
+"""An estimator's raw scores become predictions by a calibration, and then an inverse link."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from separatrix.estimators.base.path import Given
 from separatrix.estimators.base.weightless import ABSENT
 from separatrix.model_selection.folds import fresh
-from separatrix.objective.probabilities import probabilities
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.objective.family import IDENTITY, LOGIT, Link
+from separatrix.runtime.arrays import Array, Floats, Matrix
 from separatrix.solvers.calibration import log_odds_line, softmax_line
-from separatrix.tabular.families import Candidate
+from separatrix.tabular.candidates import Candidate
 
 
 class Calibration(NamedTuple):
-    """The straight line from raw scores to log-odds, or to the target."""
+    """A calibration is the straight line from raw scores to the link's scale, such as log-odds."""
 
     slope: float
     offsets: Floats
@@ -25,13 +26,13 @@ class Calibration(NamedTuple):
 
     @classmethod
     def calibrated(cls, scores: Floats, codes: Array, weights: Floats) -> "Calibration":
-        """From held-out scores. Past 30,000 rows, more would only cost time."""
+        """Fit the line to held-out scores, or to a stratified sample of 30,000 of them."""
         counts, random = np.bincount(codes), np.random.default_rng(0)
-        chances = np.minimum(1, 30_000 / len(counts) / np.maximum(counts, 1))[codes]
-        rows = np.flatnonzero(random.random(len(codes)) < chances)
+        rates = np.minimum(1, 30_000 / len(counts) / np.maximum(counts, 1))[codes]
+        rows = np.flatnonzero(random.random(len(codes)) < rates)
         scores = scores[rows].astype(np.float64)
         codes = codes[rows]
-        weights = (weights / chances)[rows]
+        weights = (weights / rates)[rows]
         if scores.shape[1] > 1:
             return cls(*softmax_line(scores, codes, weights))
         if np.ptp(codes) == 0:
@@ -43,7 +44,7 @@ class Calibration(NamedTuple):
         return np.ascontiguousarray(self.slope * scores + self.offsets, np.float64)
 
     def chances(self, scores: Floats) -> Floats:
-        return probabilities(self.apply(scores), one_vs_rest=False)
+        return LOGIT.inverse(self.apply(scores))
 
 
 def training_rows(candidate: Candidate, given: Given, n_classes: int) -> tuple[Given, Calibration]:
@@ -57,10 +58,17 @@ def training_rows(candidate: Candidate, given: Given, n_classes: int) -> tuple[G
     return given._replace(y=(y - line.offsets) / line.slope), line
 
 
-def raw_scores(model: Any, X: Any, n_classes: int) -> Floats:
-    """A column for each class; or just one, for the second of two or for a number."""
+def link_of(model: BaseEstimator) -> Link:
+    """Return the link of a fitted estimator's family, or else the one that it is calibrated to."""
+    if hasattr(model, "_family"):
+        return model._family.link
+    return LOGIT if hasattr(model, "classes_") else IDENTITY
+
+
+def raw_scores(model: BaseEstimator, X: Matrix, n_classes: int) -> Floats:
+    """Return a score for each class; or just one, for the second of two or for a number."""
     if not n_classes:
-        return model.predict(X)[:, None]
+        return model._scores(X) if hasattr(model, "_family") else model.predict(X)[:, None]
     if getattr(model, "decision_function_shape", "ovr") == "ovo":
         model = fresh(model, decision_function_shape="ovr")
     if not hasattr(model, "decision_function"):
@@ -71,6 +79,7 @@ def raw_scores(model: Any, X: Any, n_classes: int) -> Floats:
 
 
 def widened(scores: Floats, classes: Array, n_classes: int, absent: float) -> Floats:
+    """Return the scores with a column of `absent` for each class that training did not have."""
     if len(classes) == n_classes:
         return scores
     whole = np.full((len(scores), n_classes), absent)
@@ -78,7 +87,8 @@ def widened(scores: Floats, classes: Array, n_classes: int, absent: float) -> Fl
     return whole
 
 
-def decide(chances: Floats, positive: int, threshold: float | None) -> Array:
+def decide(probabilities: Floats, positive: int, threshold: float | None) -> Array:
+    """Return each row's class: the likeliest, or the positive one from the threshold up."""
     if threshold is None:
-        return chances.argmax(axis=1)
-    return np.where(chances[:, positive] >= threshold, positive, 1 - positive)
+        return probabilities.argmax(axis=1)
+    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)

@@ -1,48 +1,55 @@
-"""`TableModel`."""
+"""`TableModel` types and encodes a table's columns, and chooses and fits a model for them."""
 
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._compat.sklearn import Interval, StrOptions
+from separatrix.estimators.base import validation
 from separatrix.estimators.base.labels import check_weights
 from separatrix.estimators.base.path import Given, PathFitter
-from separatrix.estimators.base.validation import CLASS_WEIGHT, COUNT, N_JOBS, POSITIVE
 from separatrix.io.frames import as_column, as_table
-from separatrix.io.kinds import LEFT_OUT
+from separatrix.io.kinds import needed_columns
 from separatrix.io.spelling import listed
 from separatrix.io.table import Table, TableError
 from separatrix.model_selection.folds import fresh
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
 from separatrix.runtime.threads import own_threads
-from separatrix.tabular import effects, families
+from separatrix.tabular import effects
+from separatrix.tabular.candidates import NAMES, UNPENALISED, Candidate, Shape, paths_for
 from separatrix.tabular.cells import TableCells
-from separatrix.tabular.encoding import Apart, encode, learn_terms
-from separatrix.tabular.examples import Examples, examples_of
-from separatrix.tabular.families import UNPENALISED, Candidate, Shape
+from separatrix.tabular.encoding import Apart, apart_in, encode, learn_terms
+from separatrix.tabular.examples import ColumnLike, Examples, examples_of
 from separatrix.tabular.leaks import giveaways
-from separatrix.tabular.letter_case import apart_in, settle_case
-from separatrix.tabular.links import decide, raw_scores, training_rows
-from separatrix.tabular.metrics import METRICS, Predictions, metrics_for
+from separatrix.tabular.letter_case import settle_case
+from separatrix.tabular.links import decide, link_of, raw_scores, training_rows
+from separatrix.tabular.metrics import METRICS, Predictions, best_constant, metrics_for
 from separatrix.tabular.targets import TASKS, find_class, read_known_target, usual_positive
-from separatrix.tabular.tuning import Comparison
+from separatrix.tabular.tuning import Comparison, weights_at
 from separatrix.tabular.unpenalised import naming_terms, without_redundant
 from separatrix.terms.base import Term
+
+# This is a pandas, Polars or Arrow frame, a dict of columns, or rows.
+Frame: TypeAlias = pd.DataFrame | Table | ArrayLike
 
 
 def _may_classify(model: "TableModel") -> bool:
     return getattr(model, "task_", model.task) != "regression"
 
 
+@dataclass(eq=False, repr=False)
 class TableModel(BaseEstimator):
-    """From a data frame and a target to predictions, with no preparation or tuning to write.
+    """Predict a target from a data frame, with no preparation or tuning to write.
 
     It types and encodes the columns, compares models by cross-validation, and fits the best.
 
@@ -64,6 +71,7 @@ class TableModel(BaseEstimator):
     types : dict, default=None
         "number", "category", "date" or "text", for columns whose type is not to be inferred.
     class_weight : dict or "balanced", default=None
+        How much each class's rows count. "balanced" gives the classes equal totals.
     positive : label, default=None
         Of two classes, the one to detect. None is yes, true or 1; or else the rarer.
     cost : float, default=None
@@ -109,56 +117,45 @@ class TableModel(BaseEstimator):
     {'area': 2.0, 'view = sea': 25.0}
     """
 
+    model: str = "auto"
+    _: KW_ONLY
+    task: str | None = None
+    metric: str | None = None
+    settings: dict[str, Any] | None = None
+    drop: Sequence[str] = ()
+    types: dict[str, str] | None = None
+    class_weight: dict[Any, float] | str | None = None
+    positive: object = None
+    cost: float | None = None
+    cv: int = 5
+    random_state: int | None = 0
+    n_jobs: int | None = None
+    verbose: int = 0
+
     _parameter_constraints: ClassVar = {
-        "model": [StrOptions(set(families.NAMES))],
+        "model": [StrOptions(set(NAMES))],
         "task": [StrOptions(set(TASKS)), None],
         "metric": [StrOptions(set(METRICS)), None],
         "settings": [dict, None],
         "drop": ["array-like", str],
         "types": [dict, None],
-        "class_weight": CLASS_WEIGHT,
-        "cost": [POSITIVE, None],
+        "class_weight": validation.CLASS_WEIGHT,
+        "cost": [validation.POSITIVE, None],
         "cv": [Interval(Integral, 2, None, closed="left")],
-        "random_state": [COUNT, None],
-        "n_jobs": N_JOBS,
+        "random_state": [validation.COUNT, None],
+        "n_jobs": validation.N_JOBS,
         "verbose": ["verbose"],
     }
 
-    def __init__(
-        self,
-        model: str = "auto",
-        *,
-        task: str | None = None,
-        metric: str | None = None,
-        settings: dict[str, Any] | None = None,
-        drop: Any = (),
-        types: dict[str, str] | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        positive: Any = None,
-        cost: float | None = None,
-        cv: int = 5,
-        random_state: int | None = 0,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.model = model
-        self.task = task
-        self.metric = metric
-        self.settings = settings
-        self.drop = drop
-        self.types = types
-        self.class_weight = class_weight
-        self.positive = positive
-        self.cost = cost
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+        self,
+        X: Frame,
+        y: ColumnLike,
+        sample_weight: ColumnLike = None,
+        groups: ColumnLike = None,
+        times: ColumnLike = None,
     ) -> Self:
-        """Tune and fit.
+        """Compare the candidates by cross-validation, and fit the best.
 
         Parameters
         ----------
@@ -166,7 +163,7 @@ class TableModel(BaseEstimator):
         y, sample_weight, groups, times : a value for each row, or the name of a column of X
             A group's rows stay in one fold. Or, with `times`, each fold is tested on later rows.
         """
-        self._validate_params()
+        validation.check_parameters(self)
         examples = examples_of(self, as_table(X), y, sample_weight, groups, times)
         trial = type(self)(**self.get_params(deep=False))
         trial.tune(examples, examples.rows)
@@ -175,58 +172,40 @@ class TableModel(BaseEstimator):
 
     def tune(self, examples: Examples, rows: Indices) -> Candidate:
         """Choose and fit a model, from these rows alone."""
-        table, (self.target_, y, classes, self.notation_) = examples.table, examples.target
+        self.target_, y, classes, self.notation_ = examples.target
         self.task_, self.columns_ = TASKS[classes is None], examples.kinds(self, rows)
         self._set_classes(classes, y[rows])
-        metrics = metrics_for(self.n_classes_)
         self.metric_ = self.metric or ("log_loss" if self.n_classes_ else "rmse")
-        if self.metric_ not in metrics:
-            raise TableError(
-                f"Metric {self.metric!r} does not suit this target. These do: {', '.join(metrics)}."
-            )
+        if self.metric_ not in metrics_for(self.n_classes_):
+            hint = f"These do: {', '.join(metrics_for(self.n_classes_))}"
+            raise TableError(f"Metric {self.metric!r} does not suit this target. {hint}.")
         if self.model == "knn" and examples.weights is not None:
             raise TableError("Model 'knn' cannot weigh rows.")
-        metric, weights = metrics[self.metric_], self._fit_weights(examples, rows)
+        metric, weights = METRICS[self.metric_], self._fit_weights(examples, rows)
         with own_threads(self.n_jobs):
-            self.columns_, apart = settle_case(table, self.columns_, examples.target, rows)
-            features = self._learn_features(table, rows, apart)
+            self.columns_, apart = settle_case(examples, self.columns_, rows)
+            features = self._learn_features(examples.table, rows, apart)
             if self.model in UNPENALISED:
                 self.columns_ = without_redundant(self.columns_, self.encoders_, features)
-                features = self._learn_features(table, rows, apart)
-            shape = Shape(
-                len(rows), float(self.spreads_ @ self.spreads_) or 1.0, float(y[rows].std()) or 1.0
-            )
-            paths = families.paths_for(
-                self.model, classes is not None, self.settings or {}, shape, self.random_state or 0
-            )
-            comparison = Comparison(
-                table,
-                partial(self._learn_terms, table, apart),
-                y,
-                self.n_classes_,
-                self.positive_,
-                weights,
-                examples.weights,
-                metric,
-                self.cost,
-            )
-            results = comparison.run(
-                paths, examples.splitter.folds(rows, self.cv), bool(self.verbose)
-            )
-            best = max(results, key=lambda each: each.merit)
-            self.model_, self.settings_ = best.candidate.name, best.candidate.settings
-            self.link_, self.threshold_ = best.link, best.threshold
-            self._fit_estimator(best.candidate, features, examples, rows)
+                features = self._learn_features(examples.table, rows, apart)
+            variance, seed = float(self.spreads_ @ self.spreads_), self.random_state or 0
+            shape = Shape(len(rows), variance or 1.0, float(y[rows].std()) or 1.0)
+            paths = paths_for(self.model, classes is not None, self.settings or {}, shape, seed)
+            learn = partial(self._learn_terms, examples.table, apart)
+            comparison = Comparison(examples, learn, self.positive_, weights, metric, self.cost)
+            folds = examples.splitter.folds(rows, self.cv)
+            results = comparison.run(paths, folds, bool(self.verbose))
+            best, _, self.link_, self.threshold_ = max(results, key=lambda each: each.merit)
+            self.model_, self.settings_ = best.name, best.settings
+            self._fit_estimator(best, features, examples, rows)
         self.comparison_ = [each.described(metric) for each in results]
-        units = examples.splitter.units
-        suspects = [each for each in self.columns_ if each.name != examples.time_name]
-        self.giveaways_ = giveaways(table, suspects, y, classes is not None, rows, units)
+        self.giveaways_ = giveaways(examples, self.columns_, rows)
         self.feature_names_in_ = np.array(examples.feature_names, object)
-        self.n_features_in_, self.notes_ = len(examples.feature_names), list(table.notes)
-        return best.candidate
+        self.n_features_in_, self.notes_ = len(examples.feature_names), list(examples.table.notes)
+        return best
 
     def refit(self, candidate: Candidate, examples: Examples, rows: Indices) -> None:
-        """On other rows, with the columns, settings, calibration and threshold as tuned."""
+        """Fit to other rows, with the columns, settings, calibration and threshold as tuned."""
         with own_threads(self.n_jobs):
             features = self._learn_features(examples.table, rows, apart_in(self.encoders_))
             self._fit_estimator(candidate, features, examples, rows)
@@ -235,11 +214,10 @@ class TableModel(BaseEstimator):
         self.positive_ = 1
         if classes is not None:
             self.classes_ = classes
-        if self.n_classes_ == 2 and classes is not None:
-            is_given = self.positive is not None
-            self.positive_ = (
-                find_class(self.positive, classes) if is_given else usual_positive(classes, codes)
-            )
+        if self.n_classes_ == 2 and self.positive is None:
+            self.positive_ = usual_positive(self.classes_, codes)
+        elif self.n_classes_ == 2:
+            self.positive_ = find_class(self.positive, self.classes_)
         elif self.positive is not None or self.cost is not None:
             raise TableError("A positive class or a cost needs a target with two classes.")
         if classes is None and self.class_weight is not None:
@@ -247,7 +225,7 @@ class TableModel(BaseEstimator):
 
     @property
     def n_classes_(self) -> int:
-        """Zero for regression."""
+        """Return the number of classes, which is zero for regression."""
         check_is_fitted(self, "task_")
         return len(getattr(self, "classes_", ()))
 
@@ -255,23 +233,18 @@ class TableModel(BaseEstimator):
         if self.class_weight is None and examples.weights is None:
             return None
         factors, y = self.weight_factors(examples, rows), examples.target.values
-        return check_weights(examples.weights, len(y)) * (
-            factors[y] if self.n_classes_ else factors
-        )
+        weights = check_weights(examples.weights, len(y))
+        return weights * (factors[y] if self.n_classes_ else factors)
 
     def weight_factors(self, examples: Examples, rows: Indices) -> Floats:
-        """For each class, or for all rows. They give a mean weight of one, which the grids suit."""
+        """Return a factor for each class, or for all rows, that makes the mean weight one."""
         y, weights = examples.target.values, check_weights(examples.weights, len(examples.table))
         factors = np.ones(self.n_classes_ or 1)
-        if isinstance(self.class_weight, dict):
-            for label, factor in self.class_weight.items():
-                factors[find_class(label, self.classes_)] = (
-                    factor if isinstance(factor, Real) else 0
-                )
+        if isinstance(given := self.class_weight, dict):
+            for label, value in given.items():
+                factors[find_class(label, self.classes_)] = value if isinstance(value, Real) else 0
             if not (0 < factors.min() <= factors.max() < np.inf):
-                raise TableError(
-                    f"Class weights must be numbers above zero; got {self.class_weight}."
-                )
+                raise TableError(f"Class weights must be numbers above zero; got {given}.")
         elif self.class_weight is not None:
             totals = np.bincount(y[rows], weights[rows], self.n_classes_)
             factors = 1 / np.where(totals > 0, totals, np.inf)
@@ -282,7 +255,7 @@ class TableModel(BaseEstimator):
         """Return the terms of a fit to these rows. A subclass may give other kinds of term."""
         return learn_terms(table, self.columns_, rows, self.model in UNPENALISED, apart)
 
-    def _learn_features(self, table: Table, rows: Indices, apart: Apart) -> Any:
+    def _learn_features(self, table: Table, rows: Indices, apart: Apart) -> Matrix:
         self.encoders_ = self._learn_terms(table, apart, rows)
         features, self.n_rows_ = encode(self.encoders_, table, rows), len(rows)
         self.means_ = np.asarray(features.mean(axis=0))
@@ -293,26 +266,20 @@ class TableModel(BaseEstimator):
         self.spreads_ = np.sqrt((squares / len(rows) - self.means_**2).clip(0))
         return features
 
-    def _fit_estimator(
-        self, candidate: Candidate, features: Any, examples: Examples, rows: Indices
-    ) -> None:
+    def _fit_estimator(self, best: Candidate, X: Matrix, examples: Examples, rows: Indices) -> None:
         y, weights = examples.target.values[rows], self._fit_weights(examples, rows)
-        weights = None if weights is None else weights[rows]
+        given = Given(X, y, None if weights is None else weights[rows])
         with naming_terms(self.encoders_):
-            given, link = training_rows(candidate, Given(features, y, weights), self.n_classes_)
-            self.estimator_ = PathFitter(given).fit(fresh(candidate.model))
-        self.link_ = self.link_ if self.n_classes_ else link
-        plain = None if examples.weights is None else examples.weights[rows]
-        totals = np.bincount(y, plain, self.n_classes_) if self.n_classes_ else None
-        self.constant_ = (
-            np.array([np.average(y, weights=plain)]) if totals is None else totals / totals.sum()
-        )
+            given, line = training_rows(best, given, self.n_classes_)
+            self.estimator_ = PathFitter(given).fit(fresh(best.model))
+        self.link_ = self.link_ if self.n_classes_ else line
+        self.constant_ = best_constant(y, weights_at(examples.weights, rows), self.n_classes_)
 
-    def features(self, X: Any) -> Any:
-        """The encoded rows, as `estimator_` takes them."""
+    def features(self, X: Frame) -> Matrix:
+        """Return the rows encoded as `estimator_` takes them."""
         check_is_fitted(self, "estimator_")
         table = as_table(X)
-        wanted = [kind.name for kind in self.columns_ if kind.kind not in (LEFT_OUT, "numbered")]
+        wanted = needed_columns(self.columns_)
         if absent := [name for name in wanted if table.get(name) is None]:
             present = tuple(column for name in wanted if (column := table.get(name)))
             names = f"column{'s' * (len(absent) > 1)} {listed([*map(repr, absent)])}"
@@ -325,32 +292,31 @@ class TableModel(BaseEstimator):
             term.check_units(TableCells(table))
         return encode(self.encoders_, table, np.arange(len(table)))
 
-    def _raw_scores(self, X: Any) -> Floats:
+    def _means(self, X: Frame) -> Floats:
+        """Return a column of expected values, or a column of probabilities for each class."""
         features = self.features(X)
         if not features.shape[0]:
-            return np.empty((0, self.n_classes_ if self.n_classes_ > 2 else 1))
+            return np.empty((0, self.n_classes_ or 1))
         with own_threads(self.n_jobs):
-            return raw_scores(self.estimator_, features, self.n_classes_)
+            scores = raw_scores(self.estimator_, features, self.n_classes_)
+        return link_of(self.estimator_).inverse(self.link_.apply(scores))
 
-    def _decide(self, X: Any) -> Array:
-        scores = self._raw_scores(X)
-        if not self.n_classes_:
-            return self.link_.apply(scores)[:, 0]
-        return decide(self.link_.chances(scores), self.positive_, self.threshold_)
+    def _decide(self, X: Frame) -> Array:
+        means = self._means(X)
+        return decide(means, self.positive_, self.threshold_) if self.n_classes_ else means[:, 0]
 
-    def predict(self, X: Any) -> Array:
-        """Numbers, or classes as the target spelled them. Columns go by name, in any order."""
+    def predict(self, X: Frame) -> Array:
+        """Return numbers, or classes as the target spelled them. Columns are found by name."""
         decided = self._decide(X)
         return self.classes_[decided] if self.n_classes_ else decided
 
     @available_if(_may_classify)
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, in the order of ``classes_``."""
-        scores = self._raw_scores(X)
-        return self.link_.chances(scores)
+    def predict_proba(self, X: Frame) -> Floats:
+        """Return the probability of each class, in the order of ``classes_``."""
+        return self._means(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, or R². The parameters are as for `fit`."""
+    def score(self, X: Frame, y: ColumnLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy, or R², on the rows X, whose target y may name a column of X."""
         check_is_fitted(self, "estimator_")
         table = as_table(X)
         column = table.find(y) if isinstance(y, str) else as_column("y", y)
@@ -359,8 +325,8 @@ class TableModel(BaseEstimator):
         metric = METRICS["accuracy" if self.n_classes_ else "r2"]
         return metric.shown(metric.estimate(Predictions(truth, predicted, weights)).value)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The terms of the model, such as "age", "age is missing" and "plan = Pro"."""
+    def get_feature_names_out(self, input_features: object = None) -> Array:
+        """Return the features' names, such as "age", "age is missing" and "plan = Pro"."""
         check_is_fitted(self, "estimator_")
         return effects.feature_names(self.encoders_)
 
@@ -370,12 +336,12 @@ class TableModel(BaseEstimator):
         return coef if self.n_classes_ else coef[0]
 
     @property
-    def intercept_(self) -> Any:
+    def intercept_(self) -> Floats | float:
         intercept = effects.in_users_units(self)[1]
         return intercept if self.n_classes_ else float(intercept[0])
 
     def coefficients(self) -> pd.DataFrame:
-        """A row for each term of a linear model, the most influential first.
+        """Return a row for each term of a linear model, the most influential first.
 
         ``coefficient`` is the change in the target, or in the log-odds of ``class``, for one more
         of the column's own units. ``standardised`` is that for one more standard deviation.
@@ -385,7 +351,7 @@ class TableModel(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags, task = super().__sklearn_tags__(), getattr(self, "task_", self.task)
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True

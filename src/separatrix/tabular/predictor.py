@@ -1,92 +1,81 @@
-"""Any saved model, facing a table: a `TableModel` by its own reading, another on plain numbers."""
-
-from typing import Any
+"""Any saved model can predict a table: a `TableModel` by its own reading, another on numbers."""
 
 import numpy as np
-from sklearn.base import is_classifier
+import pandas as pd
+from sklearn.base import BaseEstimator, is_classifier
 
-from separatrix.io.kinds import LEFT_OUT
+from separatrix.io.kinds import needed_columns
 from separatrix.io.notation import sample_of
 from separatrix.io.numerals import only_numbers
 from separatrix.io.readers.input_file import Hints
 from separatrix.io.spelling import MISSING, level_key, match_levels
 from separatrix.io.table import Column, Table, TableError
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.tabular.examples import read_weights
+from separatrix.tabular.account import Account
+from separatrix.tabular.examples import note_left_out, read_weights
 from separatrix.tabular.links import decide
-from separatrix.tabular.metrics import Predictions, assess
-from separatrix.tabular.model import TableModel
+from separatrix.tabular.metrics import Predictions, assess, best_constant
+from separatrix.tabular.model import Frame, TableModel
 from separatrix.tabular.splitting import copies, units_of
 from separatrix.tabular.targets import class_names, read_known_target, unlabelled
 
+_SEVERAL_TARGETS = "This model predicts several targets. Load it in Python instead."
+
 
 def labelled_rows(table: Table, target: str) -> Table:
+    """Return the rows that have a target, and note how many were left out."""
     column = table.find(target)
     is_blank = unlabelled(table, column)
     if is_blank.all():
         raise TableError(f"Column {column.name!r} is empty.")
-    if not is_blank.any():
-        return table
-    first = table.place(is_blank.argmax())
-    table.note(
-        f"Rows with no {column.name!r} were left out: {is_blank.sum():,}, the first in {first}."
-    )
-    return table.take(np.flatnonzero(~is_blank))
+    note_left_out(table, column, is_blank)
+    return table.take(np.flatnonzero(~is_blank)) if is_blank.any() else table
 
 
-def constant_predictions(guesses: Predictions, level: Floats) -> Predictions:
-    """`level` holds a mean, or the classes' shares."""
-    n_rows, count = len(guesses.truth), guesses.n_classes
-    if not count:
-        return guesses._replace(predicted=np.full(n_rows, level[0]))
-    chances = np.broadcast_to(level, (n_rows, count))
-    return guesses._replace(predicted=np.full(n_rows, level.argmax()), chances=chances)
+def constant_predictions(rows: Predictions, level: Floats) -> Predictions:
+    """Return the same rows as predicted by `level`, which holds a mean or the classes' shares."""
+    n_rows = len(rows.truth)
+    if not rows.n_classes:
+        return rows._replace(predicted=np.full(n_rows, level[0]))
+    shares = np.broadcast_to(level, (n_rows, rows.n_classes))
+    return rows._replace(predicted=np.full(n_rows, level.argmax()), chances=shares)
 
 
 class Predictor:
-    def __init__(self, model: Any, threshold: float | None = None) -> None:
-        self._model, self._is_table = model, isinstance(model, TableModel)
-        self.classes: Any = model.classes_ if is_classifier(model) else None
-        self.has_chances = self.classes is not None and hasattr(model, "predict_proba")
+    def __init__(self, model: BaseEstimator, threshold: float | None = None) -> None:
+        self.model, self._is_table = model, isinstance(model, TableModel)
+        self.classes = model.classes_ if is_classifier(model) else None
+        self.has_probabilities = self.classes is not None and hasattr(model, "predict_proba")
         self.positive, self.source = getattr(model, "positive_", 1), getattr(model, "source_", {})
         self.threshold = getattr(model, "threshold_", None) if threshold is None else threshold
         if isinstance(self.classes, list):
-            raise TableError("This model predicts several targets. Load it in Python instead.")
-        if threshold is not None and not (self.has_chances and len(model.classes_) == 2):
+            raise TableError(_SEVERAL_TARGETS)
+        if threshold is not None and not (self.has_probabilities and len(model.classes_) == 2):
             raise TableError("--threshold needs a model that gives probabilities of two classes.")
 
     @property
     def names(self) -> list[str]:
-        """Of the columns that it needs."""
+        """Return the names of the columns that the model needs."""
         if self._is_table:
-            return [
-                each.name
-                for each in self._model.columns_
-                if each.kind not in (LEFT_OUT, "numbered")
-            ]
-        numbered = map(str, range(1, self._model.n_features_in_ + 1))
-        return list(getattr(self._model, "feature_names_in_", numbered))
+            return needed_columns(self.model.columns_)
+        numbered = map(str, range(1, self.model.n_features_in_ + 1))
+        return list(getattr(self.model, "feature_names_in_", numbered))
 
     def hints(self, given: Hints) -> Hints:
+        """Add what the model knows of its training file to the hints for reading another."""
         width = self.source.get("width", 0) * (not self.source.get("header", True))
         widths = (width, width - 1) if width else (1,) * (len(self.names) == 1)
-        return given._replace(
-            names=(*self.names, *given.names),
-            widths=widths,
-            separator=self.source.get("separator") if width else None,
-        )
+        separator = self.source.get("separator") if width else None
+        return given._replace(names=(*self.names, *given.names), widths=widths, separator=separator)
 
     def aligned(self, table: Table) -> Table:
-        """Columns with no names go by position, and the target's may have been taken out."""
-        if (
-            not table.has_header
-            and table.matrix is None
-            and len(table.columns) == len(self.names) == 1
-        ):
+        """Name the columns of a file with no header by position. The target's may be absent."""
+        is_lone = len(table.columns) == len(self.names) == 1
+        if is_lone and not table.has_header and table.matrix is None:
             return table.with_columns([table.columns[0].named(self.names[0])])
         if table.has_header or self.source.get("header", True):
             return table
-        width, columns, target = self.source["width"], list(table.columns), self._model.target_
+        width, columns, target = self.source["width"], list(table.columns), self.model.target_
         names = [str(k) for k in range(1, width + 1)]
         # An empty last column may be only a separator at the end of each line.
         while len(columns) > width and not len(sample_of(columns[-1])):
@@ -99,12 +88,10 @@ class Predictor:
                 f"with or without the target (column {target}), and no separator to spare. It has "
                 f"{len(columns)}, and they do not fit."
             )
-        return table.with_columns(
-            [each.named(name) for name, each in zip(names, columns, strict=True)]
-        )
+        return table.with_columns(list(map(Column.named, columns, names)))
 
     def _has_target_in_place(self, columns: list[Column]) -> bool:
-        column = columns[int(self._model.target_) - 1]
+        column = columns[int(self.model.target_) - 1]
         known = [] if self.classes is None else list(map(level_key, class_names(self.classes)))
         keys = [key for key in column.levels.keys if key not in MISSING]
         places = match_levels(keys, known)
@@ -112,29 +99,25 @@ class Predictor:
             return -1 not in places
         return not known or len(keys) < 2 or max(places) >= 0
 
-    def ready(self, table: Table) -> Any:
-        """As the model takes it."""
+    def ready(self, table: Table) -> Frame:
+        """Return the rows as the model takes them."""
         table = self.aligned(table)
         return table if self._is_table else self._plain_numbers(table)
 
-    def outputs(self, table: Table, rows: Indices | None = None) -> tuple[Array, Floats | None]:
-        """Numbers, or places among the classes; and any probabilities."""
-        model, X = self._model, self.ready(table)
-        if self.has_chances:
-            chances = model.predict_proba(X)[slice(None) if rows is None else rows]
-            predicted = decide(chances, self.positive, self.threshold)
-        else:
-            predicted, chances = model.predict(X)[slice(None) if rows is None else rows], None
-            if predicted.size > len(predicted):
-                raise TableError("This model predicts several targets. Load it in Python instead.")
-            if self.classes is not None:
-                predicted = (predicted[:, None] == self.classes).argmax(axis=1)
-        return predicted.ravel(), chances
+    def outputs(self, table: Table) -> tuple[Array, Floats | None]:
+        """Return numbers, or indices among the classes; and any probabilities."""
+        if self.has_probabilities:
+            probabilities = self.model.predict_proba(self.ready(table))
+            return decide(probabilities, self.positive, self.threshold), probabilities
+        predicted = self.model.predict(self.ready(table))
+        if predicted.size > len(predicted):
+            raise TableError(_SEVERAL_TARGETS)
+        if self.classes is not None:
+            predicted = (predicted[:, None] == self.classes).argmax(axis=1)
+        return predicted.ravel(), None
 
-    def _plain_numbers(self, table: Table) -> Any:
-        import pandas as pd
-
-        names, is_named = self.names, hasattr(self._model, "feature_names_in_")
+    def _plain_numbers(self, table: Table) -> Frame:
+        names, is_named = self.names, hasattr(self.model, "feature_names_in_")
         if table.matrix is not None and not is_named:
             matrix = table.matrix[:, 1:]
             matrix.resize(len(table), len(names))
@@ -150,42 +133,34 @@ class Predictor:
             raise TableError(f"{table.cite(columns[position], row)}. This model needs every value.")
         return pd.DataFrame(cells, columns=names) if is_named else cells
 
-    def guesses(
-        self, table: Table, truth: Array, weights: Floats, rows: Indices | None = None
-    ) -> Predictions:
-        predicted, chances = self.outputs(table, rows)
+    def predictions(self, table: Table, truth: Array, weights: Floats) -> Predictions:
+        predicted, probabilities = self.outputs(table)
         count = 0 if self.classes is None else len(self.classes)
-        return Predictions(truth, predicted, weights, chances, count, self.positive)
+        return Predictions(truth, predicted, weights, probabilities, count, self.positive)
 
-    def constant(self, guesses: Predictions) -> Predictions:
-        """The training rows' mean or shares. If the model lacks them, these rows'."""
-        truth, weights, count = guesses.truth, guesses.weights, guesses.n_classes
-        own = np.bincount(truth, weights, count) if count else np.array([weights @ truth])
-        level = getattr(self._model, "constant_", own / weights.sum())
-        return constant_predictions(guesses, level)
+    def scores(self, rows: Predictions, units: Indices) -> Account:
+        """Score the rows, beside the training rows' best constant, or failing that their own."""
+        own = best_constant(rows.truth, rows.weights, rows.n_classes)
+        constant = constant_predictions(rows, getattr(self.model, "constant_", own))
+        return assess(rows, constant, units)
 
     def evaluate(
         self, whole: Table, target: str | None, weights: str | None
-    ) -> tuple[dict[str, Any], Predictions, Table]:
+    ) -> tuple[Account, Predictions, Table]:
         """Return the scores, the predictions, and the rows that had a true value."""
-        target = target or getattr(self._model, "target_", None)
+        target = target or getattr(self.model, "target_", None)
         if target is None:
             raise TableError("Name the column that holds the true values with --target.")
         table = labelled_rows(self.aligned(whole), target)
-        truth = read_known_target(table, table.find(target), self._model)
+        truth = read_known_target(table, table.find(target), self.model)
         given = np.ones(len(table)) if weights is None else read_weights(table, table.find(weights))
         if not self._is_table:
-            table = table.with_columns(
-                [
-                    c
-                    for c in table.columns
-                    if c not in (table.find(target), table.get(weights or ""))
-                ]
-            )
-        guesses, units = self.guesses(table, truth, given), np.arange(len(table))
+            roles = table.find(target), table.get(weights or "")
+            table = table.with_columns([each for each in table.columns if each not in roles])
+        predictions, units = self.predictions(table, truth, given), np.arange(len(table))
         if self._is_table:
-            units = units_of(table, copies(table, self._model.columns_), None)
-        found = assess(guesses, self.constant(guesses), units)
+            units = units_of(table, copies(table, self.model.columns_), None)
+        found = self.scores(predictions, units)
         if self.classes is not None:
             found["classes"] = class_names(self.classes)
-        return found, guesses, table
+        return found, predictions, table

@@ -1,118 +1,128 @@
-"""From a file to a model and an honest account of it: choose, test once, and refit."""
+"""A study takes a file to a model and an honest account of it: choose, test once, and refit."""
 
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from separatrix.estimators.base.monitor import SeparationWarning
+from separatrix.estimators.base.validation import check_parameters
+from separatrix.io.kinds import Kind, needed_columns
 from separatrix.io.readers.formats import LIBSVM_TARGET
 from separatrix.io.readers.input_file import Hints
-from separatrix.io.readers.partitions import Partition
 from separatrix.io.readers.sources import DEMO, DEMO_TARGET, read_whole
 from separatrix.io.spelling import listed
 from separatrix.io.table import Style, Table, TableError
-from separatrix.tabular.evaluation import FindDrift, HeldOutFile, Tested
+from separatrix.tabular.account import Account
 from separatrix.tabular.examples import Examples, Roles, examples_of
-from separatrix.tabular.metrics import Predictions, assess, mean_costs
+from separatrix.tabular.metrics import Predictions, mean_costs
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.predictor import Predictor, labelled_rows
 from separatrix.tabular.splitting import fingerprints
 from separatrix.tabular.targets import unlabelled
+from separatrix.tabular.tuning import weights_at
+
+Tested = tuple[Account, Predictions]  # A test gives scores, and the predictions behind them.
 
 
-def study(
-    model: TableModel,
-    source: str,
-    roles: Roles,
-    hints: Hints,
-    style: Style,
-    test_source: str | None,
-    find_drift: FindDrift,
-    announce: Callable[[str], None],
-    pieces: list[Partition] | None = None,
-) -> tuple[Examples, Predictions]:
-    """Fit the model, and leave what was found in its `study_`. Return its rows, and its test.
+@dataclass
+class Study:
+    """A study fits a model to a file that is read into memory, and tests it."""
 
-    With the source's `pieces`, the work goes to the current cluster, and the rows are a sample.
-    """
-    model._validate_params()
-    announce("Reading")
-    given = (style.decimal, style.date_order)
-    named = hints._replace(names=tuple(filter(None, roles)))
-    table = read_whole(source, named, style) if pieces is None else next(pieces[0].tables(style))
-    roles = roles._replace(target=roles.target or _own_target(source, table))
-    n_rows = len(table) if pieces is None else sum(piece.n_rows for piece in pieces)
+    model: TableModel
+    source: str
+    test_source: str | None  # If there is none, a fifth of the rows are held out.
+    roles: Roles
+    hints: Hints
+    style: Style
+    find_drift: Callable[[TableModel, Table], list[str]]
+    announce: Callable[[str], None]
 
-    def read_test() -> HeldOutFile | None:
-        if test_source is None:
-            return None
-        usual, own = Style.given(*given, asdict(style)), hints._replace(names=(str(roles.target),))
-        return HeldOutFile(read_whole(test_source, own, usual), find_drift)
-
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        if pieces is not None:
-            from separatrix.tabular.at_scale import study_at_scale  # which needs Dask
-
-            examples, (found, guesses) = study_at_scale(
-                model, pieces, roles, style, read_test(), announce
-            )
-        else:
-            examples = examples_of(model, labelled_rows(table, str(roles.target)), *roles)
-            if (test := read_test()) is None:
-                found, guesses = _test_on_a_fifth(model, examples, announce)
+    def run(self) -> tuple[Examples, Predictions]:
+        """Fit the model, and leave the findings in its `study_`. Return its rows and its test."""
+        model, asked = self.model, replace(self.style)
+        check_parameters(model)
+        self.announce("Reading")
+        table, n_rows = self._read()
+        self.roles = self.roles._replace(target=self.roles.target or self._own_target(table))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            examples = self._examples(table)
+            if self.test_source is None:
+                found, predictions = self._test_on_a_fifth(examples)
             else:
-                found, guesses = _test_on(test, model, examples, roles)
-    table = examples.table
-    separations = [each for each in caught if each.category is SeparationWarning]
-    for warning in caught:
-        if warning not in separations[:-1]:  # the last is the saved model's
-            table.note(str(warning.message))
-    if model.cost is not None:
-        found["cost"] = mean_costs(guesses, model.cost)
-    model.source_ = {"header": table.has_header, "width": len(table.columns)}
-    habits = "separator", "decimal", "date_order", "encoding"
-    model.source_ |= {name: getattr(style, name) for name in habits}
-    model.notes_ = list(table.notes)
-    model.study_ = {"rows": n_rows, "saved_rows": len(examples.rows), **found}
-    return examples, guesses
+                hints = self.hints._replace(names=(str(self.roles.target),))
+                test = read_whole(self.test_source, hints, replace(asked, usual=asdict(self.style)))
+                found, predictions = self._test_on(test, examples)
+        table = examples.table
+        separations = [each for each in caught if each.category is SeparationWarning]
+        for warning in caught:
+            if warning not in separations[:-1]:  # The last is the saved model's.
+                table.note(str(warning.message))
+        if model.cost is not None:
+            found["cost"] = mean_costs(predictions, model.cost)
+        model.source_ = {"header": table.has_header, "width": len(table.columns)}
+        habits = "separator", "decimal", "date_order", "encoding"
+        model.source_ |= {name: getattr(self.style, name) for name in habits}
+        model.notes_ = list(table.notes)
+        model.study_ = {"rows": n_rows, "saved_rows": len(examples.rows), **found}
+        return examples, predictions
 
+    def _read(self) -> tuple[Table, int]:
+        """Return the source's rows, or the first of them, and how many it has in all."""
+        hints = self.hints._replace(names=tuple(filter(None, self.roles)))
+        table = read_whole(self.source, hints, self.style)
+        return table, len(table)
 
-def _own_target(source: str, table: Table) -> str:
-    if source == DEMO or table.matrix is not None:
-        return DEMO_TARGET if source == DEMO else LIBSVM_TARGET
-    names = listed([repr(column.name[:60]) for column in table.columns], 40)
-    raise TableError(f"Name the column to predict with --target. The columns are {names}.")
+    def _own_target(self, table: Table) -> str:
+        if self.source == DEMO or table.matrix is not None:
+            return DEMO_TARGET if self.source == DEMO else LIBSVM_TARGET
+        names = listed([repr(column.name[:60]) for column in table.columns], 40)
+        raise TableError(f"Name the column to predict with --target. The columns are {names}.")
 
+    def _examples(self, table: Table) -> Examples:
+        return examples_of(self.model, labelled_rows(table, str(self.roles.target)), *self.roles)
 
-def _test_on_a_fifth(
-    model: TableModel, examples: Examples, announce: Callable[[str], None]
-) -> Tested:
-    train, test = examples.splitter.test_split(examples.rows)
-    best, predictor = model.tune(examples, train), Predictor(model)
-    weights = np.ones(len(test)) if examples.weights is None else examples.weights[test]
-    guesses = predictor.guesses(examples.table, examples.target.values[test], weights, test)
-    found = assess(guesses, predictor.constant(guesses), examples.splitter.units[test])
-    announce("Refitting on all rows")
-    model.refit(best, examples, examples.rows)
-    return found | {"training_rows": len(train)}, guesses
+    def _test_on_a_fifth(self, examples: Examples) -> Tested:
+        train, test = examples.splitter.test_split(examples.rows)
+        best, predictor = self.model.tune(examples, train), Predictor(self.model)
+        weights = weights_at(examples.weights, np.arange(len(examples.table)))
+        held_out = predictor.predictions(examples.table, examples.target.values, weights).take(test)
+        found = predictor.scores(held_out, examples.splitter.units[test])
+        self.announce("Refitting on all rows")
+        self.model.refit(best, examples, examples.rows)
+        return found | {"training_rows": len(train)}, held_out
 
+    def _test_on(self, test: Table, examples: Examples) -> Tested:
+        """Fit to all the examples and test on another file, which is checked first."""
+        kinds = examples.kinds(self.model, examples.rows)
+        for name in (examples.target.name, *needed_columns(kinds)):
+            if test.get(name) is None:
+                raise TableError(f"The test file lacks column {name!r}. {test.hint(name)}")
+        self._fit_to_all(examples)
+        target = self.roles.target
+        try:
+            weights = self.roles.weights if test.get(self.roles.weights or "") else None
+            found, predictions, rows = Predictor(self.model).evaluate(test, target, weights)
+        except TableError as error:
+            raise TableError(f"In the test file: {error}") from error
+        notes, own = examples.table.notes, test.notes + self.find_drift(self.model, rows)
+        notes += [f"Test file: {note}" for note in own if note not in notes]
+        return found | self._counts(test, examples, kinds), predictions
 
-def _test_on(test: HeldOutFile, model: TableModel, examples: Examples, roles: Roles) -> Tested:
-    table, other = examples.table, test.table
-    kinds = test.check(model, examples)
-    model.tune(examples, examples.rows)
-    found, guesses = test.score(model, examples, roles)
-    labelled = other.take(np.flatnonzero(~unlabelled(other, other.find(examples.target.name))))
-    is_seen = np.isin(fingerprints(labelled, kinds), fingerprints(table, kinds))
-    if is_seen.any():
-        table.note(f"{is_seen.sum():,} of {len(is_seen):,} test rows repeat a training row.")
-    group = other.get(roles.group or "")
-    if group and (
-        shared := set(group.levels.keys) & set(table.find(group.name).levels.keys) - {""}
-    ):
-        table.note(f"{len(shared):,} of the test file's groups are in the training file too.")
-    counts = {"training_rows": len(examples.rows), "repeated_rows": int(is_seen.sum())}
-    return found | counts, guesses
+    def _fit_to_all(self, examples: Examples) -> None:
+        self.model.tune(examples, examples.rows)
+
+    def _counts(self, test: Table, examples: Examples, kinds: list[Kind]) -> dict[str, int]:
+        """Count the training rows and the test rows that repeat them, and note any overlap."""
+        table = examples.table
+        labelled = test.take(np.flatnonzero(~unlabelled(test, test.find(examples.target.name))))
+        is_seen = np.isin(fingerprints(labelled, kinds), fingerprints(table, kinds))
+        if is_seen.any():
+            table.note(f"{is_seen.sum():,} of {len(is_seen):,} test rows repeat a training row.")
+        group = test.get(self.roles.group or "")
+        shared = group and set(group.levels.keys) & set(table.find(group.name).levels.keys) - {""}
+        if shared:
+            table.note(f"{len(shared):,} of the test file's groups are in the training file too.")
+        return {"training_rows": len(examples.rows), "repeated_rows": int(is_seen.sum())}

@@ -1,27 +1,19 @@
-"""The column to predict: classes, however each is spelled, or numbers."""
+"""The column to predict is read as numbers, or as classes however each is spelled."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from separatrix.io.dates import looks_like_dates
 from separatrix.io.frames import as_column
 from separatrix.io.kinds import FEW_VALUES, check_one_unit, has_lettered_codes
-from separatrix.io.notation import (
-    PLAIN,
-    Notation,
-    has_match,
-    notation_of,
-    sample_of,
-    zero_padded,
-)
+from separatrix.io.notation import PLAIN, Notation, matches, notation_of, sample_of, zero_padded
 from separatrix.io.numerals import looks_numeric, only_numbers, read_numbers
 from separatrix.io.spelling import MISSING, cased_key, level_key, listed, loose_key, match_levels
-from separatrix.io.table import Column, Table, TableError, as_mask
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.io.table import Column, Table, TableError
+from separatrix.runtime.arrays import Array, Indices, Mask
 from separatrix.terms.names import visible
 
 TASKS = ("classification", "regression")
@@ -32,30 +24,29 @@ _NEVER_A_CLASS = {"", "?", "nan", "null", "n/a", "#n/a", "<na>", "\\n"}
 
 class Target(NamedTuple):
     name: str
-    values: Array  # numbers, or each row's place among the classes
-    classes: Array | None  # as the user spelled them
+    values: Array  # It holds numbers, or each row's index among the classes.
+    classes: Array | None  # They are spelled as the user spelled them.
     notation: Notation = PLAIN
 
 
 def _is_numeric(table: Table, column: Column) -> bool:
-    """Among many numbers, a limit such as <1.0 is a fault however common it is, and no class."""
+    """Return whether the target is numbers. Among many, a limit such as <1.0 is a fault."""
     if has_lettered_codes(column):
         return False
-    if column.is_text and has_match(sample_of(column), _LIMIT):
-        is_limit = as_mask(pc.match_substring_regex(column.distinct.values, _LIMIT))
+    if column.is_text and matches(sample_of(column), _LIMIT).any():
+        is_limit = matches(column.distinct.values, _LIMIT)
         values = read_numbers(table, column).values
         if len(np.unique(values[values == values])) > max(FEW_VALUES, is_limit.sum()):
             return True
     if not looks_numeric(column):
         return False
     reading = read_numbers(table, column)
-    return reading.share >= 0.9 or (
-        reading.share > 0 and len(np.unique(reading.values)) > max(50, len(table) / 4)
-    )
+    many = max(50, len(table) / 4)
+    return reading.share >= 0.9 or (reading.share > 0 and len(np.unique(reading.values)) > many)
 
 
-def unlabelled(table: Table, column: Column) -> Array:
-    """Words like "NA" and "none" are classes, except beside numbers or beside yes and no."""
+def unlabelled(table: Table, column: Column) -> Mask:
+    """Return which rows have no target. "NA" is a class, except beside numbers, or yes and no."""
     if _is_numeric(table, column):
         values, is_invalid = read_numbers(table, column)
         return np.isnan(values) & ~is_invalid
@@ -67,13 +58,12 @@ def unlabelled(table: Table, column: Column) -> Array:
 
 def _check_labelled(table: Table, column: Column) -> None:
     if (is_blank := unlabelled(table, column)).any():
-        raise TableError(
-            f"The target is missing in {table.place(is_blank.argmax())}. Leave such rows out."
-        )
+        place = table.place(is_blank.argmax())
+        raise TableError(f"The target is missing in {place}. Leave such rows out.")
 
 
 def read_target(table: Table, column: Column, task: str | None) -> Target:
-    """With no `task`, words and a few whole numbers are classes."""
+    """Read a training target. With no `task`, words and a few whole numbers are classes."""
     _check_labelled(table, column)
     if task != "classification" and not has_lettered_codes(column):
         check_one_unit(table, column, "")
@@ -95,7 +85,7 @@ def read_target(table: Table, column: Column, task: str | None) -> Target:
 
 
 def _as_classes(table: Table, column: Column) -> Target:
-    """Letter case parts classes only where nothing else does, as in AA, Aa and aa."""
+    """Read classes. Letter case separates them only if nothing else does, as in AA, Aa and aa."""
     keys, codes, spellings = column.levels if len(column.levels.keys) > 1 else column.cased_levels
     counts, names = np.bincount(codes), [each[0] for each in spellings]
     if len(keys) == 1:
@@ -109,9 +99,8 @@ def _as_classes(table: Table, column: Column) -> Target:
     for each in [each for each in spellings if len(each) > 1][:10]:
         table.note(f"These were read as one class: {listed([repr(name) for name in each])}.")
     for code in np.flatnonzero(counts == 1)[:3]:
-        table.note(
-            f"{table.cite(column, np.argmax(codes == code))}, a class that no other row has."
-        )
+        cell = table.cite(column, np.argmax(codes == code))
+        table.note(f"{cell}, a class that no other row has.")
     if column.is_text:
         return Target(column.name, codes, np.array(names, object))
     firsts = np.unique(codes, return_index=True)[1]
@@ -133,23 +122,21 @@ def find_class(label: object, classes: Array) -> int:
 
 
 def usual_positive(classes: Array, codes: Indices) -> int:
-    """Of two classes: yes, true or 1; else the rarer."""
+    """Return the index of the class, of two, that is yes, true or 1; or else of the rarer."""
     keys = [loose_key(level_key(name)) for name in class_names(classes)]
     if keys.count("1") == 1 and {"0", "-1"} & set(keys):
         return keys.index("1")
     return int(np.count_nonzero(codes) <= len(codes) / 2)
 
 
-def read_known_target(table: Table, column: Column, model: Any) -> Floats | Indices:
-    """For testing this model."""
+def read_known_target(table: Table, column: Column, model: BaseEstimator) -> Array:
+    """Return the numbers, or the indices among its classes, that a fitted model is tested on."""
     _check_labelled(table, column)
     if not is_classifier(model):
         return only_numbers(table, column, notation=getattr(model, "notation_", None))
     names, (keys, codes, _) = class_names(model.classes_), column.cased_levels
-    places = np.array(match_levels(keys, list(map(cased_key, names))))[codes]
-    if places.min() < 0:
-        raise TableError(
-            f"{table.cite(column, places.argmin())}, but the model's classes are "
-            f"{listed([repr(visible(name)) for name in names])}."
-        )
-    return places
+    truth = np.array(match_levels(keys, list(map(cased_key, names))))[codes]
+    if truth.min() < 0:
+        cell, known = table.cite(column, truth.argmin()), [repr(visible(name)) for name in names]
+        raise TableError(f"{cell}, but the model's classes are {listed(known)}.")
+    return truth

@@ -1,9 +1,8 @@
-"""What a table needs when no penalty pins its coefficients down."""
+"""A model with no penalty needs its redundant columns dropped, and any separation explained."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -11,14 +10,15 @@ from scipy import linalg, sparse
 from separatrix.estimators.base.monitor import SeparationWarning
 from separatrix.io.kinds import LEFT_OUT, Kind
 from separatrix.io.spelling import listed
+from separatrix.runtime.arrays import Matrix
 from separatrix.tabular.effects import feature_names
 from separatrix.terms.base import Term
 
 _MOST_FEATURES = 3000
-_NOTHING = 1e-5  # of a unit vector's entries
+_TOLERANCE = 1e-5  # A unit vector's entries below this count as zero.
 
 
-def without_redundant(kinds: list[Kind], terms: list[Term], features: Any) -> list[Kind]:
+def without_redundant(kinds: list[Kind], terms: list[Term], features: Matrix) -> list[Kind]:
     """Leave out each column that others determine exactly, the narrowest and the last first.
 
     It changes no prediction. Kept, it would share its effect with them in an arbitrary way.
@@ -27,28 +27,25 @@ def without_redundant(kinds: list[Kind], terms: list[Term], features: Any) -> li
     if width > min(_MOST_FEATURES, n_rows / 2) or len(terms) < 2:
         return kinds
     gram, means = features.T @ features / n_rows, np.asarray(features.mean(axis=0))
-    spread = (gram.toarray() if sparse.issparse(gram) else gram) - np.outer(means, means)
-    varies = spread.diagonal() > 1e-12
+    covariance = (gram.toarray() if sparse.issparse(gram) else gram) - np.outer(means, means)
+    varies = covariance.diagonal() > 1e-12
     owners = np.repeat([term.name for term in terms], [term.width for term in terms])[varies]
-    scales = np.sqrt(spread.diagonal()[varies])
-    sizes, axes = np.linalg.eigh(spread[np.ix_(varies, varies)] / np.outer(scales, scales))
-    ties, reasons = axes[:, sizes < 1e-13 * len(sizes)], {}
+    scales = np.sqrt(covariance.diagonal()[varies])
+    sizes, axes = np.linalg.eigh(covariance[np.ix_(varies, varies)] / np.outer(scales, scales))
+    null_space, reasons = axes[:, sizes < 1e-13 * len(sizes)], {}
     for kind in sorted(kinds, key=lambda kind: -(owners == kind.name).sum())[::-1]:
-        own = ties[owners == kind.name]
-        if own.size and np.linalg.matrix_rank(own, _NOTHING) == len(own):
-            partners = owners[np.abs(ties @ own.T).max(axis=1) > _NOTHING].tolist()
+        own = null_space[owners == kind.name]
+        if own.size and np.linalg.matrix_rank(own, _TOLERANCE) == len(own):
+            partners = owners[np.abs(null_space @ own.T).max(axis=1) > _TOLERANCE].tolist()
             others = [repr(name) for name in dict.fromkeys(partners) if name != kind.name]
             reasons[kind.name] = f"it follows exactly from {listed(others, 4)}"
-            ties = ties @ linalg.null_space(own)
-    return [
-        Kind(each.name, LEFT_OUT, reasons[each.name]) if each.name in reasons else each
-        for each in kinds
-    ]
+            null_space = null_space @ linalg.null_space(own)
+    return [Kind(k.name, LEFT_OUT, reasons[k.name]) if k.name in reasons else k for k in kinds]
 
 
 @contextmanager
 def naming_terms(terms: list[Term]) -> Iterator[None]:
-    """An estimator blames separation on features' numbers, which mean nothing to a table's user."""
+    """Reword warnings of separation so that they name terms, not the features' numbers."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         yield

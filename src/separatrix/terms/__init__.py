@@ -1,1 +1,1 @@
-"""Terms, each of which is one or two columns' share of a score, and their expressions."""
+"""A term is one or two columns' share of a score, and its expression is that share as a formula."""

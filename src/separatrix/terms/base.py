@@ -1,4 +1,4 @@
-"""`Term`, and the matrix of features that a list of terms makes.
+"""This module defines `Term`, and builds the matrix of features for a list of terms.
 
 A model's score is an intercept plus a share for each term. A share is linear in the term's
 features, so a linear estimator can fit it, and the term writes the result as an expression.
@@ -87,10 +87,6 @@ class Term(ABC):
     def profile(self, means: Floats) -> Profile | None:
         """Return what the column was like in training, given the features' means there."""
         return None
-
-    def level_keys(self) -> list[str]:
-        """Return the keys of the column's levels that the term tells apart."""
-        return []
 
     def check_units(self, cells: Cells) -> None:
         """Raise if new cells seem to be in other units than the training cells."""

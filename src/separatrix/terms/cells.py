@@ -1,4 +1,4 @@
-"""The interface through which terms read their columns, whether from a table or an array."""
+"""Terms read their columns through this interface, whether from a table or an array."""
 
 from collections.abc import Callable, Hashable
 from typing import Literal, NamedTuple, Protocol

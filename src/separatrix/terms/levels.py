@@ -1,4 +1,4 @@
-"""The term of a categorical column, or of a date's month, weekday or hour: a table of levels."""
+"""A categorical column, or a date's month, weekday or hour, gets a table of levels."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -85,9 +85,6 @@ class LevelTerm(Term):
             # Of the levels with no flag, the first has the remaining rows, and any other has none.
             shares[self.flags.index(-1)] += 1 - shares.sum()
         return LevelProfile(self.keys, self._level_names(), shares)
-
-    def level_keys(self) -> list[str]:
-        return self.keys
 
     def is_consistent(self) -> bool:
         features = [flag for flag in self.flags if flag != -1]

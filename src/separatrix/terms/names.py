@@ -1,4 +1,4 @@
-"""How the names of columns and levels are written within the names of features."""
+"""These functions write the names of columns and levels within the names of features."""
 
 import re
 

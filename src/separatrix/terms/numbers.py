@@ -1,21 +1,16 @@
-"""The term of a numeric column, or of a date's trend: a straight line."""
+"""Numbers get straight lines: a column, a date's trend, or all the features of a libsvm file."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from separatrix.runtime.arrays import Floats, Indices
+from separatrix.terms import expression as node
 from separatrix.terms.base import Features, Slot, Term, are_finite
 from separatrix.terms.cells import Cells, Input, Notation
-from separatrix.terms.expression import (
-    Expression,
-    Imputed,
-    IsMissing,
-    Standardised,
-    evaluate,
-    weighted_sum,
-)
+from separatrix.terms.expression import Expression, evaluate, weighted_sum
 from separatrix.terms.names import spoken
 from separatrix.terms.profiles import NumberProfile
 
@@ -77,8 +72,8 @@ class NumberTerm(Term):
 
     def _basis(self) -> list[Expression]:
         """Return an expression for each feature, which serves encoding and export alike."""
-        value = Standardised(Imputed(self.source, self.median), self.mean, self.slope)
-        return [value, IsMissing(self.source)] if self.has_flag else [value]
+        value = node.Standardised(node.Imputed(self.source, self.median), self.mean, self.slope)
+        return [value, node.IsMissing(self.source)] if self.has_flag else [value]
 
     def encode(self, cells: Cells, rows: Indices) -> list[Slot]:
         return [Slot(k, evaluate(each, cells, rows)) for k, each in enumerate(self._basis())]
@@ -110,3 +105,44 @@ class NumberTerm(Term):
             and are_finite(self.quantiles, len(self.quantiles))
             and list(map(type, self.notation)) == [str, bool]
         )
+
+
+@dataclass(frozen=True, eq=False)
+class NumberedTerm(Term):
+    """Each feature over its largest absolute value, so that zeros stay zeros."""
+
+    indices: Indices
+    slopes: Floats
+    is_sparse = True
+
+    @classmethod
+    def learn(cls, column: str, matrix: sparse.csr_array, dropped: list[int]) -> Self:
+        """Return the term for the training matrix's nonzero columns, less those dropped."""
+        max_abs = np.zeros(matrix.shape[1])
+        np.maximum.at(max_abs, matrix.indices, np.abs(matrix.data))
+        indices = np.setdiff1d(np.flatnonzero(max_abs), dropped)
+        return cls(column, indices, 1 / max_abs[indices])
+
+    @property
+    def width(self) -> int:
+        return len(self.slopes)
+
+    def features(self) -> Features:
+        names = list(map(str, self.indices.tolist()))
+        return Features(names, "number", self.slopes, are_columns=True)
+
+    def encode(self, cells: Cells, rows: Indices) -> sparse.csr_array:
+        matrix = cells.numbered(self.indices, rows)
+        matrix.data = matrix.data * self.slopes[matrix.indices]
+        return matrix
+
+    def expression(self, coef: Floats) -> Expression:
+        used = np.flatnonzero(coef)
+        values = (node.Imputed(Input(str(index), "stored"), 0.0) for index in self.indices[used])
+        return weighted_sum(coef[used] * self.slopes[used], values)
+
+    def is_consistent(self) -> bool:
+        indices = self.indices
+        is_whole = indices.ndim == 1 and (indices.dtype.kind in "iu" or not indices.size)
+        is_in_range = ((indices >= 0) & (indices < 2**31)).all()
+        return bool(is_whole and is_in_range and are_finite(self.slopes, len(indices)))

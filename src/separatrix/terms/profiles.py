@@ -1,4 +1,4 @@
-"""What a column was like in training, for comparing new rows with it."""
+"""A profile says what a column was like in training, so that new rows can be compared with it."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The term of a column of free text: a bag of words."""
+"""A column of free text gets a bag of words."""
 
 from dataclasses import dataclass
 from typing import NoReturn, Self

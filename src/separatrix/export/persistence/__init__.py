@@ -1,1 +1,1 @@
-"""The model file, which holds data and no code. Its format is in docs/model-file.md."""
+"""A model file holds data and no code. Its format is in docs/model-file.md."""

@@ -1,9 +1,8 @@
-"""Bringing the document of an older model file up to the current version.
+"""The document of an older model file is brought up to the current version.
 
 A migration writes down, as data, what its version took for granted. Nothing else knows of versions.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from separatrix.io.spelling import folded
@@ -38,19 +37,12 @@ def _from_first(estimator: dict[str, Any]) -> None:
         fitted["source_"]["dict"].append(["encoding", "cp1252" if is_western else None])
 
 
-_STEPS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_first}
+_STEPS = {1: _from_first}
 
 
-def migrate(document: Any, version: int) -> None:
-    """In place, and for every estimator that it holds."""
-    if version not in _STEPS:
-        return
-    pending = [document]
-    while pending:
-        if isinstance(part := pending.pop(), list):
-            pending += part
-        elif isinstance(part, dict):
-            pending += part.values()
-            if "class" in part and "fitted" in part:
-                _STEPS[version](part)
-    migrate(document, version + 1)
+def migrated(version: int, part: dict[str, Any]) -> dict[str, Any]:
+    """Return one object of the JSON, updated in place if it is an estimator."""
+    if "class" in part and "fitted" in part:
+        for step in (step for start, step in _STEPS.items() if start >= version):
+            step(part)
+    return part

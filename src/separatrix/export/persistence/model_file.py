@@ -1,32 +1,34 @@
-"""`save` and `load`. The format is in docs/model-file.md."""
+"""Models are saved and loaded here, in the format that docs/model-file.md describes."""
 
 import hashlib
 import json
 import os
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix import __version__
 from separatrix.export.files import replacing
 from separatrix.export.persistence.codec import Encoder, decode
-from separatrix.export.persistence.migrations import migrate
+from separatrix.export.persistence.migrations import migrated
 from separatrix.runtime.arrays import Array
 
 VERSION = 2
 MARK = rb'(?s)\A.{8}\{"__metadata__":\{.*"format":"separatrix"'
 _DOCUMENT = "document"
+_FAULTS = ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError
 
 
 class ModelFileError(ValueError):
     """The file is not a model, is damaged, or is from a later release."""
 
 
-def save(model: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+def save(model: BaseEstimator, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Write a fitted model to one file, which holds data and no code.
 
     The file appears whole or not at all.
@@ -58,7 +60,7 @@ def save(model: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -
         file.write(content)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> BaseEstimator:
     """Read a model that `save` or ``separatrix fit`` wrote. Loading runs no code from the file."""
     with open(path, "rb") as file:
         is_marked = b'"separatrix"' in file.read(1000)
@@ -67,29 +69,21 @@ def load(path: str | os.PathLike[str]) -> Any:
             about = file.metadata() or {}
             if about.get("format") != "separatrix":
                 raise ValueError("its format is not named")
-            if int(about["version"]) > VERSION:
+            if (version := int(about["version"])) > VERSION:
                 raise ModelFileError(
-                    f"{path} has format version {int(about['version'])}, from a newer separatrix. "
+                    f"{path} has format version {version}, from a newer separatrix. "
                     f"This one, {__version__}, reads up to version {VERSION}: upgrade it."
                 )
             names = file.keys()
             tensors = {name: file.get_tensor(name) for name in names}
-        if int(about["version"]) < 1 or _digest(tensors) != about["sha256"]:
+        if version < 1 or _digest(tensors) != about["sha256"]:
             raise ValueError("its checksum does not match")
-        migrate(document := json.loads(tensors[_DOCUMENT].tobytes()), int(about["version"]))
+        document = json.loads(tensors[_DOCUMENT].tobytes(), object_hook=partial(migrated, version))
         model = decode(document, tensors)
         check_is_fitted(model)
     except ModelFileError:
         raise
-    except (
-        SafetensorError,
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
+    except (SafetensorError, *_FAULTS) as error:
         problem = f"is damaged ({error})" if is_marked else "is not a separatrix model file"
         raise ModelFileError(f"{path} {problem}.") from error
     return model

@@ -1,46 +1,48 @@
-"""What the model file holds of each estimator, and how the rest is rebuilt from that.
+"""This module says what the model file holds of each estimator, and rebuilds and checks the rest.
 
-It holds the parameters and the public fitted attributes, which scikit-learn's interface keeps
+The file holds the parameters, the public fitted attributes, which scikit-learn's interface keeps
 stable, and the few extras named here. No private name reaches the file, so those may change.
+
+A checksum shows that a file is as it was written, not that it was written rightly. Compiled code
+trusts sizes, and a mismatch elsewhere would give wrong answers, or errors that hide their cause.
 """
 
 import re
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils.validation import check_is_fitted
 
 from separatrix._compat.sklearn_search import MultimetricScorer
+from separatrix.estimators.base.linear_model import LinearModel
 from separatrix.estimators.base.validation import check_parameters, is_in_range
 from separatrix.estimators.least_squares.ridge import RidgeClassifier
 from separatrix.estimators.neighbors.distances import make_search
 from separatrix.estimators.neighbors.knn import KNeighborsClassifier, KNeighborsRegressor
 from separatrix.estimators.svm.kernel_machine import KernelMachine
-from separatrix.export.persistence.consistency import (
-    check_fitted,
-    check_table_model,
-    require,
-    require_indices,
-    require_numbers,
-)
+from separatrix.export.persistence.migrations import FIRST_WORDS
 from separatrix.model_selection.grid import GridSearchCV
+from separatrix.runtime.arrays import Matrix
+from separatrix.solvers.problem import Certificate
 from separatrix.solvers.sgd.state import State
 
 _FITTED = re.compile(r"[A-Za-z](\w*[A-Za-z0-9])?_")
 _NEIGHBOURS = KNeighborsClassifier, KNeighborsRegressor
 
 
-def fitted_of(model: Any) -> dict[str, Any]:
+def fitted_of(model: BaseEstimator) -> dict[str, Any]:
     return {k: v for k, v in vars(model).items() if _FITTED.fullmatch(k) and k != "scorer_"}
 
 
-def extras_of(model: Any) -> dict[str, Any]:
+def extras_of(model: BaseEstimator) -> dict[str, Any]:
     if isinstance(model, KernelMachine):
         return {"gamma": model._gamma, "coef": model._coef}
-    if isinstance(model, KNeighborsClassifier):
-        return {"rows": model._search.X, "targets": model._codes}
-    if isinstance(model, KNeighborsRegressor):
-        return {"rows": model._search.X, "targets": model._y}
+    if isinstance(model, _NEIGHBOURS):
+        targets = model._codes if is_classifier(model) else model._y
+        return {"rows": model._search.X, "targets": targets}
     if isinstance(model, RidgeClassifier):
         return {"is_multilabel": model._is_multilabel}
     if hasattr(model, "_states"):
@@ -48,15 +50,15 @@ def extras_of(model: Any) -> dict[str, Any]:
     return {}
 
 
-def restore(model: Any, fitted: dict[str, Any], extras: dict[str, Any]) -> None:
+def restore(model: BaseEstimator, fitted: dict[str, Any], extras: dict[str, Any]) -> None:
     """Set the attributes, and raise if they do not fit together."""
-    require(all(map(_FITTED.fullmatch, fitted)), "list of attributes")
+    _require(all(map(_FITTED.fullmatch, fitted)), "list of attributes")
     vars(model).update(fitted)
     if not fitted:
         return
     if isinstance(model, RidgeClassifier):
         model._is_multilabel = extras["is_multilabel"]
-    check_fitted(model)
+    _check_fitted(model)
     if isinstance(model, KernelMachine):
         _restore_machine(model, extras)
     elif isinstance(model, _NEIGHBOURS):
@@ -65,40 +67,136 @@ def restore(model: Any, fitted: dict[str, Any], extras: dict[str, Any]) -> None:
         scorers = model._get_scorers()[0]
         model.scorer_ = scorers._scorers if isinstance(scorers, MultimetricScorer) else scorers
     elif type(model).__name__ == "TableModel":
-        check_table_model(model)
+        _check_table_model(model)
     elif "optimiser" in extras:
         model._states = [State(**each) for each in extras["optimiser"]]
-        require(len(model._states) == len(np.atleast_1d(model.intercept_)), "optimiser")
+        _require(len(model._states) == len(np.atleast_1d(model.intercept_)), "optimiser")
         for state in model._states:
             kind = (len(each) > 0 for each in state[1:4])
             blank = State.start(np.zeros(model.n_features_in_), 0.0, *kind)
-            require([each.shape for each in state] == [each.shape for each in blank], "optimiser")
+            _require([each.shape for each in state] == [each.shape for each in blank], "optimiser")
 
 
-def _restore_machine(model: Any, extras: dict[str, Any]) -> None:
+def _restore_machine(model: BaseEstimator, extras: dict[str, Any]) -> None:
     check_parameters(model)
-    require_numbers(extras["gamma"], "gamma", ())
+    _require_numbers(extras["gamma"], "gamma", ())
     if model.kernel == "linear" or extras["coef"] is not None:
-        require_numbers(extras["coef"], "coef", (len(model.intercept_), model.n_features_in_))
+        _require_numbers(extras["coef"], "coef", (len(model.intercept_), model.n_features_in_))
     table = model.dual_coef_.toarray() if sparse.issparse(model.dual_coef_) else model.dual_coef_
     model._prepare_to_predict(float(extras["gamma"]), table, extras["coef"])
 
 
-def _restore_neighbours(model: Any, extras: dict[str, Any]) -> None:
+def _restore_neighbours(model: BaseEstimator, extras: dict[str, Any]) -> None:
     check_parameters(model)
     rows, targets, count = extras["rows"], extras["targets"], model.n_samples_fit_
-    require(rows.shape == (count, model.n_features_in_) and rows.dtype == np.float64, "rows")
-    require(model.metric == "nan_euclidean" or is_in_range(rows), "rows")
+    _require(rows.shape == (count, model.n_features_in_) and rows.dtype == np.float64, "rows")
+    _require(model.metric == "nan_euclidean" or is_in_range(rows), "rows")
     is_whole = model.effective_metric_params_.keys() >= {"p", "w"}
-    require(model.effective_metric_ != "minkowski" or is_whole, "metric")
+    _require(model.effective_metric_ != "minkowski" or is_whole, "metric")
     if (weights := model.effective_metric_params_.get("w")) is not None:
-        require_numbers(weights, "metric", (model.n_features_in_,))
+        _require_numbers(weights, "metric", (model.n_features_in_,))
     if isinstance(model, KNeighborsClassifier):
         listed = model.classes_ if model.outputs_2d_ else [model.classes_]
-        require(np.shape(targets) == (len(listed), count), "targets")
+        _require(np.shape(targets) == (len(listed), count), "targets")
         for codes, classes in zip(targets, listed, strict=True):
-            require_indices(codes, len(classes), "targets")
+            _require_indices(codes, len(classes), "targets")
     else:
-        require_numbers(targets, "targets", (count,), (count, *targets.shape[1:2]))
+        _require_numbers(targets, "targets", (count,), (count, *targets.shape[1:2]))
     model._search = make_search(rows, model.effective_metric_, model.effective_metric_params_)
     setattr(model, "_codes" if hasattr(model, "classes_") else "_y", targets)
+
+
+def _require(is_sound: object, part: str) -> None:
+    if not is_sound:
+        raise ValueError(f"its {part} does not fit the rest")
+
+
+def _require_numbers(values: Matrix, part: str, *shapes: tuple[int, ...]) -> None:
+    """Require finite numbers in one of these shapes."""
+    cells = np.asarray(values.data if sparse.issparse(values) else values)
+    is_finite = cells.dtype.kind in "biuf" and np.isfinite(cells).all()
+    _require(is_finite and np.shape(values) in shapes, part)
+
+
+def _require_indices(indices: ArrayLike, count: int, part: str, least: int = 0) -> None:
+    """Require whole numbers from `least` up to, and short of, `count`."""
+    indices = np.asarray(indices)
+    is_whole = indices.dtype.kind in "iu" or not indices.size
+    _require(is_whole and ((least <= indices) & (indices < count)).all(), part)
+
+
+def _check_fitted(model: BaseEstimator) -> None:
+    """Check the public attributes of any fitted estimator."""
+    if isinstance(model, GridSearchCV):
+        if model.refit:
+            check_is_fitted(model.best_estimator_)
+            _require_indices(model.best_index_, len(model.cv_results_["params"]), "best_index_")
+        return
+    width, state = model.n_features_in_, vars(model)
+    _require(type(width) is int and width >= 0, "n_features_in_")
+    _require(
+        np.shape(state.get("feature_names_in_", range(width))) == (width,), "feature_names_in_"
+    )
+    _require_numbers(state.get("feature_means_", np.zeros(width)), "feature_means_", (width,))
+    _require(isinstance(state.get("certificate_"), Certificate | None), "certificate_")
+    if is_classifier(model):
+        for classes in model.classes_ if isinstance(model.classes_, list) else [model.classes_]:
+            _require(classes.ndim == 1 and len(set(classes.tolist())) == len(classes), "classes_")
+            if type(model).__name__ not in ("TableModel", "Hyperplane"):
+                _require((classes[:-1] < classes[1:]).all(), "classes_")
+    if isinstance(model, LinearModel):
+        _check_coefficients(model)
+    elif isinstance(model, KernelMachine):
+        _check_machine(model)
+
+
+def _check_coefficients(model: BaseEstimator) -> None:
+    width, outputs = model.n_features_in_, model.coef_.shape[0] if model.coef_.ndim == 2 else 1
+    _require_numbers(model.coef_, "coef_", (width,), (outputs, width))
+    _require_numbers(model.intercept_, "intercept_", (), (outputs,))
+    if is_classifier(model):
+        is_pair = outputs == 1 and not getattr(model, "_is_multilabel", False)
+        _require(len(model.classes_) == (2 if is_pair else outputs), "classes_")
+        _require(outputs != 2 or getattr(model, "_is_multilabel", False), "coef_")
+
+
+def _check_machine(model: BaseEstimator) -> None:
+    rivals, count = len(getattr(model, "classes_", (0, 1))) - 1, len(model.support_)
+    pairs, width = rivals * (rivals + 1) // 2, model.n_features_in_
+    _require_numbers(model.dual_coef_, "dual_coef_", (rivals, count))
+    _require_numbers(model.intercept_, "intercept_", (pairs,))
+    _require_indices(model.n_support_, count + 1, "n_support_")
+    _require(model.n_support_.shape == (rivals + is_classifier(model),), "n_support_")
+    _require(model.n_support_.sum() == count, "n_support_")
+    _require_indices(model.support_, model.shape_fit_[0], "support_")
+    if model.kernel == "precomputed":
+        _require(model.shape_fit_[0] == width, "shape_fit_")
+    else:
+        _require_numbers(model.support_vectors_, "support_vectors_", (count, width))
+    if is_classifier(model):
+        _require_numbers(np.array([model.probA_, model.probB_]), "calibration", (2, 0), (2, pairs))
+
+
+def _check_table_model(model: BaseEstimator) -> None:
+    """Check a table model's terms, calibration and estimator against one another."""
+    from separatrix.io.notation import Notation
+    from separatrix.io.words import UNICODE_WORDS, WordRule
+
+    names, n_classes = [kind.name for kind in model.columns_], model.n_classes_
+    for term in model.encoders_:
+        part = f"encoder of {term.name!r}"
+        _require(all(column in names for column in term.columns) and term.is_consistent(), part)
+        # A pattern of the file's own choosing could take forever to match.
+        rules = [field for field in vars(term).values() if isinstance(field, WordRule)]
+        _require(all(rule in (UNICODE_WORDS, FIRST_WORDS) for rule in rules), part)
+    width, inner = sum(term.width for term in model.encoders_), model.estimator_
+    _require(width == inner.n_features_in_, "estimator_")
+    _require_numbers(np.array([model.means_, model.spreads_]), "means_", (2, width))
+    _require(type(model.notation_) is Notation and model.n_rows_ > 0, "n_rows_")
+    _require_numbers(model.link_.slope, "link_", ())
+    _require_numbers(model.link_.offsets, "link_", (1,), (n_classes,) if n_classes > 2 else (1,))
+    _require((model.task_ == "classification") == (n_classes > 1) == is_classifier(inner), "task_")
+    _require_indices(getattr(inner, "classes_", ()), n_classes, "classes_")
+    _require(type(model.positive_) is int and model.positive_ in (0, 1), "positive_")
+    has_threshold = n_classes == 2 and isinstance(model.threshold_, float)
+    _require(has_threshold or model.threshold_ is None, "threshold_")

@@ -122,10 +122,8 @@ def _rows(reader: "Reader", count: int, done: int) -> Iterator[Row]:
             if (line := reader.line_num) >= count:
                 return
     except csv.Error as error:
-        raise TableError(
-            f"Line {done + line + 1} has a quotation mark that does not enclose a whole cell "
-            f"({error})."
-        ) from error
+        fault = "has a quotation mark that does not enclose a whole cell"
+        raise TableError(f"Line {done + line + 1} {fault} ({error}).") from error
 
 
 def _check_nothing_swallowed(row: Row, separator: str, last_line: int) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -43,23 +44,39 @@ def read_json(file: InputFile, lines: Iterator[str]) -> Iterator[Table]:
     names: dict[str, None] = {}
     first = next(lines)
     lines = chain([first], lines)
-    if first.lstrip().startswith("["):
+    if is_array := first.lstrip().startswith("["):
         array = "".join(lines)
         with reading_as("JSON", ValueError, RecursionError):
             lines = map(json.dumps, json.loads(array))
     for numbers, texts in _line_batches(lines):
-        records = list(map(_record, numbers.tolist(), texts))
+        objects = list(map(_object, numbers.tolist(), texts))
+        if len(objects) == 1 and not (is_array or file.n_rows):
+            objects = _rows_within(objects[0], file)
+            numbers = numbers.repeat(len(objects))
+        with reading_as("JSON", RecursionError):
+            records = [dict(_flattened(each, "")) for each in objects]
         names.update((name, None) for record in records for name in record)
         check_width(len(names))
         columns = [as_column(name, [as_text(row.get(name)) for row in records]) for name in names]
         yield file.batch(columns, numbers)
 
 
-def _record(line: int, text: str) -> dict[str, object]:
+def _object(line: int, text: str) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        if isinstance(record := json.loads(text), dict):
-            return dict(_flattened(record, ""))
+        if isinstance(found := json.loads(text), dict):
+            return found
     raise TableError(f"Line {line} is not one JSON object. JSON Lines has one row on each line.")
+
+
+def _rows_within(whole: dict[str, Any], file: InputFile) -> list[dict[str, Any]]:
+    """Return the rows of a file's only object, which may be a whole table as pandas writes one."""
+    keys = [part.keys() if isinstance(part, dict) else None for part in whole.values()]
+    if not keys or not keys[0] or any(each != keys[0] for each in keys):
+        return [whole]
+    if all(map(str.isdecimal, whole)) and not all(map(str.isdecimal, keys[0])):
+        return list(whole.values())
+    file.notes.append("The JSON object was read as columns, with a row for each of their keys.")
+    return [{name: cells[key] for name, cells in whole.items()} for key in keys[0]]
 
 
 def _flattened(record: dict[str, object], prefix: str) -> Iterator[tuple[str, object]]:

@@ -75,13 +75,18 @@ def is_header(first: Row, body: list[Row], hints: Hints) -> bool:
     return not (is_data or (bool(hints.names) and all(map(str.isdecimal, hints.names))))
 
 
-def is_underline(row: Row) -> bool:
-    """Return whether a row is the line of dashes that SQL shells and Markdown draw."""
-    is_drawn = all(re.fullmatch("[-=+:]*", cell) for cell in row)
-    return is_drawn and any(len(cell) > 2 for cell in row)
+def note_on_subheading(row: Row, body: list[Row]) -> str | None:
+    """Return a note if the row below the header is not data. SQL shells draw a line there."""
+    if all(re.fullmatch("[-=+:]*", cell) for cell in row) and any(len(cell) > 2 for cell in row):
+        return "The line of dashes below the header was skipped."
+    if len(body) > 3 and _is_units(row, body):
+        return "The row below the header was taken for units, and skipped."
+    if len(body) > 1 and _is_second_header(row, body):
+        return "The row below the header was taken for a second header, and skipped."
+    return None
 
 
-def is_units(row: Row, body: list[Row]) -> bool:
+def _is_units(row: Row, body: list[Row]) -> bool:
     """Return whether a row has short words above the numbers, and nothing above the text."""
     marks = []
     for position, cell in enumerate(row):
@@ -93,6 +98,14 @@ def is_units(row: Row, body: list[Row]) -> bool:
         elif cell not in ("", "-"):
             return False
     return 2 * sum(marks) >= len(marks) > 0 and bool(set(row) - {"", "-"})
+
+
+def _is_second_header(row: Row, body: list[Row]) -> bool:
+    """Return whether a row has different words above all the numbers, and no cell that recurs."""
+    columns = [(cell, _column(body, position)) for position, cell in enumerate(row)]
+    words = {cell.casefold() for cell, below in columns if _are_numerals(below)}
+    are_words = all(re.match(r"\W*[^\W\d]", each) and each not in MISSING for each in words)
+    return len(words) > 1 and are_words and not any(c and c in below for c, below in columns)
 
 
 def is_footer(row: Row, above: list[Row], width: int) -> bool:

@@ -47,12 +47,9 @@ def tables_of(blocks: Iterator[pa.ListArray], file: InputFile) -> Iterator[Table
     while not has_header and first and _is_sparse_data(head[first - 1], len(names)):
         first -= 1
     start = filled[first][0] + has_header
-    if has_header and body and header.is_underline(body[0]):
+    if has_header and body and (note := header.note_on_subheading(body[0], body[1:])):
         start = filled[first + 1][0] + 1
-        file.notes.append("The line of dashes below the header was skipped.")
-    elif has_header and len(body) > 4 and header.is_units(body[0], body[1:]):
-        start = filled[first + 1][0] + 1
-        file.notes.append("The row below the header was taken for units, and skipped.")
+        file.notes.append(note)
     titles = opening[: filled[first][0]].to_pylist()
     if any(cell.strip() for row in titles for cell in row):
         line = _line_after(titles, file)
@@ -95,9 +92,8 @@ class _BodyReader:
         self._file, self._is_remark = file, is_remark
         self._min_width = max(k for k, cell in enumerate(first, 1) if cell)
         self._header = first[: self._min_width] if has_header else []
-        self._names = [
-            (name or f"column {k}") if has_header else str(k) for k, name in enumerate(first, 1)
-        ]
+        numbered = enumerate(first, 1)
+        self._names = [(name or f"column {k}") if has_header else str(k) for k, name in numbered]
         self.line = 1
         self.skipped: Counter[str] = Counter()
 
@@ -145,10 +141,8 @@ class _BodyReader:
         if not is_data.any():
             return None
         starts, lengths = starts[is_data], lengths[is_data]
-        columns = [
-            Column(name, _take(cells, starts + k, lengths <= k))
-            for k, name in enumerate(self._names)
-        ]
+        taken = (_take(cells, starts + k, lengths <= k) for k in range(len(self._names)))
+        columns = list(map(Column, self._names, taken))
         return replace(self._file.batch(columns, lines[is_data]), has_header=bool(self._header))
 
     def _is_header_again(self, row: Row) -> bool:
@@ -163,9 +157,8 @@ class _BodyReader:
             if not header.is_footer(rows[row].as_py(), above, self._min_width):
                 break
             is_data[row] = False
-            self._file.notes.append(
-                f"Line {lines[row]} was taken for a total or a remark, and skipped."
-            )
+            note = f"Line {lines[row]} was taken for a total or a remark, and skipped."
+            self._file.notes.append(note)
 
     def _wrong_width(self, row: Row, line: int) -> TableError:
         first = "the header" if self._header else "the first row"

@@ -53,8 +53,6 @@ def in_order_of(first: Table, table: Table) -> Table:
     for having, lacking in ((first, table), (table, first)):
         for column in having.columns:
             if lacking.get(column.name) is None:
-                raise TableError(
-                    f"{having.files[-1][1]} has column {column.name!r}, but "
-                    f"{lacking.files[-1][1]} does not."
-                )
+                one, other = having.files[-1][1], lacking.files[-1][1]
+                raise TableError(f"{one} has column {column.name!r}, but {other} does not.")
     return table.with_columns([table.find(c.name).named(c.name) for c in first.columns])

@@ -125,9 +125,8 @@ def _agreement(values: Floats, is_marked: Mask, starts: Indices) -> Floats:
         is_mean = np.abs(own - sums / counts) <= np.minimum(step, 0.02 * np.abs(own)) / 2
         # A row may equal its neighbours' mean by being like them, so only sums are evidence.
         is_evidence = is_sum & (counts > 1)
-        digits = is_evidence * np.log10(
-            np.abs(own) / np.maximum(step, slack) / np.sqrt(len(marked))
-        )
+        resolution = np.maximum(step, slack)
+        digits = is_evidence * np.log10(np.abs(own) / resolution / np.sqrt(len(marked)))
     # Zeros agree with anything, so they count neither way.
     is_neutral = np.isnan(own) | ((own == 0) & (sums == 0))
     return np.where(is_neutral, -1, (is_sum | is_mean) * np.fmax(digits, 1e-9))

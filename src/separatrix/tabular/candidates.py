@@ -1,0 +1,113 @@
+"""This module lists the models that a table may get, and the settings worth trying for each."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+import separatrix
+from separatrix.estimators.base.validation import check_parameters
+from separatrix.io.table import TableError
+from separatrix.model_selection.folds import place_on_path
+
+Settings = dict[str, Any]
+
+
+class Shape(NamedTuple):
+    """Grids are scaled to these statistics of the training data."""
+
+    n_rows: int
+    variance: float  # It is summed over the features.
+    spread: float  # This is the standard deviation of a numeric target.
+
+
+class ModelSpec(NamedTuple):
+    """A model's name stands for an estimator, its fixed settings and a grid of others.
+
+    A grid may vary only `PATH_PARAMETERS`, since its candidates share their prepared rows.
+    """
+
+    estimator: str
+    settings: Settings
+    grid: Callable[[Shape], Settings]
+    # A classifier's scores may need calibrating, and a regressor's target standardising.
+    is_rescaled: bool = True
+
+
+def _steps(low: float, high: float, each_decade: int = 2) -> list[float]:
+    """Return round values that are about evenly spaced on a log scale."""
+    powers = np.arange(round(np.log10(low) * each_decade), round(np.log10(high) * each_decade) + 1)
+    return [float(f"{10 ** (power / each_decade):.1g}") for power in powers]
+
+
+def _kernel_grid(shape: Shape) -> Settings:
+    gammas = [float(f"{factor / shape.variance:.2g}") for factor in (0.1, 0.3, 1, 3)]
+    return {"gamma": gammas, "C": _steps(0.1, 100, 1)}
+
+
+def _neighbours_grid(shape: Shape) -> Settings:
+    most = max(1, shape.n_rows / 8)
+    return {"n_neighbors": [k for k in (1, 3, 5, 9, 15, 25, 45, 75) if k <= most]}
+
+
+_L1, _LOG_LOSS = {"l1_ratio": 1.0}, {"loss": "log_loss"}
+_CLASSIFIERS = {
+    "logistic": ModelSpec("LogisticRegression", {}, lambda _: {"C": _steps(1e-3, 1e3)}, False),
+    "logistic-l1": ModelSpec("LogisticRegression", _L1, lambda _: {"C": _steps(1e-3, 100)}, False),
+    "linear-svm": ModelSpec("LinearSVC", {}, lambda _: {"C": _steps(1e-4, 10)}),
+    "ridge": ModelSpec("RidgeClassifier", {}, lambda _: {"alpha": _steps(1e-2, 1e4)}),
+    "rbf-svm": ModelSpec("SVC", {}, _kernel_grid),
+    "knn": ModelSpec("KNeighborsClassifier", {}, _neighbours_grid),
+    "sgd": ModelSpec("SGDClassifier", _LOG_LOSS, lambda _: {"alpha": _steps(1e-6, 0.1, 1)}),
+    "logit": ModelSpec("LogisticRegression", {"penalty": None}, lambda _: {}, False),
+}
+_REGRESSORS = {
+    "ridge": ModelSpec("Ridge", {}, lambda _: {"alpha": _steps(1e-3, 1e4)}, False),
+    "lasso": ModelSpec("Lasso", {}, lambda s: {"alpha": _steps(1e-5 * s.spread, s.spread)}, False),
+    "linear-svm": ModelSpec("LinearSVR", {}, lambda _: {"C": _steps(1e-3, 10, 1)}),
+    "rbf-svm": ModelSpec("SVR", {}, _kernel_grid),
+    "knn": ModelSpec("KNeighborsRegressor", {}, _neighbours_grid, False),
+    "sgd": ModelSpec("SGDRegressor", {}, lambda _: {"alpha": _steps(1e-6, 0.1, 1)}),
+    "ols": ModelSpec("LinearRegression", {}, lambda _: {}, False),
+}
+_AUTO = {True: ["logistic", "logistic-l1", "linear-svm"], False: ["ridge", "lasso"]}
+UNPENALISED = ("ols", "logit")
+MEAN_LOSS = ("lasso",)  # Their alpha weighs the penalty against the mean loss, not the sum.
+NAMES = ("auto", *dict.fromkeys([*_CLASSIFIERS, *_REGRESSORS]))
+
+
+class Candidate(NamedTuple):
+    name: str
+    settings: Settings  # These were tuned or given.
+    model: BaseEstimator
+    is_rescaled: bool
+
+
+def paths_for(
+    name: str, has_classes: bool, given: Settings, shape: Shape, seed: int
+) -> list[list[Candidate]]:
+    """Return a path of candidates for each model, from the simplest to the most flexible."""
+    specs, task = (_CLASSIFIERS, "classes") if has_classes else (_REGRESSORS, "numbers")
+    if name != "auto" and name not in specs:
+        raise TableError(f"Model {name!r} does not predict {task}. These do: {', '.join(specs)}.")
+    names = _AUTO[has_classes] if name == "auto" else [name]
+    kinds = {each: getattr(separatrix, specs[each].estimator) for each in names}
+    names = [each for each in names if given.keys() <= kinds[each]().get_params().keys()]
+    if not names:
+        known = sorted({key for kind in kinds.values() for key in kind().get_params()})
+        wrong = [key for key in given if key not in known] or list(given)
+        raise TableError(f"Model {name!r} has no setting {wrong[0]!r}. It has {', '.join(known)}.")
+    paths = []
+    for each in names:
+        spec, path = specs[each], []
+        grid = {key: values for key, values in spec.grid(shape).items() if key not in given}
+        seeded = {"random_state": seed} if each == "sgd" else {}
+        for values in itertools.product(*grid.values()):
+            settings = dict(zip(grid, values, strict=True)) | given
+            model = kinds[each](**spec.settings | seeded | settings)
+            check_parameters(model)
+            path.append(Candidate(each, settings, model, spec.is_rescaled))
+        paths.append(sorted(path, key=lambda candidate: place_on_path(candidate.model)))
+    return paths
