@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn import linear_model
 
 from separatrix import LinearRegression, Ridge, RidgeClassifier
-from separatrix.solvers.dispatch import smooth, squares
+from separatrix.solvers.dispatch import costs
 
 
 def regression(rows, columns, targets=(), seed=0):
@@ -89,8 +89,8 @@ def test_rank_and_singular_values_are_scikit_learns(shape):
 @pytest.mark.parametrize("alpha", [0, 0.1])
 @pytest.mark.parametrize("shape", [(1500, 300), (150, 600)])
 def test_sparse_problems_too_large_to_factorise(alpha, shape, monkeypatch):
-    monkeypatch.setattr(smooth, "LARGEST_FACTOR", 0)
-    monkeypatch.setattr(squares, "_MOST_DENSE_ENTRIES", 0)
+    monkeypatch.setattr(costs, "LARGEST_FACTOR", 0)
+    monkeypatch.setattr(costs, "MOST_ENTRIES", 0)
     X = sparse.hstack([text_data(*shape)[0]] * 2, format="csr")
     y = 1e6 * np.random.default_rng(0).normal(3, 1, shape[0])
     model = (Ridge(alpha) if alpha else LinearRegression()).fit(X, y)

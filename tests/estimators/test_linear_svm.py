@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from svm_oracles import conic_linear, linear_objective, table_of
 
 from separatrix import LinearSVC, LinearSVR
-from separatrix.solvers.dispatch import smooth
+from separatrix.solvers.dispatch import costs
 
 MODELS = {
     "squared": lambda **more: LinearSVC(**more),
@@ -66,7 +66,7 @@ def test_tall_problems_match_the_conic_solver(name):
 
 @each_model
 def test_problems_too_large_to_factorise(name, monkeypatch):
-    monkeypatch.setattr(smooth, "LARGEST_FACTOR", 0)
+    monkeypatch.setattr(costs, "LARGEST_FACTOR", 0)
     X, y = data_for(name, 300, 12)
     X = X * np.geomspace(0.3, 30, 12)
     assert_optimal(MODELS[name]().fit(X, y), X, y, within=1e-6 if "squared" in name else 1e-4)
@@ -202,7 +202,7 @@ def test_a_raw_column_among_too_many_to_factorise(name, monkeypatch):
     X, y = text_data(600, 500)
     X = sparse.hstack([X, np.random.default_rng(0).normal(5e4, 2e4, (600, 1))], format="csr")
     settings, exact = MODELS[name]().get_params(), MODELS[name]().fit(X, y)
-    monkeypatch.setattr(smooth, "LARGEST_FACTOR", 0)
+    monkeypatch.setattr(costs, "LARGEST_FACTOR", 0)
     found, best = (
         linear_objective(X.toarray(), y, table_of(model), settings)
         for model in (MODELS[name]().fit(X, y), exact)

@@ -12,7 +12,7 @@ from svm_oracles import quadratic_program
 
 import separatrix
 from separatrix import ElasticNet, Lasso, LogisticRegression, Ridge, lasso_path, logistic_path
-from separatrix.solvers.quadratic import covariance
+from separatrix.solvers.dispatch import rules
 
 
 def regression(rows, columns, seed=0):
@@ -60,7 +60,7 @@ def test_regressions_match_the_conic_solver(shape, ratio, is_constrained, route,
             np.full(shape[1], np.inf),
         )
     if route == "too large":
-        monkeypatch.setattr(covariance, "_MOST_COLUMNS", 0)
+        monkeypatch.setattr(rules, "MOST_GRAM_COLUMNS", 0)
     model = ElasticNet(alpha, l1_ratio=ratio) if ratio else Ridge(alpha * weights.sum())
     model.set_params(**settings).fit(X if route == "dense" else sparse.csr_array(X), y, weights)
     l1, l2 = alpha * ratio * factors, alpha * (1 - ratio) * factors

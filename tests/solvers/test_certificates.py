@@ -10,8 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import separatrix as sx
-from separatrix.solvers.dispatch import piecewise, smooth
-from separatrix.solvers.quadratic import covariance
+from separatrix.solvers.dispatch import costs, rules, squares
 
 DRAWS = int(os.environ.get("SEPARATRIX_DRAWS", 300)) // len(MODELS)
 
@@ -32,26 +31,20 @@ def test_the_true_gap_is_within_a_proven_one(name):
 
 
 def _dual_ascent(patch):
-    patch.setattr(smooth, "has_dual_shape", lambda *_: True)
-    patch.setattr(smooth, "is_wide", lambda _: False)
-    patch.setattr(piecewise, "_by_kernel", lambda *_: None)
-    patch.setattr(piecewise, "_FEWEST_DUAL_ROUNDS", 0)
+    patch.setattr(rules, "has_dual_shape", lambda *_: True)
+    patch.setattr(rules, "suits_row_space", lambda _: False)
+    patch.setattr(rules, "suits_kernel_solver", lambda *_: False)
+    patch.setattr(rules, "FEWEST_DUAL_ROUNDS", 0)
 
 
 def _no_factor(patch):
-    patch.setattr(smooth, "LARGEST_FACTOR", 0)
-    patch.setattr(piecewise, "_by_kernel", lambda *_: None)
-    patch.setattr(covariance, "_MOST_COLUMNS", 0)
-    patch.setattr(covariance.CovarianceLasso, "solve", lambda *_: None)
+    patch.setattr(costs, "LARGEST_FACTOR", 0)
+    patch.setattr(rules, "suits_kernel_solver", lambda *_: False)
+    patch.setattr(squares, "covariance_lasso", lambda *_: None)
 
 
-def _columns_in_play(patch):
-    make = covariance.CovarianceLasso.__init__
-    patch.setattr(
-        covariance.CovarianceLasso,
-        "__init__",
-        lambda self, problem, _: make(self, problem, False),
-    )
+def _working_sets(patch):
+    patch.setattr(rules, "suits_whole_gram", lambda _: False)
 
 
 ROUTES = {
@@ -66,7 +59,7 @@ ROUTES = {
         "L1 hinge",
         "tube",
     ],
-    _columns_in_play: ["Lasso", "ElasticNet", "positive Lasso", "positive LinearRegression"],
+    _working_sets: ["Lasso", "ElasticNet", "positive Lasso", "positive LinearRegression"],
 }
 
 
@@ -156,11 +149,11 @@ def test_leave_one_out_errors_at_slight_penalties(case, has_intercept, store):
         np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-6)
 
 
-def test_columns_make_way_when_too_many_are_in_play(monkeypatch):
+def test_columns_make_way_when_the_working_set_is_full(monkeypatch):
     random = np.random.default_rng(0)
     X, y = random.normal(0, 1e7, (30, 400)), random.normal(0, 1e7, 30)
     wanted = sx.Lasso().fit(X, y)
-    monkeypatch.setattr(covariance, "_MOST_COLUMNS", 65)
+    monkeypatch.setattr(rules, "MOST_GRAM_COLUMNS", 65)
     found = sx.Lasso().fit(X, y)
     assert found.certificate_.solver == "active-set"
     np.testing.assert_allclose(found.coef_, wanted.coef_, atol=1e-9)

@@ -1,1 +1,1 @@
-"""One algorithm a file. `choose` holds the rules for picking one."""
+"""The algorithms that minimise a `Problem`. `dispatch` holds the rules for picking one."""

@@ -1,4 +1,4 @@
-"""Platt's calibration: a line from a classifier's scores to log-odds, fitted out of fold."""
+"""Platt's calibration fits a line from a classifier's out-of-fold scores to log-odds."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ _NOISE = 1e-6  # in scores, whose margin is one
 
 
 def held_out_folds(signs: Floats, scores: Floats, seed: int) -> Iterator[Array]:
-    """Masks that share out each class evenly, given the scores of the whole fit.
+    """Yield masks that share out each class evenly, given the scores of the whole fit.
 
     There are none if a class is too small to share, or if that fit is a constant.
     """
@@ -30,10 +30,10 @@ def held_out_folds(signs: Floats, scores: Floats, seed: int) -> Iterator[Array]:
 
 
 def log_odds_line(scores: Floats, signs: Floats, weights: Floats) -> tuple[float, float]:
-    """Its slope and offset. The slope is positive, so the classifier's ranking stands."""
+    """Return the line's slope and offset. The slope is positive, so the ranking stands."""
     # Each row counts a little for the other class, which keeps the line finite.
-    doubt = 1 / (np.where(signs > 0, (signs > 0).sum(), (signs < 0).sum()) + 2)
-    shares = np.r_[weights * (1 - doubt), weights * doubt] / weights.mean()
+    smoothing = 1 / (np.where(signs > 0, (signs > 0).sum(), (signs < 0).sum()) + 2)
+    shares = np.r_[weights * (1 - smoothing), weights * smoothing] / weights.mean()
     centre, scale = scores.mean(), scores.std() + _NOISE
     design = make_design(np.tile((scores - centre) / scale, 2)[:, None], intercept=True)
     penalty = ElasticNetPenalty.uniform(0.0, 1e-3, 2, last=0.0)
@@ -45,11 +45,11 @@ def log_odds_line(scores: Floats, signs: Floats, weights: Floats) -> tuple[float
 
 
 def softmax_line(scores: Floats, codes: Indices, weights: Floats) -> tuple[float, Floats]:
-    """For three or more classes: one positive slope, and an offset for each class."""
+    """Return one positive slope, and an offset for each of three or more classes."""
     n_rows, n_classes = scores.shape
-    doubt = 1 / (np.bincount(codes, minlength=n_classes) + 2)[codes]
-    wanted = np.tile((doubt / n_classes)[:, None], n_classes)
-    wanted[np.arange(n_rows), codes] += 1 - doubt
+    smoothing = 1 / (np.bincount(codes, minlength=n_classes) + 2)[codes]
+    wanted = np.tile((smoothing / n_classes)[:, None], n_classes)
+    wanted[np.arange(n_rows), codes] += 1 - smoothing
     scores = scores - scores.max(axis=1, keepdims=True)
     # A class that a fold lacked has a score far below the rest, which must not set the slope.
     scale = float(np.median(scores.std(axis=1))) + _NOISE

@@ -1,4 +1,4 @@
-"""From a solver's gap to one that holds for the coefficients as returned, on X as it came.
+"""Certification makes a solver's gap hold for the coefficients as returned, on X as it came.
 
 Solvers work on centred or rescaled copies, in float64. Usually a bound on their rounding error is
 far below the tolerance, and is added to the gap. If not, the scores are summed again in twice the
@@ -10,6 +10,7 @@ in which no term is negative, so nothing large cancels.
 """
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ import numpy as np
 
 from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.loss import is_residual, softness_of
+from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.deferred import total
 from separatrix.runtime.precision import roundoff
@@ -28,12 +30,12 @@ _DRIFT = 30  # how much more error than one pass a solver's running sums may gat
 
 
 class Gaps(NamedTuple):
-    """Two measures of a relative gap."""
+    """A relative gap has these two measures."""
 
     bound: float  # infinite if there is none
     estimate: float  # which takes a gradient within its rounding error of balance to be balanced
 
-    def judge(self, certificate: Certificate, tolerance: float) -> Certificate:
+    def certify(self, certificate: Certificate, tolerance: float) -> Certificate:
         """Return the certificate with the bound, or with the estimate if only that is met."""
         tolerance = max(tolerance, FINEST_TOLERANCE)
         is_proven = self.bound < math.inf and not self.estimate <= tolerance < self.bound
@@ -46,10 +48,8 @@ def penalty_gaps(
 ) -> list[tuple[float, float]]:
     """Return `ElasticNetPenalty.fenchel_gap` for the bound, and for the estimate."""
     nearer = gradient + (penalty.balancing(coef, gradient) - gradient).clip(-errors, errors)
-    return [
-        penalty.fenchel_gap(coef, gradient, errors),
-        penalty.fenchel_gap(coef, nearer, np.zeros(coef.shape)),
-    ]
+    estimate = penalty.fenchel_gap(coef, nearer, np.zeros(coef.shape))
+    return [penalty.fenchel_gap(coef, gradient, errors), estimate]
 
 
 def share_of(excess: float, objective: float, count: int) -> float:
@@ -65,12 +65,9 @@ def certify(problem: Problem, solution: Solution, tolerance: float) -> Solution:
     allowance = _allowance(problem, solution)
     gap = certificate.gap + allowance
     if allowance <= tolerance / 100 and (gap <= tolerance or not certificate.converged):
-        return (
-            solution._replace(certificate=replace(certificate, gap=gap)) if allowance else solution
-        )
+        return solution.amend(gap=gap) if allowance else solution
     audited = audit(problem, solution, tolerance)
-    converged = audited.certificate.converged and certificate.converged
-    return audited._replace(certificate=replace(audited.certificate, converged=converged))
+    return audited.amend(converged=audited.certificate.converged and certificate.converged)
 
 
 def _allowance(problem: Problem, solution: Solution) -> float:
@@ -85,12 +82,12 @@ def _allowance(problem: Problem, solution: Solution) -> float:
     noise = error * (size + longest * float(np.linalg.norm(coef)))  # of any score
     mass = float(problem.weights.sum())
     # This bounds the weighted sum of the slopes' sizes, at any scores within the noise.
-    pull = (
-        math.sqrt(2 * mass * objective / softness) + mass * noise / softness if softness else mass
-    )
-    allowance = 2 * pull * noise
+    slope_sum = mass
+    if softness:
+        slope_sum = math.sqrt(2 * mass * objective / softness) + mass * noise / softness
+    allowance = 2 * slope_sum * noise
     if is_proven:
-        drift, penalty = error * pull * longest, problem.elastic_net
+        drift, penalty = error * slope_sum * longest, problem.elastic_net
         l1, l2 = (float(each[: design.n_features].min()) for each in (penalty.l1, penalty.l2))
         allowance += drift * (drift / l2 if l2 else objective / (l1 + 1e-300))
     return error + allowance / (objective + 1e-300)
@@ -107,22 +104,20 @@ def audit(problem: Problem, solution: Solution, tolerance: float) -> Solution:
     least, most = total(_loss_range, rows, scores, errors)
     penalty, certificate = problem.penalty.value(coef), solution.certificate
     count = design.n_rows + design.width
-    if certificate.proven:
-        assert slopes is not None
-        slopes = balanced(problem, slopes)
-        excesses = [
-            gap + total(_loss_gap, rows, scores, errors, share * slopes)
-            for share, gap in penalty_gaps(problem.elastic_net, coef, *_gradient(problem, slopes))
-        ]
-        magnitude = max(least + penalty, -(most + penalty))
-        gaps = Gaps(*(share_of(float(each), magnitude, count) for each in excesses))
-        certificate = gaps.judge(certificate, tolerance)
-    else:
+    if not certificate.proven:
         assert solution.objective is not None
         upper = most + penalty
         gap = certificate.gap + share_of(upper - solution.objective, abs(upper), count)
-        certificate = replace(certificate, converged=gap <= tolerance, gap=gap)
-    return solution._replace(certificate=certificate)
+        return solution.amend(converged=gap <= tolerance, gap=gap)
+    assert slopes is not None
+    slopes = balanced(problem, slopes)
+    excesses = [
+        gap + total(_loss_gap, rows, scores, errors, share * slopes)
+        for share, gap in penalty_gaps(problem.elastic_net, coef, *_gradient(problem, slopes))
+    ]
+    magnitude = max(least + penalty, -(most + penalty))
+    gaps = Gaps(*(share_of(float(each), magnitude, count) for each in excesses))
+    return solution._replace(certificate=gaps.certify(certificate, tolerance))
 
 
 def _gradient(problem: Problem, slopes: Floats) -> tuple[Floats, Floats]:
@@ -138,17 +133,17 @@ def _gradient(problem: Problem, slopes: Floats) -> tuple[Floats, Floats]:
 
 def _loss_range(rows: Problem, scores: Floats, errors: Floats) -> tuple[float, float]:
     """Return bounds on the weighted loss, below and above."""
-    loss, slopes = _respond(rows, scores)
-    tilt = float((abs(slopes) * errors).sum())
+    loss, slopes = rows.respond(1.0 * scores)
+    change = float((abs(slopes) * errors).sum())
     floor = -math.inf if softness_of(rows.loss) is None else 0.0
-    return max(loss - tilt, floor), loss + tilt + _rise(rows, scores, errors, slopes)
+    return max(loss - change, floor), loss + change + _rise(rows, scores, errors, slopes)
 
 
 def _loss_gap(rows: Problem, scores: Floats, errors: Floats, slopes: Floats) -> float:
     """Return the most that the loss's part of the gap can be, for any scores within the errors."""
     weighted = slopes * rows.weights[:, None]
     conjugate = float((rows.weights * rows.dual_loss.conjugate(rows.y, slopes)).sum())
-    gap = _respond(rows, scores)[0] + conjugate - float((weighted * scores).sum())
+    gap = rows.respond(1.0 * scores)[0] + conjugate - float((weighted * scores).sum())
     return gap + _rise(rows, scores, errors, weighted)
 
 
@@ -161,11 +156,56 @@ def _rise(rows: Problem, scores: Floats, errors: Floats, slopes: Floats) -> floa
     if rows.loss.outputs > 1:
         is_own = rows.y.reshape(len(scores), -1)[:, :1] == np.arange(rows.loss.outputs)
         moves = np.where(is_own, -errors, errors)
-    away, toward = (
-        abs(_respond(rows, end)[1] - slopes) for end in (scores + moves, scores - moves)
-    )
+    away = abs(rows.respond(scores + moves)[1] - slopes)
+    toward = abs(rows.respond(scores - moves)[1] - slopes)
     return float((np.maximum(away, toward) * errors).sum())
 
 
-def _respond(rows: Problem, scores: Floats) -> tuple[float, Floats]:
-    return rows.design.respond(rows.loss, rows.y, rows.weights, 1.0 * scores)
+def past_rounding(
+    problem: Problem, solution: Solution, tolerance: float, solve: Callable[[Problem], Solution]
+) -> Solution:
+    """Return the first fit with spare margin that converges, or else the best.
+
+    Under a huge C, a score that rounds to just inside its margin costs more than the whole penalty,
+    while a fit that clears the margins by a little more than that error costs next to nothing.
+    """
+    best, tolerance = solution, max(tolerance, FINEST_TOLERANCE)
+    for candidate in _with_spare_margin(problem, solution, tolerance, solve):
+        candidate = audit(problem, candidate, tolerance)
+        if candidate.certificate.converged:
+            return candidate
+        if candidate.certificate.gap < best.certificate.gap:
+            best = candidate
+    return best
+
+
+def _with_spare_margin(
+    problem: Problem, solution: Solution, tolerance: float, solve: Callable[[Problem], Solution]
+) -> Iterator[Solution]:
+    loss, coef, slopes = problem.piecewise_loss, solution.coef, solution.slopes
+    assert slopes is not None
+
+    def again(easier: Problem) -> Solution:
+        return solve(easier).after(solution.iterations).amend(proven=True)
+
+    yield solution  # The solver's own bound may be all that rounding spoilt.
+    if not is_residual(loss):
+        yield from _widened(solution, tolerance)
+        # No multiplier of a hard margin exceeds twice the penalty, so far lighter rows hold it too.
+        most = problem.penalty.value(coef) * (1e3 / tolerance if loss.softness else 1e3)
+        if 0 < most < problem.weights.max():
+            lighter = np.minimum(problem.weights, most)
+            found = again(replace(problem, weights=lighter))
+            assert found.slopes is not None
+            found = found._replace(slopes=found.slopes * (lighter / problem.weights)[:, None])
+            yield from _widened(found, tolerance)
+    elif isinstance(loss, Slack) and loss.epsilon:
+        # The slopes are the objective's rates of change with the tube's width.
+        slope_sum = float(problem.weights @ np.abs(slopes[:, 0])) + 1e-300
+        spare = min(tolerance / 3 * problem.penalty.value(coef) / slope_sum, loss.epsilon)
+        yield again(replace(problem, loss=loss._replace(epsilon=loss.epsilon - spare)))
+
+
+def _widened(solution: Solution, tolerance: float) -> Iterator[Solution]:
+    for spare in sorted([*np.geomspace(1e-14, 1e-2, 7), tolerance / 3]):
+        yield solution._replace(coef=solution.coef * (1 + spare))

@@ -1,28 +1,28 @@
-"""Proof of how near a fit is: any feasible slopes give a lower bound on the objective."""
+"""Duality gaps prove how near a fit is, because any feasible slopes s bound the objective:
 
-from dataclasses import replace
+minimum >= -sum(weights * loss.conjugate(s)) - penalty.conjugate(-X' (weights * s)).
+"""
 
 import numpy as np
 
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.deferred import each, look_up, total
-from separatrix.solvers.problem import Problem, Solution
+from separatrix.solvers.problem import Problem, Solution, Solver, Stopping
 
 _LEAST_LOSS = 1e-3  # as a share of the objective
 
 
 def primal(problem: Problem, coef: Floats) -> tuple[float, Floats]:
-    """The objective, and each row's unweighted slopes."""
-    design = problem.design
-    loss, slopes = design.respond(problem.loss, problem.y, problem.weights, design.multiply(coef))
+    """Return the objective, and each row's unweighted slopes."""
+    loss, slopes = problem.respond(problem.design.multiply(coef))
     return loss + problem.penalty.value(coef), slopes / (problem.weights[:, None] + 1e-300)
 
 
 def dual(problem: Problem, slopes: Floats) -> float:
-    """The bound. Slopes are first shrunk, which keeps them in the loss's range, until feasible."""
+    """Return the lower bound from these slopes, once they are shrunk until they are feasible."""
     slopes = balanced(problem, slopes)
-    pulls = problem.design.column_sums(slopes * problem.weights[:, None])
-    share, conjugate = problem.penalty.conjugate(pulls)
+    gradient = problem.design.column_sums(slopes * problem.weights[:, None])
+    share, conjugate = problem.penalty.conjugate(gradient)
     conjugates = each(problem.dual_loss.conjugate, problem.y, share * slopes)
     return -float(problem.weights @ conjugates) - conjugate
 
@@ -32,11 +32,29 @@ def with_proof(problem: Problem, solution: Solution, tolerance: float) -> Soluti
     upper, slopes = primal(problem, solution.coef)
     slopes = slopes if solution.slopes is None else solution.slopes
     gap = relative_gap(upper, dual(problem, slopes))
-    converged = gap <= max(tolerance, 1e-13)
-    certificate = replace(solution.certificate, converged=converged, gap=gap, proven=True)
-    return Solution(
-        solution.coef, certificate, slopes=slopes, objective=upper, state=solution.state
-    )
+    solution = solution._replace(separation=None, slopes=slopes, objective=upper)
+    return solution.amend(converged=gap <= max(tolerance, 1e-13), gap=gap, proven=True)
+
+
+def iterate_to_proof(
+    problem: Problem, solution: Solution, stopping: Stopping, solve: Solver
+) -> Solution:
+    """Solve further, since a duality gap falls only as the root of Newton's estimate.
+
+    The estimate stands if a run gains nothing to speak of.
+    """
+    last, tolerance = np.inf, stopping.tolerance
+    while (certificate := solution.certificate).converged and not certificate.proven:
+        proof = with_proof(problem, solution._replace(slopes=None), tolerance)
+        upper, left = proof.objective or 0.0, stopping.max_iterations - certificate.iterations
+        if not proof.certificate.converged and last - upper <= tolerance / 30 * upper:
+            return proof if needs_proof(problem, proof) else solution
+        if proof.certificate.converged or left <= 0:
+            return proof
+        closer = Stopping(max(tolerance**2, 1e-15), min(30, left))
+        again, last = solve(problem, solution.coef, closer), upper
+        solution = again._replace(certificate=certificate).after(again.iterations)
+    return solution
 
 
 def needs_proof(problem: Problem, solution: Solution) -> bool:
@@ -58,18 +76,18 @@ def balanced(problem: Problem, slopes: Floats) -> Floats:
     if not problem.has_free_intercept:
         return slopes
     if count == 1:
-        up, down = total(_pulls, slopes, weights)
+        up, down = total(_signed_sums, slopes, weights)
         return slopes * (min(up, down) / (np.where(slopes > 0, up, down) + 1e-300))
     classes = each(np.argmin, slopes, 1)
     flows = total(_flows, slopes, weights, classes)
-    # Of the factors that balance, those nearest to one.
+    # Of the factors that balance, these are the nearest to one.
     factors = 1 - np.linalg.lstsq(flows, flows.sum(axis=1), rcond=1e-12)[0]
     return slopes * look_up(factors.clip(0) / max(factors.max(), 1e-300), classes)[:, None]
 
 
-def _pulls(slopes: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _signed_sums(slopes: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return weights @ np.maximum(slopes[:, 0], 0), -(weights @ np.minimum(slopes[:, 0], 0))
 
 
 def _flows(slopes: Floats, weights: Floats, classes: Indices) -> Floats:
-    return np.array([np.bincount(classes, weights * pull, slopes.shape[1]) for pull in slopes.T])
+    return np.array([np.bincount(classes, weights * own, slopes.shape[1]) for own in slopes.T])

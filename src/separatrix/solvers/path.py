@@ -1,4 +1,4 @@
-"""A problem's solutions under many multiples of its penalty, each starting from the last."""
+"""A path solves a problem under many multiples of its penalty, each starting from the last."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from separatrix.objective.elastic_net import Box
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.dispatch import solve
-from separatrix.solvers.dispatch.squares import continue_path
-from separatrix.solvers.problem import Problem, Solution, Stopping, WarmStart
+from separatrix.solvers.dispatch.squares import Descent
+from separatrix.solvers.problem import AMPLE_ITERATIONS, Problem, Solution, Stopping, WarmStart
+from separatrix.solvers.quadratic.continuation import continue_path
 
 
 def fit_path(
@@ -19,7 +20,9 @@ def fit_path(
 ) -> Iterator[Solution]:
     """Yield the solution under each factor times the problem's penalty."""
     while len(factors):
-        solutions = continue_path(problem, factors, stopping, start)
+        solutions, is_ample = [], stopping.max_iterations >= AMPLE_ITERATIONS
+        if is_ample and start and isinstance(start.state, Descent) and (gram := start.state.gram):
+            solutions = continue_path(gram, problem.elastic_net, factors, start, stopping.tolerance)
         if not solutions:
             scaled = replace(problem, penalty=problem.penalty.scaled(factors[0]))
             solutions = [solve(scaled, stopping, start)]

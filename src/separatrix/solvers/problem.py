@@ -1,20 +1,15 @@
-"""What goes into a solver, and what comes out."""
+"""The problem that goes into a solver, and the solution that comes out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from separatrix.design import Design
+from separatrix.design.moments import columns_of
 from separatrix.objective.elastic_net import ElasticNetPenalty
-from separatrix.objective.loss import (
-    DualLoss,
-    Loss,
-    PiecewiseLoss,
-    has_conjugate,
-    is_piecewise,
-)
+from separatrix.objective.loss import DualLoss, Loss, PiecewiseLoss, has_conjugate, is_piecewise
 from separatrix.objective.penalty import Penalty
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.deferred import Deferred, each, sampled
@@ -24,7 +19,7 @@ AMPLE_ITERATIONS = 100
 
 
 class Point(NamedTuple):
-    """The objective at some coefficients. The gradient leaves out the penalty's non-smooth part."""
+    """A point holds the objective at some coefficients, and the gradient of its smooth part."""
 
     coef: Floats
     value: float
@@ -34,7 +29,7 @@ class Point(NamedTuple):
 
     @property
     def magnitude(self) -> float:
-        """The size that gaps and rounding are measured against. An objective may be negative."""
+        """Return the size that gaps and rounding are measured against."""
         return abs(self.value)
 
 
@@ -51,17 +46,17 @@ class Problem:
 
     @property
     def size(self) -> int:
-        """The number of coefficients."""
+        """Return the number of coefficients."""
         return self.design.width * self.loss.outputs
 
     @property
     def is_partitioned(self) -> bool:
-        """Whether the rows are elsewhere, so that arrays over them are `Deferred`."""
+        """Return whether the rows are on a backend, so that arrays over them are `Deferred`."""
         return self.design.deferred is not None
 
     @property
     def deferred(self) -> Deferred | None:
-        """Each part's own problem."""
+        """Return each partition's own problem."""
         if not self.is_partitioned:
             return None
         return each(Problem, self.design, self.loss, self.y, self.weights, self.penalty)
@@ -72,17 +67,17 @@ class Problem:
 
     @property
     def has_free_features(self) -> bool:
-        """Whether some feature has neither a penalty nor two bounds."""
+        """Return whether some feature has neither a penalty nor two bounds."""
         return bool(self.penalty.is_free[: self.design.n_features].any())
 
     @property
     def is_piecewise(self) -> bool:
-        """Whether the loss is made of flat, linear and quadratic pieces."""
+        """Return whether the loss is made of flat, linear and quadratic pieces."""
         return is_piecewise(self.loss)
 
     @property
     def l2_strength(self) -> float | None:
-        """The features' one strength if the penalty is plain L2, or else None."""
+        """Return the features' one strength if the penalty is plain L2, or else None."""
         return self.penalty.isotropic_strength(self.design.n_features)
 
     # A solver that needs more of a problem asks by one of these. Dispatch has seen that it may.
@@ -105,8 +100,13 @@ class Problem:
     def evaluate(self, coef: Floats) -> Point:
         return self.penalise(coef, self.design.differentiate(self.loss, self.y, self.weights, coef))
 
-    def curvature(self, coef: Floats) -> Floats:
-        return each(lambda own: own.evaluate(coef).curvature, self)
+    def respond(self, scores: Floats) -> tuple[float, Floats]:
+        """Return the weighted loss at these scores, and its slopes, which may overwrite them."""
+        return self.design.respond(self.loss, self.y, self.weights, scores)
+
+    def movement(self, change: Floats) -> float:
+        """Return the most that any one coefficient's change can move any score."""
+        return float((np.abs(change) * self.design.statistics.max_abs[:, None]).max())
 
     def penalise(self, coef: Floats, loss: tuple[float, Floats, Floats]) -> Point:
         value, gradient, curvature = loss
@@ -120,30 +120,55 @@ class Problem:
             coef[-1] = self.loss.best_constant(sampled(self.y), sampled(self.weights))
         return self.penalty.clip(coef)
 
+    def better_start(self, start: Floats, constant: Floats) -> Floats:
+        """Return `start` made feasible, or the constant model if its objective is no higher."""
+        start = self.penalty.clip(start)
+        if self.loss.outputs > 1 and self.penalty.is_smooth:
+            start = start - start.mean(axis=1, keepdims=True)  # Steps leave this mean as it is.
+        return start if self.evaluate(start).value < self.evaluate(constant).value else constant
+
+    def by_target(self) -> list["Problem"]:
+        """Return a problem for each column of a two-dimensional `y`."""
+        return [replace(self, y=y) for y in columns_of(self.y)]
+
     def on_rows(self, rows: Indices, weights: Floats) -> "Problem":
         return replace(self, design=self.design.take_rows(rows), y=self.y[rows], weights=weights)
 
     def on_features(
         self, features: Indices, design: Design | None = None
     ) -> tuple["Problem", Indices]:
-        """The problem with every other feature held at zero, and the coefficients it keeps."""
+        """Return the problem with all other features held at zero, and the coefficients kept."""
         kept = np.append(features, self.design.n_features) if self.design.intercept else features
         design = design or self.design.take_features(features)
         return replace(self, design=design, penalty=self.elastic_net.subset(kept)), kept
 
+    def scatter(self, kept: Indices, few: Floats) -> Floats:
+        """Return coefficients for every column, given those of the kept ones."""
+        whole = np.zeros((self.design.width, few.shape[1]))
+        whole[kept] = few
+        return whole
+
 
 class Stopping(NamedTuple):
+    """A solver stops at this tolerance or this many iterations, or when it is asked to."""
+
     tolerance: float  # on the relative gap
     max_iterations: int
     # Called after each iteration with its coefficients and gap. True asks the solver to stop.
     watch: Callable[[Callable[[], Floats], float], bool] = lambda coef, gap: False
     is_cancelled: Callable[[], bool] = lambda: False  # whether `watch` has asked
 
+    def is_spent(self, iterations: int) -> bool:
+        return iterations >= self.max_iterations or self.is_cancelled()
+
+    def at_most(self, iterations: int) -> "Stopping":
+        return self._replace(max_iterations=min(self.max_iterations, iterations))
+
     def after(self, iterations: int) -> "Stopping":
         return self._replace(max_iterations=self.max_iterations - iterations)
 
     def through(self, expand: Callable[[Floats], Floats]) -> "Stopping":
-        """For a reduced problem, whose coefficients `expand` turns into the original's."""
+        """Return the rule for a reduced problem, whose coefficients `expand` restores."""
         return self._replace(watch=lambda coef, gap: self.watch(lambda: expand(coef()), gap))
 
 
@@ -173,6 +198,7 @@ class Certificate:
 
 
 def worst(certificates: list[Certificate]) -> Certificate:
+    """Return one certificate that holds for all of these fits."""
     if len(certificates) == 1:
         return certificates[0]
     found = max(certificates, key=lambda one: (not one.converged, one.gap))
@@ -181,13 +207,15 @@ def worst(certificates: list[Certificate]) -> Certificate:
 
 
 class Separation(NamedTuple):
-    """A direction along which the loss falls for ever. If complete, it falls for every row."""
+    """The loss falls for ever along this direction: for every row, if it is complete."""
 
     direction: Floats
     complete: bool
 
 
 class Solution(NamedTuple):
+    """A solver returns its coefficients with their certificate."""
+
     coef: Floats
     certificate: Certificate
     separation: Separation | None = None
@@ -195,10 +223,17 @@ class Solution(NamedTuple):
     objective: float | None = None  # as the solver computed it
     state: object = None  # what would help a fit of the same rows under another penalty
 
+    @property
+    def iterations(self) -> int:
+        return self.certificate.iterations
+
+    def amend(self, **changes: Any) -> "Solution":
+        """Return the solution with these fields of its certificate changed."""
+        return self._replace(certificate=replace(self.certificate, **changes))
+
     def after(self, iterations: int) -> "Solution":
         """Count the iterations of an earlier stage too."""
-        total = self.certificate.iterations + iterations
-        return self._replace(certificate=replace(self.certificate, iterations=total))
+        return self.amend(iterations=self.iterations + iterations) if iterations else self
 
     def through(self, expand: Callable[[Floats], Floats]) -> "Solution":
         """Return a reduced problem's solution as the original's. Its state no longer applies."""
@@ -208,7 +243,7 @@ class Solution(NamedTuple):
 
 
 class WarmStart(NamedTuple):
-    """Where a fit begins: at given coefficients, or at the last solution along a path."""
+    """A fit begins at given coefficients, or at the last solution along a path."""
 
     coef: Floats
     state: object = None  # that solution's
@@ -220,11 +255,12 @@ class WarmStart(NamedTuple):
 
     @property
     def extrapolated(self) -> Floats:
-        """A guess at the path's next coefficients."""
+        """Return a linear prediction of the path's next coefficients."""
         return self.coef if self.previous is None else 2 * self.coef - self.previous
 
     def subset(self, kept: Indices) -> "WarmStart":
         return WarmStart(self.extrapolated[kept], self.state)
 
 
+Operator = Callable[[Floats], Floats]
 Solver = Callable[[Problem, Floats, Stopping], Solution]

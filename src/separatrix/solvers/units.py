@@ -1,41 +1,68 @@
-"""Solving a regression with its targets at the size that iterative solvers expect: about one."""
+"""A regression's targets are brought to the size that iterative solvers expect: about one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from separatrix.objective.loss import is_residual
+from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
-from separatrix.solvers.problem import Problem, Solution, Stopping
+from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
+
+_FARTHEST = 1000  # in typical distances from the median
+
+Route = Callable[[Problem, Floats | None, Stopping], Solution]
 
 
 def in_units(
-    problem: Problem,
-    level: float,
-    unit: float,
-    coef: Floats | None,
-    stopping: Stopping,
-    solve: Callable[[Problem, Floats | None, Stopping], Solution],
+    problem: Problem, level: float, unit: float, coef: Floats | None, stop: Stopping, solve: Route
 ) -> Solution:
     """Solve for the targets `(y - level) / unit`. A level other than 0 needs a free intercept."""
     assert is_residual(problem.loss)
     loss, degree = problem.loss.rescaled(unit)
     shift = np.zeros((problem.design.width, 1))
     shift[-1] = level
-    scaled = Problem(
-        problem.design,
-        loss,
-        (problem.y - level) / unit,
-        problem.weights if degree == 2 else problem.weights * unit ** (degree - 2),
-        problem.penalty.scaled(1.0, unit),
-    )
+    weights = problem.weights if degree == 2 else problem.weights * unit ** (degree - 2)
+    penalty = problem.penalty.scaled(1.0, unit)
+    scaled = Problem(problem.design, loss, (problem.y - level) / unit, weights, penalty)
 
     def expand(found: Floats) -> Floats:
         return problem.penalty.clip(shift + unit * found)
 
     start = None if coef is None else (coef - shift) / unit
-    solution = solve(scaled, start, stopping.through(expand)).through(expand)
-    return solution._replace(
-        slopes=None if solution.slopes is None else solution.slopes * unit ** (degree - 1),
-        objective=solution.objective and solution.objective * unit**2,
-    )
+    solution = solve(scaled, start, stop.through(expand)).through(expand)
+    slopes = None if solution.slopes is None else solution.slopes * unit ** (degree - 1)
+    objective = solution.objective and solution.objective * unit**2
+    return solution._replace(slopes=slopes, objective=objective)
+
+
+def tube_in_units(problem: Problem, loss: Slack, stopping: Stopping, solve: Route) -> Solution:
+    """Solve a support vector regression, with any gross outliers first clipped.
+
+    An outlier's loss would swamp the gap. Outside the tube a row's slope is the same however far
+    it lies, so clipping changes nothing if the row stays outside.
+    """
+    y, level = problem.y, 0.0
+    if problem.has_free_intercept:  # The level is a typical target, or a constant with no loss.
+        width = np.ptp(y)
+        level = float(y.min() + width / 2 if width <= 2 * loss.epsilon else np.median(y))
+
+    def solve_for(targets: Floats) -> Solution:
+        excess = float(problem.weights @ loss.excess(targets, level) / problem.weights.sum())
+        if excess == 0:
+            constant = np.zeros((problem.design.width, 1))
+            constant[-1] = level
+            certificate = Certificate(True, 0.0, True, "constant", 0)
+            return Solution(constant, certificate, slopes=np.zeros((len(y), 1)))
+        unit = excess + loss.epsilon
+        return in_units(replace(problem, y=targets), level, unit, None, stopping, solve)
+
+    distances, rank = np.abs(y - level), int(0.8 * (len(y) - 1))
+    limit = _FARTHEST * (np.partition(distances, rank)[rank] + loss.epsilon)
+    if not loss.softness and 0 < limit < distances.max():
+        solution, is_far = solve_for(y.clip(level - limit, level + limit)), distances > limit
+        assert solution.slopes is not None
+        if (solution.slopes[is_far, 0] * np.sign(level - y[is_far]) >= 1 - 1e-12).all():
+            return solution
+    return solve_for(y)

@@ -88,9 +88,9 @@ def test_the_fit_is_the_one_in_memory(model, n_classes, place):
 @pytest.mark.parametrize("place", [in_partitions, on_device])
 @pytest.mark.parametrize("model", [MODELS[k] for k in (0, 3, 6, 12, 13)], ids=str)
 def test_too_many_coefficients_to_factorise(model, place, monkeypatch):
-    for module in ("solvers.dispatch.smooth", "estimators.base.partitioned"):
+    for module in ("solvers.dispatch.costs", "estimators.base.partitioned"):
         monkeypatch.setattr(f"separatrix.{module}.LARGEST_FACTOR", 20)
-    monkeypatch.setattr("separatrix.solvers.dispatch.smooth._FIRST_WORKING_SET", 8)
+    monkeypatch.setattr("separatrix.solvers.dispatch.rules.FIRST_WORKING_SET", 8)
     assert_same_fit(model, *rows_for(model, 3, width=30)[:2], place, atol=3e-3)
 
 

@@ -1,1 +1,1 @@
-"""Factorisations, rank decisions and changes of basis that several solvers share."""
+"""Several solvers share these factorisations, rank decisions and changes of basis."""

@@ -1,4 +1,7 @@
-"""Cholesky factors: lower triangles in Fortran order, with anything above the diagonal ignored."""
+"""Cholesky factors, and the steps that active-set methods take with them.
+
+A factor is a lower triangle in Fortran order, and anything above its diagonal is ignored.
+"""
 
 import math
 from contextlib import suppress
@@ -14,7 +17,7 @@ _SMALLEST_PIVOT = 1e-10  # as a fraction of its diagonal entry
 
 
 def factorise(matrix: Floats) -> Floats | None:
-    """The factor, or None if the matrix is too near to singular to trust it."""
+    """Return the factor, or None if the matrix is too near to singular to trust it."""
     factor, failed = dpotrf(matrix.T, lower=1, clean=0)
     if failed or (factor.diagonal() ** 2 < _SMALLEST_PIVOT * matrix.diagonal()).any():
         return None
@@ -22,11 +25,11 @@ def factorise(matrix: Floats) -> Floats | None:
 
 
 def factorise_damped(matrix: Floats, least: float = 1e-12) -> Floats:
-    """The factor, once the diagonal is raised, in place, by as little as makes it definite."""
+    """Return the factor, with the diagonal raised in place by the least that makes it definite."""
     diagonal, damping = matrix.diagonal() + 1e-200, least
     while damping < 100:
         matrix.flat[:: len(matrix) + 1] = diagonal * (1 + damping)
-        with suppress(np.linalg.LinAlgError):  # NumPy's, unlike SciPy's, lets other threads run
+        with suppress(np.linalg.LinAlgError):  # NumPy's, unlike SciPy's, lets other threads run.
             return np.asarray(np.linalg.cholesky(matrix, upper=True).T, np.float64, order="F")
         damping *= 30
     raise np.linalg.LinAlgError("The Hessian is not finite.")
@@ -56,24 +59,46 @@ def remove(upper: Floats, position: int) -> None:
 
 
 @helper
-def substitute(upper: Floats, right: Floats, out: Floats) -> None:
-    """`solve`, for kernels."""
-    for i in range(len(out)):
-        out[i] = right[i]
-    for i in range(len(out)):
-        value = out[i] = out[i] / upper[i, i]
-        row, rest = upper[i, i + 1 :], out[i + 1 :]
+def solve_forward(upper: Floats, right: Floats) -> None:
+    """Solve `upper' x = right` in place, with the leading block of `upper` that fits `right`."""
+    for i in range(len(right)):
+        value = right[i] = right[i] / upper[i, i]
+        row, rest = upper[i, i + 1 :], right[i + 1 :]
         for j in range(len(rest)):
             rest[j] -= value * row[j]
-    for i in range(len(out) - 1, -1, -1):
-        row, rest, total = upper[i, i + 1 :], out[i + 1 :], out[i]
+
+
+@helper
+def solve_in_place(upper: Floats, right: Floats) -> None:
+    """Solve `upper' upper x = right` in place, as `solve` does outside kernels."""
+    solve_forward(upper, right)
+    for i in range(len(right) - 1, -1, -1):
+        row, rest, total = upper[i, i + 1 :], right[i + 1 :], right[i]
         for j in range(len(rest)):
             total -= row[j] * rest[j]
-        out[i] = total / upper[i, i]
+        right[i] = total / upper[i, i]
+
+
+@kernel
+def step_to_bound(values: Floats, step: Floats, low: Floats, high: Floats) -> tuple[float, int]:
+    """Move `values` along `step` as far as their bounds allow: the active-set ratio test.
+
+    Return the share of the step that was taken, and the variable that blocked it, or else -1.
+    """
+    share, blocker = 1.0, -1
+    for i in range(len(step)):
+        distance = (high[i] if step[i] > 0 else low[i]) - values[i]
+        if abs(distance) < share * abs(step[i]):
+            share, blocker = abs(distance / step[i]), i
+    for i in range(len(step)):
+        values[i] = min(max(values[i] + share * step[i], low[i]), high[i])
+    if blocker >= 0:
+        values[blocker] = high[blocker] if step[blocker] > 0 else low[blocker]
+    return share, blocker
 
 
 def factorise_with_condition(matrix: Floats) -> tuple[Floats, float]:
-    """The factor, and about the matrix's condition number once its diagonal is all ones."""
+    """Return the factor, and about the condition number of the matrix scaled to a unit diagonal."""
     factor, failed = dpotrf(matrix.T, lower=1, clean=0)
     if failed:
         return factor, math.inf

@@ -1,4 +1,4 @@
-"""The Hessian as a matrix, from all rows or a sample. Its rows go output by output."""
+"""The Hessian `X' diag(curvature) X` is summed over all rows or a sample, output by output."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ from separatrix.solvers.sampling import draw
 
 
 def curved_rows(curvature: Floats) -> Indices:
-    """Those that add to the Hessian, and at least one."""
+    """Return the rows that add to the Hessian, and at least one."""
     is_curved = curvature[:, 0] > 0 if curvature.shape[1] == 1 else (curvature > 0).sum(axis=1) > 1
     return np.flatnonzero(is_curved) if is_curved.any() else np.zeros(1, np.intp)
 
@@ -22,27 +22,27 @@ def curved_rows(curvature: Floats) -> Indices:
 def sample_curvature(
     problem: Problem, curvature: Floats, size: int, draw_number: int
 ) -> tuple[Indices, Floats]:
-    """About `size` rows, and their curvature scaled up to stand for all rows."""
+    """Return about `size` rows, and their curvature scaled up to stand for all rows."""
     design = problem.design
     if isinstance(curvature, Deferred):
         if size not in curvature.known:
-            drawn = each(_sample_part, problem, curvature, size / design.n_rows, draw_number)
+            drawn = each(_sample_partition, problem, curvature, size / design.n_rows, draw_number)
             curvature.known[size] = drawn[0], drawn[1]
         return curvature.known[size]
     if problem.is_piecewise and len(rows := curved_rows(curvature)) <= size:
         return rows, curvature[rows] if len(rows) < len(curvature) else curvature
     if size >= design.n_rows:
         return design.all_rows, curvature
-    bend = total_curvature(curvature)
+    overall = total_curvature(curvature)
     # Flat rows keep some chance: a column may have no others.
-    importance = bend + (0 if problem.is_piecewise else 0.03 * bend.mean())
+    importance = overall + (0 if problem.is_piecewise else 0.03 * overall.mean())
     importance *= design.statistics.leverage
     rows, multiples = draw(importance, size, draw_number)
     return rows, curvature[rows] * multiples[:, None]
 
 
-def _sample_part(problem: Problem, curvature: Any, share: float, draw_number: int) -> Any:
-    if not isinstance(curvature, np.ndarray):  # on a device, drawing would cost more than it saves
+def _sample_partition(problem: Problem, curvature: Any, share: float, draw_number: int) -> Any:
+    if not isinstance(curvature, np.ndarray):  # On a device, drawing would cost more than it saves.
         return None, curvature
     size = max(50, round(share * problem.design.n_rows))
     return sample_curvature(problem, curvature, size, draw_number)
@@ -51,7 +51,7 @@ def _sample_part(problem: Problem, curvature: Any, share: float, draw_number: in
 def hessian(
     problem: Problem, rows: Indices, curvature: Floats, basis: Floats | None = None
 ) -> Floats:
-    """Of these rows' loss and the L2 penalty, for coefficients written as `basis @ t`."""
+    """Return the Hessian of these rows' loss and the penalty, for coefficients `basis @ t`."""
     matrix = loss_hessian(problem, rows, curvature, basis)
     add_penalty(problem, matrix, basis)
     return matrix
@@ -89,7 +89,7 @@ def loss_hessian(
 
 
 def hessian_among(problem: Problem, rows: Indices, curvature: Floats, among: Indices) -> Floats:
-    """Only some rows and columns of `hessian`, in increasing order, at a cost that follows them."""
+    """Return only these rows and columns of `hessian`, which must be in increasing order."""
     if isinstance(curvature, Deferred) and loss_hessian in curvature.known:
         matrix = curvature.known[loss_hessian].take(among, 0).take(among, 1)
     else:
@@ -103,9 +103,9 @@ def _loss_hessian_among(
 ) -> Floats:
     design = problem.design
     outputs, columns = np.divmod(among, design.width)
-    if rows is None or design.gram_seconds(len(rows), problem.loss.outputs) < 2 * outer_seconds(
-        len(rows), len(among)
-    ):
+    count = 0 if rows is None else len(rows)  # A device takes all rows, and gathers none.
+    whole_seconds = design.gram_seconds(count, problem.loss.outputs)
+    if rows is None or whole_seconds < 2 * outer_seconds(count, len(among)):
         features = np.unique(columns[columns < design.n_features])
         if 0 < len(features) < 0.7 * design.n_features:
             problem, kept = problem.on_features(features)
@@ -114,36 +114,33 @@ def _loss_hessian_among(
 
     def products(factors: Floats, own: slice) -> Floats:
         def gather(part: slice, room: Floats) -> Floats:
-            tile = design.dense_rows(rows[part], np.ones(len(rows[part])))
-            return np.multiply(
-                tile.take(columns[own], 1), factors[part].take(outputs[own], 1), room
-            )
+            tile = design.dense_rows(rows[part], np.ones(len(rows[part]))).take(columns[own], 1)
+            return np.multiply(tile, factors[part].take(outputs[own], 1), room)
 
         return outer_sum(gather, len(rows), len(columns[own]), design.width)
 
     roots = np.sqrt(own_curvature(curvature))
     if curvature.shape[1] == 1:
-        matrix = products(roots, slice(None))
-    else:
-        matrix = -products(_coupling_factors(curvature), slice(None))
-        for k in np.unique(outputs):
-            own = slice(*np.searchsorted(outputs, [k, k + 1]))
-            matrix[own, own] = products(roots, own)
+        return products(roots, slice(None))
+    matrix = -products(_coupling_factors(curvature), slice(None))
+    for k in np.unique(outputs):
+        own = slice(*np.searchsorted(outputs, [k, k + 1]))
+        matrix[own, own] = products(roots, own)
     return matrix
 
 
 def _coupling_factors(curvature: Floats) -> Floats:
-    """v such that, off its diagonal, a row's Hessian is -v v'."""
+    """Return v such that, off its diagonal, a row's Hessian is -v v'."""
     return curvature / np.sqrt(curvature @ np.ones((curvature.shape[1], 1)) + 1e-300)
 
 
 def as_blocks(matrix: Floats, outputs: int) -> Floats:
-    """A view indexed by output, column, output, column."""
+    """Return a view that is indexed by output, column, output and column."""
     return matrix.reshape(outputs, len(matrix) // outputs, outputs, -1)
 
 
 class GrowingSample:
-    """Draws the rows for each Hessian of a fit, and more of them when convergence is slow."""
+    """A growing sample draws each Hessian's rows, and more of them when convergence is slow."""
 
     def __init__(self, problem: Problem, size: int) -> None:
         self._problem, self._size, self.drawn = problem, size, size
@@ -151,21 +148,18 @@ class GrowingSample:
 
     @property
     def is_whole(self) -> bool:
-        """Whether the last draw took every row."""
+        """Return whether the last draw took every row."""
         return self.drawn >= self._problem.design.n_rows
 
     def draw(self, point: Point) -> tuple[Indices, Any]:
+        problem, size = self._problem, self._size
         self._draws += 1
-        size = self._size
-        if self._problem.is_partitioned:
-            self.drawn = size
-            return sample_curvature(self._problem, point.curvature, size, self._draws)
-        if (
-            self._last_gap > 0.01 * point.magnitude
-        ):  # far off, the model errs more than a sample does
-            size = min(size, max(size // 3, 8 * self._problem.size, 1500))
-        rows, curvature = sample_curvature(self._problem, point.curvature, size, self._draws)
-        is_exact = self._problem.is_piecewise and (curvature == point.curvature[rows]).all()
+        # Far from the optimum, the model errs more than a small sample does.
+        if self._last_gap > 0.01 * point.magnitude and not problem.is_partitioned:
+            size = min(size, max(size // 3, 8 * problem.size, 1500))
+        rows, curvature = sample_curvature(problem, point.curvature, size, self._draws)
+        may_be_exact = problem.is_piecewise and not problem.is_partitioned
+        is_exact = may_be_exact and (curvature == point.curvature[rows]).all()
         self.drawn = len(point.curvature) if is_exact else size
         return rows, curvature
 
@@ -173,15 +167,12 @@ class GrowingSample:
         self._size, self._last_gap = 3 * self._size, 0.0
 
     def may_have_missed(self, point: Point, direction: Floats) -> bool:
-        """Near the optimum, a long step means that some column's only rows were not drawn."""
-        if self.is_whole or self._last_gap > 0.01 * point.magnitude:
-            return False
-        return bool(
-            (np.abs(direction) * self._problem.design.statistics.max_abs[:, None]).max() > 30
-        )
+        """Return whether a long step near the optimum shows that a column's rows were missed."""
+        is_exempt = self.is_whole or self._last_gap > 0.01 * point.magnitude
+        return not is_exempt and self._problem.movement(direction) > 30
 
     def gap(self, point: Point, promised: float) -> float:
-        """The gap, given the decrease that a model on this sample promises.
+        """Return the gap, given the decrease that a model on this sample promises.
 
         A row that stands for many can overstate the curvature, and understate the gap, by as much.
         """
@@ -193,8 +184,8 @@ class GrowingSample:
 
 
 @dataclass(frozen=True)
-class EagerProblem(Problem):
-    """Where passes are dear, each one also sums the Hessian that the next step will ask for."""
+class FusedProblem(Problem):
+    """Where passes are costly, each one also sums the Hessian that the next step will ask for."""
 
     sample: GrowingSample
 

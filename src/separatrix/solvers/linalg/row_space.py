@@ -1,4 +1,4 @@
-"""Far more columns than rows: solve in the space that the rows span.
+"""With far more columns than rows, a problem is solved in the space that its rows span.
 
 With an L2 penalty, or none, the optimum lies in that space. If X' = Q R, then R' is a design with
 one column a row, and since Q keeps lengths the penalty is the same there. R comes soonest from
@@ -16,14 +16,8 @@ from separatrix.design import Design, make_design
 from separatrix.design.moments import plain_row_products
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.duality import with_proof
+from separatrix.solvers.linalg import rank
 from separatrix.solvers.linalg.factors import WELL_CONDITIONED, factorise_with_condition
-from separatrix.solvers.linalg.rank import (
-    FACTOR_ROUNDING,
-    column_space,
-    input_rounding,
-    rounding_explains,
-)
-from separatrix.solvers.linalg.significance import constant_slopes
 from separatrix.solvers.problem import Problem, Solution, Solver, Stopping
 
 _MOST_UNEVEN = 1e6  # of the columns' lengths, for reflections to keep the shortest's digits
@@ -36,24 +30,39 @@ class RowSpace(ABC):
         self._design = make_design(rotated, design.intercept)
 
     @staticmethod
-    def of(problem: Problem, state: object = None) -> "RowSpace":
-        """Return the space of a problem with a plain L2 penalty: `state`, if that is one."""
+    def of(problem: Problem) -> "RowSpace":
+        """Return the space of a problem's rows, by the quickest factorisation that is accurate."""
         design, is_penalised = problem.design, bool(problem.l2_strength)
-        if is_penalised and isinstance(state, RowSpace):
-            return state
-        if is_penalised and (space := _by_products(design)):
-            return space
-        is_rounded = not is_penalised and _is_rounded(problem)
-        return _orthogonal(design, problem.has_free_intercept, is_penalised, is_rounded)
+        if is_penalised:
+            factor, condition = factorise_with_condition(plain_row_products(design))
+            if condition <= WELL_CONDITIONED:
+                return _Factored(design, factor, condition)
+        rows = design.dense_rows(design.all_rows, ones := np.ones(design.n_rows))
+        rows[:, design.n_features :] = 0
+        lengths = np.sqrt(np.einsum("ij,ij->j", rows, rows))
+        mean = rows.mean(axis=0) * problem.has_free_intercept
+        rows -= mean
+        shortest = lengths.min(where=lengths > 0, initial=np.inf)
+        if is_penalised and lengths.max() <= _MOST_UNEVEN * shortest:
+            return _Reflected(design, rows, mean)
+        noise = rank.FACTOR_ROUNDING * lengths
+        if not is_penalised and (rounding := 2 * rank.input_rounding(design, ones)).any():
+            targets = np.hstack(list(rank.constant_slopes(problem))) / problem.weights[:, None]
+            targets -= targets.mean(axis=0) * problem.has_free_intercept
+            if not rank.rounding_explains(rows, noise, rounding, targets, len(rows)):
+                noise += rounding
+        return _Pivoted(design, rows, mean, noise)
 
     def restate(self, problem: Problem) -> Problem:
         return replace(problem, design=self._design, penalty=problem.elastic_net.subset(self._kept))
 
     @abstractmethod
-    def reduce(self, coef: Floats) -> Floats: ...
+    def reduce(self, coef: Floats) -> Floats:
+        """Return the restated problem's coefficients that give the same scores."""
 
     @abstractmethod
-    def expand(self, small: Floats) -> Floats: ...
+    def expand(self, small: Floats) -> Floats:
+        """Return the original problem's coefficients that give the same scores."""
 
 
 class _Factored(RowSpace):
@@ -81,47 +90,8 @@ class _Factored(RowSpace):
         return whole
 
 
-def _by_products(design: Design) -> RowSpace | None:
-    factor, condition = factorise_with_condition(plain_row_products(design))
-    return _Factored(design, factor, condition) if condition <= WELL_CONDITIONED else None
-
-
-def _centred_rows(design: Design, has_free_intercept: bool) -> tuple[Floats, Floats, Floats]:
-    """Return the rows less any mean, that mean, and the columns' lengths before."""
-    rows = design.dense_rows(design.all_rows, np.ones(design.n_rows))
-    rows[:, design.n_features :] = 0
-    lengths = np.sqrt(np.einsum("ij,ij->j", rows, rows))
-    mean = rows.mean(axis=0) * has_free_intercept
-    rows -= mean
-    return rows, mean, lengths
-
-
-def _is_rounded(problem: Problem) -> bool:
-    """Return whether X carries float32's rounding, and nothing as small explains the targets."""
-    design = problem.design
-    rounding = input_rounding(design, np.ones(design.n_rows))
-    if not rounding.any():
-        return False
-    rows, _, lengths = _centred_rows(design, problem.has_free_intercept)
-    targets = constant_slopes(problem)
-    targets -= targets.mean(axis=0) * problem.has_free_intercept
-    return not rounding_explains(rows, FACTOR_ROUNDING * lengths, 2 * rounding, targets, len(rows))
-
-
-def _orthogonal(
-    design: Design, has_free_intercept: bool, is_penalised: bool, is_rounded: bool
-) -> RowSpace:
-    rows, mean, lengths = _centred_rows(design, has_free_intercept)
-    if is_penalised and lengths.max() <= _MOST_UNEVEN * lengths.min(
-        where=lengths > 0, initial=np.inf
-    ):
-        return _Reflected(design, rows, mean)
-    rounding = 2 * input_rounding(design, np.ones(design.n_rows)) if is_rounded else 0.0
-    return _Pivoted(design, rows, mean, FACTOR_ROUNDING * lengths + rounding)
-
-
 class _Reflected(RowSpace):
-    """`rows` have had `mean` taken from them."""
+    """Q is a product of Householder reflections. The `rows` have had `mean` taken from them."""
 
     def __init__(self, design: Design, rows: Floats, mean: Floats) -> None:
         n_rows, self._mean = design.n_rows, mean
@@ -129,7 +99,7 @@ class _Reflected(RowSpace):
         self._reflectors, self._blocks, _ = dgeqrt(min(32, n_rows), rows.T, overwrite_a=1)
         rotated = np.ascontiguousarray(np.triu(self._reflectors[:n_rows]).T)
         # Dependent rows leave rounding noise, which a slight penalty would take for a feature.
-        rotated[np.abs(rotated) < FACTOR_ROUNDING * lengths[:, None]] = 0
+        rotated[np.abs(rotated) < rank.FACTOR_ROUNDING * lengths[:, None]] = 0
         super().__init__(design, rotated)
 
     def reduce(self, coef: Floats) -> Floats:
@@ -146,10 +116,10 @@ class _Reflected(RowSpace):
 
 
 class _Pivoted(RowSpace):
-    """For columns in any units, each of which keeps its own digits."""
+    """Q comes from a pivoted QR factorisation, so columns in any units keep their digits."""
 
     def __init__(self, design: Design, rows: Floats, mean: Floats, noise: Floats) -> None:
-        basis, rotated = column_space(rows, noise)[0], np.zeros((design.n_rows, design.n_rows))
+        basis, rotated = rank.column_space(rows, noise)[0], np.zeros((design.n_rows, design.n_rows))
         self._mean, (self._axes, coordinates) = mean, graded_axes(basis.T @ rows)
         rotated[:, : basis.shape[1]] = basis @ coordinates
         super().__init__(design, rotated)
@@ -173,17 +143,15 @@ def graded_axes(rows: Floats) -> tuple[Floats, Floats]:
     (Cox and Higham, 1998).
     """
     order = np.argsort(-np.abs(rows).max(axis=0, initial=0), kind="stable")
-    axes, triangle, pivots = qr(
-        rows[:, order].T, mode="economic", pivoting=True, check_finite=False
-    )
-    return axes[np.argsort(order)], triangle.T[np.argsort(pivots)]
+    axes, R, pivots = qr(rows[:, order].T, mode="economic", pivoting=True, check_finite=False)
+    return axes[np.argsort(order)], R.T[np.argsort(pivots)]
 
 
 def in_row_space(
     problem: Problem, coef: Floats, stopping: Stopping, solve: Solver, state: object = None
 ) -> Solution:
     """Solve in the rows' space, which becomes the solution's state."""
-    space = RowSpace.of(problem, state)
+    space = state if isinstance(state, RowSpace) and problem.l2_strength else RowSpace.of(problem)
     solution = solve(space.restate(problem), space.reduce(coef), stopping.through(space.expand))
     solution = solution.through(space.expand)._replace(state=space)
     if not solution.certificate.proven:
@@ -191,4 +159,4 @@ def in_row_space(
     # The rotation has its own rounding, so the bound is taken again on X itself.
     restated = with_proof(problem, solution, stopping.tolerance)
     gap = max(restated.certificate.gap, solution.certificate.gap)
-    return restated._replace(certificate=replace(solution.certificate, gap=gap), state=space)
+    return restated.amend(converged=solution.certificate.converged, gap=gap)

@@ -1,4 +1,4 @@
-"""Each query's best candidates so far, the worst of them first."""
+"""A max-heap holds each query's best candidates so far, with the worst of them first."""
 
 from typing import NamedTuple
 

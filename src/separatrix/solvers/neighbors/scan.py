@@ -1,45 +1,39 @@
-"""From a block of lower bounds on distances to the nearest rows, measuring as few as it can."""
+"""A scan goes from lower bounds on distances to the nearest rows, measuring as few as it can."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from separatrix.design.pairs import HEIGHT, DensePairs, Store, sweep
+from separatrix.objective.kernels import Plain
+from separatrix.objective.metrics import Cosine, Minkowski
+from separatrix.runtime import wide
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import helper, kernel, record
 from separatrix.runtime.simd import aligned_empty
-from separatrix.runtime.wide import (
-    filled,
-    first_lane,
-    if_greater,
-    lanes_at_most,
-    read,
-    whole_vectors,
-    width,
-    write,
-)
+from separatrix.runtime.wide import filled, read, whole_vectors
 from separatrix.solvers.neighbors.heap import NO_ROW, Neighbors, offer
 
 
 @record
 class Measured(NamedTuple):
-    """Bounds are `power`s of a norm, in units of 1 / `scale`, and a little blurred by rounding."""
+    """Bounds are `power`s of a norm, in units of 1 / `scale`, with some rounding error."""
 
-    metric: Any
+    metric: Minkowski | Cosine
     queries: Any
     points: Any
     power: int
     scale: float
-    blur: float  # relative
+    rounding: float  # relative
     margins: Floats  # absolute, for each query
 
     def exact(self, query: int, row: int, bound: float) -> float:
         return self.metric.distance(self.queries, query, self.points, row)
 
     def limit(self, query: int, distance: float) -> float:
-        """The largest bound that a row this near can have."""
+        """Return the largest bound that a row this near can have."""
         norm = self.metric.as_norm(distance) * self.scale + self.margins[query]
-        return (norm * (1 + self.blur)) ** self.power + 1e-36
+        return (norm * (1 + self.rounding)) ** self.power + 1e-36
 
 
 @record
@@ -55,6 +49,9 @@ class Listed(NamedTuple):
         return distance
 
 
+Measure = Measured | Listed
+
+
 class _Scratch(NamedTuple):
     lanes: int
     least: Array
@@ -62,32 +59,32 @@ class _Scratch(NamedTuple):
     places: Indices
 
     @classmethod
-    def of(cls, found: Neighbors, dtype: Any) -> "_Scratch":
+    def of(cls, found: Neighbors, dtype: np.dtype) -> "_Scratch":
         count = found.rows.shape[1]
         least = np.empty(whole_vectors(2 * count, dtype), dtype)
-        return cls(width(dtype), least, np.empty(count), np.empty(count, np.intp))
+        return cls(wide.width(dtype), least, np.empty(count), np.empty(count, np.intp))
 
 
-def scan(bounds: Array, columns: slice, judge: Any, found: Neighbors, first_query: int) -> None:
+def scan(
+    bounds: Array, columns: slice, measure: Measure, found: Neighbors, first_query: int
+) -> None:
     """Offer the rows in `columns` to each query's heap. `bounds` is padded to whole vectors."""
     scratch = _Scratch.of(found, bounds.dtype)
-    _scan(bounds, first_query, columns.start, columns.stop, judge, found, scratch)
+    _scan(bounds, first_query, columns.start, columns.stop, measure, found, scratch)
 
 
 def scan_panels(
-    queries: Array, panels: Array, n_rows: int, function: Any, judge: Any, found: Neighbors
+    queries: Array, panels: Array, n_rows: int, function: Plain, measure: Measure, found: Neighbors
 ) -> None:
-    """Compute the bounds too, a block at a time."""
+    """Compute the bounds a block at a time, and scan each block."""
     # With few columns the bounds must stay in cache. With many, long blocks give better seeds.
     is_narrow, scratch = queries.shape[1] <= 32, _Scratch.of(found, queries.dtype)
     length = whole_vectors(min(n_rows, 4096 if is_narrow else 32768), queries.dtype)
     height = min(len(queries), HEIGHT * min(16, 1 + queries.shape[1] // 10))
-    bounds, sums = (
-        aligned_empty(*shape, queries.dtype)
-        for shape in ((height, length), (HEIGHT, scratch.lanes))
-    )
+    bounds = aligned_empty(height, length, queries.dtype)
+    sums = aligned_empty(HEIGHT, scratch.lanes, queries.dtype)
     blocks = np.arange(len(queries)), bounds, sums
-    _scan_panels(queries, panels, n_rows, function, judge, found, scratch, blocks)
+    _scan_panels(queries, panels, n_rows, function, measure, found, scratch, blocks)
 
 
 @kernel
@@ -95,11 +92,11 @@ def _scan_panels(
     queries: Array,
     panels: Array,
     n_rows: int,
-    function: Any,
-    judge: Any,
+    function: Plain,
+    measure: Measure,
     found: Neighbors,
     scratch: _Scratch,
-    blocks: Any,
+    blocks: tuple[Indices, Array, Array],
 ) -> None:
     numbers, bounds, sums = blocks
     height, length = bounds.shape
@@ -109,7 +106,7 @@ def _scan_panels(
         for start in range(0, len(queries), height):
             own = numbers[start : start + height]
             sweep(both, function, own, stop - first, height, sums, Store(bounds))
-            _scan(bounds[: len(own)], start, first, stop, judge, found, scratch)
+            _scan(bounds[: len(own)], start, first, stop, measure, found, scratch)
 
 
 @kernel
@@ -118,7 +115,7 @@ def _scan(
     first_query: int,
     first: int,
     stop: int,
-    judge: Any,
+    measure: Measure,
     found: Neighbors,
     scratch: _Scratch,
 ) -> None:
@@ -127,30 +124,30 @@ def _scan(
         own = bounds[query - first_query, :count]
         distances, rows = found.distances[query], found.rows[query]
         # The likeliest rows go first, because they lower the limit for all the rest.
-        low, high = -np.inf, _low_bound(own, judge.limit(query, distances[0]), scratch)
+        low, high = -np.inf, _low_bound(own, measure.limit(query, distances[0]), scratch)
         for _ in range(2):
-            limit = min(high, judge.limit(query, distances[0]))
+            limit = min(high, measure.limit(query, distances[0]))
             for at in range(0, count if limit > low else 0, scratch.lanes):
-                lanes = lanes_at_most(read(own, at), filled(own, limit))
+                lanes = wide.lanes_at_most(read(own, at), filled(own, limit))
                 while lanes:
-                    column, lanes = at + first_lane(lanes), lanes & (lanes - 1)
+                    column, lanes = at + wide.first_lane(lanes), lanes & (lanes - 1)
                     if column < count and low < own[column] <= limit:
-                        distance = judge.exact(query, first + column, own[column])
+                        distance = measure.exact(query, first + column, own[column])
                         if offer(distances, rows, distance, first + column):
-                            limit = min(high, judge.limit(query, distances[0]))
+                            limit = min(high, measure.limit(query, distances[0]))
             low, high = high, np.inf
 
 
 @helper
 def _low_bound(own: Array, limit: float, scratch: _Scratch) -> float:
-    """One that about as many rows reach as there are seeds: from the least of many groups."""
+    """Return a bound that about as many rows meet as there are seeds, from the minima of groups."""
     lanes, least, seeds, places = scratch
     passing = 0
     for group in range(0, len(least), lanes):
         lowest = filled(own, np.inf)
         for at in range(group, len(own), len(least)):
-            lowest = if_greater(lowest, read(own, at), read(own, at), lowest)
-        write(least, group, lowest)
+            lowest = wide.if_greater(lowest, read(own, at), read(own, at), lowest)
+        wide.write(least, group, lowest)
     for value in least:
         passing += value <= limit
     if passing <= len(seeds):

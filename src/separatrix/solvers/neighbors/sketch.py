@@ -1,4 +1,4 @@
-"""Dense rows in float32, centred and scaled, whose distances bound the true ones from below.
+"""A sketch holds dense rows in float32, whose distances bound the true ones from below.
 
 Where many columns vary together, the rows are also projected on their leading principal axes,
 which never lengthens a Euclidean distance and leaves far fewer columns to compare.
@@ -31,15 +31,15 @@ class Sketch:
         few = sample[:: -(-len(sample) // 31)]
         few = few / (np.linalg.norm(few, axis=1, keepdims=True) + 1e-300) if is_unit else few
         self._centre = np.sort(few, axis=0)[len(few) // 2]
-        reach = 1.0 if is_unit else max(np.ptp(sample, axis=0).max(), 1e-150)
-        self.scale = 1 / reach
+        extent = 1.0 if is_unit else max(np.ptp(sample, axis=0).max(), 1e-150)
+        self.scale = 1 / extent
         if neighbours is not None:
             self._axes = _useful_axes(self._small(sample)[0], len(X), neighbours)
         n_features = X.shape[1]
-        self.blur = _EPSILON * (n_features + 8)
+        self.rounding = _EPSILON * (n_features + 8)
         if self._axes is not None:
-            self.blur *= 1 + math.sqrt(self._axes.shape[1])
-        self._drift = 2 * (_EPSILON if self._axes is None else self.blur)
+            self.rounding *= 1 + math.sqrt(self._axes.shape[1])
+        self._drift = 2 * (_EPSILON if self._axes is None else self.rounding)
         lanes, length = width(np.float32), n_features if self._axes is None else self._axes.shape[1]
         self.panels = aligned_empty(-(-len(X) // lanes), length * lanes, np.float32)
         self.panels = self.panels.reshape(-1, length, lanes)
@@ -51,7 +51,7 @@ class Sketch:
         in_parallel(fill, slices(len(self.panels), 2**18 // (n_features * lanes)))
 
     def of(self, X: Floats) -> tuple[Array, Floats]:
-        """The rows' sketches, and how far rounding may have moved each and its neighbours."""
+        """Return the rows' sketches, and how far rounding may have moved each one's distances."""
         small, norms = self._small(X)
         margins = self._drift * norms + 1e-12 * self._is_unit
         return (small if self._axes is None else small @ self._axes), margins
@@ -84,7 +84,7 @@ def _shrink(
 
 
 def _useful_axes(sample: Array, n_rows: int, neighbours: int) -> Array | None:
-    """As many leading axes as save the most time on some probe rows, or None if none would."""
+    """Return as many leading axes as save the most time on some probe rows, or None."""
     probes, sample = sample[:_PROBES], sample[_PROBES:]
     n_features, centred = sample.shape[1], sample - sample.mean(axis=0)
     axes = centred[: min(_MOST_AXES, n_features // 2)].T
@@ -98,9 +98,8 @@ def _useful_axes(sample: Array, n_rows: int, neighbours: int) -> Array | None:
     for count in range(16, axes.shape[1] + 1, 16):
         passed = (_squared_distances(probes[:, :count], sample[:, :count]) <= limits).sum()
         # Measuring a row exactly costs some hundreds of times as much as bounding it.
-        costs[count] = n_rows * count + 400 * n_features * neighbours * passed / (
-            rank * len(probes)
-        )
+        measuring = 400 * n_features * neighbours * passed / (rank * len(probes))
+        costs[count] = n_rows * count + measuring
     count = min(costs, key=costs.__getitem__)
     return np.ascontiguousarray(axes[:, :count]) if count else None
 

@@ -1,1 +1,1 @@
-"""Newton's method: one loop, and the parts that find its steps."""
+"""Newton's method has one loop, and several parts that find its steps."""

@@ -1,11 +1,14 @@
-"""What keeps Newton's method safe far from the optimum."""
+"""A backtracking line search, and damping, keep Newton's method safe far from the optimum.
+
+A step of length t must meet Armijo's condition, `f(coef + t d) <= f(coef) + 1e-4 t gradient . d`.
+"""
 
 import numpy as np
 from scipy.optimize import brentq
 
 from separatrix.objective.softmax import total_curvature
 from separatrix.runtime.arrays import Floats
-from separatrix.runtime.deferred import total
+from separatrix.runtime.deferred import each, total
 from separatrix.solvers.problem import Point, Problem
 
 # Relative changes of the objective below this are lost in the rounding of its sum.
@@ -17,7 +20,7 @@ _FIRST_DAMPING = 100.0
 def search(
     problem: Problem, start: Point, direction: Floats, movement: float
 ) -> tuple[Point, float]:
-    """A lower point along the direction, and the step's length: 0 if there is none."""
+    """Return a lower point along the direction, and the step's length, which is 0 if none is."""
     penalty = problem.penalty
     slope = float(np.vdot(start.gradient, direction))
     if not penalty.is_smooth:
@@ -28,9 +31,9 @@ def search(
         rise = point.value - start.value
         if rise <= 1e-4 * length * slope + ROUNDING * start.magnitude:
             break
-        # Huge terms that cancel in the scores blur the objective sooner than its slope.
-        is_blurred = penalty.is_smooth and abs(rise) <= 1e-7 * start.magnitude
-        if is_blurred and abs(np.vdot(point.gradient, direction)) <= -0.3 * slope:
+        # Huge terms that cancel in the scores spoil the objective's digits sooner than its slope's.
+        is_rounding = penalty.is_smooth and abs(rise) <= 1e-7 * start.magnitude
+        if is_rounding and abs(np.vdot(point.gradient, direction)) <= -0.3 * slope:
             break
         if attempt == 0 and problem.is_piecewise and penalty.is_smooth:
             length = _lowest_along(problem, start.coef, direction)
@@ -51,26 +54,25 @@ def search(
 
 
 def _lowest_along(problem: Problem, coef: Floats, direction: Floats) -> float:
-    """No parabola fits a line that crosses kinks, but its scores alone give its slope."""
-    scores, changes = (problem.design.multiply(each) for each in (coef, direction))
+    """Return the length at which the slope is zero, since no parabola fits a line across kinks."""
+    scores, changes = problem.design.multiply(coef), problem.design.multiply(direction)
     product = problem.penalty.hessian_product(direction)
-    rise, bend = np.vdot(product, coef), np.vdot(product, direction)
+    first, second = np.vdot(product, coef), np.vdot(product, direction)
 
     def loss_slope(own: Problem, scores: Floats, changes: Floats, length: float) -> float:
-        slopes = own.design.respond(own.loss, own.y, own.weights, scores + length * changes)[1]
-        return float(np.vdot(slopes, changes))
+        return float(np.vdot(own.respond(scores + length * changes)[1], changes))
 
     def slope(length: float) -> float:
-        return float(total(loss_slope, problem, scores, changes, length) + rise + length * bend)
+        return float(total(loss_slope, problem, scores, changes, length) + first + length * second)
 
     try:
         return brentq(slope, 0, 1, xtol=1e-300, rtol=0.02, disp=False)
-    except ValueError:  # rounding has hidden the change of sign
+    except ValueError:  # Rounding has hidden the change of sign.
         return 0.5
 
 
 class Damping:
-    """Extra curvature for flat rows, once a step has overshot.
+    """Damping gives flat rows extra curvature, once a step has overshot.
 
     A row far from the boundary has curvature near exp(-distance), so the quadratic model sees no
     harm in throwing it across. Every row gets a barrier's curvature, 1 / distance**2, as in an
@@ -92,13 +94,13 @@ class Damping:
 
     def learn(self, problem: Problem, start: Point, end: Point, length: float) -> None:
         if problem.is_piecewise and problem.penalty.is_smooth:
-            return  # its line search stops at the first rows that matter
-        self._factor = (
-            min(max(_FIRST_DAMPING, 4 * self._factor), 1e6) if length < 1 else self._factor / 3
-        )
+            return  # Its line search stops at the first rows that matter.
+        raised = min(max(_FIRST_DAMPING, 4 * self._factor), 1e6)
+        self._factor = raised if length < 1 else self._factor / 3
         self._strength = self._factor * (start.value - end.value)
         if self.is_active:
-            midway = problem.curvature((start.coef + end.coef) / 2)
+            middle = (start.coef + end.coef) / 2
+            midway = each(lambda own: own.evaluate(middle).curvature, problem)
             before, between, after = map(total_curvature, (start.curvature, midway, end.curvature))
             crossed = between > 1.2 * np.maximum(before, after)
             self._curvature = np.where(crossed[:, None], midway, end.curvature)

@@ -1,4 +1,4 @@
-"""The Newton loop: ask a stepper for a direction, search along it, and judge the result.
+"""Newton's method asks a stepper for `d = -H^-1 gradient`, and searches along that direction.
 
 A fit has converged when two things are small. The gap, which the stepper estimates from the
 decrease that its quadratic model promises, says that the objective is right. The movement, the
@@ -13,12 +13,8 @@ import numpy as np
 
 from separatrix.objective.loss import has_margins, is_residual
 from separatrix.runtime.arrays import Floats
+from separatrix.solvers.newton import separation
 from separatrix.solvers.newton.line_search import ROUNDING, Damping, search
-from separatrix.solvers.newton.separation import (
-    complete_separation,
-    quasi_separation,
-    spent_separation,
-)
 from separatrix.solvers.problem import Certificate, Point, Problem, Solution, Stopping
 
 _POLISHING_STEPS = 2
@@ -37,11 +33,10 @@ class Stepper(Protocol):
 
 
 class _ConvergenceTest:
-    """Weighs each step against the tolerance."""
+    """The convergence test weighs each step against the tolerance."""
 
     def __init__(self, problem: Problem, tolerance: float) -> None:
-        self._design, self._tolerance = problem.design, max(tolerance, ROUNDING**2)
-        self._reach = problem.design.statistics.max_abs[:, None]
+        self._problem, self._tolerance = problem, max(tolerance, ROUNDING**2)
         self._estimates: list[float] = []
         self._polishing = 0.0
         # An exact fit with no penalty has no objective to measure a gap by.
@@ -51,7 +46,7 @@ class _ConvergenceTest:
 
     def consider(self, point: Point, step: Step) -> None:
         self.gap = estimate = abs(step.gap) / max(point.magnitude, self._least_value)
-        self.movement = float((np.abs(step.direction) * self._reach).max())
+        self.movement = self._problem.movement(step.direction)
         self._estimates.append(estimate)
         if len(self._estimates) > 2 * _RATE_WINDOW and estimate > ROUNDING:
             # If steps shrink slowly, this one is the first term of a long geometric series.
@@ -73,11 +68,11 @@ class _ConvergenceTest:
 
     def _scores(self, coef: Floats) -> Floats:
         coef = coef - coef.mean(axis=1, keepdims=True) if coef.shape[1] > 1 else coef
-        return self._design.multiply(coef)
+        return self._problem.design.multiply(coef)
 
 
 class NewtonState(NamedTuple):
-    """The end of a converged run, from which a run under another penalty can go on."""
+    """A run under another penalty can go on from this end of a converged run."""
 
     loss: tuple[float, Floats, Floats]  # as in `Point`
     coef: Floats
@@ -85,45 +80,45 @@ class NewtonState(NamedTuple):
 
 
 def newton(
-    problem: Problem,
-    stepper: Stepper,
-    point: Point,
-    stopping: Stopping,
-    damping: Damping | None = None,
+    problem: Problem, stepper: Stepper, point: Point, stop: Stopping, damping: Damping | None = None
 ) -> Solution:
-    judge, damping = _ConvergenceTest(problem, stopping.tolerance), damping or Damping(problem)
+    test, damping = _ConvergenceTest(problem, stop.tolerance), damping or Damping(problem)
     unbounded, iterations = problem.penalty.is_absent and has_margins(problem.loss), 0
 
     def finish(coef: Floats, converged: bool) -> Solution:
         state = NewtonState(point.loss, point.coef, stepper) if converged and point.loss else None
-        certificate = Certificate(converged, judge.gap, False, stepper.name, iterations)
+        certificate = Certificate(converged, test.gap, False, stepper.name, iterations)
         return Solution(coef, certificate, objective=point.value, state=state)
 
     while True:
-        if unbounded and (found := complete_separation(problem, point, stopping.tolerance)):
-            judge.gap = 1.0
+        if unbounded and (found := separation.complete(problem, point, stop.tolerance)):
+            test.gap = 1.0
             return finish(point.coef, False)._replace(separation=found)
         step = stepper(damping.apply(point))
-        judge.consider(point, step)
-        trusted = judge.is_close and not damping.is_active
-        if iterations >= stopping.max_iterations:
-            return finish(point.coef, trusted and judge.is_settled(point, step))
+        test.consider(point, step)
+        is_trusted = test.is_close and not damping.is_active
+        if iterations >= stop.max_iterations:
+            return finish(point.coef, is_trusted and test.is_settled(point, step))
         iterations += 1
-        if trusted and judge.is_settled(point, step):
-            coef = point.coef + step.direction if judge.movement < 1 else point.coef
-            if problem.is_piecewise:  # even a short step can cross a kink that the model can't see
-                coef = search(problem, point, step.direction, judge.movement)[0].coef
-            stopping.watch(coef.copy, judge.gap)
-            found = spent_separation(problem, point) if unbounded else None
+        if is_trusted and test.is_settled(point, step):
+            coef = point.coef + step.direction if test.movement < 1 else point.coef
+            if problem.is_piecewise:  # Even a short step can cross a kink that the model can't see.
+                coef = search(problem, point, step.direction, test.movement)[0].coef
+            stop.watch(coef.copy, test.gap)
+            found = separation.overshot(problem, point) if unbounded else None
             return finish(coef, found is None)._replace(separation=found)
-        better, length = search(problem, point, step.direction, judge.movement)
-        if trusted and unbounded and (found := quasi_separation(problem, step.direction)):
+        better, length = search(problem, point, step.direction, test.movement)
+        if (
+            is_trusted
+            and unbounded
+            and (found := separation.quasi_complete(problem, step.direction))
+        ):
             return finish(better.coef, False)._replace(separation=found)
         if length == 0 and not damping.is_active:
-            return finish(point.coef, trusted)
+            return finish(point.coef, is_trusted)
         damping.learn(problem, point, better, length)
-        if judge.is_close:
+        if test.is_close:
             damping.relax()
         point = better
-        if stopping.watch(point.coef.copy, judge.gap) or iterations == stopping.max_iterations:
+        if stop.watch(point.coef.copy, test.gap) or iterations == stop.max_iterations:
             return finish(point.coef, False)

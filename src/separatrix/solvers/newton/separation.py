@@ -1,24 +1,28 @@
-"""Recognising that an unpenalised classifier has no optimum.
+"""These tests recognise separation, where an unpenalised classifier has no optimum.
 
 If some direction moves no row toward a wrong class and some row toward its own, the loss falls
 along it for ever. Newton's steps converge to such a direction, so they only need checking.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from separatrix.design import Design
+from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.loss import has_margins
 from separatrix.objective.softmax import own_curvature
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.deferred import each, sampled, total
 from separatrix.runtime.device import to_host
-from separatrix.solvers.problem import Point, Problem, Separation
+from separatrix.solvers.problem import Point, Problem, Separation, Solution, Stopping
 
 _NOISE = 1e-4
 
 
-def complete_separation(problem: Problem, point: Point, tolerance: float) -> Separation | None:
-    """Coefficients that leave next to no loss, and put every row on its own side."""
+def complete(problem: Problem, point: Point, tolerance: float) -> Separation | None:
+    """Return the coefficients if they leave next to no loss, and put every row on its own side."""
     if point.value > max(tolerance, 1e-10) * problem.weights.sum():
         return None
     if (each(_margins, problem, problem.design.multiply(point.coef)) <= 0).any():
@@ -26,8 +30,8 @@ def complete_separation(problem: Problem, point: Point, tolerance: float) -> Sep
     return Separation(point.coef, complete=True)
 
 
-def quasi_separation(problem: Problem, step: Floats) -> Separation | None:
-    """The part of a Newton step that harms no row, if there is one."""
+def quasi_complete(problem: Problem, step: Floats) -> Separation | None:
+    """Return the part of a Newton step that harms no row, if there is one."""
     design = problem.design
     if step.shape[1] > 1:
         step = step - np.median(step, axis=1, keepdims=True)
@@ -43,7 +47,7 @@ def quasi_separation(problem: Problem, step: Floats) -> Separation | None:
 
 
 def _extremes(problem: Problem, direction: Floats) -> Floats:
-    """The most that it helps a row, the most that it harms one, and whether that is no noise."""
+    """Return the most that a direction helps a row, the most that it harms one, and if it does."""
     margins = _margins(problem, problem.design.multiply(direction))
     harmed = to_host(margins.min(axis=1))
     if not len(harmed):
@@ -58,17 +62,40 @@ def _extremes(problem: Problem, direction: Floats) -> Floats:
     return np.array([float(margins.max()), -harmed.min(), is_harmful])
 
 
-def spent_separation(problem: Problem, point: Point) -> Separation | None:
-    """One that an early, long step followed so far that no later step shows it."""
+def overshot(problem: Problem, point: Point) -> Separation | None:
+    """Return a separation that an early, long step followed so far that no later step shows it."""
     if not (own_curvature(point.curvature) < 1e-9 * problem.weights[:, None]).any():
         return None
     if _lone_separators(problem):
         return Separation(point.coef, complete=False)
-    return quasi_separation(problem, point.coef)
+    return quasi_complete(problem, point.coef)
+
+
+def free_separation(
+    problem: Problem, solve: Callable[[Problem, Stopping], Solution]
+) -> Separation | None:
+    """Return a separation by the features that a partial penalty or one-sided bounds leave free."""
+    penalty, n_features = problem.penalty, problem.design.n_features
+    if penalty.is_absent or not (penalty.is_separable and has_margins(problem.loss)):
+        return None
+    free = np.flatnonzero(~penalty.penalised[:n_features])
+    while len(free) and (problem.has_free_intercept or not problem.design.intercept):
+        part, kept = problem.on_features(free)
+        low, high = (each[:, None] for each in part.elastic_net.bounds)
+        part = replace(part, penalty=ElasticNetPenalty.uniform(0.0, 0.0, len(kept)))
+        if (found := solve(part, Stopping(1e-6, 200)).separation) is None:
+            return None
+        effect = found.direction * part.design.statistics.max_abs[:, None]
+        is_large = np.abs(effect) > 1e-3 * np.abs(effect).max()
+        is_stopped = np.isfinite(np.where(effect > 0, high, low)) & is_large
+        if not is_stopped.any():
+            return found._replace(direction=problem.scatter(kept, found.direction))
+        free = free[~is_stopped.any(axis=1)[: len(free)]]
+    return None
 
 
 def separating_features(problem: Problem, separation: Separation) -> list[int]:
-    """The features to blame, weightiest first, and only as many as complete separation needs."""
+    """Return the features to blame, weightiest first, and no more than separation needs."""
     design, direction = problem.design, separation.direction
     if not separation.complete and (lone := _lone_separators(problem)):
         return lone
@@ -89,7 +116,7 @@ def separating_features(problem: Problem, separation: Separation) -> list[int]:
 
 
 def _lone_separators(problem: Problem) -> list[int]:
-    """Columns that leave their usual value in one direction only, and never for some class.
+    """Return the columns that leave their usual value one way only, and never for some class.
 
     A direction may lack some of these, or spread one over the other levels of its category.
     """
@@ -104,7 +131,7 @@ def _lone_separators(problem: Problem) -> list[int]:
 
 
 def _signs(design: Design) -> Array:
-    """Whether each column has a value below zero, and one above."""
+    """Return whether each column has a value below zero, and whether it has one above."""
     columns = design.by_column()
     low, high = (np.ravel(end(axis=0).toarray()) for end in (columns.min, columns.max))
     return np.array([low < 0, high > 0])

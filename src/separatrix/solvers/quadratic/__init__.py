@@ -1,1 +1,1 @@
-"""Solvers for squared error, whose Hessian never changes and so is worth forming well, once."""
+"""These solve squared error, whose Hessian never changes and so is worth forming well, once."""

@@ -1,45 +1,61 @@
-"""The inner solver for L1 penalties and bounds: a quadratic plus sum(l1 * |target|), in a box.
+"""Coordinate descent with active-set steps minimises, within a box and with d = target - start,
+
+    gradient . d + d' H d / 2 + sum(l1 * |target|).
 
 Coordinate descent finds which coefficients are zero or at a bound, but crawls where columns are
 correlated. So it alternates with linear algebra on the others, whose signs make the penalty linear.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from separatrix.design.columns import ColumnTracker
 from separatrix.objective.elastic_net import Box, soft_threshold
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel, record
-from separatrix.solvers.linalg.factors import factorise_damped, remove, substitute
+from separatrix.solvers.linalg import factors
 
 SWEEPS = 16
 
 
+@record
+class MatrixTracker(NamedTuple):
+    matrix: Floats
+    slopes: Floats
+
+    def slope_of(self, coefficient: int) -> float:
+        return self.slopes[coefficient]
+
+    def move(self, coefficient: int, change: float) -> None:
+        for i in range(len(self.slopes)):
+            self.slopes[i] += change * self.matrix[coefficient, i]
+
+
+Tracker = MatrixTracker | ColumnTracker
+
+
 class Quadratic(Protocol):
-    """A Hessian H, in whichever form is affordable."""
+    """A quadratic model holds a Hessian H, in whichever form is affordable."""
 
     diagonal: Floats
     periods: Indices  # powers of two: each coordinate is visited in one of so many sweeps
 
     def multiply(self, change: Floats) -> Floats: ...
 
-    def tracker(self, slopes: Floats) -> Any:
-        """A record with `slope_of` and `move`, which updates these slopes as coordinates move."""
+    def tracker(self, slopes: Floats) -> Tracker:
+        """Return a record that updates these slopes as coordinates move."""
 
     def proposals(
-        self, free: Indices, values: Floats, room: Box, right: Floats
+        self, free: Indices, values: Floats, bounds: Box, right: Floats
     ) -> Iterator[Floats]:
-        """New values for the free coordinates, toward solving H step = right, best first.
-
-        None may leave its room.
-        """
+        """Yield values for the free coordinates, toward solving `H step = right`, best first."""
 
 
 @kernel
 def _sweep(
-    tracker: Any,
+    tracker: Tracker,
     diagonal: Floats,
     l1: Floats,
     box: Box,
@@ -53,16 +69,19 @@ def _sweep(
             if diagonal[i] <= 0:
                 target[i] = min(max(0.0, box.low[i]), box.high[i]) if l1[i] > 0 else target[i]
             elif sweep == 0 or is_due:
-                pull = target[i] * diagonal[i] - tracker.slope_of(i)
-                best = min(max(soft_threshold(pull, l1[i]) / diagonal[i], box.low[i]), box.high[i])
+                unshrunk = target[i] * diagonal[i] - tracker.slope_of(i)
+                best = soft_threshold(unshrunk, l1[i]) / diagonal[i]
+                best = min(max(best, box.low[i]), box.high[i])
                 if best != target[i]:
                     tracker.move(i, best - target[i])
                     target[i] = best
 
 
 @kernel
-def _face(target: Floats, slopes: Floats, l1: Floats, box: Box, free: Indices, out: Floats) -> int:
-    """List the free coordinates, with their values, room and pulls in the rows of `out`."""
+def _free_set(
+    target: Floats, slopes: Floats, l1: Floats, box: Box, free: Indices, out: Floats
+) -> int:
+    """List the free coordinates, with their values, bounds and negative gradients in `out`."""
     count = 0
     for i in range(len(target)):
         value, is_kinked = target[i], l1[i] > 0
@@ -85,7 +104,7 @@ def _decrease(start: Floats, target: Floats, gradient: Floats, slopes: Floats, l
 
 
 class Lasso:
-    """Holds the best target so far, its slopes, and how much lower it is than the start."""
+    """A lasso holds the best target so far, its slopes, and how far it is below the start."""
 
     def __init__(
         self, quadratic: Quadratic, start: Floats, gradient: Floats, l1: Floats, box: Box
@@ -101,7 +120,7 @@ class Lasso:
         _sweep(tracker, quadratic.diagonal, l1, box, target, quadratic.periods, sweeps)
         self._offer(target)
         free, table = np.empty(len(l1), np.intp), np.empty((4, len(l1)))
-        if count := _face(self.target, self.slopes, l1, box, free, table):
+        if count := _free_set(self.target, self.slopes, l1, box, free, table):
             values, low, high, right = table[:, :count]
             for proposal in quadratic.proposals(free[:count], values, Box(low, high), right):
                 target = self.target.copy()
@@ -118,21 +137,8 @@ class Lasso:
         return self.target is target
 
 
-@record
-class MatrixTracker(NamedTuple):
-    matrix: Floats
-    slopes: Floats
-
-    def slope_of(self, coefficient: int) -> float:
-        return self.slopes[coefficient]
-
-    def move(self, coefficient: int, change: float) -> None:
-        for i in range(len(self.slopes)):
-            self.slopes[i] += change * self.matrix[coefficient, i]
-
-
 class MatrixQuadratic:
-    """With the Hessian written out."""
+    """This model has its Hessian written out as a matrix."""
 
     def __init__(self, matrix: Floats) -> None:
         self._matrix, self.diagonal = matrix, matrix.diagonal().copy()
@@ -145,32 +151,29 @@ class MatrixQuadratic:
         return MatrixTracker(self._matrix, slopes.copy())
 
     def proposals(
-        self, free: Indices, values: Floats, room: Box, right: Floats
+        self, free: Indices, values: Floats, bounds: Box, right: Floats
     ) -> Iterator[Floats]:
-        """Head for the exact optimum. Whatever reaches the end of its room on the way stays."""
-        factor = factorise_damped(self._matrix.take(free, 0).take(free, 1), least=1e-13)
-        most, step = 1 + 10**8 // len(free) ** 2, np.empty(len(free))  # at a time, for Ctrl-C
-        while not _head_for_optimum(factor.T, values, room, right, step, most):
+        """Head for the exact optimum. Whatever reaches a bound on the way stays there."""
+        factor = factors.factorise_damped(self._matrix.take(free, 0).take(free, 1), least=1e-13)
+        most, step = 1 + 10**8 // len(free) ** 2, np.empty(len(free))  # for Ctrl-C
+        while not _active_set_steps(factor.T, values, bounds, right, step, most):
             pass
         yield values
 
 
 @kernel
-def _head_for_optimum(
-    upper: Floats, values: Floats, room: Box, right: Floats, step: Floats, most: int
+def _active_set_steps(
+    upper: Floats, values: Floats, bounds: Box, right: Floats, step: Floats, most: int
 ) -> bool:
     for _ in range(most):
-        substitute(upper, right, step)
-        share, first = 1.0, -1
         for i in range(len(step)):
-            end = room.high[i] if step[i] > 0 else room.low[i]
-            if abs(end - values[i]) < share * abs(step[i]):
-                share, first = abs((end - values[i]) / step[i]), i
-        for i in range(len(step)):
-            values[i] = min(max(values[i] + share * step[i], room.low[i]), room.high[i])
-            right[i] *= 1 - share
-        if first < 0:
+            step[i] = right[i]
+        factors.solve_in_place(upper, step)
+        share, blocker = factors.step_to_bound(values, step, bounds.low, bounds.high)
+        if blocker < 0:
             return True
-        values[first], right[first] = room.high[first] if step[first] > 0 else room.low[first], 0.0
-        remove(upper, first)
+        for i in range(len(step)):
+            right[i] *= 1 - share
+        right[blocker] = 0.0
+        factors.remove(upper, blocker)
     return False

@@ -1,9 +1,8 @@
-"""Ridge regression's exact error on each row when that row is left out, for many penalties.
+"""Ridge regression's exact leave-one-out error is `residual / (1 - leverage)`, for each row.
 
-It is the row's residual over one less its leverage. One eigendecomposition gives both, for every
-penalty: of the columns' products if X is tall, and of the rows' if it is wide. Where X is too
-large to write out, columns of outsize length stay out of those products, whose digits they would
-take, and come back by Woodbury's identity.
+One eigendecomposition gives both, for every penalty: of the columns' products if X is tall, and of
+the rows' if it is wide. Where X is too large to write out, columns of outsize length stay out of
+those products, whose digits they would take, and come back by Woodbury's identity.
 """
 
 from collections.abc import Callable
@@ -12,16 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dgejsv
 
+from separatrix.design import Design
+from separatrix.design.moments import triangle
 from separatrix.design.outer import SECONDS_PER_FLOP, add_up
-from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.precision import roundoff
+from separatrix.runtime.arrays import Floats, Indices, Mask
+from separatrix.runtime.precision import EPSILON, roundoff
 from separatrix.runtime.threads import in_parallel, slices, split
 from separatrix.solvers.linalg.factors import WELL_CONDITIONED, factorise_with_condition
-from separatrix.solvers.linalg.whitening import whiten
+from separatrix.solvers.linalg.rank import FACTOR_ROUNDING, column_space, whiten
+from separatrix.solvers.linalg.row_space import graded_axes
 from separatrix.solvers.problem import Problem
 from separatrix.solvers.quadratic.direct import weighted_spread
-from separatrix.solvers.quadratic.lone_rows import Refit, clear_noise, is_writable, lone_errors
 from separatrix.solvers.quadratic.products import Products
 
 _WIDEST_BAND = 1e7  # of penalties on one decomposition, whose rounding grows with their ratio
@@ -30,23 +32,27 @@ _LEAST_SPARE = 1e-6  # of a leverage below one, for the difference to have enoug
 _OUTSIZE, _MOST_OUTSIZE = 1e4, 1000  # a column's squares over the median's, and how many may be
 
 Errors = Callable[[slice], Floats]  # some rows' errors times their roots, by row, target and alpha
+Refit = Callable[[Problem], Floats]  # gives the coefficients for X as it came
+
+_STEADY = 1e-5  # the most that an error may change with X's last digits
+_MOST_ENTRIES = 3e7
 
 
 class LeftOut(NamedTuple):
     squares: Floats  # the weighted sum of squared errors, by target and alpha
     errors: Floats | None  # target less prediction, by row, target and alpha
-    is_blurred: bool  # whether rounding may have hidden the shorter columns
+    hides_columns: bool  # whether rounding may have hidden the shorter columns
 
 
 def leave_one_out(
     problem: Problem, products: Products, alphas: Floats, keeps_errors: bool, refit: Refit
 ) -> LeftOut:
-    """The penalty is the problem's times each alpha. Raise FloatingPointError if X is unfit."""
-    if not is_writable(problem.design) and problem.design.n_rows < problem.design.n_features:
+    """Return the errors under each alpha times the penalty, or raise FloatingPointError."""
+    if not _is_writable(problem.design) and problem.design.n_rows < problem.design.n_features:
         used = np.flatnonzero(_column_squares(problem) != 0)
         problem = problem.on_features(used if len(used) else np.zeros(1, np.intp))[0]
         products = Products(problem)
-    design, n_targets, is_blurred = problem.design, problem.y.shape[1], False
+    design, n_targets, hides_columns = problem.design, problem.y.shape[1], False
     squares = np.empty((n_targets, len(alphas)))
     kept = np.empty((design.n_rows, *squares.shape)) if keeps_errors else None
     is_wide = design.n_rows < design.n_features
@@ -54,18 +60,18 @@ def leave_one_out(
     for band in np.unique(bands):
         own = np.flatnonzero(bands == band)
         if is_wide:
-            errors, is_blurred = _by_rows(problem, products, alphas[own])
+            errors, hides_columns = _by_rows(problem, products, alphas[own])
         else:
             errors = _by_columns(problem, products, alphas[own])
         squares[:, own], lone = _sum_squares(problem, errors, kept, own)
         if len(lone):
-            found = lone_errors(problem, lone, alphas[own], refit)
+            found = _lone_errors(problem, lone, alphas[own], refit)
             squares[:, own] += np.einsum("ita,ita->ta", found, found)
             if kept is not None:
                 kept[np.ix_(lone, np.arange(n_targets), own)] = found
     if kept is not None:
         kept /= np.sqrt(problem.weights)[:, None, None]
-    return LeftOut(squares, kept, is_blurred)
+    return LeftOut(squares, kept, hides_columns)
 
 
 def _sum_squares(
@@ -76,7 +82,7 @@ def _sum_squares(
     rank, is_lone = min(n_rows, problem.design.width), np.zeros(n_rows, bool)
 
     def tile_sum(rows: slice) -> Floats:
-        with np.errstate(divide="ignore", invalid="ignore"):  # a single row has nothing to go on
+        with np.errstate(divide="ignore", invalid="ignore"):  # A single row has nothing to go on.
             tile = errors(rows)
         is_lone[rows] = np.isnan(tile[:, 0, 0]) & (n_rows > 1)
         tile[is_lone[rows]] = 0
@@ -93,12 +99,12 @@ def _sum_squares(
 
 
 def _by_columns(problem: Problem, products: Products, alphas: Floats) -> Errors:
-    """In a basis where the least penalty's Hessian is the identity, and the penalty diagonal."""
+    """Use a basis where the least penalty's Hessian is the identity, and the penalty diagonal."""
     design, l2, least = problem.design, problem.elastic_net.l2, alphas.min()
     gram, cross, _ = products.of_columns
     (level, targets), roots = weighted_spread(problem), np.sqrt(problem.weights)
     if (np.abs(level * roots.max()) > 3 * np.abs(targets).max(axis=0)).any():
-        cross = design.column_sums(targets * roots[:, None])  # a leverage near 1 magnifies rounding
+        cross = design.column_sums(targets * roots[:, None])  # High leverage magnifies rounding.
     else:
         targets = problem.y * roots[:, None]
     factor, condition = factorise_with_condition(gram + np.diag(least * l2[:, 0]))
@@ -106,24 +112,22 @@ def _by_columns(problem: Problem, products: Products, alphas: Floats) -> Errors:
         basis = solve_triangular(factor, np.eye(len(gram)), lower=True, check_finite=False).T
     else:
         weak = replace(problem, penalty=problem.elastic_net.scaled(least))
-        basis = None
-        for _ in range(3):
-            basis = whiten(weak, problem.weights, basis)
-    stiffness, rotation = np.linalg.eigh(basis.T @ (l2 * basis))
+        basis = whiten(weak, problem.weights, None, passes=3)
+    eigenvalues, rotation = np.linalg.eigh(basis.T @ (l2 * basis))
     basis = basis @ rotation
-    shrinkage = 1 / (1 + np.outer(stiffness.clip(0), alphas - least))
+    shrinkage = 1 / (1 + np.outer(eigenvalues.clip(0), alphas - least))
     coefs = ((basis.T @ cross)[:, :, None] * shrinkage[:, None]).reshape(len(basis), -1)
 
     def errors(rows: slice) -> Floats:
         rotated = design.dense_rows(design.all_rows[rows], roots[rows]) @ basis
-        misses = (rotated @ coefs).reshape(len(rotated), -1, len(alphas))
-        misses -= targets[rows, :, None]
+        residuals = (rotated @ coefs).reshape(len(rotated), -1, len(alphas))
+        residuals -= targets[rows, :, None]
         rotated *= rotated
         leverage = rotated @ shrinkage
         leverage -= 1
-        misses /= leverage[:, None]
-        misses[leverage[:, alphas.argmin()] > -_LEAST_SPARE] = np.nan
-        return misses
+        residuals /= leverage[:, None]
+        residuals[leverage[:, alphas.argmin()] > -_LEAST_SPARE] = np.nan
+        return residuals
 
     return errors
 
@@ -152,8 +156,8 @@ def _set_apart(problem: Problem, least: float) -> tuple[Problem, Floats]:
 
 
 def _by_rows(problem: Problem, products: Products, alphas: Floats) -> tuple[Errors, bool]:
-    """Also return whether rounding may have hidden the shorter columns."""
-    can_write, apart = is_writable(problem.design), np.empty((problem.design.n_rows, 0))
+    """Return the errors, and whether rounding may have hidden the shorter columns."""
+    can_write, apart = _is_writable(problem.design), np.empty((problem.design.n_rows, 0))
     if not can_write:
         problem, apart = _set_apart(problem, alphas.min())
         products = Products(problem)
@@ -163,23 +167,24 @@ def _by_rows(problem: Problem, products: Products, alphas: Floats) -> tuple[Erro
     mean = roots / np.linalg.norm(roots) * design.intercept
     length = gram.diagonal().mean()
     values, vectors = np.linalg.eigh(gram + length * np.outer(mean, mean))
-    is_blurred = values[-1] > _WORST_CONDITION * (max(values[0], 0) + alphas.min())
-    if is_blurred and can_write:
+    is_ill_conditioned = values[-1] > _WORST_CONDITION * (max(values[0], 0) + alphas.min())
+    if is_ill_conditioned and can_write:
         shape = targets.shape[1], len(alphas)
         return lambda rows: np.full((len(roots[rows]), *shape), np.nan), False
-    if is_blurred:
-        blur = roundoff(design.width) * values[-1]
-        is_felt = blur > 1e-4 * (max(values[0], 0) + alphas.min())
-        hides_columns = bool(is_felt and _column_squares(problem).min() < 1e4 * blur)
-        is_empty, values = values <= blur, values * (values > blur)
-        clear_noise(vectors[:, : is_empty.sum()], vectors[:, ~is_empty] * blur / values[~is_empty])
+    if is_ill_conditioned:
+        rounding = roundoff(design.width) * values[-1]
+        is_felt = rounding > 1e-4 * (max(values[0], 0) + alphas.min())
+        hides_columns = bool(is_felt and _column_squares(problem).min() < 1e4 * rounding)
+        is_empty, values = values <= rounding, values * (values > rounding)
+        perturbations = vectors[:, ~is_empty] * rounding / values[~is_empty]
+        _clear_noise(vectors[:, : is_empty.sum()], perturbations)
     inverses = 1 / (values.clip(0)[:, None] + alphas)
     duals, taken = (vectors.T @ targets)[:, :, None] * inverses[:, None], np.zeros(inverses.shape)
-    turned = vectors.T @ apart
+    rotated = vectors.T @ apart
     for k in range(len(alphas) * bool(apart.size)):
-        # With D the inverses, Woodbury's term is D^1/2 Q Q' D^1/2, for Q R = [D^1/2 turned; I].
+        # With D the inverses, Woodbury's term is D^1/2 Q Q' D^1/2, for Q R = [D^1/2 rotated; I].
         scales = np.sqrt(inverses[:, [k]])
-        Q = np.linalg.qr(np.vstack([scales * turned, np.eye(apart.shape[1])]))[0][: len(values)]
+        Q = np.linalg.qr(np.vstack([scales * rotated, np.eye(apart.shape[1])]))[0][: len(values)]
         duals[:, :, k] -= scales * (Q @ (Q.T @ (duals[:, :, k] / scales)))
         taken[:, k] = ((vectors @ (scales * Q)) ** 2).sum(axis=1)
     duals = duals.reshape(len(values), -1)
@@ -192,3 +197,79 @@ def _by_rows(problem: Problem, products: Products, alphas: Floats) -> tuple[Erro
         return found
 
     return errors, hides_columns
+
+
+def _is_writable(design: Design) -> bool:
+    """Return whether X is dense, or small enough to be made so."""
+    return not design.is_sparse or design.n_rows * design.width < _MOST_ENTRIES
+
+
+def _lone_errors(problem: Problem, lone: Indices, alphas: Floats, refit: Refit) -> Floats:
+    """Return the errors, times their roots, of rows whose leverage rounds to one.
+
+    With `M = (X X' + alpha)^-1`, a row's error is its entry of `M y` over that of M's diagonal.
+    A full set of singular vectors gives both with no subtraction. If even that changes with X's
+    last digits, the ridge is fitted again without the row.
+    """
+    design, roots = problem.design, np.sqrt(problem.weights)
+    if design.n_rows >= design.n_features or _is_writable(design):
+        errors, is_unsure = _by_factors(problem, lone, alphas)
+    else:
+        errors = np.empty((len(lone), problem.y.shape[1], len(alphas)))
+        is_unsure = np.ones((len(lone), len(alphas)), bool)
+    for i, k in np.argwhere(is_unsure):
+        row, others = lone[i : i + 1], np.delete(design.all_rows, lone[i])
+        without = problem.on_rows(others, problem.weights[others])
+        coef = refit(replace(without, penalty=problem.elastic_net.scaled(alphas[k])))
+        errors[i, :, k] = (problem.y[row] - design.raw_rows(row) @ coef)[0] * roots[row]
+    return errors
+
+
+def _by_factors(problem: Problem, lone: Indices, alphas: Floats) -> tuple[Floats, Mask]:
+    """Return the errors, and whether each row's is unsure under each alpha."""
+    design, roots = problem.design, np.sqrt(problem.weights)
+    targets = problem.y - weighted_spread(problem)[0]
+    rows = design.dense_rows(lone, roots[lone], targets[lone])
+    rows[:, : design.width] = np.roll(rows[:, : design.width], design.intercept, axis=1)
+    if len(others := np.setdiff1d(design.all_rows, lone)):  # A few rows can stand for these.
+        few = triangle(design.take_rows(others), targets[others], problem.weights[others])
+        rows = np.vstack([rows, few[: design.width]])
+    ones, X, targets = np.split(rows, [int(design.intercept), design.width], axis=1)
+    jitter = np.random.default_rng(0).normal(0, 4 * EPSILON, X.shape) * np.abs(X).max(axis=0)
+    errors = _by_vectors(ones, X, targets, alphas)[: len(lone)]
+    jittered = _by_vectors(ones, X + jitter, targets, alphas)[: len(lone)]
+    size = np.maximum(np.abs(errors), np.median(np.abs(errors), axis=0))
+    is_unsure = ~(np.abs(errors - jittered) <= _STEADY * size).all(axis=1)
+    # Beside a fill value, the rest of its column passes for rounding error.
+    runners_up = np.sort(np.abs(X), axis=0)[-2]
+    is_unsure[((np.abs(X[: len(lone)]) > 1e9 * runners_up) & (runners_up > 0)).any(axis=1)] = True
+    return errors, is_unsure
+
+
+def _by_vectors(ones: Floats, X: Floats, targets: Floats, alphas: Floats) -> Floats:
+    noise = FACTOR_ROUNDING * np.linalg.norm(X, axis=0)
+    free = np.linalg.qr(ones, mode="complete")[0][:, ones.shape[1] :]  # what the intercept leaves
+    basis, clearances = column_space(X := free.T @ X, noise)
+    empty = free @ np.linalg.qr(basis, mode="complete")[0][:, len(clearances) :]
+    _clear_noise(empty, free @ basis / clearances)
+    singular, rotation = _graded_svd(graded_axes(basis.T @ X)[1])
+    vectors = np.hstack([free @ basis @ rotation, empty])
+    inverses = 1 / (np.append(singular**2, np.zeros(empty.shape[1]))[:, None] + alphas)
+    duals = np.tensordot(vectors, (vectors.T @ targets)[:, :, None] * inverses[:, None], 1)
+    return duals / (vectors**2 @ inverses)[:, None]
+
+
+def _clear_noise(empty: Floats, perturbations: Floats) -> None:
+    """Zero the rows of the empty directions that these perturbations can account for.
+
+    The inverse penalty would magnify that rounding past all that the row truly has.
+    """
+    empty[np.linalg.norm(empty, axis=1) <= np.linalg.norm(perturbations, axis=1)] = 0
+
+
+def _graded_svd(matrix: Floats) -> tuple[Floats, Floats]:
+    """Return the singular values, each to its own precision, and the left vectors."""
+    if not matrix.size:
+        return np.empty(0), matrix
+    singular, vectors, _, scale, _, _ = dgejsv(matrix, joba=2, jobu=0, jobv=3, jobr=0)
+    return singular * (scale[0] / scale[1]), vectors

@@ -1,10 +1,10 @@
-"""The lasso by an active set on a QR factor of X, for where the Gram matrix has too few digits.
+"""An active-set method on a QR factor of X solves a lasso whose Gram matrix has too few digits.
 
 Under a penalty that is tiny beside the data, the residuals are far smaller than the rounding error
 of `y - X coef`, yet they decide which columns belong. So they are carried as variables of their
 own, and corrected until they balance the penalty: with the members' columns `Q R`, a step is
 
-    pulls = R'^-1 (X' residuals - l1 * signs),   coef += R^-1 pulls,   residuals -= Q pulls.
+    t = R'^-1 (X' residuals - l1 * signs),   coef += R^-1 t,   residuals -= Q t.
 
 An L2 part is one more row for each column.
 """
@@ -18,6 +18,7 @@ from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.precision import roundoff
 from separatrix.runtime.threads import checkpoint
+from separatrix.solvers.linalg.factors import step_to_bound
 from separatrix.solvers.linalg.rank import column_space
 
 # Each column's own row has at least this share of its length. A dependent column then has a tiny
@@ -28,7 +29,7 @@ _STEPS_PER_COLUMN = 50
 
 
 class Residuals(NamedTuple):
-    """In two parts, since rounding in the second would swamp the first."""
+    """Residuals are kept in two parts, since rounding in the second would swamp the first."""
 
     within: Floats  # the span of the columns
     beyond: Floats
@@ -47,7 +48,7 @@ def orthogonal_lasso(
         active.solve()
         start = active.values
         drift = targets - reduced @ active.values - active.residuals[: len(targets)]
-        if np.linalg.norm(drift) <= noise @ np.abs(start) / 10:  # a far start leaves more
+        if np.linalg.norm(drift) <= noise @ np.abs(start) / 10:  # A far start leaves more.
             break
     return start, Residuals(basis @ active.residuals[: len(targets)], beyond)
 
@@ -71,16 +72,16 @@ class _ActiveSet:
             checkpoint()
             gradient, errors = self._gradient()
             column = self.values[:, None]
-            pulls = self._penalty.balancing(column, gradient[:, None])[:, 0] - gradient
-            strains = (np.abs(pulls) - errors) / (self._lengths + self._own)
-            if corrections < 4 and (strains[self._members] > 0).any():
+            imbalance = self._penalty.balancing(column, gradient[:, None])[:, 0] - gradient
+            violations = (np.abs(imbalance) - errors) / (self._lengths + self._own)
+            if corrections < 4 and (violations[self._members] > 0).any():
                 corrections = 0 if self._step() else corrections + 1
                 continue
-            strains[self._members] = 0
-            if strains[newcomer := int(strains.argmax())] <= 0:
+            violations[self._members] = 0
+            if violations[entering := int(violations.argmax())] <= 0:
                 return
-            self._signs[newcomer] = np.sign(self.values[newcomer] or pulls[newcomer])
-            self._enter(newcomer)
+            self._signs[entering] = np.sign(self.values[entering] or imbalance[entering])
+            self._enter(entering)
             self._step()
             corrections = 0
 
@@ -110,17 +111,16 @@ class _ActiveSet:
         values, signs, l1 = self.values[members], self._signs[members], penalty.l1[members, 0]
         right = self.residuals[:n_rows] @ self._X[:, members]
         right -= l1 * signs + penalty.l2[members, 0] * values
-        pulls = solve_triangular(self._R, right, trans="T", check_finite=False)
-        step = solve_triangular(self._R, pulls, check_finite=False)
+        rotated = solve_triangular(self._R, right, trans="T", check_finite=False)
+        step = solve_triangular(self._R, rotated, check_finite=False)
         low, high = penalty.bounds.subset(np.array(members))
-        ends = np.where(step > 0, high, low)
-        ends[(l1 > 0) & (signs * step < 0) & (signs * ends < 0)] = 0.0
-        shares = np.divide(ends - values, step, out=np.full(len(step), np.inf), where=step != 0)
-        share = min(1.0, shares[first := int(shares.argmin())])
-        self.values[members] = (values + share * step).clip(low, high)
-        self.residuals -= self._Q @ (share * pulls)
-        if share < 1:
-            self.values[members.pop(first)] = ends[first]
-            Q, R = qr_delete(self._Q, self._R, first, which="col", check_finite=False)
+        low = np.where((l1 > 0) & (signs > 0), np.maximum(low, 0), low)
+        high = np.where((l1 > 0) & (signs < 0), np.minimum(high, 0), high)
+        share, blocker = step_to_bound(values, step, low, high)
+        self.values[members] = values
+        self.residuals -= self._Q @ (share * rotated)
+        if blocker >= 0:
+            del members[blocker]
+            Q, R = qr_delete(self._Q, self._R, blocker, which="col", check_finite=False)
             self._Q, self._R = Q[:, : len(members)], R[: len(members)]
-        return share < 1
+        return blocker >= 0

@@ -1,1 +1,1 @@
-"""Stochastic gradient methods: `steps` runs an epoch, `rules` vary the step, `training` loops."""
+"""In stochastic gradient descent, `steps` runs an epoch, `rules` vary it, and `training` loops."""

@@ -1,23 +1,13 @@
-"""How a batch's slopes become a step: plainly, or scaled by each column's past gradients."""
+"""A rule turns a batch's slopes into a step: plainly, or scaled by each column's past gradients."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from separatrix.objective.elastic_net import soft_threshold
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import helper, record
-from separatrix.solvers.sgd.state import (
-    AVERAGED,
-    INTERCEPT,
-    INTERCEPT_PACE,
-    L1_DUE,
-    MASS,
-    SCALE,
-    STEPS,
-    State,
-    assign,
-    shrink,
-)
+from separatrix.solvers.sgd import state as slots
+from separatrix.solvers.sgd.state import State, Storage, assign, shrink
 
 _GRADIENT, _MEAN, _SQUARE, _MEAN_WEIGHT, _SQUARE_WEIGHT, _LAST_STEP = range(6)
 
@@ -29,25 +19,23 @@ class PlainStep(NamedTuple):
     has_intercept: bool
 
     def take_step(
-        self, storage: Any, rows: Indices, slopes: Floats, rate: float, state: State, next_row: int
+        self, storage: Storage, rows: Indices, slopes: Floats, rate: float, state: State, ahead: int
     ) -> None:
         numbers = state.numbers
         shrink(state, max(0.0, 1 - rate * self.l2))
         for r in range(len(rows)):
             if slopes[r] != 0:
-                numbers[INTERCEPT] -= (
-                    rate * slopes[r] * numbers[INTERCEPT_PACE] * self.has_intercept
-                )
-                slopes[r] *= -rate / numbers[SCALE]
-                storage.add_scaled(rows[r], slopes[r : r + 1], state.vector, False, next_row)
-                if numbers[AVERAGED]:
-                    slopes[r] *= numbers[MASS]
-                    storage.add_scaled(rows[r], slopes[r : r + 1], state.debt, False, next_row)
+                pace = numbers[slots.INTERCEPT_PACE]
+                numbers[slots.INTERCEPT] -= rate * slopes[r] * pace * self.has_intercept
+                slopes[r] *= -rate / numbers[slots.SCALE]
+                storage.add_scaled(rows[r], slopes[r : r + 1], state.vector, False, ahead)
+                if numbers[slots.AVERAGED]:
+                    slopes[r] *= numbers[slots.MASS]
+                    storage.add_scaled(rows[r], slopes[r : r + 1], state.debt, False, ahead)
         if self.l1 > 0:
-            numbers[L1_DUE] += rate * self.l1
+            numbers[slots.L1_DUE] += rate * self.l1
             for row in rows:
-                start, stop = storage.span(row)
-                for position in range(start, stop):
+                for position in range(*storage.span(row)):
                     column, value = storage.entry(row, position)
                     if value != 0:
                         _pay_l1(state, column)
@@ -55,19 +43,18 @@ class PlainStep(NamedTuple):
 
 @helper
 def _pay_l1(state: State, column: int) -> None:
-    """All that it would have paid at every step, less what it has (Tsuruoka and others, 2009)."""
-    before, paid = state.vector[column, 0] * state.numbers[SCALE], state.l1_paid[column]
+    """Apply the cumulative L1 penalty that a column has yet to pay (Tsuruoka and others, 2009)."""
+    before, paid = state.vector[column, 0] * state.numbers[slots.SCALE], state.l1_paid[column]
     if before != 0:
-        after = soft_threshold(
-            before, max(0.0, state.numbers[L1_DUE] + (paid if before > 0 else -paid))
-        )
+        due = state.numbers[slots.L1_DUE] + (paid if before > 0 else -paid)
+        after = soft_threshold(before, max(0.0, due))
         assign(state, column, after)
         state.l1_paid[column] += after - before
 
 
 @record
 class AdaptiveStep(NamedTuple):
-    """AdaGrad, RMSProp and Adam, which differ only in how their two running moments forget."""
+    """AdaGrad, RMSProp and Adam differ only in how their two running moments forget."""
 
     l1: float
     l2: float
@@ -78,18 +65,16 @@ class AdaptiveStep(NamedTuple):
     corrects_start: bool
 
     def take_step(
-        self, storage: Any, rows: Indices, slopes: Floats, rate: float, state: State, next_row: int
+        self, storage: Storage, rows: Indices, slopes: Floats, rate: float, state: State, ahead: int
     ) -> None:
-        moments, now = state.moments, state.numbers[STEPS] + 1
+        moments, now = state.moments, state.numbers[slots.STEPS] + 1
         for r in range(len(rows)):
-            start, stop = storage.span(rows[r])
-            for position in range(start, stop):
+            for position in range(*storage.span(rows[r])):
                 column, value = storage.entry(rows[r], position)
                 moments[column, _GRADIENT] += slopes[r] * value
             moments[-1, _GRADIENT] += slopes[r]
         for row in rows:
-            start, stop = storage.span(row)
-            for position in range(start, stop):
+            for position in range(*storage.span(row)):
                 column, value = storage.entry(row, position)
                 own = moments[column]
                 if value != 0 and own[_LAST_STEP] < now:
@@ -103,7 +88,7 @@ class AdaptiveStep(NamedTuple):
                     assign(state, column, soft_threshold(moved, pace * waited * self.l1))
         own = moments[-1]
         pace = rate * self.absorb(own)
-        state.numbers[INTERCEPT] -= pace * own[_MEAN] / own[_MEAN_WEIGHT] * self.has_intercept
+        state.numbers[slots.INTERCEPT] -= pace * own[_MEAN] / own[_MEAN_WEIGHT] * self.has_intercept
 
     def absorb(self, own: Floats) -> float:
         """Take a column's gradient into its moments. Return one over its typical size."""
@@ -116,6 +101,7 @@ class AdaptiveStep(NamedTuple):
         return 1 / (math.sqrt(square) + 1e-8)
 
 
+Rule = PlainStep | AdaptiveStep
 _ADAPTIVE = {
     "adagrad": (0.0, 1.0, 1.0, False),
     "rmsprop": (0.0, 0.99, 0.01, False),
@@ -123,7 +109,7 @@ _ADAPTIVE = {
 }
 
 
-def make_rule(optimizer: str, l1: float, l2: float, has_intercept: bool) -> Any:
+def make_rule(optimizer: str, l1: float, l2: float, has_intercept: bool) -> Rule:
     if optimizer == "sgd":
         return PlainStep(l1, l2, has_intercept)
     return AdaptiveStep(l1, l2, has_intercept, *_ADAPTIVE[optimizer])

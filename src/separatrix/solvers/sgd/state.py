@@ -1,4 +1,4 @@
-"""One model in training, stored so that a step costs only a row's entries.
+"""A model in training is stored so that a step costs only a row's entries.
 
 The coefficients are `scale * vector`, so shrinking them all is one product. Their sum over the
 steps, for averaging, is `mass * vector - debt`, which changes only where the vector does.
@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from separatrix.design.dense import DenseRows
+from separatrix.design.sparse import SparseRows
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import helper
 
@@ -15,6 +17,8 @@ from separatrix.runtime.compile import helper
 SCALE, MASS, INTERCEPT, INTERCEPT_SUM, AVERAGED, STEPS, ROWS, L1_DUE = range(8)
 PACE, INTERCEPT_PACE, FILLED, SAMPLED = range(8, 12)
 _SMALLEST_SCALE = 1e-6
+
+Storage = DenseRows | SparseRows
 
 
 class State(NamedTuple):
@@ -31,13 +35,8 @@ class State(NamedTuple):
         numbers, size = np.zeros(12), len(coef)
         numbers[[SCALE, INTERCEPT]] = 1, intercept
         moments = np.zeros(((size + 1) * is_adaptive, 6))
-        return cls(
-            coef[:, None].copy(),
-            np.zeros((size * averages, 1)),
-            np.zeros(size * has_l1),
-            moments,
-            numbers,
-        )
+        debt, l1_paid = np.zeros((size * averages, 1)), np.zeros(size * has_l1)
+        return cls(coef[:, None].copy(), debt, l1_paid, moments, numbers)
 
     def copy(self) -> "State":
         return State(*(each.copy() for each in self))
@@ -46,7 +45,7 @@ class State(NamedTuple):
         return self.numbers[SCALE] * self.vector[:, 0], float(self.numbers[INTERCEPT])
 
     def result(self) -> tuple[Floats, float]:
-        """The average, once there is one."""
+        """Return the averaged coefficients and intercept once there are any, or else the latest."""
         count = self.numbers[AVERAGED]
         if not count:
             return self.latest()

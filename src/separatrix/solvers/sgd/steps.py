@@ -1,23 +1,19 @@
-"""The compiled run over some rows, written once for every loss, storage and rule."""
+"""Stochastic gradient descent repeats `coef -= rate * (slope * row + penalty's gradient)`.
+
+The compiled run over some rows is written once, for every loss, storage and rule.
+"""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from separatrix.design.passes import fetch_ahead
+from separatrix.objective.loss import ElementwiseLoss
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.intrinsics import prefetch
-from separatrix.solvers.sgd.state import (
-    AVERAGED,
-    INTERCEPT,
-    INTERCEPT_SUM,
-    MASS,
-    PACE,
-    ROWS,
-    SCALE,
-    STEPS,
-    State,
-)
+from separatrix.solvers.sgd import state as slots
+from separatrix.solvers.sgd.rules import Rule
+from separatrix.solvers.sgd.state import State, Storage
 
 _STEEPEST = 1e12
 
@@ -36,9 +32,9 @@ class Schedule(NamedTuple):
 
 @kernel
 def run(
-    storage: Any,
-    loss: Any,
-    rule: Any,
+    storage: Storage,
+    loss: ElementwiseLoss,
+    rule: Rule,
     y: Floats,
     weights: Floats,
     order: Indices,
@@ -56,32 +52,32 @@ def run(
             prefetch(y, later)
             prefetch(weights, later)
             storage.dot(row, state.vector, slopes[r : r + 1])
-            score = slopes[r] * numbers[SCALE] + numbers[INTERCEPT]
+            score = slopes[r] * numbers[slots.SCALE] + numbers[slots.INTERCEPT]
             value, slope = loss.value(y[row], score), loss.gradient(y[row], score)
             total += weights[row] * value
             if schedule.aggression:
                 slope *= _aggressive_rate(storage, row, value, schedule) / schedule.rate
             slopes[r] = weights[row] * min(max(slope, -_STEEPEST), _STEEPEST) / len(rows)
-        age, rate = schedule.delay + numbers[STEPS] + 1, schedule.rate * numbers[PACE]
-        if schedule.power == 0.25:  # regression's default: a general power costs more than a row
+        age, rate = schedule.delay + numbers[slots.STEPS] + 1, schedule.rate * numbers[slots.PACE]
+        if schedule.power == 0.25:  # A general power would cost more than a row.
             rate /= math.sqrt(math.sqrt(age))
         elif schedule.power:
             rate /= age if schedule.power == 1 else age**schedule.power
         next_row = order[min(first + len(rows), len(order) - 1)]
         rule.take_step(storage, rows, slopes, rate, state, next_row)
-        numbers[STEPS] += 1
-        numbers[ROWS] += len(rows)
-        if numbers[ROWS] >= average_from:
-            numbers[MASS] += numbers[SCALE]
-            numbers[INTERCEPT_SUM] += numbers[INTERCEPT]
-            numbers[AVERAGED] += 1
+        numbers[slots.STEPS] += 1
+        numbers[slots.ROWS] += len(rows)
+        if numbers[slots.ROWS] >= average_from:
+            numbers[slots.MASS] += numbers[slots.SCALE]
+            numbers[slots.INTERCEPT_SUM] += numbers[slots.INTERCEPT]
+            numbers[slots.AVERAGED] += 1
     return total
 
 
 @helper
-def _aggressive_rate(storage: Any, row: int, value: float, schedule: Schedule) -> float:
-    (start, stop), length = storage.span(row), 0.0
-    for position in range(start, stop):
+def _aggressive_rate(storage: Storage, row: int, value: float, schedule: Schedule) -> float:
+    length = 0.0
+    for position in range(*storage.span(row)):
         length += storage.entry(row, position)[1] ** 2
     if schedule.aggression == 2:
         return value / (length + 0.5 / schedule.rate)

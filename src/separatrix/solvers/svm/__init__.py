@@ -1,1 +1,1 @@
-"""Solvers for the losses of support vector machines, whose corners stall plain Newton steps."""
+"""These solve support vector machines, whose losses have kinks that stall plain Newton steps."""

@@ -1,32 +1,29 @@
-"""A linear machine's dual, in the form that the kernel solvers take.
+"""A linear machine's dual is that of a kernel machine with `K = X X'`, which SMO can solve.
 
-They move two rows at a time. That keeps a free intercept's constraint, and it settles at once two
+SMO moves two rows at a time. That keeps a free intercept's constraint, and it settles at once two
 near-duplicate rows, which would undo each other's single steps for as many rounds as C is large.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
+from separatrix.design.compress import compress
 from separatrix.design.kernel_matrix import ComputedKernel
 from separatrix.design.points import DensePoints, Points, as_points
-from separatrix.design.sparse import SparseDesign
 from separatrix.objective.kernels import Plain
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.solvers.duality import primal, relative_gap
-from separatrix.solvers.problem import Problem, Solution, Stopping
-from separatrix.solvers.svm.kernel.decomposition import decompose
+from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
+from separatrix.solvers.svm.kernel.decomposition import Decomposition
 from separatrix.solvers.svm.kernel.dual import Dual, assess
 from separatrix.solvers.svm.kernel.smo import smo
 
 _STEPS_PER_ROW = 10
-_STIFFEST = 1000
 _EXACT = 1e-9  # a violation at which the support vectors are beyond doubt
 
 
 class _SoftKernel(ComputedKernel):
-    """A squared loss adds to the diagonal. Solvers meet that only in their square blocks."""
+    """A squared loss adds to the diagonal, which solvers meet only in their square blocks."""
 
     def __init__(self, points: Points, diagonal: Floats) -> None:
         super().__init__(Plain(), points, points)
@@ -38,66 +35,69 @@ class _SoftKernel(ComputedKernel):
         return block
 
 
-def _dual(loss: Slack, y: Floats, reach: Floats, cap: float) -> Dual:
-    """A row's multiplier is its slope times minus its `reach`: its weight over the penalty."""
-    high = reach * cap
+def _dual(loss: Slack, y: Floats, C: Floats, cap: float) -> Dual:
+    """Return the dual, in which a row's multiplier is its slope times minus its own C."""
+    high = C * cap
     low = -high * (y < 0) if loss.one_sided else -high
     return Dual(y, low, high + low if loss.one_sided else high, loss.epsilon)
 
 
-def solve_as_kernel(problem: Problem, loss: Slack, tolerance: float, steps: int) -> Solution | None:
-    """For few rows. None if these steps, or float64, are not enough.
+def kernel_rows(problem: Problem) -> Floats:
+    """Return the dense rows, with an intercept's column scaled to have the features' penalty."""
+    X = problem.design.dense_rows(problem.design.all_rows, np.ones(problem.design.n_rows))
+    X[:, -1] *= _last_scale(problem)
+    return X
+
+
+def _last_scale(problem: Problem) -> float:
+    l2 = problem.elastic_net.l2
+    return 0.0 if problem.has_free_intercept else np.sqrt(l2[0, 0] / l2[-1, 0])
+
+
+def solve_as_kernel(problem: Problem, loss: Slack, X: Floats, stop: Stopping) -> Solution | None:
+    """Solve on the `kernel_rows`, or return None if the steps, or float64, are not enough.
 
     With no free intercept the multipliers need not sum to zero, so an empty row with no bounds
     takes up their sum. That needs an epsilon of zero.
     """
-    design, y, l2 = problem.design, problem.y, problem.elastic_net.l2[0, 0]
-    X = design.dense_rows(design.all_rows, np.ones(design.n_rows))
-    is_free = problem.has_free_intercept
-    last = 0.0 if is_free else np.sqrt(l2 / problem.elastic_net.l2[-1, 0])
-    X[:, -1] *= last
-    reach = problem.weights / l2
-    if reach.max() * np.einsum("ij,ij->j", X, X).max() > _STIFFEST * len(X) and len(X) > X.shape[1]:
-        return None  # raw units, or a large C
+    y, l2, is_free = problem.y, problem.elastic_net.l2[0, 0], problem.has_free_intercept
+    C = problem.weights / l2
     # No row of the optimum has more loss than the model of zeros has in all.
-    cap = min(loss.cap, 4 * np.sqrt(reach @ y**2 / reach.min()))
-    dual, diagonal = _dual(loss, y, reach, cap), loss.softness / reach
+    cap = min(loss.cap, 4 * np.sqrt(C @ y**2 / C.min()))
+    dual, diagonal = _dual(loss, y, C, cap), loss.softness / C
     if not is_free:
-        room = 2 * cap * reach.sum()
-        dual = Dual(np.append(y, 0), np.append(dual.low, -room), np.append(dual.high, room), 0.0)
+        limit = 2 * cap * C.sum()
+        dual = Dual(np.append(y, 0), np.append(dual.low, -limit), np.append(dual.high, limit), 0.0)
         X, diagonal = np.vstack([X, 0 * X[0]]), np.append(diagonal, 0)
     try:
         matrix = _SoftKernel(DensePoints(X), diagonal)
-        goal = Stopping(min(_EXACT, tolerance), steps)
-        machine = decompose(matrix, np.arange(len(X)), dual, goal, 2048)
-    except ValueError:  # the kernel overflows
+        goal = Stopping(min(_EXACT, stop.tolerance), stop.max_iterations)
+        machine = Decomposition(matrix, np.arange(len(X)), dual, goal, 2048).solve()
+    except ValueError:  # The kernel overflows.
         return None
     coef = (machine.multipliers @ X)[:, None]
-    slopes = -(machine.multipliers[: len(y)] / reach)[:, None]
+    slopes = -(machine.multipliers[: len(y)] / C)[:, None]
     lower = -problem.weights @ loss.conjugate(y, slopes) - l2 * np.vdot(coef, coef) / 2
-    coef[-1] = machine.intercept if is_free else coef[-1] * last
+    coef[-1] = machine.intercept if is_free else coef[-1] * _last_scale(problem)
     gap = relative_gap(upper := primal(problem, coef)[0], float(lower))
-    if not (gap <= tolerance and machine.certificate.iterations < steps):
+    if not (gap <= stop.tolerance and machine.certificate.iterations < stop.max_iterations):
         return None
-    certificate = replace(machine.certificate, converged=True, gap=gap, proven=True, iterations=1)
+    certificate = Certificate(True, gap, True, "smo", 1)
     return Solution(coef, certificate, slopes=slopes, objective=upper)
 
 
 def step_in_pairs(
-    problem: Problem, design: SparseDesign, loss: Slack, rows: Indices, coef: Floats, slopes: Floats
+    problem: Problem, loss: Slack, rows: Indices, coef: Floats, slopes: Floats
 ) -> None:
     """Improve `coef` and these rows' `slopes` in place. The intercept stays as it is."""
-    X, y, reach = (
-        design.X[rows],
-        problem.y[rows],
-        problem.weights[rows] / problem.elastic_net.l2[0, 0],
-    )
-    points, dual = as_points(X), _dual(loss, y, reach, min(loss.cap, 1e50))
-    tile = _SoftKernel(points, loss.softness / reach).block(points.all, points.all)
-    before = -reach * slopes[rows, 0]
+    design, y = compress(problem.design), problem.y[rows]
+    X, C = design.X[rows], problem.weights[rows] / problem.elastic_net.l2[0, 0]
+    points, dual = as_points(X), _dual(loss, y, C, min(loss.cap, 1e50))
+    tile = _SoftKernel(points, loss.softness / C).block(points.all, points.all)
+    before = -C * slopes[rows, 0]
     residuals = y - X @ coef[: design.n_features, 0] + loss.softness * slopes[rows, 0]
     multipliers = before.copy()
     violation = assess(dual, multipliers, residuals, *np.empty((2, len(rows)))).violation
     smo(dual, tile, multipliers, residuals, violation / 50, _STEPS_PER_ROW * len(rows))
-    slopes[rows, 0] = -multipliers / reach
+    slopes[rows, 0] = -multipliers / C
     coef[: design.n_features, 0] += (multipliers - before) @ X

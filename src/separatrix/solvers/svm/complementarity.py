@@ -1,4 +1,4 @@
-"""The interior-point method's variables for a sum of piecewise terms, and their Newton steps.
+"""The interior-point method keeps these variables for a sum of piecewise terms, and steps them.
 
 Each piece of each term has a multiplier a > 0 and a slack z > 0, with a z heading for zero. For a
 maximum of pieces, the multipliers sum to one and z is how far a piece lies below the largest. For
@@ -7,14 +7,14 @@ form, so only the coefficients are left for the linear solve. Arrays have a row 
 """
 
 import copy
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from separatrix.objective.loss import Pieces
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Floats, Mask
 from separatrix.runtime.compile import helper, kernel
+from separatrix.solvers.problem import Operator
 
 
 class State(NamedTuple):
@@ -25,26 +25,21 @@ class State(NamedTuple):
 
 class Terms:
     def __init__(
-        self,
-        pieces: Pieces,
-        weights: Floats,
-        forward: Callable[[Floats], Floats],
-        backward: Callable[[Floats], Floats],
-        coef: Floats,
+        self, pieces: Pieces, weights: Floats, forward: Operator, backward: Operator, coef: Floats
     ) -> None:
         """`forward` takes coefficients to the terms' scores, and `backward` is its transpose."""
         self._forward, self._backward, self._weights = forward, backward, weights
         self._softness, shape = pieces.softness, pieces.heights.shape
         self._tilts = None if pieces.tilts is None else pieces.tilts * np.ones(shape)
         self._own = pieces.heights == 0  # used only with no tilts
-        self._centring = np.median(weights) / weights  # every term's barrier weighs the same
+        self._centring = np.median(weights) / weights  # Every term's barrier weighs the same.
         self.total_weight = float(weights @ self._centring) * shape[0]
         self._heights = pieces.heights
         values = self._lift(coef) + pieces.heights
         top = np.maximum(values, 0) if self._softness else values.max(axis=0)
         multipliers = (top + 1) / self._softness if self._softness else np.full(shape, 1 / shape[0])
         slacks = top + 1 - values
-        # A heavy term starts with a small pull, as no other could balance it.
+        # A heavy term starts with a small multiplier, as no other could balance it.
         light = np.minimum(self._centring, 1)
         is_flat = self._own if self._tilts is None else self._tilts == 0
         if self._softness or is_flat.any():
@@ -52,10 +47,10 @@ class Terms:
             slacks = np.where(is_flat, slacks * light, slacks)
         self.state = State(values, multipliers, slacks)
         self.step = State(*np.zeros((3, *shape)))
-        self._gains, self._pushes = np.empty((2, *shape))
+        self._gains, self._barriers = np.empty((2, *shape))
 
     def complementarity(self, length: float = 0.0) -> float:
-        """The weighted sum of a z, after a step of this length."""
+        """Return the weighted sum of a z, after a step of this length."""
         return _complementarity(self.state, self.step, length, self._weights)
 
     def loss(self) -> float:
@@ -78,20 +73,20 @@ class Terms:
         return (sum(pairs) * self._weights / h.sum(axis=0))[:, None]
 
     def gradient(self, target: float, corrects: bool) -> Floats:
-        """After a step, with the scores held still, toward a z = target.
+        """Return the gradient after a step toward a z = target, with the scores held still.
 
         If it `corrects`, it allows for the second-order term of the step last aimed.
         """
         state, step = self.state, self.step
-        _aim(state, step, target * self._centring, 1.0 * corrects, self._pushes)
+        _fill_barriers(state, step, target * self._centring, 1.0 * corrects, self._barriers)
         step.values.fill(0.0)
-        _respond(state, step, self._softness, self._gains, self._pushes)
+        _respond(state, step, self._softness, self._gains, self._barriers)
         return self._backward(self.slopes(1.0) * self._weights[:, None])
 
     def follow(self, direction: Floats) -> float:
         """Complete the step. Return the length at which it would reach a bound."""
         self.step.values[:] = self._lift(direction)
-        return _respond(self.state, self.step, self._softness, self._gains, self._pushes)
+        return _respond(self.state, self.step, self._softness, self._gains, self._barriers)
 
     def advance(self, length: float) -> None:
         self.state = State(*(x + length * dx for x, dx in zip(self.state, self.step, strict=True)))
@@ -103,20 +98,20 @@ class Terms:
         rivals = a * ~self._own
         return (rivals - self._own * rivals.sum(axis=0)).T
 
-    def lasting(self) -> Array:
-        """Which multipliers stay positive, judged by a step with a target of zero."""
+    def support(self) -> Mask:
+        """Return which multipliers stay positive, judged by a step with a target of zero."""
         (_, a, z), (_, da, dz) = self.state, self.step
-        lasts = da * z > dz * a
-        return lasts if self._softness else lasts | (a == a.max(axis=0))
+        is_support = da * z > dz * a
+        return is_support if self._softness else is_support | (a == a.max(axis=0))
 
-    def hold(self, lasting: Array) -> None:
+    def hold(self, support: Mask) -> None:
         """Fix the other multipliers at zero, and drop any that have gone negative."""
-        a = np.maximum(self.state.multipliers, 0) * lasting
+        a = np.maximum(self.state.multipliers, 0) * support
         self.state = self.state._replace(multipliers=a if self._softness else a / a.sum(axis=0))
-        self._gains = self._gains * lasting
+        self._gains = self._gains * support
 
-    def landing(self, coef: Floats) -> "Terms":
-        """A copy to take full steps with. Its values are computed afresh, free of any drift."""
+    def copy_at(self, coef: Floats) -> "Terms":
+        """Return a copy to take full steps with, whose values are computed afresh."""
         twin = copy.copy(self)
         twin.state = self.state._replace(values=self._lift(coef) + self._heights)
         twin.step = State(*map(np.zeros_like, self.step))
@@ -138,39 +133,34 @@ def _complementarity(state: State, step: State, length: float, weights: Floats) 
 
 
 @kernel
-def _aim(state: State, step: State, targets: Floats, correction: float, pushes: Floats) -> None:
-    for p in range(len(pushes)):
+def _fill_barriers(
+    state: State, step: State, targets: Floats, correction: float, barriers: Floats
+) -> None:
+    for p in range(len(barriers)):
         for i in range(len(targets)):
             goal = targets[i] - correction * step.multipliers[p, i] * step.slacks[p, i]
-            pushes[p, i] = goal / (state.multipliers[p, i] + 1e-300)
+            barriers[p, i] = goal / (state.multipliers[p, i] + 1e-300)
 
 
 @helper
-def _pull(state: State, step: State, pushes: Floats, p: int, top: int, i: int) -> float:
-    """Of piece p, beside the dominant piece. Like parts are subtracted first."""
-    return (
-        _beside(state.values, p, top, i)
-        + _beside(step.values, p, top, i)
-        + _beside(pushes, p, top, i)
-    )
-
-
-@helper
-def _beside(values: Floats, p: int, top: int, i: int) -> float:
-    return values[p, i] - values[top, i]
+def _advantage(state: State, step: State, barriers: Floats, p: int, top: int, i: int) -> float:
+    """Return how far piece p is ahead of the dominant one. Like parts are subtracted first."""
+    value = state.values[p, i] - state.values[top, i]
+    change = step.values[p, i] - step.values[top, i]
+    return value + change + (barriers[p, i] - barriers[top, i])
 
 
 @kernel
-def _respond(state: State, step: State, softness: float, gains: Floats, pushes: Floats) -> float:
+def _respond(state: State, step: State, softness: float, gains: Floats, barriers: Floats) -> float:
     (n_pieces, n_terms), changes, fastest = gains.shape, step.multipliers, 1e-300
     if softness:
         for at in range(gains.size):
             excess = state.values.flat[at] - softness * state.multipliers.flat[at]
-            changes.flat[at] = gains.flat[at] * (excess + step.values.flat[at] + pushes.flat[at])
+            changes.flat[at] = gains.flat[at] * (excess + step.values.flat[at] + barriers.flat[at])
     elif n_pieces == 2:
         for i in range(n_terms):
             gain = gains[0, i] * gains[1, i] / (gains[0, i] + gains[1, i])
-            changes[0, i] = gain * _pull(state, step, pushes, 0, 1, i)
+            changes[0, i] = gain * _advantage(state, step, barriers, 0, 1, i)
         for i in range(n_terms):
             changes[1, i] = -changes[0, i]
     else:
@@ -179,14 +169,14 @@ def _respond(state: State, step: State, softness: float, gains: Floats, pushes: 
             for p in range(n_pieces):
                 top = p if gains[p, i] > gains[top, i] else top
             for p in range(n_pieces):
-                changes[p, i] = _pull(state, step, pushes, p, top, i)
+                changes[p, i] = _advantage(state, step, barriers, p, top, i)
                 mean, mass = mean + gains[p, i] * changes[p, i], mass + gains[p, i]
             for p in range(n_pieces):
                 changes[p, i] = gains[p, i] * (changes[p, i] - mean / mass)
     for at in range(gains.size):
         slack = state.slacks.flat[at]
         rate = changes.flat[at] / (state.multipliers.flat[at] + 1e-300)
-        step.slacks.flat[at] = pushes.flat[at] - slack * (1 + rate)
+        step.slacks.flat[at] = barriers.flat[at] - slack * (1 + rate)
     for at in range(gains.size):
         a, z = state.multipliers.flat[at] + 1e-300, state.slacks.flat[at]
         if changes.flat[at] < -fastest * a or step.slacks.flat[at] < -fastest * z:

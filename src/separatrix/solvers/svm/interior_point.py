@@ -1,12 +1,12 @@
-"""Mehrotra's interior-point method, for piecewise losses with a Hessian that can be factorised.
+"""Mehrotra's interior-point method solves piecewise losses whose Hessian can be factorised.
 
-It takes a few dozen steps whatever the units or C, where methods that find the kinks one by one
-take thousands. Its points never reach a bound, so at the end it guesses which multipliers vanish,
-sets them to zero and solves for the rest. That gives exact support vectors and exact L1 zeros.
+It follows the central path, on which `multiplier * slack = mu` for every piece, as mu falls to 0.
+That takes a few dozen steps whatever the units or C, where methods that find the kinks one by one
+take thousands. Its points never reach a bound, so a final crossover sets the vanishing multipliers
+to zero and solves for the rest. That gives exact support vectors and exact L1 zeros.
 """
 
 import math
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -15,23 +15,22 @@ from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.loss import Pieces
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.duality import dual, primal, relative_gap
-from separatrix.solvers.linalg.hessian import GrowingSample
 from separatrix.solvers.newton.cholesky import InverseHessian
 from separatrix.solvers.problem import Certificate, Point, Problem, Solution, Stopping
 from separatrix.solvers.svm.complementarity import Terms
 
-_EXACT = 1e-11  # a gap that shows the guess to be right
-_NEAR = 1e-6  # a gap at which guessing starts
-_SPARE_GUESSES = 3  # once the tolerance is met
+_EXACT = 1e-11  # This gap shows that a crossover found the right support.
+_NEAR = 1e-6  # Crossovers start at this gap.
+_SPARE_CROSSOVERS = 3  # once the tolerance is met
 _MOST_STEPS = 1000
 
 
-class _Path:
+class _CentralPath:
     def __init__(self, problem: Problem, coef: Floats) -> None:
         self._problem, self.coef, design = problem, coef, problem.design
         pieces = problem.piecewise_loss.pieces(problem.y)
         self._terms = [Terms(pieces, problem.weights, design.multiply, design.column_sums, coef)]
-        self._inverse = _exact_inverse(problem)
+        self._inverse = InverseHessian(problem)
         # Each L1 coefficient is one more term, max(w, -w), scaled to weigh as much as a row.
         self._kinked = np.flatnonzero(problem.elastic_net.l1)
         self._scale = problem.elastic_net.l1[self._kinked] / np.median(problem.weights)
@@ -60,21 +59,21 @@ class _Path:
         if others:
             l2 = problem.elastic_net.l2 + self._scatter(others[0] * self._scale)
             problem = replace(problem, penalty=ElasticNetPenalty(0 * l2, l2))
-            self._inverse = _exact_inverse(problem)
+            self._inverse = InverseHessian(problem)
         self._inverse.update(Point(self.coef, 0.0, self.coef, curvature))
-        return min(1.0, self._aim(self._terms, self.coef, 0.0, False)[1])
+        return min(1.0, self._direction(self._terms, self.coef, 0.0, False)[1])
 
-    def correct(self, reach: float) -> None:
-        """Take a step that keeps as near to the centre as the prediction's reach calls for."""
+    def correct(self, predicted: float) -> None:
+        """Take a step that keeps as near to the centre as the predicted length calls for."""
         now, weight = self.complementarity(), sum(terms.total_weight for terms in self._terms)
-        target = now / weight * (self.complementarity(reach) / now) ** 4
-        direction, longest = self._aim(self._terms, self.coef, target, True)
-        length = min(1.0, max(0.98, min(reach, 0.999)) * longest)
+        target = now / weight * (self.complementarity(predicted) / now) ** 4
+        direction, longest = self._direction(self._terms, self.coef, target, True)
+        length = min(1.0, max(0.98, min(predicted, 0.999)) * longest)
         self.coef = self.coef + length * direction
         for terms in self._terms:
             terms.advance(length)
 
-    def _aim(
+    def _direction(
         self, sums: list[Terms], coef: Floats, target: float, corrects: bool
     ) -> tuple[Floats, float]:
         gradient = self._problem.penalty.hessian_product(coef)
@@ -83,47 +82,43 @@ class _Path:
         direction = -self._inverse(gradient)
         return direction, min(terms.follow(direction) for terms in sums)
 
-    def land(self) -> tuple[Floats, Floats]:
-        """After `predict`: the coefficients and slopes, if its verdicts on the multipliers hold."""
-        coef, sums = self.coef, [terms.landing(self.coef) for terms in self._terms]
-        lasting = [terms.lasting() for terms in self._terms]
-        for terms, kept in zip(sums, lasting, strict=True):
+    def crossover(self) -> tuple[Floats, Floats]:
+        """Return the coefficients and slopes, if the last prediction found the right support."""
+        coef, sums = self.coef, [terms.copy_at(self.coef) for terms in self._terms]
+        support = [terms.support() for terms in self._terms]
+        for terms, kept in zip(sums, support, strict=True):
             terms.hold(kept)
-        for _ in range(3):  # the factor is of nearly this system, so a few sweeps solve it
-            coef = coef + self._aim(sums, coef, 0.0, False)[0]
+        for _ in range(3):  # The factor is of nearly this system, so a few sweeps solve it.
+            coef = coef + self._direction(sums, coef, 0.0, False)[0]
             for terms in sums:
                 terms.step.slacks.fill(0.0)
                 terms.advance(1.0)
-        sums[0].hold(lasting[0])
+        sums[0].hold(support[0])
         if len(sums) > 1:
-            coef[self._kinked[lasting[1].all(axis=0)]] = 0.0
+            coef[self._kinked[support[1].all(axis=0)]] = 0.0
         return coef, sums[0].slopes()
 
 
-def _exact_inverse(problem: Problem) -> InverseHessian:
-    return InverseHessian(problem, GrowingSample(problem, sys.maxsize))
-
-
 def interior_point(problem: Problem, stopping: Stopping) -> Solution:
-    path, tolerance = _Path(problem, problem.constant_model()), stopping.tolerance
+    path, tolerance = _CentralPath(problem, problem.constant_model()), stopping.tolerance
     coef, slopes = path.coef, np.zeros((problem.design.n_rows, problem.loss.outputs))
-    upper, lower, spare, steps = math.inf, 0.0, _SPARE_GUESSES, 0
+    upper, lower, spare, steps = math.inf, 0.0, _SPARE_CROSSOVERS, 0
     while True:
-        reach = path.predict()
+        predicted = path.predict()
         estimate = path.complementarity() / (path.objective() + 1e-300)
         is_last = steps >= min(stopping.max_iterations, _MOST_STEPS) or not estimate > 1e-15
         is_last = is_last or (steps > 0 and stopping.watch(path.coef.copy, estimate))
-        if is_last or estimate * (1 - reach) <= _NEAR:
-            landed, guess = path.land()
-            if (value := primal(problem, landed)[0]) <= upper:
-                coef, upper = landed, value
-            if (bound := dual(problem, guess)) >= lower:
-                slopes, lower = guess, bound
+        if is_last or estimate * (1 - predicted) <= _NEAR:
+            vertex, vertex_slopes = path.crossover()
+            if (value := primal(problem, vertex)[0]) <= upper:
+                coef, upper = vertex, value
+            if (bound := dual(problem, vertex_slopes)) >= lower:
+                slopes, lower = vertex_slopes, bound
             gap = relative_gap(upper, lower)
             spare -= gap <= tolerance
             if is_last or gap <= min(tolerance, _EXACT) or spare < 0:
                 break
-        path.correct(reach)
+        path.correct(predicted)
         steps += 1
     if gap > tolerance and (value := primal(problem, path.coef)[0]) < upper:
         coef, upper, gap = path.coef, value, relative_gap(value, lower)

@@ -1,1 +1,1 @@
-"""The dual of a kernel machine: `decomposition` picks working sets, and the rest solve them."""
+"""These solve a kernel machine's dual: `decomposition` picks working sets for the others."""

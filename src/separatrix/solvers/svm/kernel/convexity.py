@@ -1,4 +1,4 @@
-"""Whether a kernel's dual has one optimum, or may have several local ones."""
+"""A kernel that is not positive semidefinite may give its dual several local optima."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _SAMPLE = 400
 
 
 def is_indefinite(matrix: KernelMatrix, rows: Indices) -> bool:
-    """Judged on a sample, along steps that sum to zero, allowing for float32's rounding."""
+    """Judge by a sample, along steps that sum to zero, allowing for float32's rounding."""
     rows = rows[:: -(-len(rows) // _SAMPLE)].copy()
     tile = matrix.block(rows, rows)[:, : len(rows)]
     noise = 1e-6 * len(rows) ** 0.5 * np.abs(tile).max() + 1e-100

@@ -1,4 +1,4 @@
-"""The dual of kernel classification and regression alike, and how near to its optimum a point is.
+"""Kernel classification and regression have the same dual, and the same KKT conditions.
 
 With one signed multiplier m for each row, it is
 
@@ -10,6 +10,8 @@ than another loses, and the intercept lies between the two.
 """
 
 from typing import NamedTuple
+
+import numpy as np
 
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import helper, kernel
@@ -30,6 +32,24 @@ class Dual(NamedTuple):
         return Dual(self.targets[kept], self.low[kept], self.high[kept], self.epsilon)
 
 
+class Iterate(NamedTuple):
+    """A dual on some rows of the kernel comes with its multipliers, and their residuals."""
+
+    rows: Indices
+    dual: Dual
+    multipliers: Floats
+    residuals: Floats
+
+    def subset(self, kept: Indices) -> "Iterate":
+        dual = self.dual.subset(kept)
+        return Iterate(self.rows[kept], dual, self.multipliers[kept], self.residuals[kept])
+
+    def free_set(self) -> Indices:
+        """Return the places of the multipliers that are at neither zero nor a bound."""
+        m = self.multipliers
+        return np.flatnonzero((m != 0) & (self.dual.low < m) & (m < self.dual.high))
+
+
 class Machine(NamedTuple):
     multipliers: Floats
     intercept: float
@@ -46,7 +66,7 @@ class KKTState(NamedTuple):
     mass: float  # |m|_1
     length: float  # |m|_2
     level: float  # the size of the targets that matter: a far outlier's does not
-    room: float  # the bounds' sum: the most that the loss can rise as all residuals move by one
+    bound_sum: float  # the most that the loss can rise as all residuals move by one
 
 
 @helper
@@ -67,7 +87,7 @@ def fall_offset(dual: Dual, row: int, multiplier: float) -> float:
 def assess(
     dual: Dual, multipliers: Floats, residuals: Floats, gains: Floats, losses: Floats
 ) -> KKTState:
-    """Fill `gains` and `losses` too."""
+    """Return the state of the KKT conditions, and fill `gains` and `losses`."""
     return KKTState(*_measure(dual, multipliers, residuals, gains, losses))
 
 
@@ -85,7 +105,7 @@ def _measure(
         total += gains[i] if is_free else 0.0
         level = max(level, abs(dual.targets[i]) if is_free else 0.0)
     intercept = total / free if free else (best + least) / 2
-    value = gap = mass = squares = room = excess = 0.0
+    value = gap = mass = squares = bound_sum = excess = 0.0
     for i in range(len(multipliers)):
         m, error, epsilon = multipliers[i], residuals[i] - intercept, dual.epsilon
         value += m * (dual.targets[i] + error) / 2 - epsilon * abs(m)
@@ -93,15 +113,15 @@ def _measure(
         gap += loss - (m * error - epsilon * abs(m))
         mass, excess = mass + abs(m), excess + m
         squares += m * m
-        room += max(dual.high[i], -dual.low[i])
+        bound_sum += max(dual.high[i], -dual.low[i])
     violation = max(best - least, 0.0)
-    gap += abs(excess) * (level + abs(intercept))  # the bound needs multipliers that sum to zero
-    return violation, intercept, value, max(gap, 0.0), mass, squares**0.5, level, room
+    gap += abs(excess) * (level + abs(intercept))  # The bound needs multipliers that sum to zero.
+    return violation, intercept, value, max(gap, 0.0), mass, squares**0.5, level, bound_sum
 
 
 @helper
-def noise(kkt: KKTState, largest_entry: float) -> float:
-    """About the rounding error of a residual."""
+def residual_error(kkt: KKTState, largest_entry: float) -> float:
+    """Return about the rounding error of a residual."""
     return 1e-15 * (kkt.level + largest_entry * kkt.length)
 
 
@@ -111,25 +131,27 @@ def gap_goal(tolerance: float) -> float:
 
 
 @helper
-def judge(kkt: KKTState, largest_entry: float, tolerance: float) -> tuple[bool, float, bool]:
+def check_convergence(
+    kkt: KKTState, largest_entry: float, tolerance: float
+) -> tuple[bool, float, bool]:
     """Return whether more steps are of no use, the relative gap, and whether that is proven.
 
     The gap allows for the rounding errors that the residuals have gathered.
     """
-    violation, blur, value = kkt.violation, noise(kkt, largest_entry), abs(kkt.value)
+    violation, rounding, value = kkt.violation, residual_error(kkt, largest_entry), abs(kkt.value)
     drift = _DRIFT * (kkt.level + abs(kkt.intercept) + largest_entry * kkt.mass)
     gap, goal = kkt.gap / (value + 1e-300), gap_goal(tolerance)
-    allowance = _DRIFT + drift * kkt.room / (value + 1e-300)
-    is_met = gap <= goal and violation <= max(tolerance, blur)
+    allowance = _DRIFT + drift * kkt.bound_sum / (value + 1e-300)
+    is_met = gap <= goal and violation <= max(tolerance, rounding)
     # Under a huge C, a violation of next to nothing keeps the gap open.
-    is_settled = violation <= max(blur, 1e-6 * tolerance * kkt.level)
+    is_settled = violation <= max(rounding, 1e-6 * tolerance * kkt.level)
     is_proven = is_met and allowance <= goal / 100 and gap + allowance <= goal
     return is_met or is_settled, gap + allowance, is_proven
 
 
 @helper
 def next_goal(kkt: KKTState, tolerance: float) -> float:
-    """A violation at which the gap, which falls in step with it, should be met too."""
+    """Return a violation at which the gap, which falls in step with it, should be met too."""
     goal, allowed = min(tolerance, 0.7 * kkt.violation), gap_goal(tolerance) * kkt.value
     if kkt.violation <= 30 * goal and kkt.gap > allowed:
         goal = min(goal, kkt.violation * max(0.7 * allowed / kkt.gap, 1e-4))

@@ -1,4 +1,4 @@
-"""Every pair of classes in one compiled call, where each pair fits in one tile.
+"""SMO solves every pair of classes in one compiled call, where each pair fits in one tile.
 
 Such a machine takes less time than Python needs to set it up. One that does not settle quickly is
 left, with its progress, for the general method.
@@ -16,16 +16,16 @@ from separatrix.runtime.intrinsics import prefetch
 from separatrix.runtime.simd import aligned_empty, aligned_zeros
 from separatrix.runtime.threads import in_parallel, split
 from separatrix.runtime.wide import WIDTH, whole_vectors
-from separatrix.solvers.svm.kernel.dual import Dual, assess, judge, next_goal
+from separatrix.solvers.dispatch.rules import has_small_pairs as has_small_pairs
+from separatrix.solvers.svm.kernel.dual import Dual, assess, check_convergence, next_goal
 from separatrix.solvers.svm.kernel.smo import smo_steps
 
-_LARGEST_PAIR = 640
 _STEPS_PER_ROW = 30
 _ROUNDS = 8
 
 
 class Outcomes(NamedTuple):
-    """For each pair."""
+    """Each array has an entry for each pair."""
 
     intercepts: Floats
     gaps: Floats  # proven, or infinite where the pair is unsolved
@@ -37,15 +37,11 @@ class Outcomes(NamedTuple):
 
 
 class _Classes(NamedTuple):
-    """In the order of the stored kernel."""
+    """The rows are in the order of the stored kernel."""
 
     starts: Indices
     bounds: Floats
     multipliers: Floats  # against each rival, laid out as in `dual_coef_`
-
-
-def has_small_pairs(sizes: Indices) -> bool:
-    return len(sizes) > 2 and bool(sizes.all()) and np.sort(sizes)[-2:].sum() <= _LARGEST_PAIR
 
 
 def solve_small_pairs(
@@ -114,7 +110,7 @@ def _solve_each(
         tile, steps = room[: size * stride], 0
         for _ in range(_ROUNDS):
             kkt = assess(dual, multipliers, residuals, scratch[5], scratch[6])
-            is_done, gap, is_proven = judge(kkt, largest, tolerance)
+            is_done, gap, is_proven = check_convergence(kkt, largest, tolerance)
             if is_proven:
                 outcomes.intercepts[pair], outcomes.gaps[pair] = kkt.intercept, gap
             if is_done or steps >= _STEPS_PER_ROW * size or not largest < 1e100:

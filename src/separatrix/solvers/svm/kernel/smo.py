@@ -1,26 +1,20 @@
-"""Sequential minimal optimisation on a working set whose kernel tile is written out.
+"""Sequential minimal optimisation (SMO) solves a working set whose kernel tile is written out.
 
 Each step moves two multipliers by equal and opposite amounts: the one that gains most by rising,
-and the partner with which the step gains most (Fan, Chen and Lin, 2005).
+and the partner with which the step gains most (Fan, Chen and Lin, 2005). Within their bounds,
+
+    amount = (gain[i] - loss[j]) / (K[i, i] + K[j, j] - 2 K[i, j]).
 """
 
 from typing import Any
 
 import numpy as np
 
+from separatrix.runtime import wide
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.simd import aligned_zeros
-from separatrix.runtime.wide import (
-    WIDTH,
-    filled,
-    first_lane,
-    if_greater,
-    lanes_at_most,
-    max_of,
-    read,
-    write,
-)
+from separatrix.runtime.wide import WIDTH, filled, read, write
 from separatrix.solvers.svm.kernel.dual import BLOCKED, Dual, fall_offset, rise_offset
 
 
@@ -33,10 +27,10 @@ def smo(
 
 
 @helper
-def _winner(values: Any, starts: Any, scratch: Floats) -> tuple[float, int]:
-    """The largest of the lanes' bests, and its row."""
-    top = max_of(values)
-    lane = first_lane(lanes_at_most(filled(values, top), values)) % WIDTH
+def _argmax(values: Any, starts: Any, scratch: Floats) -> tuple[float, int]:
+    """Return the largest of the lanes' maxima, and its row."""
+    top = wide.max_of(values)
+    lane = wide.first_lane(wide.lanes_at_most(filled(values, top), values)) % WIDTH
     write(scratch, 0, starts)
     return top, int(scratch[lane]) + lane
 
@@ -51,7 +45,7 @@ def smo_steps(
     most: int,
     state: Floats,
 ) -> int:
-    """`tile` is flat, and `state` has the room of five of its rows."""
+    """Run `smo` on a flat `tile`, with room for five of its rows in `state`."""
     size, stride = len(given), len(state) // 5
     residuals, rises, falls = state[:stride], state[stride:], state[2 * stride :]
     diagonal, scratch = state[3 * stride :], state[4 * stride :]
@@ -72,31 +66,31 @@ def smo_steps(
             updated = read(residuals, at) - amount * change
             write(residuals, at, updated)
             gains = updated + read(rises, at)
-            starts, tops = if_greater(gains, tops, filled(state, at), starts), max(gains, tops)
-        best, i = _winner(tops, starts, scratch)
+            starts, tops = wide.if_greater(gains, tops, filled(state, at), starts), max(gains, tops)
+        best, i = _argmax(tops, starts, scratch)
         if steps == most or i >= size:
             break
         tops, starts, widest = zeros, zeros, zeros
         for at in range(0, stride, WIDTH):
             # Summed as the gains were, so that rounding cannot make a row its own partner.
             slopes = max(best - (read(residuals, at) + read(falls, at)), 0.0)
-            bends = diagonal[i] + read(diagonal, at) - 2 * read(tile, i * stride + at)
-            gains = slopes * slopes / max(bends, flattest)
-            starts, tops = if_greater(gains, tops, filled(state, at), starts), max(gains, tops)
+            curvatures = diagonal[i] + read(diagonal, at) - 2 * read(tile, i * stride + at)
+            gains = slopes * slopes / max(curvatures, flattest)
+            starts, tops = wide.if_greater(gains, tops, filled(state, at), starts), max(gains, tops)
             widest = max(slopes, widest)
-        gain, j = _winner(tops, starts, scratch)
-        if not (max_of(widest) > tolerance and gain > 0):
+        gain, j = _argmax(tops, starts, scratch)
+        if not (wide.max_of(widest) > tolerance and gain > 0):
             break
-        bend = max(diagonal[i] + diagonal[j] - 2 * tile[i * stride + j], flattest)
+        curvature = max(diagonal[i] + diagonal[j] - 2 * tile[i * stride + j], flattest)
         # A multiplier stops at zero, where the objective has a kink.
         ceiling = dual.high[i] if multipliers[i] >= 0 else 0.0
         floor = dual.low[j] if multipliers[j] <= 0 else 0.0
         up, down = ceiling - multipliers[i], multipliers[j] - floor
-        amount = min((best - residuals[j] - falls[j]) / bend, up, down)
+        amount = min((best - residuals[j] - falls[j]) / curvature, up, down)
         # Rounding must not leave one just short of its bound, where it would pass for free.
-        reach = amount + 1e-12 * max(amount, abs(multipliers[i]), abs(multipliers[j]))
-        multipliers[i] = ceiling if reach >= up else multipliers[i] + amount
-        multipliers[j] = floor if reach >= down else multipliers[j] - amount
+        nearly = amount + 1e-12 * max(amount, abs(multipliers[i]), abs(multipliers[j]))
+        multipliers[i] = ceiling if nearly >= up else multipliers[i] + amount
+        multipliers[j] = floor if nearly >= down else multipliers[j] - amount
         for row in (i, j):
             rises[row] = rise_offset(dual, row, multipliers[row])
             falls[row] = fall_offset(dual, row, multipliers[row])

@@ -1,7 +1,6 @@
-"""Two ways to solve a dual on some of the training rows: by its kernel, or as a linear model."""
+"""A trainer solves a dual on some of the training rows: by its kernel, or as a linear model."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,24 +9,15 @@ from separatrix.design.kernel_matrix import GivenKernel, KernelMatrix
 from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.precision import roundoff
+from separatrix.solvers.certification import share_of
 from separatrix.solvers.dispatch import solve
 from separatrix.solvers.problem import Problem, Stopping
-from separatrix.solvers.svm.kernel.certification import solve_certified
-from separatrix.solvers.svm.kernel.decomposition import tile_side
-from separatrix.solvers.svm.kernel.dual import GAP_PER_VIOLATION, Dual, Machine
+from separatrix.solvers.svm.kernel.decomposition import Decomposition, tile_side
+from separatrix.solvers.svm.kernel.dual import GAP_PER_VIOLATION, Dual, Machine, gap_goal
 
 _MOST_LINEAR_ITERATIONS = 5000
-
-
-class Trainer(Protocol):
-    def train(
-        self, rows: Indices, dual: Dual, stopping: Stopping, start: Floats | None = None
-    ) -> Machine: ...
-
-    def score(self, machine: Machine, trained: Indices, rows: Indices) -> Floats: ...
-
-    def most_threads(self, n_rows: int) -> float:
-        """How many machines of this size are best trained side by side."""
+_FINEST_GAP = 1e-9  # Any lower goal counts as this.
 
 
 @dataclass(frozen=True)
@@ -39,8 +29,39 @@ class KernelTrainer:
     def train(
         self, rows: Indices, dual: Dual, stopping: Stopping, start: Floats | None = None
     ) -> Machine:
-        side = tile_side(self.cache_bytes)
-        return solve_certified(self.matrix, rows, dual, self.is_regression, stopping, side, start)
+        """Return the machine, with a gap that holds for it as returned.
+
+        Under a large C, or beside an offset in y, rounding may matter. The gap is then audited,
+        and if it is too wide, the machine is solved again with a little margin to spare.
+        """
+        level = float(np.median(dual.targets)) if self.is_regression else 0.0
+        side, distances = tile_side(self.cache_bytes), np.abs(dual.targets - level)
+
+        def run(dual: Dual, stopping: Stopping, start: Floats | None) -> Machine:
+            centred = dual._replace(targets=dual.targets - level)
+            machine = Decomposition(self.matrix, rows, centred, stopping, side).solve(start)
+            return machine._replace(intercept=machine.intercept + level)
+
+        machine, goal = run(dual, stopping, start), max(gap_goal(stopping.tolerance), _FINEST_GAP)
+        certificate, multipliers = machine.certificate, machine.multipliers
+        if certificate.proven and abs(level) <= 100 * dual.epsilon + 100 * distances.mean():
+            return machine
+        machine, value = _audit(self.matrix, rows, dual, machine, goal)
+        if machine.certificate.converged or not certificate.converged or not multipliers.any():
+            return machine
+        # The multipliers are the objective's rates of change with each row's margin.
+        spare = 0.7 * goal * value / float(np.abs(multipliers).sum())
+        if self.is_regression:
+            easier = dual._replace(epsilon=max(dual.epsilon - spare, 0.0))
+            spare *= (dual.epsilon > 0) / distances.max()
+        else:
+            easier = dual._replace(targets=dual.targets * (1 + spare))
+        closer = stopping._replace(tolerance=min(stopping.tolerance, 1e4 * spare))
+        again = run(easier, closer.after(certificate.iterations), multipliers)
+        steps = certificate.iterations + again.certificate.iterations
+        again = again._replace(certificate=replace(certificate, iterations=steps))
+        again = _audit(self.matrix, rows, dual, again, goal)[0]
+        return min(machine, again, key=lambda each: each.certificate.gap)
 
     def score(self, machine: Machine, trained: Indices, rows: Indices) -> Floats:
         used = np.flatnonzero(machine.multipliers)
@@ -48,8 +69,9 @@ class KernelTrainer:
         return sums + machine.intercept
 
     def most_threads(self, n_rows: int) -> float:
+        """Return how many machines of this size are best trained side by side."""
         if isinstance(self.matrix, GivenKernel) or n_rows**2 * self.matrix.entry_seconds < 1e-4:
-            return 1  # a user's function may not be safe in threads, and Python's share rules
+            return 1  # A user's function may not be safe in threads, and Python's share rules.
         return self.cache_bytes / (16 * min(n_rows, tile_side(self.cache_bytes)) ** 2)
 
 
@@ -64,12 +86,9 @@ class LinearTrainer:
         design, weights = self._design_of(rows), np.maximum(dual.high, -dual.low)
         loss = Slack.tube(dual.epsilon) if self.is_regression else Slack.hinge()
         penalty = ElasticNetPenalty.uniform(0.0, 1.0, design.width, last=0.0)
-        stopping = stopping._replace(
-            tolerance=stopping.tolerance * GAP_PER_VIOLATION,
-            max_iterations=min(stopping.max_iterations, _MOST_LINEAR_ITERATIONS),
-        )
+        stopping = stopping._replace(tolerance=stopping.tolerance * GAP_PER_VIOLATION)
         problem = Problem(design, loss, dual.targets, weights, penalty)
-        solution = solve(problem, stopping)
+        solution = solve(problem, stopping.at_most(_MOST_LINEAR_ITERATIONS))
         assert solution.slopes is not None
         raw, multipliers = design.to_raw(solution.coef)[:, 0], -weights * solution.slopes[:, 0]
         return Machine(multipliers, raw[-1], solution.certificate, raw[:-1])
@@ -84,3 +103,34 @@ class LinearTrainer:
 
     def _design_of(self, rows: Indices) -> Design:
         return self.design if len(rows) == self.design.n_rows else self.design.take_rows(rows)
+
+
+Trainer = KernelTrainer | LinearTrainer
+
+
+def _audit(
+    matrix: KernelMatrix, rows: Indices, dual: Dual, machine: Machine, goal: float
+) -> tuple[Machine, float]:
+    """Return the machine with a proven gap, and a lower bound on the optimum.
+
+    Each row's part of the gap is taken at the worse end of its fresh residual's rounding error.
+    """
+    # In a random order the signs alternate, so the sums stay near the multipliers' length.
+    multipliers = machine.multipliers
+    used = np.random.default_rng(0).permutation(np.flatnonzero(multipliers))
+    targets, sizes = dual.targets - machine.intercept, np.abs(multipliers)
+    residuals = targets - matrix.product(rows, rows[used], multipliers[used])
+    terms = np.abs(targets) + 2 * machine.largest_entry * np.linalg.norm(sizes)
+    errors = roundoff(len(used)) * terms
+
+    def excess(ends: Floats) -> Floats:
+        over, under = (np.maximum(sign * ends - dual.epsilon, 0) for sign in (1, -1))
+        inside = dual.epsilon - np.sign(multipliers) * ends.clip(-dual.epsilon, dual.epsilon)
+        return (dual.high - multipliers) * over + (multipliers - dual.low) * under + sizes * inside
+
+    gap = float(np.maximum(excess(residuals - errors), excess(residuals + errors)).sum())
+    value = float(multipliers @ (targets + residuals) / 2 - sizes @ (dual.epsilon + errors))
+    gap = share_of(gap, max(value, 0.0) + gap, len(rows))
+    converged = gap <= goal and machine.certificate.converged
+    certificate = replace(machine.certificate, converged=converged, gap=gap, proven=True)
+    return machine._replace(certificate=certificate), max(value, 0.0)

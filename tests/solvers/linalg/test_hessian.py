@@ -6,7 +6,6 @@ from separatrix.design import make_design
 from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.losses import Logistic
 from separatrix.objective.softmax import Softmax
-from separatrix.solvers.linalg.factors import factorise, remove, solve
 from separatrix.solvers.linalg.hessian import hessian, hessian_among
 from separatrix.solvers.problem import Problem
 
@@ -37,13 +36,3 @@ def test_the_hessian_is_the_gradients_derivative(share, outputs, store):
     np.testing.assert_allclose(
         hessian_among(*arguments, among), expected[among][:, among], atol=1e-7
     )
-
-
-def test_removing_variables_from_a_factor_equals_factorising_without_them():
-    A = np.random.default_rng(0).normal(size=(30, 9))
-    matrix, kept = A.T @ A, [1, 2, 3, 5, 6, 7]
-    factor = factorise(matrix)
-    for position in (4, 8, 0):
-        remove(factor.T, position)
-    expected = np.linalg.solve(matrix[kept][:, kept], A[0, kept])
-    np.testing.assert_allclose(solve(factor, A[0])[kept], expected)

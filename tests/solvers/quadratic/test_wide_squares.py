@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import separatrix as sx
-from separatrix.solvers.quadratic import leave_one_out, lone_rows
+from separatrix.solvers.quadratic import leave_one_out
 
 ALPHAS = [0.1, 10, 1e4]
 
@@ -76,7 +76,7 @@ def left_out(X, y, weights, intercept=True):
 def test_leaving_one_out_of_a_large_sparse_x_with_outsize_columns(monkeypatch, kind, intercept):
     X, y, weights = text_beside(kind)
     wanted = left_out(X, y, weights, intercept)
-    monkeypatch.setattr(lone_rows, "_MOST_ENTRIES", 0)
+    monkeypatch.setattr(leave_one_out, "_MOST_ENTRIES", 0)
     found = left_out(sparse.csr_array(X), y, weights, intercept)
     np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-8)
 
@@ -88,7 +88,7 @@ def test_empty_columns_change_no_left_out_error():
 
 
 def test_too_many_outsize_columns_bring_a_warning(monkeypatch):
-    monkeypatch.setattr(lone_rows, "_MOST_ENTRIES", 0)
+    monkeypatch.setattr(leave_one_out, "_MOST_ENTRIES", 0)
     monkeypatch.setattr(leave_one_out, "_MOST_OUTSIZE", 1)
     X, y, weights = text_beside("repeated")
     with pytest.warns(ConvergenceWarning, match="leave-one-out errors may be wrong"):
