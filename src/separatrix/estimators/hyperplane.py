@@ -4,13 +4,17 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
 from separatrix.estimators.base.labels import check_target, check_weights
-from separatrix.estimators.base.linear_classifier import LinearClassifier
+from separatrix.estimators.base.linear_model import LinearClassifier
 from separatrix.estimators.base.validation import as_floats
 from separatrix.objective.margin_losses import CLASSIFICATION_LOSSES
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Array, Floats, Matrix, MatrixLike
 from separatrix.runtime.backends import is_dask
+
+Weights = ArrayLike | Mapping[str, float]
 
 
 class Hyperplane(LinearClassifier):
@@ -28,6 +32,13 @@ class Hyperplane(LinearClassifier):
         scikit-learn's scorers need ``classes_`` sorted. If these are not, ``classes_`` swaps them,
         and ``coef_``, ``intercept_`` and ``decision_function`` change sign to match.
 
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+    coef_ : ndarray of shape (1, n_features)
+    intercept_ : ndarray of shape (1,)
+    n_features_in_ : int
+
     Examples
     --------
     >>> from separatrix import Hyperplane
@@ -40,12 +51,14 @@ class Hyperplane(LinearClassifier):
     3.0
     """
 
-    def __init__(self, coef: Any, intercept: Any = 0.0, classes: Any = (0, 1)) -> None:
+    def __init__(
+        self, coef: Weights, intercept: ArrayLike = 0.0, classes: ArrayLike = (0, 1)
+    ) -> None:
         self.coef = coef
         self.intercept = intercept
         self.classes = classes
 
-    # Properties, so that `set_params` moves the plane at once.
+    # These are properties, so that `set_params` moves the hyperplane at once.
     @property
     def coef_(self) -> Floats:
         given = list(self.coef.values()) if isinstance(self.coef, Mapping) else self.coef
@@ -84,13 +97,15 @@ class Hyperplane(LinearClassifier):
     def n_features_in_(self) -> int:
         return self.coef_.shape[1]
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Check X and learn nothing. This lets a hyperplane stand in a pipeline or a search."""
         self._scores(X)
         return self
 
-    def signed_distance(self, X: Any) -> Floats:
-        """Each row's Euclidean distance from the plane, positive on the second class's side."""
+    def signed_distance(self, X: MatrixLike) -> Floats:
+        """Return each row's distance from the hyperplane, positive on the second class's side."""
         length = np.hypot.reduce(self.coef_[0], initial=0.0)
         if length == 0:
             raise ValueError("coef is all zeros, so there is no plane to measure from.")
@@ -98,19 +113,22 @@ class Hyperplane(LinearClassifier):
 
     def loss(
         self,
-        X: Any,
-        y: Any,
+        X: MatrixLike,
+        y: ArrayLike,
         loss: str | Callable[[Floats, Floats], Floats] = "log_loss",
-        sample_weight: Any = None,
+        sample_weight: ArrayLike | None = None,
     ) -> float:
-        """The mean loss on these rows.
+        """Return the mean loss on these rows.
 
         Parameters
         ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
         loss : str or callable, default="log_loss"
             "log_loss", "hinge", "squared_hinge", "modified_huber", "perceptron", "exponential",
             "squared_error" or "zero_one"; or a function of the labels, as -1 and +1, and the raw
             scores that returns each row's loss.
+        sample_weight : array of shape (n_samples,), default=None
         """
         if not callable(loss):
             if loss not in CLASSIFICATION_LOSSES:
@@ -120,20 +138,18 @@ class Hyperplane(LinearClassifier):
             loss = CLASSIFICATION_LOSSES[loss]
         scores, classes = self._sign * self.decision_function(X), self._given_classes.tolist()
         labels = check_target(y, len(scores)).astype(object)
-        strangers = set(labels) - set(classes)
-        if strangers:
-            raise ValueError(f"y has the label {strangers.pop()!r}, but the classes are {classes}.")
+        if unknown := set(labels) - set(classes):
+            raise ValueError(f"y has the label {unknown.pop()!r}, but the classes are {classes}.")
         signs = np.where(labels == classes[1], 1.0, -1.0)
-        return float(
-            np.average(loss(signs, scores), weights=check_weights(sample_weight, len(scores)))
-        )
+        weights = check_weights(sample_weight, len(scores))
+        return float(np.average(loss(signs, scores), weights=weights))
 
     @property
     def _coef_names(self) -> list[str] | None:
         names = list(self.coef.keys()) if hasattr(self.coef, "keys") else []
         return names if names and all(isinstance(name, str) for name in names) else None
 
-    def _by_position(self, X: Any) -> Any:
+    def _by_position(self, X: Any) -> MatrixLike:
         if not hasattr(X, "columns"):
             return X
         is_arrow, names = hasattr(type(X), "column_names"), self._coef_names
@@ -149,17 +165,17 @@ class Hyperplane(LinearClassifier):
             return X.rename(columns={name: j for j, name in enumerate(X.columns)})
         return as_floats(X)
 
-    def _check_features(self, X: Any) -> Any:
+    def _check_features(self, X: MatrixLike) -> Matrix:
         return super()._check_features(self._by_position(X))
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
         tags.classifier_tags.multi_class = False
         return tags
 
 
-def _finite(name: str, value: Any) -> Floats:
+def _finite(name: str, value: object) -> Floats:
     try:
         array = np.array(value, dtype=np.float64)
     except (TypeError, ValueError) as error:

@@ -1,11 +1,11 @@
-"""Reading a search's results: the simplest good model, and whether the grid was wide enough."""
+"""The one-standard-error rule, and the check of whether a grid was wide enough."""
 
 import math
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from separatrix.runtime.arrays import Floats
 
@@ -26,28 +26,27 @@ def _own_name(key: str) -> str:
     return key.rpartition("__")[2]
 
 
-def _is_ordered(key: str, value: Any) -> bool:
+def _is_ordered(key: str, value: object) -> bool:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     return is_number and _own_name(key) in FLEXIBILITY
 
 
-def completed(estimator: Any, grid: Grid) -> Grid:
-    """With the values that a list of grids leaves unsaid, and no limit on depth as infinity."""
+def fill_in(estimator: BaseEstimator, grid: Grid) -> Grid:
+    """Return the grid with the values that it omits, and with no limit on depth as infinity."""
     keys, found = {key for parameters in grid for key in parameters}, []
     for parameters in grid:
         if parameters.keys() != keys:
             own = clone(estimator).set_params(**clone(parameters, safe=False)).get_params()
-            unsaid = {key: own[key] for key in keys & own.keys() if not hasattr(own[key], "fit")}
-            parameters = unsaid | parameters
-        endless = (key for key, value in parameters.items() if value is None)
-        found.append(
-            parameters | {key: math.inf for key in endless if _own_name(key) == "max_depth"}
-        )
+            omitted = {key: own[key] for key in keys & own.keys() if not hasattr(own[key], "fit")}
+            parameters = omitted | parameters
+        unlimited = (key for key, value in parameters.items() if value is None)
+        depths = (key for key in unlimited if _own_name(key) == "max_depth")
+        found.append(parameters | dict.fromkeys(depths, math.inf))
     return found
 
 
 def _agree(a: dict[str, Any], b: dict[str, Any], besides: set[str]) -> bool:
-    """Whether they set the same parameters, and all but these to the same values."""
+    """Return whether two candidates set the same parameters, all but `besides` to equal values."""
     return a.keys() == b.keys() and all(
         _is_ordered(key, b[key])
         if key in besides
@@ -65,7 +64,7 @@ def check_has_order(grid: Grid) -> None:
 
 
 def simplest_within_one_error(grid: Grid, scores: Floats) -> int:
-    """`scores` has a row for each candidate and a column for each fold.
+    """Return the simplest good candidate, from scores by candidate and fold.
 
     Only those that differ from the best in ordered parameters alone are compared with it.
     """
@@ -73,7 +72,7 @@ def simplest_within_one_error(grid: Grid, scores: Floats) -> int:
     best, folds = int(means.argmax()), scores.shape[1]
     if folds < 2 or not np.isfinite(scores[best]).all():
         return best
-    floor = means[best] - scores[best].std(ddof=1) / math.sqrt(folds)
+    threshold = means[best] - scores[best].std(ddof=1) / math.sqrt(folds)
     ordered = {key for key, value in grid[best].items() if _is_ordered(key, value)}
     peers = [k for k, each in enumerate(grid) if _agree(grid[best], each, ordered)]
     flexibility = np.zeros(len(peers))
@@ -81,12 +80,12 @@ def simplest_within_one_error(grid: Grid, scores: Floats) -> int:
         values = [FLEXIBILITY[_own_name(key)] * grid[k][key] for k in peers]
         ranks = np.unique(values, return_inverse=True)[1]
         flexibility += ranks / max(1, ranks.max())
-    good = [(flexibility[i], -means[k], k) for i, k in enumerate(peers) if means[k] >= floor]
+    good = [(flexibility[i], -means[k], k) for i, k in enumerate(peers) if means[k] >= threshold]
     return min(good)[2]
 
 
 def edges(grid: Grid, means: Floats, best: int) -> dict[str, str]:
-    """The parameters whose best value is the "least" or "greatest" of three or more.
+    """Return the parameters whose best value is the "least" or "greatest" of three or more.
 
     A tie with the next value does not count: the scores have stopped rising.
     """
@@ -94,9 +93,7 @@ def edges(grid: Grid, means: Floats, best: int) -> dict[str, str]:
     for key, value in grid[best].items():
         if not _is_ordered(key, value) or value in (0, math.inf, *_LIMITS.get(_own_name(key), ())):
             continue
-        line = {
-            each[key]: means[k] for k, each in enumerate(grid) if _agree(grid[best], each, {key})
-        }
+        line = {row[key]: means[k] for k, row in enumerate(grid) if _agree(grid[best], row, {key})}
         values = sorted(line)
         for end, inner, side in ((0, 1, "least"), (-1, -2, "greatest")):
             if len(values) > 2 and value == values[end] and means[best] > line[values[inner]]:

@@ -7,16 +7,20 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from sklearn import config_context, get_config
+from sklearn.model_selection import BaseCrossValidator
 
 from separatrix.estimators.base.path import PathFitter
+from separatrix.runtime.arrays import Indices
 from separatrix.runtime.progress import Tally
 from separatrix.runtime.threads import in_parallel, own_threads, thread_count
 
 Candidate = TypeVar("Candidate")
 Result = TypeVar("Result")
+Split = tuple[Indices, Indices]  # These are the training rows and the held-out rows.
+Splitter = Annotated[int | BaseCrossValidator | Iterable[Split] | None, "cv_object"]
 
 _SHORTEST_SHARED_FIT_SECONDS = 8e-4  # Shorter fits would only queue for the interpreter.
 
@@ -33,7 +37,7 @@ class Fold(ABC, Generic[Candidate, Result]):
 
     @abstractmethod
     def evaluate(self, fitter: PathFitter, candidate: Candidate) -> Result:
-        """Fit a fresh copy of the candidate, and judge it on the held-out rows."""
+        """Fit a fresh copy of the candidate, and score it on the held-out rows."""
 
     def is_past_best(self, results: list[Result]) -> bool:
         """Return whether a path with these results so far may end early."""

@@ -1,35 +1,33 @@
-"""scikit-learn's grid search and validation curve, with the work shared between cells."""
+"""scikit-learn's grid search and validation curve, with the work shared between fits."""
 
 import time
-import warnings
+from collections.abc import Container, Iterable
 from typing import Any, Self
 
 import numpy as np
-from sklearn import model_selection
-from sklearn.base import clone, is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import indexable
 
-from separatrix._compat.sklearn import check_method_params
-from separatrix._compat.sklearn_search import (
-    MultimetricScorer,
-    insert_error_scores,
-    warn_or_raise_about_fit_failures,
-)
+from separatrix._compat.sklearn import check_method_params, check_parameters, has_callbacks
+from separatrix._compat.sklearn_search import BaseGridSearch, Scorer
 from separatrix.estimators.base.validation import refuse_dask
 from separatrix.model_selection import choice
-from separatrix.model_selection.candidates import Plan, plan
-from separatrix.model_selection.cells import Split, Trial
-from separatrix.runtime.arrays import Floats
+from separatrix.model_selection.candidates import Plan, make_plan
+from separatrix.model_selection.cross_validation import Splitter
+from separatrix.model_selection.evaluation import Evaluator
+from separatrix.runtime.arrays import Floats, MatrixLike
 from separatrix.runtime.backends import current_client, is_dask
 from separatrix.runtime.device import to_host
 from separatrix.runtime.progress import Tally
 from separatrix.runtime.threads import own_threads
+from separatrix.runtime.warn import warn
 
 ONE_SE = "one_se"
 
 
-class GridSearchCV(model_selection.GridSearchCV):
+class GridSearchCV(BaseGridSearch):
     """Try every combination of parameters by cross-validation, at little more than one fit a fold.
 
     For separatrix's estimators, alone or at the end of a ``Pipeline``, each fold is prepared once
@@ -66,29 +64,35 @@ class GridSearchCV(model_selection.GridSearchCV):
     {'C': 1, 'gamma': 0.1}
     """
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None, **params: object) -> Self:
         """Search, and refit the best. `params` holds any ``groups`` and ``sample_weight``."""
-        self._validate_params()
+        check_parameters(self)
         X, y = to_host(X), to_host(y)
         grid = list(ParameterGrid(self.param_grid))
         if self._wants_simplest():
             choice.check_has_order(grid)
-        shares = plan(self.estimator, grid, has_metadata=bool(params))
-        is_watched = hasattr(self, "_skl_callbacks") or hasattr(self, "_parent_callback_ctx")
-        if is_watched or not shares.families:
+        plan = make_plan(self.estimator, grid, has_metadata=bool(params))
+        if has_callbacks(self) or not plan.families:
             super().fit(X, y, **params)
         else:
-            self._search(X, y, params, grid, shares)
+            self._search(X, y, params, grid, plan)
         self._note_edges()
         return self
 
-    def _search(self, X: Any, y: Any, params: Any, grid: choice.Grid, shares: Plan) -> None:
-        scorers, metric = self._get_scorers()
+    def _search(
+        self,
+        X: MatrixLike,
+        y: ArrayLike | None,
+        params: dict[str, Any],
+        grid: choice.Grid,
+        plan: Plan,
+    ) -> None:
+        scorer = self._scorer()
         whole, client = X, current_client() if self.n_jobs != 1 else None
-        if is_dask(X):  # each fit is spread over the cluster instead
-            (whole, X, y, params), client = _for_folds(X, y, params, shares), None
+        if is_dask(X):  # Each fit is spread over the cluster instead.
+            (whole, X, y, params), client = _for_folds(X, y, params, plan), None
         X, y = indexable(X, y)
-        routed = self._get_routed_params_for_fit(check_method_params(X, params=params))
+        routed = self._route(check_method_params(X, params=params))
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         splits = list(splitter.split(X, y, **routed.splitter.split))
         if not splits:
@@ -98,38 +102,15 @@ class GridSearchCV(model_selection.GridSearchCV):
                 "cv.split and cv.get_n_splits return inconsistent results. "
                 f"Expected {expected} splits, got {len(splits)}"
             )
-        trial = Trial(
-            X,
-            y,
-            scorers,
-            dict(routed.estimator.fit),
-            dict(routed.scorer.score),
-            self.error_score,
-            self.return_train_score,
-        )
+        metadata = dict(routed.estimator.fit), dict(routed.scorer.score)
+        settings = self.error_score, self.return_train_score, self.n_jobs, self.pre_dispatch
+        evaluator = Evaluator(X, y, scorer, *metadata, *settings)
         tally = Tally("search", len(grid) * len(splits), self.verbose)
-        cells = trial.run(
-            self.estimator, grid, shares, splits, self.n_jobs, self.pre_dispatch, tally, client
-        )
-        warn_or_raise_about_fit_failures(cells, self.error_score)
-        if callable(self.scoring):
-            insert_error_scores(cells, self.error_score)
-        results = self._format_results(grid, len(splits), cells)
-        self.n_splits_, self.multimetric_ = len(splits), isinstance(cells[0]["test_scores"], dict)
-        if callable(self.scoring) and self.multimetric_:
-            self._check_refit_for_multimetric(cells[0]["test_scores"])
-            metric = self.refit
-        if self.refit or not self.multimetric_:
-            self.best_index_ = self._select_best_index(self.refit, metric, results)
-            self.best_params_ = grid[self.best_index_]
-            if not callable(self.refit):
-                self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
+        self._store(grid, evaluator.run(plan, splits, tally, client), scorer)
         if self.refit:
-            self._refit(whole if is_dask(X) else X, y, trial.fit_parameters)
-        self.scorer_ = scorers._scorers if isinstance(scorers, MultimetricScorer) else scorers
-        self.cv_results_ = results
+            self._refit(whole if is_dask(X) else X, y, evaluator.fit_metadata)
 
-    def _refit(self, X: Any, y: Any, parameters: dict[str, Any]) -> None:
+    def _refit(self, X: MatrixLike, y: ArrayLike | None, parameters: dict[str, Any]) -> None:
         best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
         started = time.perf_counter()
         with own_threads(self.n_jobs, holds_blas=False):
@@ -142,18 +123,16 @@ class GridSearchCV(model_selection.GridSearchCV):
     def _wants_simplest(self) -> bool:
         return isinstance(self.refit, str) and self.refit == ONE_SE
 
-    def _check_refit_for_multimetric(self, scores: Any) -> None:
-        if self._wants_simplest() and ONE_SE not in scores:
+    def _check_scorer_names(self, names: Container[str]) -> None:
+        if self._wants_simplest() and ONE_SE not in names:
             raise ValueError("refit='one_se' needs a single scorer, to say which model is best.")
-        super()._check_refit_for_multimetric(scores)
 
-    def _select_best_index(self, refit: Any, refit_metric: str, results: dict[str, Any]) -> Any:
+    def _choose_best(self, metric: str, results: dict[str, Any]) -> int | None:
         if not self._wants_simplest():
-            return super()._select_best_index(refit, refit_metric, results)
-        scores = _by_fold(results, f"test_{refit_metric}", self.n_splits_)
-        return choice.simplest_within_one_error(
-            choice.completed(self.estimator, results["params"]), scores
-        )
+            return None
+        grid = choice.fill_in(self.estimator, results["params"])
+        scores = _by_fold(results, f"test_{metric}", self.n_splits_)
+        return choice.simplest_within_one_error(grid, scores)
 
     def _note_edges(self) -> None:
         metric, results = self.refit if self.multimetric_ else "score", self.cv_results_
@@ -162,15 +141,16 @@ class GridSearchCV(model_selection.GridSearchCV):
             grid, best = results["params"], results[f"rank_test_{metric}"].argmin()
             self.edges_ = choice.edges(grid, results[f"mean_test_{metric}"], best)
             if self.edges_:
-                message = choice.describe_edges(grid[best], self.edges_)
-                warnings.warn(message, choice.GridEdgeWarning, stacklevel=3)
+                warn(choice.GridEdgeWarning(choice.describe_edges(grid[best], self.edges_)))
 
 
-def _for_folds(X: Any, y: Any, params: dict[str, Any], shares: Plan) -> tuple[Any, ...]:
-    """X stays on the cluster. Splitters and scorers need the labels, groups and weights here."""
+def _for_folds(
+    X: MatrixLike, y: ArrayLike | None, params: dict[str, Any], plan: Plan
+) -> tuple[Any, ...]:
+    """Return X as it is and as an array on the cluster, with y and the metadata in memory."""
     from separatrix.design.cluster import as_array, with_order_fixed
 
-    for each in (each for paths in shares.families for path in paths for each in path):
+    for each in (each for paths in plan.families for path in paths for each in path):
         if not getattr(each.whole, "_fits_partitions", False):
             refuse_dask()
     X, y, *values = with_order_fixed(X, y, *params.values())
@@ -181,47 +161,27 @@ def _by_fold(results: dict[str, Any], name: str, n_splits: int) -> Floats:
     return np.column_stack([results[f"split{k}_{name}"] for k in range(n_splits)])
 
 
-def scores_by_value(
-    model: Any,
-    name: str,
-    values: Floats,
-    X: Any,
-    y: Any,
-    splits: list[Split],
-    scorer: Any,
-    for_fit: dict[str, Any],
-    for_scorer: dict[str, Any],
-) -> Floats:
-    """Held-out scores, by value and fold, for one of our estimators."""
-    grid = [{name: value} for value in values.tolist()]
-    trial = Trial(X, y, scorer, for_fit, for_scorer, np.nan, False)
-    cells = trial.run(model, grid, plan(model, grid, False), splits, None, 0, Tally())
-    warn_or_raise_about_fit_failures(cells, np.nan)
-    return np.reshape([cell["test_scores"] for cell in cells], (len(grid), -1))
-
-
 class _CurveSearch(GridSearchCV):
-    def _check_scorers_accept_sample_weight(self) -> bool:
-        return False  # as in scikit-learn, a curve's weights reach the scorer only if routed
+    _weighs_scores = False  # As in scikit-learn, a curve's weights reach the scorer only if routed.
 
     def _note_edges(self) -> None:
         pass
 
 
 def validation_curve(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: BaseEstimator,
+    X: MatrixLike,
+    y: ArrayLike | None,
     *,
     param_name: str,
-    param_range: Any,
-    groups: Any = None,
-    cv: Any = None,
-    scoring: Any = None,
+    param_range: Iterable[object],
+    groups: ArrayLike | None = None,
+    cv: Splitter = None,
+    scoring: str | Scorer | None = None,
     n_jobs: int | None = None,
-    pre_dispatch: Any = "all",
+    pre_dispatch: int | str = "all",
     verbose: int = 0,
-    error_score: Any = np.nan,
+    error_score: float | str = np.nan,
     params: dict[str, Any] | None = None,
 ) -> tuple[Floats, Floats]:
     """Training and held-out scores at each value of one parameter.

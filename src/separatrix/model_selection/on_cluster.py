@@ -1,64 +1,61 @@
 """A search's folds and paths, spread over a Dask cluster."""
 
+import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from distributed import as_completed
+from distributed import Client, Future, as_completed
 from sklearn import config_context, get_config
 
 from separatrix.model_selection.candidates import Candidate
+from separatrix.model_selection.cross_validation import Result
 from separatrix.runtime.progress import Tally
 from separatrix.runtime.threads import own_threads, slices
+from separatrix.runtime.warn import warn
 
-Paths = list[list[Candidate]]
+Task = tuple[list[list[Candidate]], int]  # It holds some paths, and the number of their split.
 
 
-def _run(
-    walk: Callable[..., Any], config: dict[str, Any], *arguments: Any
-) -> tuple[Any, list[Any]]:
+def _run(function: Callable[..., Any], config: dict[str, Any], *arguments: object) -> tuple:
+    """Return the function's result under the caller's configuration, and its warnings."""
     with config_context(**config), own_threads(1), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        return walk(*arguments), [each.message for each in caught]
+        return function(*arguments), [each.message for each in caught]
 
 
-def _shared(client: Any, value: Any) -> Any:
+def _shared(client: Client, value: object) -> Future:
     """Return a future of the value. Unlike scattered data, it outlives the worker that holds it."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         return client.submit(partial(_identity, value), pure=False)
 
 
-def _identity(value: Any) -> Any:
+def _identity(value: object) -> object:
     return value
 
 
 def spread(
-    client: Any,
-    walk: Callable[..., Any],
-    trial: Any,
-    places: list[tuple[Paths, int]],
-    splits: list[Any],
+    client: Client,
+    run_path: Callable[..., list[Result]],
+    evaluator: object,
+    tasks: list[Task],
+    splits: Sequence[object],
     tally: Tally,
-) -> list[dict[int, Any]]:
-    """For each place, the cells of `walk(trial, paths, split)`. Each worker gets the rows once."""
-    trial, *splits = (_shared(client, each) for each in (trial, *splits))
-    threads, futures = sum(client.nthreads().values()), {}
-    for number, (paths, k) in enumerate(places):
-        cuts = -(
-            -threads // (len(places) * len(paths))
-        )  # paths stay whole unless workers would idle
-        for run in (
-            path[part] for path in paths for part in slices(len(path), -(-len(path) // cuts))
-        ):
-            futures[
-                client.submit(_run, walk, get_config(), trial, [run], splits[k], pure=False)
-            ] = number
-    found: list[dict[int, Any]] = [{} for _ in places]
-    for future, (cells, messages) in as_completed(futures, with_results=True):
-        found[futures[future]] |= cells
-        tally.advance(len(cells))
+) -> Iterator[Result]:
+    """Yield what `run_path(evaluator, path, k, split)` finds. Each worker gets the rows once."""
+    evaluator, *splits = (_shared(client, each) for each in (evaluator, *splits))
+    submit = partial(client.submit, _run, run_path, get_config(), evaluator, pure=False)
+    threads, futures = sum(client.nthreads().values()), []
+    for paths, k in tasks:
+        # Paths stay whole unless workers would idle.
+        n_pieces = math.ceil(threads / (len(tasks) * len(paths)))
+        for path in paths:
+            pieces = slices(len(path), math.ceil(len(path) / n_pieces))
+            futures += [submit(path[piece], k, splits[k]) for piece in pieces]
+    for _, (results, messages) in as_completed(futures, with_results=True):
+        yield from results
+        tally.advance(len(results))
         for message in messages:
-            warnings.warn(message, stacklevel=2)
-    return found
+            warn(message)

@@ -1,41 +1,46 @@
 """Ridge regression that picks its own penalty."""
 
-import warnings
-from typing import Any, ClassVar, Self
+from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn.metrics import check_scoring
 
-from separatrix._compat.sklearn import StrOptions, check_method_params
+from separatrix._compat.sklearn import check_method_params
+from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import check_regression
-from separatrix.estimators.base.linear_regressor import MultiTargetRegressor
+from separatrix.estimators.base.linear_model import MultiTargetRegressor
 from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.estimators.base.validation import (
-    N_JOBS,
-    POSITIVE,
     check_features,
-    check_parameters,
     check_values,
-    keeping_last_fit,
+    fit_context,
     refuse_values,
 )
 from separatrix.estimators.least_squares.base import Training
 from separatrix.estimators.least_squares.ridge import Ridge
-from separatrix.model_selection.grid import scores_by_value
-from separatrix.model_selection.tuned import Tuned, as_grid, best_of
-from separatrix.runtime.arrays import Floats
-from separatrix.runtime.threads import own_threads
+from separatrix.model_selection.candidates import make_plan
+from separatrix.model_selection.evaluation import Evaluator
+from separatrix.model_selection.tuned import Metadata, Scoring, Tuned, as_grid, best_of
+from separatrix.runtime.arrays import Floats, MatrixLike
+from separatrix.runtime.progress import Tally
+from separatrix.runtime.warn import warn
 from separatrix.solvers.dispatch.squares import least_squares
 from separatrix.solvers.problem import Problem, Stopping
 from separatrix.solvers.quadratic.leave_one_out import leave_one_out
 
 _LARGEST_DECOMPOSITION = 20_000
+_INEXACT = (
+    "The leave-one-out errors may be wrong: X is too large to be made dense, and its columns' "
+    "scales differ so much that rounding hides the smaller ones. Scale them, as with "
+    "MaxAbsScaler, or pass cv=5."
+)
 
 
-class _Given(RegressorMixin, BaseEstimator):
-    """Hands a scorer predictions that were made elsewhere."""
+class _Identity(RegressorMixin, BaseEstimator):
+    """A regressor that returns its input, so that a scorer can be given predictions."""
 
     def predict(self, predictions: Floats) -> Floats:
         return predictions
@@ -45,6 +50,7 @@ def _refit(problem: Problem) -> Floats:
     return least_squares(problem, Stopping(1e-10, 1000)).coef
 
 
+@param.define
 class RidgeCV(Tuned, MultiTargetRegressor):
     """`Ridge`, with alpha chosen by exact leave-one-out error at about the cost of three fits.
 
@@ -84,46 +90,22 @@ class RidgeCV(Tuned, MultiTargetRegressor):
     0.01
     """
 
-    _parameter_constraints: ClassVar = {
-        "alphas": ["array-like", POSITIVE],
-        "fit_intercept": ["boolean"],
-        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
-        "cv": ["cv_object"],
-        "gcv_mode": [StrOptions({"auto", "svd", "eigen"}), None],
-        "store_cv_results": ["boolean"],
-        "alpha_per_target": ["boolean"],
-        "n_jobs": N_JOBS,
-    }
+    alphas: param.Array | param.Positive = param.field(default=(0.1, 1.0, 10.0), kw_only=False)
+    fit_intercept: bool = True
+    scoring: Scoring = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
+    gcv_mode: Literal["auto", "svd", "eigen"] | None = None
 
-    def __init__(
-        self,
-        alphas: Any = (0.1, 1.0, 10.0),
-        *,
-        fit_intercept: bool = True,
-        scoring: Any = None,
-        cv: Any = None,
-        gcv_mode: str | None = None,
-        store_cv_results: bool = False,
-        alpha_per_target: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.scoring = scoring
-        self.cv = cv
-        self.gcv_mode = gcv_mode
-        self.store_cv_results = store_cv_results
-        self.alpha_per_target = alpha_per_target
-        self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+    def fit(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: object
+    ) -> Self:
         """Choose alpha and fit. y has shape (n_samples,) or (n_samples, n_targets)."""
-        check_parameters(self)
-        alphas = as_grid(self.alphas, "alphas", takes_zero=self.cv is not None)
-        for name in ("store_cv_results", "alpha_per_target"):
-            if self.cv is not None and getattr(self, name):
-                raise ValueError(f"cv!=None and {name}=True are incompatible.")
-        with own_threads(self.n_jobs), keeping_last_fit(self):
+        with fit_context(self):
+            alphas = as_grid(self.alphas, "alphas", takes_zero=self.cv is not None)
+            for name in ("store_cv_results", "alpha_per_target"):
+                if self.cv is not None and getattr(self, name):
+                    raise ValueError(f"cv!=None and {name}=True are incompatible.")
             X = check_features(self, X, fitting=True)
             targets, weights = check_regression(y, sample_weight, X.shape[0])
             given = None if sample_weight is None else weights
@@ -131,37 +113,29 @@ class RidgeCV(Tuned, MultiTargetRegressor):
             ridge = self._plain(Ridge)
             whole: PathFitter = PathFitter(Given(X, targets, given))
             if self.cv is None:
-                scores = self._leave_one_out(
-                    whole.prepare(ridge), targets, weights, alphas, for_scorer
-                )
+                training = whole.prepare(ridge)
+                scores = self._leave_one_out(training, targets, weights, alphas, for_scorer)
             else:
                 check_values(self, X)
                 splits = self._splits(X, targets, for_splitter)
-                scorer, metadata = check_scoring(ridge, self.scoring), {"sample_weight": given}
-                scores = scores_by_value(
-                    ridge, "alpha", alphas, X, targets, splits, scorer, metadata, for_scorer
-                ).mean(axis=1)[None]
+                scorer = check_scoring(ridge, self.scoring)
+                evaluator = Evaluator(X, targets, scorer, {"sample_weight": given}, for_scorer)
+                plan = make_plan(ridge, [{"alpha": each} for each in alphas.tolist()], False)
+                by_fold = [each["test_scores"] for each in evaluator.run(plan, splits, Tally())]
+                scores = np.reshape(by_fold, (1, len(alphas), -1)).mean(axis=2)
             best = np.array([best_of(each) for each in scores])
             chosen = alphas[best], scores[np.arange(len(best)), best]
             alpha, score = chosen if len(best) > 1 else (each.item() for each in chosen)
             model = whole.step(self._plain(Ridge, alpha=alpha))
         self.alpha_, self.best_score_ = alpha, score
-        self._adopt(model, "coef_", "intercept_", "certificate_", "feature_means_")
+        self._adopt(model)
         self._note_edges("alpha", alphas, scores.mean(axis=0))
         return self
 
-    def _scorer(self) -> Any:
-        return check_scoring(scoring=self.scoring)
-
     def _leave_one_out(
-        self,
-        training: Training,
-        y: Floats,
-        weights: Floats,
-        alphas: Floats,
-        metadata: dict[str, Any],
+        self, training: Training, y: Floats, weights: Floats, alphas: Floats, metadata: Metadata
     ) -> Floats:
-        """A row of scores, or one for each target."""
+        """Return a row of scores by alpha, or such a row for each target."""
         X, problem = training.X, training.problem
         if min(X.shape) > _LARGEST_DECOMPOSITION:
             raise ValueError(
@@ -169,22 +143,15 @@ class RidgeCV(Tuned, MultiTargetRegressor):
                 f"X has shape {X.shape}. Pass cv=5."
             )
         try:
-            keeps = self.store_cv_results or self.scoring is not None
-            squares, errors, is_blurred = leave_one_out(
-                problem, training.products, alphas, keeps, _refit
-            )
+            keeps_errors = self.store_cv_results or self.scoring is not None
+            found = leave_one_out(problem, training.products, alphas, keeps_errors, _refit)
         except FloatingPointError:
             refuse_values(self, X)
-        if is_blurred:
-            warnings.warn(
-                "The leave-one-out errors may be wrong: X is too large to be made dense, and its "
-                "columns' scales differ so much that rounding hides the smaller ones. Scale "
-                "them, as with MaxAbsScaler, or pass cv=5.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-        is_apart, rows = self.alpha_per_target and len(squares) > 1, np.flatnonzero(weights)
-        scores = -(squares if is_apart else squares.mean(axis=0, keepdims=True)) / len(y)
+        squares, errors, is_inexact = found
+        if is_inexact:
+            warn(ConvergenceWarning(_INEXACT))
+        is_per_target, rows = self.alpha_per_target and len(squares) > 1, np.flatnonzero(weights)
+        scores = -(squares if is_per_target else squares.mean(axis=0, keepdims=True)) / len(y)
         self.__dict__.pop("cv_results_", None)
         if errors is None:
             return scores
@@ -195,8 +162,8 @@ class RidgeCV(Tuned, MultiTargetRegressor):
             results, scorer = truth[..., None] - errors, self._scorer()
             metadata = check_method_params(X, metadata, rows)
             for k, a in np.ndindex(scores.shape):
-                own = (slice(None), k) if is_apart else (...,)
-                scores[k, a] = scorer(_Given(), results[..., a][own], truth[own], **metadata)
+                own = (slice(None), k) if is_per_target else (...,)
+                scores[k, a] = scorer(_Identity(), results[..., a][own], truth[own], **metadata)
         if self.store_cv_results:
             shape = len(y), *results.shape[1:]
             self.cv_results_ = np.full(shape, 0.0 if self.scoring is None else np.nan)

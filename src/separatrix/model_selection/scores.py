@@ -1,4 +1,4 @@
-"""Scoring many models on the same held-out rows.
+"""The scores of many models on the same held-out rows.
 
 scikit-learn's metrics check and encode the labels at every call, which takes longer than a warm
 fit. The commonest are computed here instead, on plain input; all else goes to the scorer itself.
@@ -11,37 +11,41 @@ from functools import wraps
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import metrics
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from separatrix._compat.sklearn_search import (
     MetricScorer,
-    MultimetricScorer,
     PassthroughScorer,
+    Scorer,
+    plain_metric,
     score_safely,
+    unwrap,
 )
 from separatrix.estimators.base.labels import check_weights, encode
-from separatrix.estimators.base.linear_classifier import LinearClassifier
-from separatrix.estimators.base.linear_regressor import LinearRegressor
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.estimators.base.linear_model import LinearClassifier, LinearRegressor
+from separatrix.estimators.base.path import Model
+from separatrix.objective.r_squared import r_squared, sums_of_squares
+from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike
 from separatrix.runtime.backends import is_dask
 from separatrix.runtime.lazy import lazy
 
-_DEFAULTS: dict[Any, Any] = {
+_DEFAULTS: dict[object, Scorer] = {
     **dict.fromkeys([ClassifierMixin.score, LinearClassifier.score], metrics.accuracy_score),
     **dict.fromkeys([RegressorMixin.score, LinearRegressor.score], metrics.r2_score),
 }
 
 
-def reads_only_predictions(scorer: Any) -> bool:
-    """Unlike a user's function, which may look inside the model or change X."""
-    if isinstance(scorer, MultimetricScorer):
-        return all(map(reads_only_predictions, scorer._scorers.values()))
+def reads_only_predictions(scorer: Scorer) -> bool:
+    """Return whether a scorer is scikit-learn's. A user's may look inside the model or change X."""
+    if isinstance(named := unwrap(scorer), dict):
+        return all(map(reads_only_predictions, named.values()))
     return type(scorer) in (MetricScorer, PassthroughScorer)
 
 
-def _computing(model: Any) -> Any:
-    """A copy whose predictions are not lazy, for scorers."""
+def _eager(model: Model) -> Model:
+    """Return a copy of the model whose predictions are computed, and not lazy, for scorers."""
     eager = copy.copy(model)
     for name in ("predict", "decision_function", "predict_proba", "predict_log_proba"):
         if lazily := getattr(model, name, None):
@@ -50,30 +54,32 @@ def _computing(model: Any) -> Any:
 
 
 class HeldOut:
-    def __init__(self, X: Any, y: Any, parameters: dict[str, Any]) -> None:
-        """`parameters` are for the scorer."""
-        self.X, self._y, self._parameters = X, y, parameters
+    """The rows on which a fold's models are scored, with the scorer's metadata."""
 
-    def score(self, model: Any, scorer: Any, error_score: Any = "raise") -> Any:
-        model = _computing(model) if is_dask(self.X) else model
+    def __init__(self, X: MatrixLike, y: ArrayLike, metadata: dict[str, Any]) -> None:
+        self.X, self._y, self._metadata = X, y, metadata
+
+    def score(
+        self, model: BaseEstimator, scorer: Scorer, error_score: float | str = "raise"
+    ) -> Any:
+        model = _eager(model) if is_dask(self.X) else model
         found = self._quickly(model, scorer)
         if found is None:
-            return score_safely(model, self.X, self._y, scorer, self._parameters, error_score)
+            return score_safely(model, self.X, self._y, scorer, self._metadata, error_score)
         return found
 
-    def _quickly(self, model: Any, scorer: Any) -> float | None:
-        metric, method, sign = None, "predict", 1
+    def _quickly(self, model: BaseEstimator, scorer: Scorer) -> float | None:
+        """Return the score by a formula of our own, or None if the scorer must compute it."""
+        metric, method, sign = plain_metric(scorer)
         if type(scorer) is PassthroughScorer:
-            metric = _DEFAULTS.get(type(model).score)
-        elif type(scorer) is MetricScorer and not scorer._kwargs:
-            metric, method, sign = scorer._score_func, scorer._response_method, scorer._sign
+            metric, method = _DEFAULTS.get(type(model).score), "predict"
         quick = _QUICK.get((metric, method if isinstance(method, str) else None))
-        if quick is None or not self._parameters.keys() <= {"sample_weight"}:
+        if quick is None or not self._metadata.keys() <= {"sample_weight"}:
             return None
         try:
             value = quick(self, model) if self._values.ndim == 1 else math.nan
         except (ValueError, TypeError, AttributeError):
-            return None  # the scorer words the failure
+            return None  # The scorer will word the failure.
         return sign * float(value) if math.isfinite(value) else None
 
     @lazy
@@ -81,39 +87,40 @@ class HeldOut:
         return np.asarray(self._y)
 
     @lazy
-    def _shares(self) -> Floats:
-        return check_weights(self._parameters.get("sample_weight"), len(self._values))
+    def _weights(self) -> Floats:
+        return check_weights(self._metadata.get("sample_weight"), len(self._values))
 
     @lazy
     def _labels(self) -> tuple[Array, Indices]:
         return encode(self._values, warns=False)
 
     def _mean(self, values: Array) -> float:
-        return float(self._shares @ values / self._shares.sum())
+        return float(self._weights @ values / self._weights.sum())
 
-    def _accuracy(self, model: Any) -> float:
+    def _accuracy(self, model: BaseEstimator) -> float:
         if not set(self._labels[0].tolist()) <= set(model.classes_.tolist()):
             return math.nan
         return self._mean(model.predict(self.X) == self._values)
 
-    def _log_loss(self, model: Any) -> float:
+    def _log_loss(self, model: BaseEstimator) -> float:
         classes, codes = self._labels
         if classes.tolist() != model.classes_.tolist():
             return math.nan
-        chances, least = model.predict_proba(self.X), np.finfo(np.float64).eps
-        return -self._mean(np.log(chances[np.arange(len(codes)), codes].clip(least, 1 - least)))
+        probabilities = model.predict_proba(self.X)[np.arange(len(codes)), codes]
+        least = np.finfo(np.float64).eps
+        return -self._mean(np.log(probabilities.clip(least, 1 - least)))
 
-    def _squared_error(self, model: Any) -> float:
+    def _squared_error(self, model: BaseEstimator) -> float:
         return self._mean((model.predict(self.X) - self._values) ** 2)
 
-    def _r2(self, model: Any) -> float:
-        if np.ptp(self._values[self._shares > 0]) == 0:
+    def _r2(self, model: BaseEstimator) -> float:
+        if np.ptp(self._values[self._weights > 0]) == 0:
             return math.nan
         values = self._values.astype(np.float64)
-        return 1 - self._squared_error(model) / self._mean((values - self._mean(values)) ** 2)
+        return float(r_squared(*sums_of_squares(values, model.predict(self.X), self._weights)))
 
 
-_QUICK: dict[tuple[Any, Any], Callable[[HeldOut, Any], float]] = {
+_QUICK: dict[tuple[object, object], Callable[[HeldOut, BaseEstimator], float]] = {
     (metrics.accuracy_score, "predict"): HeldOut._accuracy,
     (metrics.log_loss, "predict_proba"): HeldOut._log_loss,
     (metrics.mean_squared_error, "predict"): HeldOut._squared_error,

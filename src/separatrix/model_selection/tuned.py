@@ -1,42 +1,53 @@
-"""What the estimators that tune their own penalty share."""
+"""The splits, metadata and grids of the estimators that tune their own penalty."""
 
 import inspect
 import sys
-import warnings
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from separatrix._compat.sklearn import raise_for_params, routing_enabled
+from separatrix._compat.sklearn import StrOptions, raise_for_params, routing_enabled
+from separatrix._compat.sklearn_search import Scorer, metric_function
+from separatrix.estimators.base import param
 from separatrix.estimators.base.constraints import by_position
+from separatrix.estimators.base.path import Model
 from separatrix.model_selection import choice
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.model_selection.cross_validation import Split, Splitter
+from separatrix.runtime.arrays import Array, Floats, Matrix
+from separatrix.runtime.warn import warn
+
+Metadata = dict[str, Any]
+Scoring = Annotated[str | Scorer | None, StrOptions(set(get_scorer_names())), callable, None]
 
 
+@param.define
 class Tuned:
-    cv: Any
+    """A mixin for an estimator that splits its rows, routes metadata, and refits a plain model."""
 
-    def _scorer(self) -> Any:
-        return None
+    cv: Splitter = None
+    n_jobs: param.Jobs = None
+
+    def _scorer(self) -> Scorer:
+        return check_scoring(scoring=getattr(self, "scoring", None))
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Metadata goes to this estimator, its splitter and any scorer."""
+        """Return the router that sends metadata to this estimator, its splitter and any scorer."""
         router = MetadataRouter(owner=self).add_self_request(self)
-        router.add(
-            splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
-        )
+        to_splitter = MethodMapping().add(caller="fit", callee="split")
+        router.add(splitter=self.cv, method_mapping=to_splitter)
         if getattr(self, "scoring", None) is not None:
             mapping = MethodMapping().add(caller="fit", callee="score")
-            router.add(
-                scorer=self._scorer(), method_mapping=mapping.add(caller="score", callee="score")
-            )
+            mapping.add(caller="score", callee="score")
+            router.add(scorer=self._scorer(), method_mapping=mapping)
         return router
 
-    def _route(self, weights: Any, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The metadata for the splitter, and for the scorer."""
+    def _route(self, weights: ArrayLike | None, params: Metadata) -> tuple[Metadata, Metadata]:
+        """Return the metadata for the splitter, and that for the scorer."""
         raise_for_params(params, self, "fit")
         for_scorer = {} if weights is None else {"sample_weight": weights}
         if not routing_enabled():
@@ -45,40 +56,39 @@ class Tuned:
         has_scorer = getattr(self, "scoring", None) is not None
         return dict(routed.splitter.split), dict(routed.scorer.score) if has_scorer else for_scorer
 
-    def _scorer_takes(self, metadata: dict[str, Any]) -> bool:
+    def _scorer_takes(self, metadata: Metadata) -> bool:
+        """Return whether the scorer takes any sample weights given, and warn if it does not."""
         if not metadata or getattr(self, "scoring", None) is None:
             return True
-        function = getattr(self._scorer(), "_score_func", self._scorer())
-        parameters = inspect.signature(function).parameters.values()
-        if any(
-            each.name == "sample_weight" or each.kind == each.VAR_KEYWORD for each in parameters
-        ):
+        scorer = self._scorer()
+        taken = inspect.signature(metric_function(scorer) or scorer).parameters.values()
+        if any(each.name == "sample_weight" or each.kind == each.VAR_KEYWORD for each in taken):
             return True
-        warnings.warn(
-            "The scoring does not support sample_weight, so scores are unweighted.", stacklevel=4
-        )
+        warn(UserWarning("The scoring does not support sample_weight, so scores are unweighted."))
         return False
 
-    def _splits(self, X: Any, y: Any, metadata: dict[str, Any]) -> list[tuple[Indices, Indices]]:
+    def _splits(self, X: Matrix, y: Array, metadata: Metadata) -> list[Split]:
         splitter, rows = check_cv(self.cv, y, classifier=is_classifier(self)), np.arange(len(y))
         splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, **metadata)]
         if not splits or not all(len(train) and len(test) for train, test in splits):
             raise ValueError("cv must give at least one split, with rows on both sides of each.")
         return splits
 
-    def _plain(self, kind: type, **settings: Any) -> Any:
-        """The estimator that this one tunes, with the parameters that they have in common.
+    def _plain(self, kind: type[Model], **settings: object) -> Model:
+        """Return the estimator that this one tunes, with the parameters that they share.
 
         It will see arrays, so columns go by position.
         """
         shared = {name: getattr(self, name) for name in vars(kind()).keys() & vars(self).keys()}
         return kind(**shared | by_position(self) | settings)
 
-    def _adopt(self, model: Any, *names: str) -> None:
+    def _adopt(self, model: BaseEstimator, *others: str) -> None:
+        """Copy the refitted model's coefficients, certificate, means and these other attributes."""
+        names = "coef_", "intercept_", "certificate_", "feature_means_", *others
         vars(self).update({name: getattr(model, name) for name in names})
 
     def _note_edges(self, name: str, values: Floats, means: Floats) -> None:
-        """The default grids often end where the scores level off, so this is not a warning."""
+        """Set `edges_`, with no warning: the default grids often end where scores level off."""
         grid, best = [{name: value} for value in values.tolist()], best_of(means)
         self.edges_ = choice.edges(grid, means, best)
         if self.edges_ and vars(self).get("verbose"):
@@ -86,11 +96,14 @@ class Tuned:
 
 
 def best_of(means: Floats) -> int:
-    """The flat position of the first of the highest."""
+    """Return the flat position of the first of the highest scores."""
     return int(np.where(np.isnan(means), -np.inf, means).argmax())
 
 
-def as_grid(values: Any, name: str, takes_zero: bool, most: float = np.finfo(float).max) -> Floats:
+def as_grid(
+    values: ArrayLike, name: str, takes_zero: bool, most: float = np.finfo(float).max
+) -> Floats:
+    """Return a parameter's values as a checked vector of floats."""
     try:
         grid = np.atleast_1d(np.asarray(values).astype(np.float64, casting="same_kind"))
     except (TypeError, ValueError) as error:

@@ -1,24 +1,33 @@
-"""`penalty_weights`, `bounds` and `offset`: from columns by name or position, to a penalty."""
+"""The parameters `penalty_weights`, `bounds` and `offset`, and the penalty that they make."""
 
 from collections.abc import Mapping
 from numbers import Integral
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
+from separatrix.estimators.base import param
 from separatrix.objective.elastic_net import Box, ElasticNetPenalty
 from separatrix.runtime.arrays import Floats
 
-CONSTRAINTS = {
-    "penalty_weights": [None, Mapping, "array-like"],
-    "bounds": [None, Mapping, "array-like"],
-    "offset": [None, str, Integral],
-}
+ByColumn = Annotated[Mapping[Any, Any] | ArrayLike | None, None, Mapping, "array-like"]
+_NAMES = "penalty_weights", "bounds", "offset"
 
 
-def constrain(estimator: Any, penalty: ElasticNetPenalty) -> ElasticNetPenalty:
+@param.define
+class Constrained:
+    """The parameters that single out columns, by name or by position."""
+
+    penalty_weights: ByColumn = None
+    bounds: ByColumn = None
+    offset: Annotated[int | str | None, None, str, Integral] = None
+
+
+def constrain(estimator: BaseEstimator, penalty: ElasticNetPenalty) -> ElasticNetPenalty:
     """Apply the estimator's three parameters, and `positive`, to a uniform penalty."""
-    weights, bounds, offset = (getattr(estimator, name, None) for name in CONSTRAINTS)
+    weights, bounds, offset = (getattr(estimator, name, None) for name in _NAMES)
     is_positive = getattr(estimator, "positive", False)
     if weights is None and bounds is None and offset is None and not is_positive:
         return penalty
@@ -45,11 +54,11 @@ def constrain(estimator: Any, penalty: ElasticNetPenalty) -> ElasticNetPenalty:
     return ElasticNetPenalty(scaled.l1, scaled.l2, box if np.isfinite(box).any() else None)
 
 
-def by_position(estimator: Any) -> dict[str, Any]:
-    """Those of the three parameters that may name columns, with numbers for the names."""
-    found: dict[str, Any] = {}
+def by_position(estimator: BaseEstimator) -> dict[str, object]:
+    """Return those of the three parameters that name columns, with positions for the names."""
+    found: dict[str, object] = {}
     for name in ("penalty_weights", "bounds"):
-        given: Any = getattr(estimator, name, None)
+        given = getattr(estimator, name, ())
         if hasattr(given, "items"):
             found[name] = {_position(estimator, name, key): value for key, value in given.items()}
     if getattr(estimator, "offset", None) is not None:
@@ -57,15 +66,15 @@ def by_position(estimator: Any) -> dict[str, Any]:
     return found
 
 
-def _by_column(estimator: Any, name: str, given: Any, shape: tuple[int, ...]) -> dict[int, Any]:
-    """From a mapping, a value for each column, or one value for them all."""
+def _by_column(
+    estimator: BaseEstimator, name: str, given: ByColumn, shape: tuple[int, ...]
+) -> dict[int, Any]:
+    """Return values by position, from a mapping, a value for each column, or one for them all."""
     n_features = estimator.n_features_in_
     if given is None:
         return {}
-    if hasattr(given, "items"):  # a pandas Series goes by its labels too
-        found = {
-            _position(estimator, name, key): _numbers(name, value) for key, value in given.items()
-        }
+    if hasattr(given, "items"):  # A pandas Series goes by its labels too.
+        found = {_position(estimator, name, k): _numbers(name, v) for k, v in given.items()}
         wrong = [value.shape for value in found.values() if value.shape != shape]
     else:
         values = _numbers(name, given)
@@ -80,20 +89,16 @@ def _by_column(estimator: Any, name: str, given: Any, shape: tuple[int, ...]) ->
     return found
 
 
-def _numbers(name: str, given: Any) -> Floats:
+def _numbers(name: str, given: object) -> Floats:
     try:
-        return np.array(given, np.float64)  # None becomes NaN
+        return np.array(given, np.float64)  # None becomes NaN.
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers; got {given!r}.") from error
 
 
-def _position(estimator: Any, name: str, key: Any) -> int:
+def _position(estimator: BaseEstimator, name: str, key: object) -> int:
     n_features, names = estimator.n_features_in_, list(getattr(estimator, "feature_names_in_", []))
-    if (
-        isinstance(key, Integral)
-        and not isinstance(key, bool)
-        and -n_features <= int(key) < n_features
-    ):
+    if isinstance(key, Integral) and type(key) is not bool and -n_features <= int(key) < n_features:
         return int(key) % n_features
     if isinstance(key, str) and key in names:
         return names.index(key)

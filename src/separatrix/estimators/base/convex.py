@@ -1,15 +1,14 @@
-"""A linear model that minimises a loss plus a penalty, for which a subclass need only name them."""
+"""Linear models that minimise a loss plus a penalty, which a subclass need only name."""
 
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from separatrix.design import Design
+from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import Labels, check_labels, check_numbers, check_weights
-from separatrix.estimators.base.linear_classifier import LinearClassifier
-from separatrix.estimators.base.linear_model import LinearModel
-from separatrix.estimators.base.linear_regressor import LinearRegressor
-from separatrix.estimators.base.monitor import Monitor, warn_unconverged, why_short
+from separatrix.estimators.base.linear_model import LinearClassifier, LinearModel, LinearRegressor
+from separatrix.estimators.base.monitor import Attributes, Monitor, warn_unconverged, why_short
 from separatrix.estimators.base.partitioned import partitioned_classes, partitioned_numbers
 from separatrix.estimators.base.path import Given, WeightedEstimator
 from separatrix.estimators.base.validation import check_features, checked_design
@@ -25,7 +24,7 @@ Starts = list[WarmStart | None]
 
 
 class Training(NamedTuple):
-    """The rows that have weight."""
+    """The checked rows that have weight."""
 
     given: Given
     design: Design
@@ -35,12 +34,16 @@ class Training(NamedTuple):
     labels: Labels | None = None
 
 
+@param.define
 class ConvexModel(LinearModel, WeightedEstimator[Training, Starts]):
-    fit_intercept: bool
-    max_iter: int
-    tol: float | str
-    verbose: int
-    _fits_partitions: ClassVar[bool] = True
+    """A model whose subclass states the loss and the penalty, and may add or restate parameters."""
+
+    fit_intercept: bool = True
+    max_iter: param.Count = 1000
+    tol: param.NonNegative = 1e-6
+    verbose: param.Verbose = 0
+
+    _fits_partitions = True
 
     def _loss(self, training: Training) -> Loss:
         raise NotImplementedError
@@ -72,7 +75,7 @@ class ConvexModel(LinearModel, WeightedEstimator[Training, Starts]):
             self.certificate_ = worst([solution.certificate for solution in solutions])
             self.feature_means_ = means()
             self._store(training, solutions)
-            monitor.finish(self.certificate_)
+            monitor.finish(self.certificate_.iterations, self.certificate_.gap)
         self._warn_of_shortfalls(training, problems, solutions)
         return [WarmStart.after(*each) for each in zip(solutions, starts, strict=True)]
 
@@ -86,7 +89,7 @@ class ConvexModel(LinearModel, WeightedEstimator[Training, Starts]):
         def solve_one(k: int) -> Solution:
             own = slice(k * outputs, (k + 1) * outputs)
 
-            def so_far(latest: Floats) -> dict[str, Array]:
+            def so_far(latest: Floats) -> Attributes:
                 coef[:, own] = latest
                 return self._attributes(training, problems[0], coef)
 
@@ -102,7 +105,7 @@ class ConvexModel(LinearModel, WeightedEstimator[Training, Starts]):
         self.__dict__.update(self._attributes(training, problems[0], coef))
         return solutions
 
-    def _attributes(self, training: Training, problem: Problem, coef: Floats) -> dict[str, Array]:
+    def _attributes(self, training: Training, problem: Problem, coef: Floats) -> Attributes:
         """Return `coef_` and `intercept_`, given the problems' coefficients side by side."""
         design, raw = training.design, training.design.to_raw(coef)
         intercept = raw[-1].copy() if design.intercept else np.zeros(raw.shape[1])
@@ -122,10 +125,10 @@ class ConvexModel(LinearModel, WeightedEstimator[Training, Starts]):
 
 
 class ConvexClassifier(LinearClassifier, ConvexModel):
-    class_weight: dict[object, float] | str | None
-    multi_class: str
+    """A classifier made of one joint model, or of one binary model for each class."""
 
     def _targets(self, labels: Labels) -> list[tuple[Floats, Floats]]:
+        """Return the labels and weights of each independent model."""
         raise NotImplementedError
 
     def _prepare(self, given: Given) -> Training:
@@ -133,7 +136,7 @@ class ConvexClassifier(LinearClassifier, ConvexModel):
         design: Design
         rows = None
         if is_partitioned_input(X):
-            design, labels = partitioned_classes(self, X, y, weights, self._is_centred())
+            design, labels = partitioned_classes(self, given, self._is_centred())
         else:
             checked = check_features(self, X, fitting=True)
             labels = check_labels(y, checked.shape[0], weights, self.class_weight)
@@ -153,14 +156,11 @@ class ConvexClassifier(LinearClassifier, ConvexModel):
         self._store(training, [])
         return None
 
-    def _attributes(self, training: Training, problem: Problem, coef: Floats) -> dict[str, Array]:
-        return self._for_every_class(
-            training, *super()._attributes(training, problem, coef).values()
-        )
+    def _attributes(self, training: Training, problem: Problem, coef: Floats) -> Attributes:
+        found = super()._attributes(training, problem, coef)
+        return self._for_every_class(training, found["coef_"], found["intercept_"])
 
-    def _for_every_class(
-        self, training: Training, coef: Floats, intercept: Floats
-    ) -> dict[str, Array]:
+    def _for_every_class(self, training: Training, coef: Floats, intercept: Floats) -> Attributes:
         assert training.labels
         has_weight, is_joint = training.labels.has_weight, self.multi_class != "ovr"
         coef, intercept = for_every_class(coef, intercept, has_weight, is_joint)
@@ -176,7 +176,7 @@ class ConvexRegressor(LinearRegressor, ConvexModel):
     def _prepare(self, given: Given) -> Training:
         X, y, given_weights, *_ = given
         if self._fits_partitions and is_partitioned_input(X):
-            design, targets, weights, _ = partitioned_numbers(self, X, y, given_weights, False)
+            design, targets, weights, _ = partitioned_numbers(self, given, False)
             return Training(given, design, weights, [(targets[:, 0], weights)], None)
         checked = check_features(self, X, fitting=True)
         targets = check_numbers(y, checked.shape[0])
@@ -186,6 +186,6 @@ class ConvexRegressor(LinearRegressor, ConvexModel):
         weights = weights[rows]
         return Training(given, design, weights, [(targets[rows], weights)], rows)
 
-    def _attributes(self, training: Training, problem: Problem, coef: Floats) -> dict[str, Array]:
+    def _attributes(self, training: Training, problem: Problem, coef: Floats) -> Attributes:
         found = super()._attributes(training, problem, coef)
         return found | {"coef_": found["coef_"][0]}

@@ -3,12 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from separatrix.design.base import LARGEST_VALUE
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.estimators.base.param import ClassWeight
+from separatrix.runtime.arrays import Array, Floats, Indices, Mask
 from separatrix.runtime.deferred import look_up
 from separatrix.runtime.device import to_host
 
@@ -17,12 +19,14 @@ _NO_LABEL = "Input y contains NaN, None or infinity. Drop the rows that have no 
 
 
 class Labels(NamedTuple):
+    """A classifier's checked labels, with the weights of their rows and classes."""
+
     classes: Array
     codes: Indices  # each row's position in `classes`
     weights: Floats  # sample weight times class weight
     factors: Floats  # each class's weight
     sample_weights: Floats  # zero for a class of no weight
-    has_weight: Array  # whether each class has any
+    has_weight: Mask  # whether each class has any
 
     def weighted_only(self) -> "Labels":
         """Return the labels without the classes of no weight. The rows must all have weight."""
@@ -30,17 +34,11 @@ class Labels(NamedTuple):
         if kept.all():
             return self
         codes = look_up(np.cumsum(kept) - 1, self.codes)
-        return Labels(
-            self.classes[kept],
-            codes,
-            self.weights,
-            self.factors[kept],
-            self.sample_weights,
-            kept[kept],
-        )
+        classes, factors = self.classes[kept], self.factors[kept]
+        return self._replace(classes=classes, codes=codes, factors=factors, has_weight=kept[kept])
 
     def against_the_rest(self, signs: Floats) -> Floats:
-        """The weights of one class's model. As in LIBLINEAR, the rest have no class weights."""
+        """Return one class's model's weights. As in LIBLINEAR, the rest have no class weights."""
         if self.has_weight.sum() <= 2 or (self.factors == 1).all():
             return self.weights
         return np.where(signs > 0, self.weights, self.sample_weights)
@@ -48,40 +46,36 @@ class Labels(NamedTuple):
     def subset(self, rows: Indices) -> "Labels":
         if len(rows) == len(self.codes):
             return self
-        return self._replace(
-            codes=self.codes[rows],
-            weights=self.weights[rows],
-            sample_weights=self.sample_weights[rows],
-        )
+        weights, sample_weights = self.weights[rows], self.sample_weights[rows]
+        return self._replace(codes=self.codes[rows], weights=weights, sample_weights=sample_weights)
 
 
-def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> Labels:
-    """Rows of zero weight count as absent, but their classes are kept."""
+def check_labels(
+    y: ArrayLike | None, n_rows: int, sample_weight: ArrayLike | None, class_weight: ClassWeight
+) -> Labels:
+    """Return the checked labels. Rows of zero weight count as absent, but keep their classes."""
     classes, codes = encode(check_target(y, n_rows))
     weights = check_weights(sample_weight, n_rows)
+    check_classes(classes)
     is_plain = sample_weight is None and class_weight is None
     totals = np.ones(len(classes)) if is_plain else np.bincount(codes, weights)
     return weigh_classes(classes, codes, weights, totals, class_weight)
 
 
-def weigh_classes(
-    classes: Array, codes: Indices, weights: Floats, totals: Array, class_weight: Any
-) -> Labels:
-    """`totals` are the classes' sample weights."""
+def check_classes(classes: Array) -> None:
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two.")
     check_limit(len(classes), _MOST_CLASSES, "classes", "If y holds amounts, use a regressor.")
+
+
+def weigh_classes(
+    classes: Array, codes: Indices, weights: Floats, totals: Array, class_weight: ClassWeight
+) -> Labels:
+    """Return the labels under `class_weight`. `totals` holds each class's sample weight."""
     if class_weight is None:
         return Labels(classes, codes, weights, np.ones(len(classes)), weights, totals > 0)
-    return _with_factors(
-        classes, codes, weights, _class_factors(class_weight, classes, totals), totals > 0
-    )
-
-
-def _with_factors(
-    classes: Array, codes: Indices, weights: Floats, factors: Floats, is_seen: Array
-) -> Labels:
-    has_weight = is_seen & (factors > 0)
+    factors = _class_factors(class_weight, classes, totals)
+    has_weight = (totals > 0) & (factors > 0)
     if not has_weight.any():
         raise ValueError("sample_weight and class_weight leave no class with a weight above zero.")
     both, own = (weights * look_up(each, codes) for each in (factors, has_weight))
@@ -94,9 +88,13 @@ def check_limit(count: int, most: int, what: str, remedy: str) -> None:
 
 
 def check_known_labels(
-    y: Any, n_rows: int, sample_weight: Any, class_weight: Any, classes: Array
+    y: ArrayLike | None,
+    n_rows: int,
+    sample_weight: ArrayLike | None,
+    class_weight: ClassWeight,
+    classes: Array,
 ) -> Labels:
-    """For a part of the rows, which need not show every class."""
+    """Return the checked labels of a batch of rows, which need not show every class."""
     if isinstance(class_weight, str):
         raise ValueError(
             "class_weight 'balanced' is not supported for partial_fit, which sees only some rows. "
@@ -106,22 +104,21 @@ def check_known_labels(
         raise ValueError(f"classes has only one class, {classes.tolist()}; a classifier needs two.")
     seen, codes = encode(check_target(y, n_rows), warns=False)
     position = {label: code for code, label in enumerate(classes.tolist())}
-    if strangers := [label for label in seen.tolist() if label not in position]:
-        raise ValueError(f"y has labels {strangers}, but the classes are {classes.tolist()}.")
+    if unknown := [label for label in seen.tolist() if label not in position]:
+        raise ValueError(f"y has labels {unknown}, but the classes are {classes.tolist()}.")
     codes = np.array([position[label] for label in seen.tolist()])[codes]
-    factors = _class_factors(class_weight, classes, classes)
     weights = check_weights(sample_weight, n_rows)
-    return _with_factors(classes, codes, weights, factors, np.ones(len(classes), bool))
+    return weigh_classes(classes, codes, weights, np.ones(len(classes)), class_weight)
 
 
 def check_target(y: Any, n_rows: int) -> Array:
+    """Return y as a vector with one entry for each row."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if not (type(y) is np.ndarray and y.ndim == 1):
-        if isinstance(y, list | tuple) and any(
-            label != label for label in y if type(label) is float
-        ):
-            raise ValueError(_NO_LABEL)  # NumPy would turn it into the text "nan"
+        listed = y if isinstance(y, list | tuple) else ()
+        if any(label != label for label in listed if type(label) is float):
+            raise ValueError(_NO_LABEL)  # NumPy would turn it into the text "nan".
         y = column_or_1d(to_host(y), warn=True)
     if len(y) != n_rows:
         raise ValueError(
@@ -132,7 +129,7 @@ def check_target(y: Any, n_rows: int) -> Array:
 
 
 def check_outputs(y: Any, n_rows: int) -> Array:
-    """A target that may have several columns."""
+    """Return y as a vector, or as a table if it has two dimensions."""
     table = None if y is None else np.asarray(y.toarray() if sparse.issparse(y) else to_host(y))
     if table is None or table.ndim != 2:
         return check_target(y, n_rows)
@@ -140,24 +137,17 @@ def check_outputs(y: Any, n_rows: int) -> Array:
     return table
 
 
-def is_flat(y: Any) -> bool:
-    return (y.ndim if hasattr(y, "ndim") else np.ndim(y)) == 1
-
-
 def is_indicator(y: Array) -> bool:
-    """Whether it has a column of zeros and ones for each of several labels."""
-    return (
-        y.ndim == 2
-        and y.shape[1] > 1
-        and y.dtype.kind in "biuf"
-        and np.isin(y, (0, 1)).all().item()
-    )
+    """Return whether y has a column of zeros and ones for each of several labels."""
+    is_table = y.ndim == 2 and y.shape[1] > 1
+    return is_table and y.dtype.kind in "biuf" and np.isin(y, (0, 1)).all().item()
 
 
 def encode(y: Array, warns: bool = True) -> tuple[Array, Indices]:
+    """Return the sorted classes, and each label's position among them."""
     if y.dtype.kind in "iub":
         low, high = int(y.min()), int(y.max())
-        if -1000 < low <= high < 1000:  # counting is many times faster than sorting
+        if -1000 < low <= high < 1000:  # Counting is many times faster than sorting.
             codes = np.subtract(y, low, dtype=np.intp, casting="unsafe")
             found = np.arange(high - low + 1) if high - low < 2 else np.bincount(codes).nonzero()[0]
             if len(found) <= high - low:
@@ -180,27 +170,28 @@ def encode(y: Array, warns: bool = True) -> tuple[Array, Indices]:
             raise ValueError(_NO_LABEL)
         codes = np.searchsorted(classes, y)
     # scikit-learn's warning about mostly unique labels needs them all; its errors need the classes.
-    check_classification_targets(
-        y if warns and 2 * len(classes) > len(y) else np.repeat(classes, 2)
-    )
+    is_mostly_unique = warns and 2 * len(classes) > len(y)
+    check_classification_targets(y if is_mostly_unique else np.repeat(classes, 2))
     return classes, codes
 
 
-def check_numbers(y: Any, n_rows: int) -> Floats:
-    """A regression's target."""
+def check_numbers(y: ArrayLike | None, n_rows: int) -> Floats:
+    """Return a regression's one target as floats."""
     return as_numbers(check_target(y, n_rows))
 
 
-def check_regression(y: Any, sample_weight: Any, n_rows: int) -> tuple[Floats, Floats]:
-    """One target or several, and the weights."""
+def check_regression(
+    y: ArrayLike | None, sample_weight: ArrayLike | None, n_rows: int
+) -> tuple[Floats, Floats]:
+    """Return a regression's one target or several, and its weights."""
     return as_numbers(check_outputs(y, n_rows), True), check_weights(sample_weight, n_rows)
 
 
-def as_numbers(y: Array, is_lent: bool = False) -> Floats:
-    """A copy, unless it is only lent for the length of a fit that will not change it."""
+def as_numbers(y: Array, may_share: bool = False) -> Floats:
+    """Return y as floats. It is a copy, unless the caller will neither keep nor change it."""
     try:
         casting: Any = "same_kind" if y.dtype.kind == "c" else "unsafe"
-        numbers = y.astype(np.float64, "C", casting, copy=not (is_lent and y.flags.writeable))
+        numbers = y.astype(np.float64, "C", casting, copy=not (may_share and y.flags.writeable))
     except (ValueError, TypeError) as error:
         raise ValueError(f"Input y must be numeric for regression ({error}).") from error
     if not (numbers.min() >= -LARGEST_VALUE and numbers.max() <= LARGEST_VALUE):
@@ -210,19 +201,15 @@ def as_numbers(y: Array, is_lent: bool = False) -> Floats:
     return numbers
 
 
-def check_weights(sample_weight: Any, n_rows: int, may_be_zero: bool = False) -> Floats:
+def check_weights(
+    sample_weight: ArrayLike | None, n_rows: int, may_be_zero: bool = False
+) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(
-        to_host(sample_weight),
-        ensure_2d=False,
-        dtype=np.float64,
-        order="C",
-        copy=True,
-        input_name="sample_weight",
-    )
+    checks = {"ensure_2d": False, "dtype": np.float64, "order": "C", "copy": True}
+    weights = check_array(to_host(sample_weight), input_name="sample_weight", **checks)
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows:,} rows.")
     if weights.min() < 0:
@@ -233,17 +220,15 @@ def check_weights(sample_weight: Any, n_rows: int, may_be_zero: bool = False) ->
     return weights
 
 
-def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Floats:
-    if class_weight is None:
-        return np.ones(len(classes))
+def _class_factors(class_weight: dict[Any, float] | str, classes: Array, totals: Array) -> Floats:
     if isinstance(class_weight, str):
         present = totals > 0
         return present * totals.sum() / (present.sum() * np.where(present, totals, 1))
     labels = classes.tolist()
-    strangers = [key for key in class_weight if key not in labels]
+    unknown = [key for key in class_weight if key not in labels]
     # A fold may lack a class, so a stray key is an error only if it may be a misspelling.
-    if strangers and any(label not in class_weight for label in labels):
-        raise ValueError(f"class_weight names {strangers}, but the classes in y are {labels}.")
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, but the classes in y are {labels}.")
     factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
     if not (np.isfinite(factors).all() and factors.min() >= 0):
         raise ValueError(f"class_weight must be finite and not negative; got {class_weight}.")

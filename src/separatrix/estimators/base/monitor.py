@@ -1,25 +1,30 @@
-"""Telling the user how a fit goes: the progress bar, scikit-learn's callbacks, and warnings."""
+"""The progress bar, scikit-learn's callbacks and the warnings, which tell how a fit goes."""
 
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, Self, cast
+from typing import Self
 
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
+from separatrix._compat.sklearn import callback_task, has_callbacks
 from separatrix.estimators.base.path import Given
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.progress import ProgressBar
 from separatrix.runtime.threads import Result, in_parallel
 from separatrix.runtime.warn import warn
 from separatrix.solvers.problem import Certificate, Stopping
 
+Attributes = dict[str, Array]
+Describe = Callable[[Floats], Attributes]  # It turns coefficients into fitted attributes.
+
 
 class Monitored:
-    """scikit-learn's callback support. Its module imports Rich, so it waits until it is used."""
+    """A mixin for scikit-learn's callbacks, whose module imports Rich and so waits until used."""
 
-    def set_callbacks(self, *callbacks: Any) -> Self:
+    def set_callbacks(self, *callbacks: object) -> Self:
         """Set scikit-learn callbacks, such as ``ScoringMonitor``, for ``fit`` to call."""
         from sklearn.callback import CallbackSupportMixin
 
@@ -27,32 +32,27 @@ class Monitored:
 
 
 class Monitor(ExitStack):
-    """Follows one call of `fit`."""
+    """A context that reports one call of `fit` to its progress bar and its callbacks."""
 
-    def __init__(self, estimator: Any, tol: float, given: Given) -> None:
+    def __init__(self, estimator: BaseEstimator, tol: float, given: Given) -> None:
         super().__init__()
         self._iterations, self.is_cancelled = 0, False
         self._bar = ProgressBar(type(estimator).__name__, tol) if estimator.verbose else None
-        self._task, self._so_far = None, cast(Any, None)
-        if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):
-            from sklearn.callback import _callback_support as support
-
-            self.enter_context(support.callback_management_context(estimator))
+        self._task = None
+        self._so_far: Callable[[], Attributes] | None = None
+        if has_callbacks(estimator):
             weights = given.sample_weight
             metadata = None if weights is None else {"sample_weight": weights}
             self._about = {"estimator": estimator, "X": given.X, "y": given.y, "metadata": metadata}
-            self._task = support.CallbackSupportMixin._init_callback_context(
-                estimator, max_subtasks=None
-            )
+            self._task = self.enter_context(callback_task(estimator))
             self._task.call_on_fit_task_begin(**self._about)
 
     @property
     def is_watched(self) -> bool:
         return self._bar is not None or self._task is not None
 
-    def watch(
-        self, attributes: Callable[[Floats], dict[str, Any]], coef: Callable[[], Floats], gap: float
-    ) -> bool:
+    def watch(self, describe: Describe, coef: Callable[[], Floats], gap: float) -> bool:
+        """Report an iteration, and return whether a callback has asked to stop."""
         self._iterations += 1
         if self._bar:
             self._bar.update(self._iterations, gap)
@@ -60,19 +60,16 @@ class Monitor(ExitStack):
             return False
         step = self._task.subcontext(task_name="iteration")
         step.call_on_fit_task_begin(**self._about, reconstruction_attributes=self._so_far)
-        self._so_far = lambda: attributes(coef())
-        self.is_cancelled |= bool(
-            step.call_on_fit_task_end(**self._about, reconstruction_attributes=self._so_far)
-        )
+        self._so_far = lambda: describe(coef())
+        if step.call_on_fit_task_end(**self._about, reconstruction_attributes=self._so_far):
+            self.is_cancelled = True
         return self.is_cancelled
 
-    def stopping(
-        self, tol: float, max_iter: int, attributes: Callable[[Floats], dict[str, Any]]
-    ) -> Stopping:
-        """`attributes` turns a solver's coefficients into the estimator's, for callbacks."""
+    def stopping(self, tol: float, max_iter: int, describe: Describe = lambda _: {}) -> Stopping:
+        """Return a solver's stopping rule, which reports each iteration here if anyone listens."""
         if not self.is_watched:
             return Stopping(float(tol), int(max_iter))
-        watch = partial(self.watch, attributes)
+        watch = partial(self.watch, describe)
         return Stopping(float(tol), int(max_iter), watch, lambda: self.is_cancelled)
 
     def each(
@@ -90,10 +87,7 @@ class Monitor(ExitStack):
 
         return in_parallel(solve_one, range(count), 1 if self._task else most_threads)
 
-    def finish(self, certificate: Certificate) -> None:
-        self.end(certificate.iterations, certificate.gap)
-
-    def end(self, iterations: int, gap: float = 0.0) -> None:
+    def finish(self, iterations: int, gap: float = 0.0) -> None:
         if self._bar:
             self._bar.finish(iterations, gap)
         if self._task is not None:
@@ -108,17 +102,14 @@ class SeparationWarning(ConvergenceWarning):
         self.features = features
 
 
-def warn_unconverged(estimator: Any, cause: str, separators: list[int] | None = None) -> None:
+def warn_unconverged(
+    estimator: BaseEstimator, cause: str, separators: list[int] | None = None
+) -> None:
     message = f"{type(estimator).__name__} did not reach an optimum: {cause}"
-    warn(
-        ConvergenceWarning(message)
-        if separators is None
-        else SeparationWarning(message, separators)
-    )
-
-
-def warn_plainly(message: str) -> None:
-    warn(ConvergenceWarning(message))
+    if separators is None:
+        warn(ConvergenceWarning(message))
+    else:
+        warn(SeparationWarning(message, separators))
 
 
 def warn_overridden(winner: str, losers: str) -> None:
@@ -126,6 +117,7 @@ def warn_overridden(winner: str, losers: str) -> None:
 
 
 def why_short(certificate: Certificate, tol: float, max_iter: int, remedy: str = "lower C") -> str:
+    """Return why a fit stopped short of its tolerance, and what to do about it."""
     gap = f"a gap of {certificate.gap:.1e} (tol={tol:g})"
     if certificate.iterations >= max_iter:
         state = gap if certificate.gap > tol else "its coefficients still moving"

@@ -11,13 +11,9 @@ from typing import Generic, NamedTuple, Self, TypeVar
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from separatrix.estimators.base.validation import (
-    COLUMN_ATTRIBUTES,
-    check_parameters,
-    keeping_last_fit,
-)
+from separatrix.estimators.base import param
+from separatrix.estimators.base.validation import COLUMN_ATTRIBUTES, fit_context
 from separatrix.runtime.arrays import MatrixLike
-from separatrix.runtime.threads import own_threads
 
 Training = TypeVar("Training")
 State = TypeVar("State")
@@ -39,17 +35,24 @@ class Given(NamedTuple):
     held_out: tuple[MatrixLike, ...] = ()  # what each of those will predict; it must not change
 
 
+@param.define
 class PathEstimator(BaseEstimator, Generic[Training, State]):
-    n_jobs: int | None = None
+    """An estimator that fits in the two stages, and so can be a step of a path."""
+
+    n_jobs: param.Jobs = None
 
     def _prepare(self, given: Given) -> Training:
+        """Check the rows, and return them in the form that `_fit` takes."""
         raise NotImplementedError
 
     def _fit(self, training: Training, state: State | None) -> State | None:
+        """Set the fitted attributes, and return what the path's next fit may start from."""
         raise NotImplementedError
 
 
 class WeightedEstimator(PathEstimator[Training, State]):
+    """A path estimator whose `fit` takes sample weights."""
+
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the optimum, or warn why not.
 
@@ -66,7 +69,7 @@ class WeightedEstimator(PathEstimator[Training, State]):
 
 
 class PathFitter(Generic[Training, State]):
-    """Fits a path of models to the same rows, handing each one's state to the next."""
+    """A fitter of a path of models on the same rows, which hands each one's state to the next."""
 
     def __init__(self, given: Given, **fit_parameters: object) -> None:
         self._given, self._fit_parameters = given, fit_parameters
@@ -78,16 +81,13 @@ class PathFitter(Generic[Training, State]):
         """Return the checked rows, and note their columns on the model."""
         if self._training is None:
             self._training = model._prepare(self._given)
-            self._columns = {
-                k: v for k in COLUMN_ATTRIBUTES if (v := vars(model).get(k)) is not None
-            }
+            self._columns = {k: vars(model)[k] for k in COLUMN_ATTRIBUTES if k in vars(model)}
         model.__dict__.update(self._columns)
         return self._training
 
     def step(self, model: Model) -> Model:
         """Fit the path's next `PathEstimator`."""
-        check_parameters(model)
-        with own_threads(model.n_jobs), keeping_last_fit(model):
+        with fit_context(model):
             self._state = model._fit(self.prepare(model), self._state)
         return model
 
@@ -97,9 +97,8 @@ class PathFitter(Generic[Training, State]):
         is_steppable = isinstance(model, PathEstimator if weights is None else WeightedEstimator)
         if is_steppable and is_unmodified(type(model)) and not self._fit_parameters:
             return self.step(model)
-        model.fit(
-            X, y, **self._fit_parameters, **{} if weights is None else {"sample_weight": weights}
-        )
+        weighting = {} if weights is None else {"sample_weight": weights}
+        model.fit(X, y, **self._fit_parameters, **weighting)
         return model
 
 

@@ -1,29 +1,30 @@
-"""Predicting and scoring where the rows live: lazily on a cluster, or on their device."""
+"""Predictions and scores computed where the rows are: lazily on a cluster, or on their device."""
 
 import copy
-from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, cast
 
 import numpy as np
-from sklearn.base import is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.design.partitioned import tiles_of
 from separatrix.estimators.base.labels import check_outputs, check_weights
-from separatrix.estimators.base.partitioned import note_columns
+from separatrix.estimators.base.partitioned import naming_partition, note_columns
 from separatrix.estimators.base.validation import refuse_values
-from separatrix.runtime.arrays import Floats
+from separatrix.objective.r_squared import r_squared
+from separatrix.runtime.arrays import Array, Floats, Matrix, MatrixLike
 from separatrix.runtime.backends import has_backend, is_dask
 from separatrix.runtime.deferred import Function
 from separatrix.runtime.device import DeviceArray, to_host
 
 
 def on_backend(method: Function) -> Function:
-    """For a linear model's method of X alone."""
+    """Make a linear model's method of X alone run on X's own backend."""
 
     @wraps(method)
-    def placed(self: Any, X: Any) -> Any:
+    def wrapper(self: BaseEstimator, X: MatrixLike) -> Any:
         if type(X) is np.ndarray or not has_backend(X):
             return method(self, X)
         check_is_fitted(self)
@@ -38,45 +39,42 @@ def on_backend(method: Function) -> Function:
         found = method(model, rows if rows.has_doubles else to_host(X))
         return found.array if isinstance(found, DeviceArray) else found
 
-    return cast(Function, placed)
+    return cast(Function, wrapper)
 
 
-def _snapshot(model: Any) -> Any:
-    """Safe from a later fit, and from names that a block lacks."""
+def _snapshot(model: BaseEstimator) -> BaseEstimator:
+    """Return a copy that a later fit cannot change, and that expects no column names."""
     model = copy.copy(model)
     vars(model).pop("feature_names_in_", None)
     return model
 
 
-def _on_partition(model: Any, name: str, example: Any, number: int, X: Any) -> Any:
+def _on_partition(model: BaseEstimator, name: str, example: Array, number: int, X: Any) -> Array:
     if not X.shape[0]:
         return example[:0]
-    try:
+    with naming_partition(number):
         X = X.tocsr() if hasattr(type(X), "tocsr") else X
-        return getattr(model, name)(
-            X.set_axis(range(X.shape[1]), axis=1) if hasattr(X, "columns") else X
-        )
-    except ValueError as error:
-        error.add_note(f"That is within partition {number}.")
-        raise
+        X = X.set_axis(range(X.shape[1]), axis=1) if hasattr(X, "columns") else X
+        return getattr(model, name)(X)
 
 
-def device_scores(model: Any, X: DeviceArray, coef: Floats) -> Any:
-    parts = [(X[rows] @ coef.T + model.intercept_).array for rows in tiles_of(X)]
-    scores = X.like(X.xp.concat(parts))
+def device_scores(model: BaseEstimator, X: DeviceArray, coef: Floats) -> Any:
+    tiles = [(X[rows] @ coef.T + model.intercept_).array for rows in tiles_of(X)]
+    scores = X.like(X.xp.concat(tiles))
     if not np.isfinite(scores).all():
         refuse_values(model, to_host(X))
     return scores
 
 
-def _tallies(model: Any, number: int, X: Any, y: Any, weights: Any) -> Floats | None:
-    """For each target: the weight, the loss, the mean, and the squares around that."""
+def _score_sums(
+    model: BaseEstimator, number: int, X: Matrix, y: Array, weights: Floats | None
+) -> Floats | None:
+    """Return each target's total weight, loss, mean, and sum of squares around that mean."""
     if not X.shape[0]:
         return None
-    predicted = to_host(_on_partition(model, "predict", None, number, X))
-    y, predicted = (
-        each.reshape(len(each), -1) for each in (check_outputs(to_host(y), X.shape[0]), predicted)
-    )
+    predicted = to_host(_on_partition(model, "predict", np.empty(0), number, X))
+    y = check_outputs(to_host(y), X.shape[0]).reshape(X.shape[0], -1)
+    predicted = predicted.reshape(len(y), -1)
     weights = check_weights(to_host(weights), len(y), may_be_zero=True)
     mass = np.full(y.shape[1], weights.sum())
     if is_classifier(model):
@@ -85,20 +83,21 @@ def _tallies(model: Any, number: int, X: Any, y: Any, weights: Any) -> Floats | 
     return np.array([mass, weights @ (predicted - y) ** 2, mean, weights @ (y - mean) ** 2])
 
 
-def score_on_backend(model: Any, X: Any, y: Any, weights: Any) -> float:
-    """The accuracy, or R²."""
+def score_on_backend(
+    model: BaseEstimator, X: MatrixLike, y: ArrayLike, weights: ArrayLike | None
+) -> float:
+    """Return the accuracy or R², from sums that each partition computes."""
     check_is_fitted(model)
     note_columns(model, X := model._by_position(X), fitting=False)
-    tally: Callable[..., Any] = partial(_tallies, _snapshot(model))
+    add_up = partial(_score_sums, _snapshot(model))
     if is_dask(X):
         from separatrix.design.cluster import zipped
 
-        found = zipped(tally, X, y, weights)
+        found = zipped(add_up, X, y, weights)
     else:
-        found = [tally(0, X, y, weights)]
+        found = [add_up(0, X, y, weights)]
     mass, loss, means, squares = np.stack([each for each in found if each is not None], axis=1)
     if is_classifier(model):
         return float(1 - loss.sum() / mass.sum())
     spread = (squares + mass * (means - np.average(means, 0, mass)) ** 2).sum(axis=0)
-    misses = loss.sum(axis=0)
-    return float(np.mean(1 - np.divide(misses, spread, out=1.0 * (misses > 0), where=spread > 0)))
+    return float(r_squared(loss.sum(axis=0), spread).mean())

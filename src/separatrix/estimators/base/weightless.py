@@ -1,4 +1,4 @@
-"""Planes for classes whose rows all have zero weight.
+"""Coefficients for the classes whose rows all have zero weight.
 
 Such a class keeps its column, since ensembles match their members' columns by position. It is never
 predicted, and the other classes score as if its rows were absent.
@@ -6,15 +6,15 @@ predicted, and the other classes score as if its rows were absent.
 
 import numpy as np
 
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Floats, Mask
 from separatrix.solvers.problem import Certificate
 
-ABSENT = -40.0  # beside the other classes' scores, a chance that rounds to nothing
+ABSENT = -40.0  # Beside the other classes' scores, this gives a probability that rounds to zero.
 CONSTANT = Certificate(True, 0.0, True, "constant", 0)
 
 
-def silenced(coef: Floats, intercept: Floats, has_weight: Array) -> tuple[Floats, Floats]:
-    """Return the planes with each weightless class below the others' mean, and so never the best.
+def suppress_weightless(coef: Floats, intercept: Floats, has_weight: Mask) -> tuple[Floats, Floats]:
+    """Return coefficients that put each weightless class below the others' mean score.
 
     They have a row for each class; or one, for the second of two.
     """
@@ -29,21 +29,21 @@ def silenced(coef: Floats, intercept: Floats, has_weight: Array) -> tuple[Floats
     )
 
 
-def are_silenced(coef: Floats, intercept: Floats) -> Array:
-    """Return whether each class's plane is one that `silenced` gives a class with no weight."""
+def are_suppressed(coef: Floats, intercept: Floats) -> Mask:
+    """Return whether each class has the coefficients that `suppress_weightless` would give it."""
     if len(intercept) == 1:
         return np.array([-intercept[0], intercept[0]] if not coef.any() else [0, 0]) == ABSENT
     is_lowest = intercept == intercept.min()
     if intercept.min() > ABSENT or is_lowest.all():
         return np.zeros(len(intercept), bool)
-    planes = zip(silenced(coef, intercept, ~is_lowest), (coef, intercept), strict=True)
-    return is_lowest & all(np.allclose(*pair, rtol=1e-9, atol=0) for pair in planes)
+    pairs = zip(suppress_weightless(coef, intercept, ~is_lowest), (coef, intercept), strict=True)
+    return is_lowest & all(np.allclose(*pair, rtol=1e-9, atol=0) for pair in pairs)
 
 
 def for_every_class(
-    coef: Floats, intercept: Floats, has_weight: Array, is_joint: bool
+    coef: Floats, intercept: Floats, has_weight: Mask, is_joint: bool
 ) -> tuple[Floats, Floats]:
-    """Return planes for all the classes, from those of a fit to the ones that have weight.
+    """Return coefficients for all the classes, from a fit to the ones that have weight.
 
     In a joint model only the differences between scores count, so two classes halve theirs.
     """
@@ -56,4 +56,4 @@ def for_every_class(
     elif has_weight.sum() > 2:
         whole[has_weight] = rows
     whole = whole[len(whole) == 2 :]
-    return silenced(whole[:, :-1], whole[:, -1], has_weight)
+    return suppress_weightless(whole[:, :-1], whole[:, -1], has_weight)

@@ -1,12 +1,13 @@
-"""What the estimators by squared error share: their rows, their problem and their attributes."""
+"""The rows, the problem and the fitted attributes that the least-squares models share."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from separatrix.design import Design, make_design
+from separatrix.estimators.base import param
 from separatrix.estimators.base.constraints import constrain
-from separatrix.estimators.base.labels import Labels, check_regression, is_flat
+from separatrix.estimators.base.labels import Labels, check_regression
 from separatrix.estimators.base.linear_model import LinearModel, penalty_for
 from separatrix.estimators.base.monitor import warn_unconverged, why_short
 from separatrix.estimators.base.partitioned import partitioned_numbers
@@ -20,26 +21,36 @@ from separatrix.solvers.quadratic.products import Products
 
 
 class Training(NamedTuple):
-    """The rows that have weight. X's values are left for the solver's first pass to check."""
+    """The rows that have weight. The solver's first pass checks X's values."""
 
     X: Matrix
-    problem: Problem  # at an alpha of 1, with a column of y for each target, less `level`
-    level: Floats
+    problem: Problem  # at an alpha of 1, with a column of y for each target, less `offsets`
+    offsets: Floats
     products: Products
     is_flat: bool = False  # whether y had one dimension
     labels: Labels | None = None
 
 
-class SquaresModel(LinearModel, WeightedEstimator[Training, list[WarmStart]]):
-    fit_intercept: bool
-    tol: float
+@param.define
+class SquaresParameters:
+    """The parameters of every least-squares model, tuned or not."""
+
+    fit_intercept: bool = True
+    positive: bool = False
+    copy_X: bool = True
+
+
+class SquaresModel(LinearModel, SquaresParameters, WeightedEstimator[Training, list[WarmStart]]):
+    """A model whose loss is the squared error, so that it can fit from sums of products."""
+
     _fits_partitions = True
 
     def _prepare(self, given: Given) -> Training:
         X, y, sample_weight, *_ = given
         if is_partitioned_input(X):
-            training = self._training(X, *partitioned_numbers(self, X, y, sample_weight))
-            return training._replace(is_flat=is_flat(y))
+            training = self._training(X, *partitioned_numbers(self, given))
+            ndim = y.ndim if hasattr(y, "ndim") else np.ndim(y)  # NumPy would compute a lazy y.
+            return training._replace(is_flat=ndim == 1)
         checked = check_features(self, X, fitting=True)
         targets, weights = check_regression(y, sample_weight, checked.shape[0])
         return self._in_memory(checked, targets, weights)._replace(is_flat=targets.ndim == 1)
@@ -51,20 +62,21 @@ class SquaresModel(LinearModel, WeightedEstimator[Training, list[WarmStart]]):
         else:
             design, rows = checked_design(self, X, weights, intercept, intercept)
             y, weights = y[rows], weights[rows]
-        level = self._level(y)
-        return self._training(X, design, y - level if level.any() else y, weights, level)
+        offsets = self._offsets(y)
+        return self._training(X, design, y - offsets if offsets.any() else y, weights, offsets)
 
-    def _level(self, y: Floats) -> Floats:
+    def _offsets(self, y: Floats) -> Floats:
         """Return what to take from each target, to spare the sums a large offset."""
         first = y[0] * bool(self.fit_intercept)
         return first * (np.abs(first) > 1e3 * np.abs(y[:64] - first).max(axis=0))
 
     def _training(
-        self, X: MatrixLike, design: Design, y: Floats, weights: Floats, level: Floats
+        self, X: MatrixLike, design: Design, y: Floats, weights: Floats, offsets: Floats
     ) -> Training:
         penalty = constrain(self, penalty_for(design, *self._unit_strengths(weights), None))
-        problem = Problem(design, Squared(), y, weights, penalty, y_offset=float(abs(level).max()))
-        return Training(X, problem, level, Products(problem))
+        largest = float(abs(offsets).max())
+        problem = Problem(design, Squared(), y, weights, penalty, y_offset=largest)
+        return Training(X, problem, offsets, Products(problem))
 
     def _unit_strengths(self, weights: Floats) -> tuple[float, float]:
         """Return the L1 and L2 strengths at an alpha of 1, beside half the weighted squares."""
@@ -77,7 +89,7 @@ class SquaresModel(LinearModel, WeightedEstimator[Training, list[WarmStart]]):
         """Set the fitted attributes. `raw` has a column for each target, and any intercept last."""
         design = training.problem.design
         coef = raw[: design.n_features].T.copy()
-        intercept = raw[-1] + training.level if design.intercept else 0.0
+        intercept = raw[-1] + training.offsets if design.intercept else 0.0
         self.coef_ = coef[0] if training.is_flat else coef
         self.intercept_ = np.ravel(intercept)[0] if training.is_flat else intercept
         self.certificate_ = certificate

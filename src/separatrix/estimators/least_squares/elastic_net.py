@@ -2,31 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self
+from itertools import repeat
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from separatrix._compat.sklearn import Interval, StrOptions
 from separatrix.design.moments import columns_of
-from separatrix.estimators.base.constraints import CONSTRAINTS
-from separatrix.estimators.base.linear_regressor import (
-    MultiTargetRegressor,
-)
+from separatrix.estimators.base import param
+from separatrix.estimators.base.constraints import Constrained
+from separatrix.estimators.base.linear_model import MultiTargetRegressor
 from separatrix.estimators.base.path import Given
-from separatrix.estimators.base.validation import (
-    AT_LEAST_ONE,
-    N_JOBS,
-    NOT_NEGATIVE,
-    as_user_sparse,
-    check_parameters,
-    check_values,
-)
+from separatrix.estimators.base.validation import as_user_sparse, check_values, fit_context
 from separatrix.estimators.least_squares.base import SquaresModel, Training
-from separatrix.runtime.arrays import Floats, Matrix
+from separatrix.runtime.arrays import Floats, Matrix, MatrixLike
 from separatrix.runtime.progress import Tally
-from separatrix.runtime.threads import own_threads
 from separatrix.solvers.dispatch import solve
 from separatrix.solvers.duality import primal
 from separatrix.solvers.path import factor_grid, fit_path
@@ -43,22 +33,22 @@ _OWN_PARAMETERS = ("alpha", "fit_intercept", "warm_start", "X_offset", "X_scale"
 
 
 def enet_path(
-    X: Any,
-    y: Any,
+    X: MatrixLike,
+    y: ArrayLike,
     *,
     l1_ratio: float = 0.5,
     eps: float = 1e-3,
     n_alphas: int = 100,
-    alphas: Any = None,
-    precompute: Any = "auto",
-    Xy: Any = None,
+    alphas: ArrayLike | None = None,
+    precompute: ArrayLike = "auto",
+    Xy: ArrayLike | None = None,
     copy_X: bool = True,
-    coef_init: Any = None,
+    coef_init: ArrayLike | None = None,
     verbose: bool | int = False,
     return_n_iter: bool = False,
     positive: bool = False,
     check_input: bool = True,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     **settings: Any,
 ) -> tuple[Any, ...]:
     """`ElasticNet` at each of many alphas. As in scikit-learn, there is no intercept.
@@ -98,8 +88,7 @@ def enet_path(
     if refused := [name for name in _OWN_PARAMETERS if name in settings]:
         raise ValueError(f"A path has no parameter {refused[0]!r}.")
     model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, positive=positive, **settings)
-    check_parameters(model)
-    with own_threads(model.n_jobs):
+    with fit_context(model):
         training = model._prepare(Given(X, y, sample_weight))
         grid = model._alphas(training, n_alphas if alphas is None else alphas, eps)
         start = None
@@ -114,13 +103,26 @@ def enet_path(
 
 
 class Path(NamedTuple):
+    """One target's solutions at each of many alphas."""
+
     coefs: Floats  # for X as it came, with any intercept last, and a column for each alpha
     gaps: Floats
     rounds: list[int]
     certificate: Certificate  # the worst
 
 
-class ElasticNet(MultiTargetRegressor, SquaresModel):
+@param.define
+class ElasticNetParameters(Constrained):
+    """The parameters that the elastic net and its cross-validated form have in common."""
+
+    max_iter: param.AtLeastOne | None = 1000
+    tol: param.NonNegative = 1e-6
+    selection: Literal["cyclic", "random"] = "cyclic"
+    random_state: param.RandomState = None
+
+
+@param.define
+class ElasticNet(MultiTargetRegressor, SquaresModel, ElasticNetParameters):
     """Least squares with L1 and L2 penalties, fitted to its optimum, with exact zeros.
 
     Minimises ``mean(error^2) / 2 + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2)``,
@@ -160,67 +162,26 @@ class ElasticNet(MultiTargetRegressor, SquaresModel):
     [1.0, 0.0]
     """
 
-    dual_gap_: Any
-    n_iter_: Any
-
-    _parameter_constraints: ClassVar = CONSTRAINTS | {
-        "alpha": [NOT_NEGATIVE],
-        "l1_ratio": [Interval(Real, 0, 1, closed="both")],
-        "fit_intercept": ["boolean"],
-        "precompute": ["boolean", "array-like"],
-        "max_iter": [AT_LEAST_ONE, None],
-        "copy_X": ["boolean"],
-        "tol": [NOT_NEGATIVE],
-        "warm_start": ["boolean"],
-        "positive": ["boolean"],
-        "random_state": ["random_state"],
-        "selection": [StrOptions({"cyclic", "random"})],
-        "n_jobs": N_JOBS,
-    }
-
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        l1_ratio: float = 0.5,
-        fit_intercept: bool = True,
-        precompute: Any = False,
-        max_iter: int | None = 1000,
-        copy_X: bool = True,
-        tol: float = 1e-6,
-        warm_start: bool = False,
-        positive: bool = False,
-        random_state: Any = None,
-        selection: str = "cyclic",
-        penalty_weights: Any = None,
-        bounds: Any = None,
-        offset: int | str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.max_iter = max_iter
-        self.copy_X = copy_X
-        self.tol = tol
-        self.warm_start = warm_start
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection
-        self.penalty_weights = penalty_weights
-        self.bounds = bounds
-        self.offset = offset
-        self.n_jobs = n_jobs
+    alpha: param.NonNegative = param.field(default=1.0, kw_only=False)
+    l1_ratio: param.Fraction = 0.5
+    warm_start: bool = False
+    precompute: bool | param.Array = False
 
     path = staticmethod(enet_path)
 
     @property
-    def sparse_coef_(self) -> Any:
+    def sparse_coef_(self) -> Matrix:
+        """The coefficients as a sparse matrix, with a row for each target."""
         return as_user_sparse(np.atleast_2d(self.coef_))
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Fit. y has shape (n_samples,) or (n_samples, n_targets). Input is always checked."""
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        check_input: bool = True,
+    ) -> Self:
+        """Fit to y of shape (n_samples,) or (n_samples, n_targets). Input is always checked."""
         return super().fit(X, y, sample_weight)
 
     def _unit_strengths(self, weights: Floats) -> tuple[float, float]:
@@ -231,7 +192,7 @@ class ElasticNet(MultiTargetRegressor, SquaresModel):
         check_values(self, X)  # A wide lasso forms no Gram matrix that would show bad values.
         return super()._in_memory(X, y, weights / weights.sum())
 
-    def _level(self, y: Floats) -> Floats:
+    def _offsets(self, y: Floats) -> Floats:
         return np.zeros(y.shape[1])  # Its solvers take their own, and prove the gap with it.
 
     def _fit(self, training: Training, path: list[WarmStart] | None) -> list[WarmStart]:
@@ -241,14 +202,10 @@ class ElasticNet(MultiTargetRegressor, SquaresModel):
         starts: Sequence[WarmStart | None] = path or ()
         if not path or stopping.max_iterations < AMPLE_ITERATIONS:
             starts = self._first_starts(training)
-        solutions = [
-            solve(each, stopping, start) for each, start in zip(problems, starts, strict=True)
-        ]
+        solutions = list(map(solve, problems, repeat(stopping), starts))
         raw = whole.design.to_raw(np.hstack([each.coef for each in solutions]))
         self._store(training, raw, worst([each.certificate for each in solutions]))
-        gaps = [
-            absolute_gap(each, 1, found) for each, found in zip(problems, solutions, strict=True)
-        ]
+        gaps = [_absolute_gap(*each) for each in zip(problems, solutions, strict=True)]
         rounds = [each.certificate.iterations for each in solutions]
         self.dual_gap_ = np.array(gaps) if gaps[1:] else gaps[0]
         self.n_iter_ = rounds if rounds[1:] else rounds[0]
@@ -258,11 +215,11 @@ class ElasticNet(MultiTargetRegressor, SquaresModel):
         return [WarmStart.after(*each) for each in zip(solutions, starts, strict=True)]
 
     def _first_starts(self, training: Training) -> Sequence[WarmStart | None]:
-        design, level = training.problem.design, training.level
-        last = self._last_coef(design, len(level)) if self.warm_start else None
+        design, offsets = training.problem.design, training.offsets
+        last = self._last_coef(design, len(offsets)) if self.warm_start else None
         if last is None:
-            return [None] * len(level)
-        last[-1] -= level
+            return [None] * len(offsets)
+        last[-1] -= offsets
         return [WarmStart(column[:, None]) for column in last.T]
 
     def _path(
@@ -274,8 +231,8 @@ class ElasticNet(MultiTargetRegressor, SquaresModel):
             solutions.append(solution)
             tally.advance()
         coefs = problem.design.to_raw(np.array([each.coef[:, 0] for each in solutions]).T)
-        coefs[-1] += training.level
-        gaps = [absolute_gap(problem, *each) for each in zip(alphas, solutions, strict=True)]
+        coefs[-1] += training.offsets
+        gaps = [_absolute_gap(problem, *each) for each in zip(solutions, alphas, strict=True)]
         certificates = [each.certificate for each in solutions]
         rounds = [each.iterations for each in certificates]
         return Path(coefs, np.array(gaps), rounds, worst(certificates))
@@ -291,12 +248,11 @@ def _only_target(training: Training) -> Problem:
     return replace(training.problem, y=y)
 
 
-def absolute_gap(problem: Problem, factor: float, solution: Solution) -> float:
+def _absolute_gap(problem: Problem, solution: Solution, factor: float = 1.0) -> float:
     """Return the gap in the units of the documented objective, whose loss is a mean."""
     if not (gap := solution.certificate.gap):
         return 0.0
     if not (objective := solution.objective):
-        objective = primal(replace(problem, penalty=problem.penalty.scaled(factor)), solution.coef)[
-            0
-        ]
+        scaled = replace(problem, penalty=problem.penalty.scaled(factor))
+        objective = primal(scaled, solution.coef)[0]
     return gap * objective / problem.weights.sum()

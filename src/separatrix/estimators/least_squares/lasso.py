@@ -1,11 +1,15 @@
 """Least squares with an L1 penalty, at one strength or along a path."""
 
-from typing import Any, ClassVar
+from typing import Any
 
+from numpy.typing import ArrayLike
+
+from separatrix.estimators.base import param
 from separatrix.estimators.least_squares.elastic_net import ElasticNet, enet_path
+from separatrix.runtime.arrays import MatrixLike
 
 
-def lasso_path(X: Any, y: Any, **settings: Any) -> tuple[Any, ...]:
+def lasso_path(X: MatrixLike, y: ArrayLike, **settings: Any) -> tuple[Any, ...]:
     """`enet_path` with ``l1_ratio=1``.
 
     Examples
@@ -18,6 +22,7 @@ def lasso_path(X: Any, y: Any, **settings: Any) -> tuple[Any, ...]:
     return enet_path(X, y, l1_ratio=1.0, **settings)
 
 
+@param.define
 class Lasso(ElasticNet):
     """Least squares with an L1 penalty, fitted to its optimum, with exact zeros.
 
@@ -31,44 +36,4 @@ class Lasso(ElasticNet):
     [1.5, 0.0]
     """
 
-    _parameter_constraints: ClassVar = {
-        name: rules
-        for name, rules in ElasticNet._parameter_constraints.items()
-        if name != "l1_ratio"
-    }
-
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        fit_intercept: bool = True,
-        precompute: Any = False,
-        copy_X: bool = True,
-        max_iter: int | None = 1000,
-        tol: float = 1e-6,
-        warm_start: bool = False,
-        positive: bool = False,
-        random_state: Any = None,
-        selection: str = "cyclic",
-        penalty_weights: Any = None,
-        bounds: Any = None,
-        offset: int | str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            alpha,
-            l1_ratio=1.0,
-            fit_intercept=fit_intercept,
-            precompute=precompute,
-            max_iter=max_iter,
-            copy_X=copy_X,
-            tol=tol,
-            warm_start=warm_start,
-            positive=positive,
-            random_state=random_state,
-            selection=selection,
-            penalty_weights=penalty_weights,
-            bounds=bounds,
-            offset=offset,
-            n_jobs=n_jobs,
-        )
+    l1_ratio: param.Fraction = param.field(default=1.0, init=False)

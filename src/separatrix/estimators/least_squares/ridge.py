@@ -1,67 +1,51 @@
 """Ordinary least squares and ridge, for numbers and for classes."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.linalg import eigvalsh
+from sklearn.utils import Tags
 
-from separatrix._compat.sklearn import StrOptions
-from separatrix.estimators.base.constraints import CONSTRAINTS
+from separatrix.estimators.base import param
+from separatrix.estimators.base.constraints import Constrained
 from separatrix.estimators.base.labels import (
     check_labels,
     check_outputs,
     check_weights,
     is_indicator,
 )
-from separatrix.estimators.base.linear_classifier import LinearClassifier
-from separatrix.estimators.base.linear_model import one_vs_rest
-from separatrix.estimators.base.linear_regressor import (
+from separatrix.estimators.base.linear_model import (
+    LinearClassifier,
     MultiTargetRegressor,
+    one_vs_rest,
 )
 from separatrix.estimators.base.partitioned import partitioned_classes
 from separatrix.estimators.base.path import Given
-from separatrix.estimators.base.validation import (
-    AT_LEAST_ONE,
-    CLASS_WEIGHT,
-    N_JOBS,
-    NOT_NEGATIVE,
-    check_features,
-    refuse_values,
-)
-from separatrix.estimators.base.weightless import silenced
+from separatrix.estimators.base.validation import AT_LEAST_ONE, check_features, refuse_values
+from separatrix.estimators.base.weightless import suppress_weightless
 from separatrix.estimators.least_squares.base import SquaresModel, Training
-from separatrix.runtime.arrays import Array
+from separatrix.runtime.arrays import Array, Floats, MatrixLike
 from separatrix.runtime.backends import is_partitioned_input
 from separatrix.solvers.dispatch.squares import least_squares
-from separatrix.solvers.problem import worst
+from separatrix.solvers.problem import Certificate, worst
 from separatrix.solvers.quadratic.direct import Fit
 from separatrix.solvers.quadratic.products import Products
 
-_SOLVERS = {"auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"}
-_SHARED = {
-    "fit_intercept": ["boolean"],
-    "copy_X": ["boolean"],
-    "tol": [NOT_NEGATIVE],
-    "positive": ["boolean"],
-    "n_jobs": N_JOBS,
-}
-_RIDGE = _SHARED | {
-    "alpha": [NOT_NEGATIVE, "array-like"],
-    "max_iter": [None, AT_LEAST_ONE],
-    "solver": [StrOptions(_SOLVERS)],
-    "random_state": ["random_state"],
-}
+Solver = Literal["auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"]
 
 
-class _Ridge(SquaresModel):
+@param.define
+class _Factorising(SquaresModel):
     """Least squares under an L2 penalty, or none, by factorising where that is affordable."""
+
+    tol: param.NonNegative = 1e-10
 
     def _solve(self, training: Training, alpha: ArrayLike) -> Fit:
         """Set the coefficients and the certificate. Targets with the same alpha share work."""
-        whole, n_targets = training.problem, len(training.level)
+        whole, n_targets = training.problem, len(training.offsets)
         alphas = np.ravel(np.asarray(alpha, np.float64))
         if len(alphas) not in (1, n_targets) or not 0 <= alphas.min() <= alphas.max() < np.inf:
             raise ValueError(
@@ -84,15 +68,9 @@ class _Ridge(SquaresModel):
         self._store(training, raw, worst(certificates))
         return fit
 
-    def _finish(self) -> None:
-        self.solver_ = self.certificate_.solver
-        self.n_iter_ = np.full(len(np.atleast_2d(self.coef_)), self.certificate_.iterations)
-        if np.ndim(self.coef_) == 2 and len(self.coef_) == 1:
-            self.coef_ = self.coef_[0]  # This is scikit-learn's shape.
-        self._warn_if_short(self.certificate_, "raise the penalty")
 
-
-class LinearRegression(MultiTargetRegressor, _Ridge):
+@param.define
+class LinearRegression(MultiTargetRegressor, _Factorising):
     """Ordinary least squares, accurate in any units and however collinear the columns.
 
     Where several fits are equally good, it gives the one whose coefficients have the least norm.
@@ -128,23 +106,6 @@ class LinearRegression(MultiTargetRegressor, _Ridge):
     ([2.0, 2.0], 1)
     """
 
-    _parameter_constraints: ClassVar = _SHARED
-
-    def __init__(
-        self,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        tol: float = 1e-10,
-        n_jobs: int | None = None,
-        positive: bool = False,
-    ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
-
     def _fit(self, training: Training, state: object) -> None:
         fit = self._solve(training, 0.0)
         for name in ("rank_", "singular_"):
@@ -157,7 +118,24 @@ class LinearRegression(MultiTargetRegressor, _Ridge):
         self._warn_if_short(self.certificate_, "raise the penalty")
 
 
-class Ridge(MultiTargetRegressor, _Ridge):
+@param.define
+class _Ridge(_Factorising):
+    alpha: param.NonNegative | param.Array = param.field(default=1.0, kw_only=False)
+    max_iter: Annotated[int | None, None, AT_LEAST_ONE] = None
+    solver: Solver = "auto"
+    random_state: param.RandomState = None
+
+    def _fit(self, training: Training, state: object) -> None:
+        self._solve(training, self.alpha)
+        self.solver_ = self.certificate_.solver
+        self.n_iter_ = np.full(len(training.offsets), self.certificate_.iterations)
+        if np.ndim(self.coef_) == 2 and len(self.coef_) == 1:
+            self.coef_ = self.coef_[0]  # This is scikit-learn's shape.
+        self._warn_if_short(self.certificate_, "raise the penalty")
+
+
+@param.define
+class Ridge(MultiTargetRegressor, _Ridge, Constrained):
     """Least squares with an L2 penalty.
 
     Minimises ``sum(weight * error^2) + alpha * sum(penalty_weights * coef^2)``.
@@ -189,42 +167,8 @@ class Ridge(MultiTargetRegressor, _Ridge):
     [0.5]
     """
 
-    _parameter_constraints: ClassVar = _RIDGE | CONSTRAINTS
 
-    def __init__(
-        self,
-        alpha: Any = 1.0,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        max_iter: int | None = None,
-        tol: float = 1e-10,
-        solver: str = "auto",
-        positive: bool = False,
-        random_state: Any = None,
-        penalty_weights: Any = None,
-        bounds: Any = None,
-        offset: int | str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
-        self.penalty_weights = penalty_weights
-        self.bounds = bounds
-        self.offset = offset
-        self.n_jobs = n_jobs
-
-    def _fit(self, training: Training, state: object) -> None:
-        self._solve(training, self.alpha)
-        self._finish()
-
-
+@param.define
 class RidgeClassifier(LinearClassifier, _Ridge):
     """A classifier by ridge regression on targets of -1 and +1, one for each class.
 
@@ -251,39 +195,12 @@ class RidgeClassifier(LinearClassifier, _Ridge):
     ['a', 'b']
     """
 
-    _parameter_constraints: ClassVar = _RIDGE | {"class_weight": CLASS_WEIGHT}
-
-    def __init__(
-        self,
-        alpha: Any = 1.0,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        max_iter: int | None = None,
-        tol: float = 1e-10,
-        class_weight: dict[Any, float] | str | None = None,
-        solver: str = "auto",
-        positive: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.class_weight = class_weight
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    class_weight: param.ClassWeight = None
 
     def _prepare(self, given: Given) -> Training:
         X, y, sample_weight, *_ = given
         if is_partitioned_input(X):
-            design, labels = partitioned_classes(
-                self, X, y, sample_weight, bool(self.fit_intercept)
-            )
+            design, labels = partitioned_classes(self, given, bool(self.fit_intercept))
             signs = one_vs_rest(labels.codes, len(labels.classes))
             rows = design, np.column_stack(signs), labels.weights, np.zeros(len(signs))
             return self._training(X, *rows)._replace(labels=labels)
@@ -297,23 +214,24 @@ class RidgeClassifier(LinearClassifier, _Ridge):
             raise ValueError("class_weight is not supported with several labels a row.")
         return self._in_memory(checked, 2.0 * table - 1, check_weights(sample_weight, len(table)))
 
-    def _fit(self, training: Training, state: object) -> None:
-        self._solve(training, self.alpha)
+    def _store(self, training: Training, raw: Floats, certificate: Certificate) -> None:
+        super()._store(training, raw, certificate)
         labels = training.labels
         self.classes_ = labels.classes if labels else np.arange(len(self.coef_))
         self._is_multilabel = labels is None
         if labels and not labels.has_weight.all():
             intercept = np.broadcast_to(self.intercept_, len(self.coef_))
-            self.coef_, self.intercept_ = silenced(self.coef_, intercept, labels.has_weight)
-        self._finish()
+            self.coef_, self.intercept_ = suppress_weightless(
+                self.coef_, intercept, labels.has_weight
+            )
 
-    def predict(self, X: Any) -> Array:
-        """The class with the best score; or, with several labels, each that scores above 0."""
+    def predict(self, X: MatrixLike) -> Array:
+        """Return each row's best class; or, with several labels, each that scores above 0."""
         if getattr(self, "_is_multilabel", False):
             return (self._scores(X) > 0).astype(np.int64)
         return super().predict(X)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags

@@ -4,18 +4,20 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from separatrix.estimators.base.path import Given
-from separatrix.estimators.base.validation import check_parameters
+from separatrix.estimators.base.validation import fit_context
 from separatrix.estimators.logistic.regression import LogisticRegression
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Floats, MatrixLike
 from separatrix.runtime.progress import Tally
-from separatrix.runtime.threads import own_threads
 from separatrix.solvers.path import factor_grid, fit_path
 from separatrix.solvers.problem import Stopping, worst
 
 
 class LogisticPath(NamedTuple):
+    """The result of `logistic_path`, in which the last axis of each array goes by C."""
+
     Cs: Floats
     coefs: Floats
     intercepts: Floats
@@ -23,13 +25,13 @@ class LogisticPath(NamedTuple):
 
 
 def logistic_path(
-    X: Any,
-    y: Any,
+    X: MatrixLike,
+    y: ArrayLike,
     *,
-    Cs: Any = 100,
+    Cs: ArrayLike = 100,
     eps: float = 1e-3,
     l1_ratio: float | None = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     verbose: bool | int = False,
     **settings: Any,
 ) -> LogisticPath:
@@ -69,8 +71,7 @@ def logistic_path(
     if l1_ratio is None and "penalty" not in settings:
         l1_ratio = 1.0
     model = LogisticRegression(l1_ratio=l1_ratio, **settings)
-    check_parameters(model)
-    with own_threads(model.n_jobs):
+    with fit_context(model):
         training = model._prepare(Given(X, y, sample_weight))
         if not training.targets:
             raise ValueError(
@@ -83,14 +84,11 @@ def logistic_path(
             asked = Cs if isinstance(Cs, Integral) else 1 / np.asarray(Cs, np.float64)
             factors = max((factor_grid(each, asked, eps, "Cs") for each in problems), key=np.max)
             grid = 1 / factors if isinstance(Cs, Integral) else np.sort(np.ravel(Cs).astype(float))
-        tally, stopping = (
-            Tally("path", len(grid), verbose),
-            Stopping(model._tolerance(), model.max_iter),
-        )
+        tally = Tally("path", len(grid), verbose)
+        stopping = Stopping(model._tolerance(), model.max_iter)
+        paths = [fit_path(each, factors, stopping) for each in problems]
         fits, gaps, has_warned = [], [], False
-        for solutions in zip(
-            *(fit_path(each, factors, stopping) for each in problems), strict=True
-        ):
+        for solutions in zip(*paths, strict=True):
             certificate = worst([solution.certificate for solution in solutions])
             if not (has_warned or certificate.converged):
                 model._warn_of_shortfalls(training, problems, list(solutions))
@@ -100,7 +98,6 @@ def logistic_path(
             gaps.append(certificate.gap)
             tally.advance()
     own = 0 if len(fits[0]["classes_"]) == 2 else slice(None)
-    coefs, intercepts = (
-        np.stack([fit[name] for fit in fits], -1) for name in ("coef_", "intercept_")
-    )
+    coefs = np.stack([fit["coef_"] for fit in fits], -1)
+    intercepts = np.stack([fit["intercept_"] for fit in fits], -1)
     return LogisticPath(grid, coefs[own], intercepts[own], np.array(gaps))

@@ -1,17 +1,20 @@
 """Logistic regression: binary, multinomial and one-vs-rest."""
 
 import math
-from numbers import Real
-from typing import Any, ClassVar
+from typing import Annotated, Literal
 
 import numpy as np
 
-from separatrix._compat.sklearn import Hidden, Interval, StrOptions
-from separatrix.estimators.base.constraints import CONSTRAINTS, constrain
+from separatrix.estimators.base import param
+from separatrix.estimators.base.constraints import Constrained, constrain
 from separatrix.estimators.base.convex import ConvexClassifier, Starts, Training
 from separatrix.estimators.base.labels import Labels
-from separatrix.estimators.base.linear_classifier import LinearClassifier
-from separatrix.estimators.base.linear_model import Sparsifiable, one_vs_rest, penalty_for
+from separatrix.estimators.base.linear_model import (
+    LinearClassifier,
+    Sparsifiable,
+    one_vs_rest,
+    penalty_for,
+)
 from separatrix.estimators.base.monitor import (
     Monitored,
     warn_overridden,
@@ -19,46 +22,51 @@ from separatrix.estimators.base.monitor import (
     why_short,
 )
 from separatrix.estimators.base.placement import on_backend
-from separatrix.estimators.base.validation import (
-    CLASS_WEIGHT,
-    COUNT,
-    N_JOBS,
-    NOT_NEGATIVE,
-    POSITIVE,
-    name_columns,
-)
+from separatrix.estimators.base.validation import name_columns
 from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.family import Family, categorical
 from separatrix.objective.loss import Loss
 from separatrix.objective.probabilities import log_probabilities, probabilities
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Floats, MatrixLike, Seed
 from separatrix.solvers.newton.separation import separating_features
 from separatrix.solvers.problem import Problem, Solution, WarmStart
 
-_SOLVERS = {"auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
+Penalty = Literal["auto", "l1", "l2", "elasticnet"]
+Solver = Literal["auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"]
 
 
-class LogisticScores(LinearClassifier, Sparsifiable):
-    """A classifier whose scores are log-odds."""
+@param.define
+class LogisticScores(LinearClassifier, Sparsifiable, Constrained):
+    """A classifier whose scores are log-odds, with the parameters that tuning leaves alone."""
 
-    multi_class: str
+    tol: param.NonNegative = 1e-6
+    fit_intercept: bool = True
+    intercept_scaling: param.OptionalPositive = None
+    class_weight: param.ClassWeight = None
+    max_iter: param.Count = 1000
+    multi_class: Literal["auto", "multinomial", "ovr"] = "auto"
+    verbose: param.Verbose = 0
+    dual: bool = False
+    solver: Solver = "auto"
+    random_state: Annotated[Seed, None, "random_state"] = None
 
     @property
     def _family(self) -> Family:
-        """Each independent model's: with "ovr", one class's against the rest."""
+        """The family of each independent model, which with "ovr" is binary."""
         return categorical(2 if self.multi_class == "ovr" else len(self.classes_))
 
     @on_backend
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, in the order of ``classes_``."""
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """Return the probability of each class, in the order of ``classes_``."""
         return probabilities(self._scores(X), self.multi_class == "ovr")
 
     @on_backend
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of ``predict_proba``, exact even where that rounds to 0 or 1."""
+    def predict_log_proba(self, X: MatrixLike) -> Floats:
+        """Return the logarithm of ``predict_proba``, exact even where that rounds to 0 or 1."""
         return log_probabilities(self._scores(X), self.multi_class == "ovr")
 
 
+@param.define
 class LogisticRegression(Monitored, LogisticScores, ConvexClassifier):
     """Logistic regression, fitted to its optimum with no solver or scaling to choose.
 
@@ -124,71 +132,13 @@ class LogisticRegression(Monitored, LogisticScores, ConvexClassifier):
     (0.958, True)
     """
 
-    _parameter_constraints: ClassVar = CONSTRAINTS | {
-        "penalty": [
-            StrOptions({"auto", "l1", "l2", "elasticnet"}),
-            None,
-            Hidden(StrOptions({"deprecated"})),
-        ],
-        "C": [Interval(Real, 0, None, closed="right")],
-        "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
-        "dual": ["boolean"],
-        "tol": [NOT_NEGATIVE],
-        "fit_intercept": ["boolean"],
-        "intercept_scaling": [None, POSITIVE],
-        "class_weight": CLASS_WEIGHT,
-        "random_state": [None, "random_state"],
-        "solver": [StrOptions(_SOLVERS)],
-        "max_iter": [COUNT],
-        "multi_class": [StrOptions({"auto", "multinomial", "ovr"})],
-        "verbose": ["verbose"],
-        "warm_start": ["boolean"],
-        "n_jobs": N_JOBS,
-    }
-
-    def __init__(
-        self,
-        penalty: str | None = "auto",
-        *,
-        C: float = 1.0,
-        l1_ratio: float | None = 0.0,
-        dual: bool = False,
-        tol: float = 1e-6,
-        fit_intercept: bool = True,
-        intercept_scaling: float | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        random_state: Any = None,
-        solver: str = "auto",
-        max_iter: int = 1000,
-        multi_class: str = "auto",
-        verbose: int = 0,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        penalty_weights: Any = None,
-        bounds: Any = None,
-        offset: int | str | None = None,
-    ) -> None:
-        self.penalty = penalty
-        self.C = C
-        self.l1_ratio = l1_ratio
-        self.dual = dual
-        self.tol = tol
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.solver = solver
-        self.max_iter = max_iter
-        self.multi_class = multi_class
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.penalty_weights = penalty_weights
-        self.bounds = bounds
-        self.offset = offset
+    penalty: Penalty | param.Deprecated | None = param.field(default="auto", kw_only=False)
+    C: param.PositiveOrInfinite = 1.0
+    l1_ratio: param.Fraction | None = 0.0
+    warm_start: bool = False
 
     def _strengths(self) -> tuple[float, float]:
-        """Of the L1 and L2 penalties, beside a loss of weight 1."""
+        """Return the strengths of the L1 and L2 penalties, beside a loss of weight 1."""
         ratio = self.l1_ratio
         if self.penalty is None:
             if self.C not in (1, math.inf) or ratio:
@@ -254,11 +204,8 @@ class LogisticRegression(Monitored, LogisticScores, ConvexClassifier):
             else:
                 features = separating_features(problem, separation)
                 columns = name_columns(self, features)
-                kind, rows = (
-                    ("complete", "every row")
-                    if separation.complete
-                    else ("quasi-complete", "some rows")
-                )
+                kind = "complete" if separation.complete else "quasi-complete"
+                rows = "every row" if separation.complete else "some rows"
                 cause = (
                     f"none exists, because of {kind} separation. The class of {rows} follows "
                     f"without error from {columns}, so those coefficients grow without bound. "

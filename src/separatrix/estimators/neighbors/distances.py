@@ -1,16 +1,18 @@
-"""From the names that scikit-learn gives to metrics, to a search."""
+"""The neighbour search that serves each metric, by scikit-learn's names for them."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import DistanceMetric, pairwise_distances
 from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 
+from separatrix._compat.sklearn import StrOptions
 from separatrix.objective.metrics import Cosine, minkowski
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Floats, Matrix
 from separatrix.runtime.threads import slices
 from separatrix.solvers.neighbors.search import GivenSearch, MetricSearch, Search, SphereSearch
 
@@ -26,10 +28,15 @@ METRICS = {
     *("hamming", "haversine", "jaccard", "mahalanobis", "nan_euclidean", "rogerstanimoto"),
     *("russellrao", "seuclidean", "sokalsneath", "sqeuclidean", "yule"),
 }
+Metric = Annotated[
+    str | Callable[..., float] | DistanceMetric, StrOptions(METRICS), callable, DistanceMetric
+]
 
 
-def effective_metric(metric: Any, p: float | None, parameters: Any) -> tuple[Any, dict[str, Any]]:
-    """Minkowski's special cases get their own names."""
+def effective_metric(
+    metric: Metric, p: float | None, parameters: dict[str, Any] | None
+) -> tuple[Metric, dict[str, Any]]:
+    """Return the metric and its arguments, with Minkowski's special cases by their own names."""
     parameters = dict(parameters or {})
     if metric not in ("minkowski", "p"):
         return metric, parameters
@@ -41,7 +48,7 @@ def effective_metric(metric: Any, p: float | None, parameters: Any) -> tuple[Any
     return "minkowski", parameters | {"p": p, "w": weights}
 
 
-def make_search(X: Any, metric: Any, parameters: dict[str, Any]) -> Search:
+def make_search(X: Matrix, metric: Metric, parameters: dict[str, Any]) -> Search:
     if metric == "cosine" and not parameters:
         return MetricSearch(X, Cosine())
     if isinstance(metric, str) and metric in _POWERS and not parameters:
@@ -60,13 +67,13 @@ def make_search(X: Any, metric: Any, parameters: dict[str, Any]) -> Search:
     return GivenSearch(X, partial(_by_scikit_learn, metric, parameters))
 
 
-def _check_distances(X: Any) -> None:
+def _check_distances(X: Matrix) -> None:
     if (X.data if sparse.issparse(X) else X).min(initial=0) < 0:
         raise ValueError("Negative values in data passed as precomputed distances.")
 
 
-def _as_given(X: Any, _: Any) -> Floats:
-    """A sparse graph's missing entries are not neighbours."""
+def _as_given(X: Matrix, _: Matrix) -> Floats:
+    """Return precomputed distances, in which a sparse graph's missing entries are infinite."""
     _check_distances(X)
     if not sparse.issparse(X):
         return X
@@ -75,7 +82,9 @@ def _as_given(X: Any, _: Any) -> Floats:
     return block
 
 
-def _by_scikit_learn(metric: Any, parameters: dict[str, Any], left: Any, right: Any) -> Floats:
+def _by_scikit_learn(
+    metric: Metric, parameters: dict[str, Any], left: Matrix, right: Matrix
+) -> Floats:
     if isinstance(metric, DistanceMetric):
         return metric.pairwise(left, right)
     if metric in PAIRWISE_BOOLEAN_FUNCTIONS:
@@ -88,5 +97,5 @@ def _by_scikit_learn(metric: Any, parameters: dict[str, Any], left: Any, right: 
     return np.block([[measure(_dense(left[i]), _dense(right[j])) for j in rights] for i in lefts])
 
 
-def _dense(X: Any) -> Floats:
+def _dense(X: Matrix) -> Floats:
     return X.toarray() if sparse.issparse(X) else X

@@ -1,29 +1,28 @@
 """Classification and regression by the nearest training rows."""
 
 from collections.abc import Iterator
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from numbers import Integral
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.metrics import DistanceMetric
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._compat.sklearn import Interval, StrOptions
 from separatrix.design.copies import own_copy
+from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import as_numbers, check_outputs, check_target, encode
 from separatrix.estimators.base.monitor import warn_overridden
 from separatrix.estimators.base.path import Given, PathEstimator, PathFitter
 from separatrix.estimators.base.validation import (
-    AT_LEAST_ONE,
-    N_JOBS,
     as_floats,
     as_user_sparse,
     check_features,
     check_values,
 )
-from separatrix.estimators.neighbors.distances import METRICS, effective_metric, make_search
-from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike
+from separatrix.estimators.neighbors.distances import Metric, effective_metric, make_search
+from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike
 from separatrix.runtime.threads import own_threads, slices
 from separatrix.solvers.neighbors.heap import Neighbors
 
@@ -36,41 +35,17 @@ class _HeldOut:
         self.found: Neighbors | None = None
 
 
+@param.define
 class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
-    _held_out: tuple[_HeldOut, ...] = ()
-    _parameter_constraints: ClassVar = {
-        "n_neighbors": [AT_LEAST_ONE, None],
-        "weights": [StrOptions({"uniform", "distance"}), callable, None],
-        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
-        "leaf_size": [AT_LEAST_ONE],
-        "p": [Interval(Real, 0, None, closed="right"), None],
-        "metric": [StrOptions(METRICS), callable, DistanceMetric],
-        "metric_params": [dict, None],
-        "n_jobs": N_JOBS,
-    }
+    n_neighbors: param.AtLeastOne | None = param.field(default=5, kw_only=False)
+    weights: Literal["uniform", "distance"] | param.Function | None = "uniform"
+    metric: Metric = "minkowski"
+    p: param.PositiveOrInfinite | None = 2
+    metric_params: Annotated[dict[str, Any], dict] | None = None
+    algorithm: Literal["auto", "ball_tree", "kd_tree", "brute"] = "auto"
+    leaf_size: param.AtLeastOne = 30
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Any = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
-        self.metric = metric
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike) -> Self:
         """Keep a copy of the rows and their targets.
 
         Parameters
@@ -99,9 +74,12 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
         self.__dict__.update(training)
 
     def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: MatrixLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
     ) -> Any:
-        """Each query's nearest training rows, nearest first, and earliest first among equals.
+        """Return each query's nearest training rows, nearest first, and earliest among equals.
 
         Parameters
         ----------
@@ -133,9 +111,12 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
         return tuple(found) if return_distance else found.rows
 
     def kneighbors_graph(
-        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
-    ) -> Any:
-        """`kneighbors` as a sparse matrix, of ones or with ``mode="distance"`` of distances."""
+        self,
+        X: MatrixLike | None = None,
+        n_neighbors: int | None = None,
+        mode: str = "connectivity",
+    ) -> Matrix:
+        """Return `kneighbors` as a sparse matrix of ones, or of distances if `mode` says so."""
         if mode not in ("connectivity", "distance"):
             raise ValueError(f"mode must be 'connectivity' or 'distance'; got {mode!r}.")
         distances, rows = self.kneighbors(X, n_neighbors)
@@ -143,8 +124,8 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
         starts = np.arange(0, rows.size + 1, rows.shape[1])
         return as_user_sparse((values, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
 
-    def _nearest(self, X: Any, count: int) -> Neighbors:
-        known = next((each for each in self._held_out if each.X is X), None)
+    def _nearest(self, X: MatrixLike, count: int) -> Neighbors:
+        known = next((each for each in vars(self).get("_held_out", ()) if each.X is X), None)
         if known is None:
             return self._search.nearest(self._check_rows(X, fitting=False), count)
         if known.found is None or known.found.rows.shape[1] < count:
@@ -153,17 +134,18 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
         return Neighbors._make(each[:, :count].copy() for each in known.found)
 
     def _targets(self, y: Array) -> dict[str, Any]:
+        """Return the fitted attributes that hold y."""
         raise NotImplementedError
 
-    def _check_rows(self, X: Any, fitting: bool) -> Any:
+    def _check_rows(self, X: MatrixLike, fitting: bool) -> Matrix:
         if self.metric == "precomputed":
-            check_values(self, as_floats(X))  # a bad value is a likelier cause than a bad shape
+            check_values(self, as_floats(X))  # A bad value is a likelier cause than a bad shape.
         X = check_features(self, X, fitting=fitting)
         if self.metric != "nan_euclidean":
             check_values(self, X)
         return X
 
-    def _count(self, asked: Any, available: int) -> int:
+    def _count(self, asked: int | None, available: int) -> int:
         count = self.n_neighbors if asked is None else asked
         if not isinstance(count, Integral):
             raise TypeError(f"n_neighbors must be an integer; got {count!r}.")
@@ -174,12 +156,12 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
             )
         return int(count)
 
-    def _weighted_neighbours(self, X: Any) -> tuple[Indices, Floats]:
+    def _weighted_neighbours(self, X: MatrixLike) -> tuple[Indices, Floats]:
         distances, rows = self.kneighbors(X)
         if callable(self.weights):
             weights = np.asarray(self.weights(distances), np.float64)
-            is_endless = weights == np.inf  # as 1 / distance is at a training row
-            weights = np.where(is_endless.any(axis=-1, keepdims=True), is_endless, weights)
+            is_infinite = weights == np.inf  # So is 1 / distance, at a training row.
+            weights = np.where(is_infinite.any(axis=-1, keepdims=True), is_infinite, weights)
             if weights.shape != rows.shape or not np.isfinite(weights).all():
                 raise ValueError(
                     "The weights function must return a finite weight for each distance."
@@ -189,14 +171,14 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
             return rows, weights
         weights = np.ones(rows.shape)
         if self.weights == "distance":
-            # Relative to the nearest, so a query that is a training row hears only its equals.
+            # They are relative to the nearest, so at a training row only its duplicates count.
             np.divide(distances[:, :1], distances, out=weights, where=distances > 0)
         return rows, weights
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_samples_fit_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
@@ -206,13 +188,13 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
 
 def _without_themselves(found: Neighbors) -> Neighbors:
     is_other = found.rows != np.arange(len(found.rows))[:, None]
-    is_other[:, -1] &= ~is_other.all(axis=1)  # earlier duplicates have crowded it out
+    is_other[:, -1] &= ~is_other.all(axis=1)  # Earlier duplicates have crowded it out.
     return Neighbors(*(each[is_other].reshape(len(each), -1) for each in found))
 
 
 def _shares(codes: Indices, weights: Floats, n_classes: int) -> Floats:
-    cells = codes + n_classes * np.arange(len(codes))[:, None]
-    votes: Array = np.bincount(cells.ravel(), weights.ravel(), len(codes) * n_classes)
+    bins = codes + n_classes * np.arange(len(codes))[:, None]
+    votes: Array = np.bincount(bins.ravel(), weights.ravel(), len(codes) * n_classes)
     votes = votes.reshape(len(codes), -1)
     votes /= weights.sum(axis=1, keepdims=True)
     return votes
@@ -257,32 +239,28 @@ class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
     (['low'], [[1, 2, 0]])
     """
 
-    classes_: Any
-    outputs_2d_: bool
-    _codes: list[Indices]
-
     def _targets(self, y: Array) -> dict[str, Any]:
         columns = y.reshape(len(y), -1).T
         if y.shape[1:] == (1,):
-            columns = check_target(y, len(y))[None]  # warns
+            columns = check_target(y, len(y))[None]  # This warns of the column.
         classes, codes = zip(*map(encode, columns), strict=True)
         several = len(columns) > 1
         classes_ = list(classes) if several else classes[0]
         return {"classes_": classes_, "outputs_2d_": several, "_codes": list(codes)}
 
-    def predict_proba(self, X: Any) -> Any:
-        """Each class's share of the vote; a list of such arrays for several outputs."""
+    def predict_proba(self, X: MatrixLike) -> Any:
+        """Return each class's share of the vote, in a list of arrays for several outputs."""
         rows, weights = self._weighted_neighbours(X)
         shares = [_shares(codes[rows], weights, len(classes)) for codes, classes in self._outputs()]
         return shares if self.outputs_2d_ else shares[0]
 
-    def predict(self, X: Any) -> Array:
-        """The class with the largest share of the vote, or the first of those that tie."""
+    def predict(self, X: MatrixLike) -> Array:
+        """Return the class with the largest share of the vote, or the first of those that tie."""
         (rows, weights), columns = self._weighted_neighbours(X), []
         for codes, classes in self._outputs():
             best = [
-                _shares(codes[rows[part]], weights[part], len(classes)).argmax(axis=1)
-                for part in slices(len(rows), 2**18 // len(classes))
+                _shares(codes[rows[block]], weights[block], len(classes)).argmax(axis=1)
+                for block in slices(len(rows), 2**18 // len(classes))
             ]
             columns.append(classes.take(np.concatenate(best)))
         return np.column_stack(columns) if self.outputs_2d_ else columns[0]
@@ -290,7 +268,7 @@ class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
     def _outputs(self) -> Iterator[tuple[Indices, Array]]:
         return zip(self._codes, self.classes_ if self.outputs_2d_ else [self.classes_], strict=True)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
@@ -308,13 +286,11 @@ class KNeighborsRegressor(RegressorMixin, _KNeighbors):
     [15.0]
     """
 
-    _y: Floats
-
     def _targets(self, y: Array) -> dict[str, Any]:
         return {"_y": as_numbers(y)}
 
-    def predict(self, X: Any) -> Floats:
-        """The neighbours' weighted mean, of shape (n_queries,) or (n_queries, n_outputs)."""
+    def predict(self, X: MatrixLike) -> Floats:
+        """Return the neighbours' weighted mean, with a column for each of several outputs."""
         rows, weights = self._weighted_neighbours(X)
         sums = np.einsum("qk,qk...->...q", weights, self._y[rows])
         return (sums / weights.sum(axis=1)).T

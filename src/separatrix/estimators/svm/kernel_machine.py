@@ -1,30 +1,29 @@
-"""What SVC and SVR share: the kernel, its parameters, and sums over the support vectors."""
+"""The kernel, the fit and the sums over support vectors, which SVC and SVR share."""
 
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple
+from numbers import Integral
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._compat.sklearn import Interval, StrOptions, num_samples, safe_indexing
+from separatrix._compat.sklearn import Interval, num_samples, safe_indexing
 from separatrix.design import Design
 from separatrix.design.kernel_matrix import ComputedKernel, GivenKernel, KernelMatrix
 from separatrix.design.points import as_points
 from separatrix.design.scores import raw_scores
 from separatrix.design.stored import StoredKernel
+from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import Labels, check_limit
 from separatrix.estimators.base.monitor import Monitor, warn_unconverged
 from separatrix.estimators.base.path import Given, WeightedEstimator
 from separatrix.estimators.base.validation import (
-    COUNT,
-    N_JOBS,
-    NOT_NEGATIVE,
-    POSITIVE,
     as_floats,
     as_user_sparse,
     check_features,
@@ -32,8 +31,8 @@ from separatrix.estimators.base.validation import (
     checked_design,
 )
 from separatrix.estimators.svm.kernel_sharing import KernelStore, Multipliers
-from separatrix.objective.kernels import Gaussian, Polynomial, Sigmoid
-from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike, read_only
+from separatrix.objective.kernels import Gaussian, KernelFunction, Polynomial, Sigmoid
+from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike, read_only
 from separatrix.runtime.threads import in_parallel, own_threads
 from separatrix.solvers.problem import Certificate, Stopping
 from separatrix.solvers.svm.kernel.convexity import is_indefinite
@@ -41,12 +40,14 @@ from separatrix.solvers.svm.kernel.decomposition import most_steps
 from separatrix.solvers.svm.kernel.trainers import KernelTrainer, LinearTrainer, Trainer
 
 _MOST_ROWS, _MOST_CLASSES = 2_000_000, 2000
-_HARD_MARGIN_C = 1e10  # stands for infinity
+_HARD_MARGIN_C = 1e10  # This stands for infinity.
 _BLOCK_ENTRIES = 2**21
 _FORMULAS = ("rbf", "poly", "sigmoid")
 
 
 class Training(NamedTuple):
+    """The checked rows, in the form that their kind of kernel reads."""
+
     given: Given
     X: Any  # checked, unless it is for a user's kernel function
     rows: Indices  # the numbers of those that have weight, which the rest is about
@@ -59,47 +60,49 @@ class Setup(NamedTuple):
     """The training rows under one model's kernel."""
 
     trainer: Trainer
+    bounds: Floats  # on each row's multiplier
     gamma: float
     is_surely_convex: bool
     stored: StoredKernel | None = None
 
 
+class Machines(NamedTuple):
+    """The solved duals: one for each pair of classes, or one for a regression."""
+
+    multipliers: Floats  # of each row, against each other class
+    support: Indices  # the rows that have any, class by class
+    intercepts: Floats
+    coefs: list[Any]  # of a linear kernel
+    certificate: Certificate  # the worst
+    steps: Indices | None = None  # of each pair
+    calibrations: ArrayLike = ()  # the slope and offset from each one's score to its log-odds
+
+
 class _HeldOut(NamedTuple):
-    """Lets a path's model read the kernel of its held-out rows, and not compute it again."""
+    """A path's held-out rows, whose stored kernel spares its models from computing it again."""
 
     X: MatrixLike
     store: KernelStore
     support: Indices  # among the store's rows
 
 
+@param.define
 class KernelMachine(WeightedEstimator[Training, Multipliers]):
-    _held_out: _HeldOut | None = None
-    kernel: Any
-    degree: int
-    gamma: Any
-    coef0: float
-    tol: float
-    C: float
-    cache_size: float
-    max_iter: int
-    verbose: Any
+    """A support vector machine that solves its dual, under any kernel."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid", "precomputed"}), callable],
-        "degree": [COUNT],
-        "gamma": [StrOptions({"scale", "auto"}), NOT_NEGATIVE],
-        "coef0": [Interval(Real, None, None, closed="neither")],
-        "tol": [POSITIVE],
-        "C": [Interval(Real, 0, None, closed="right")],
-        "shrinking": ["boolean"],
-        "cache_size": [POSITIVE],
-        "verbose": ["verbose"],
-        "max_iter": [Interval(Integral, -1, None, closed="left")],
-        "n_jobs": N_JOBS,
-    }
+    C: param.PositiveOrInfinite = 1.0
+    kernel: Literal["linear", "poly", "rbf", "sigmoid", "precomputed"] | param.Function = "rbf"
+    degree: param.Count = 3
+    gamma: Literal["scale", "auto"] | param.NonNegative = "scale"
+    coef0: param.Finite = 0.0
+    tol: param.Positive = 1e-3
+    cache_size: param.Positive = 200
+    max_iter: Annotated[int, Interval(Integral, -1, None, closed="left")] = -1
+    verbose: param.Verbose = False
+    shrinking: bool = True
 
     @property
-    def coef_(self) -> Any:
+    def coef_(self) -> Matrix:
         """The weights of a linear kernel: a row for each pair of classes, or one for regression."""
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
@@ -109,7 +112,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         return self._coef if sparse.issparse(self._coef) else read_only(self._coef)
 
     def _check_input(self, X: Any, fitting: bool) -> tuple[Any, int]:
-        """X and its number of rows. A kernel function gets X as it came: it may be texts."""
+        """Return X and its number of rows. A kernel function gets X as it came: it may be texts."""
         if callable(self.kernel):
             if fitting and len(getattr(X, "shape", ())) == 2:
                 self.n_features_in_ = X.shape[1]
@@ -117,20 +120,27 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         if self.kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense array.")
         if self.kernel == "precomputed":
-            check_values(self, as_floats(X))  # a bad value is a likelier cause than a bad shape
+            check_values(self, as_floats(X))  # A bad value is a likelier cause than a bad shape.
         X = check_features(self, X, fitting=fitting)
         return X, X.shape[0]
 
-    def _training(
-        self, given: Given, X: Any, targets: Floats | Labels, weights: Floats
-    ) -> Training:
-        """`weights` are the sample weights, or zero for rows that take no part."""
+    def _targets(self, given: Given, n_rows: int) -> tuple[Floats | Labels, Floats]:
+        """Return the checked targets and the sample weights, zero for rows that take no block."""
+        raise NotImplementedError
+
+    def _solve(
+        self, training: Training, setup: Setup, start: Floats | None, monitor: Monitor
+    ) -> Machines:
+        raise NotImplementedError
+
+    def _prepare(self, given: Given) -> Training:
+        X, n_rows = self._check_input(given.X, fitting=True)
+        targets, weights = self._targets(given, n_rows)
         rows, cache_bytes = np.flatnonzero(weights), self.cache_size * 2**20
         targets = targets.subset(rows) if isinstance(targets, Labels) else targets[rows]
         if self.kernel != "linear":
-            check_limit(
-                len(rows), _MOST_ROWS, "rows for a kernel", "Use a sample, or a linear model."
-            )
+            remedy = "Use a sample, or a linear model."
+            check_limit(len(rows), _MOST_ROWS, "rows for a kernel", remedy)
         if isinstance(targets, Labels):
             check_limit(len(targets.classes), _MOST_CLASSES, "classes for an SVC", "Use LinearSVC.")
         source: Design | KernelMatrix | KernelStore
@@ -145,14 +155,37 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
             source = KernelStore(given, points, codes, cache_bytes)
         return Training(given, X, rows, targets, weights[rows], source)
 
+    def _fit(self, training: Training, last: Multipliers | None) -> Multipliers | None:
+        setup = self._setup(training)
+        kernel = setup.gamma, self.degree, self.coef0
+        # Otherwise the answer could depend on the start.
+        is_safe = setup.is_surely_convex and self.max_iter < 0 and np.inf > self.C
+        start = None
+        if last and is_safe and last.kernel == kernel:
+            start = last.start(self.C, setup.bounds)
+        with Monitor(self, self.tol, training.given) as monitor:
+            machines = self._solve(training, setup, start, monitor)
+            cause = self._shortfall(training, setup, machines)
+            self._store(training, setup, machines)
+            proven = machines.certificate.proven and setup.is_surely_convex
+            self.certificate_ = replace(machines.certificate, converged=not cause, proven=proven)
+            monitor.finish(self.certificate_.iterations, self.certificate_.gap)
+        if cause:
+            warn_unconverged(self, cause)
+        if not training.given.is_shared:
+            return None
+        return Multipliers(machines.multipliers / setup.bounds, self.C, kernel)
+
     def _setup(self, training: Training) -> Setup:
         source, cache_bytes = training.source, self.cache_size * 2**20
         is_regression = not isinstance(training.targets, Labels)
+        weights = getattr(training.targets, "weights", training.weights)  # with any class weights
+        bounds = np.full(len(weights), _HARD_MARGIN_C) if np.inf == self.C else weights * self.C
         if isinstance(source, Design):
             self.feature_means_ = source.means(training.weights)()
-            return Setup(LinearTrainer(source, is_regression), 0.0, True)
+            return Setup(LinearTrainer(source, is_regression), bounds, 0.0, True)
         if not isinstance(source, KernelStore):
-            return Setup(KernelTrainer(source, cache_bytes / 2, is_regression), 0.0, False)
+            return Setup(KernelTrainer(source, cache_bytes / 2, is_regression), bounds, 0.0, False)
         gamma = 1 / training.X.shape[1] if isinstance(self.gamma, str) else float(self.gamma)
         if self.gamma == "scale":
             variance = source.points.variance(training.weights)
@@ -162,18 +195,10 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         if stored := source.training(function, is_convex):
             cache_bytes = max(0.2 * cache_bytes, cache_bytes - 2.5 * stored.values.nbytes)
         matrix = stored or ComputedKernel(function, source.points, source.points)
-        return Setup(KernelTrainer(matrix, cache_bytes, is_regression), gamma, is_convex, stored)
+        trainer = KernelTrainer(matrix, cache_bytes, is_regression)
+        return Setup(trainer, bounds, gamma, is_convex, stored)
 
-    def _start(self, setup: Setup, bounds: Floats, last: Multipliers | None) -> Floats | None:
-        """Return the last fit's multipliers, unless the answer would depend on the start."""
-        is_safe = setup.is_surely_convex and self.max_iter < 0 and np.inf > self.C
-        is_same = last and last.kernel == (setup.gamma, self.degree, self.coef0)
-        return last.start(self.C, bounds) if last and is_safe and is_same else None
-
-    def _hand_on(self, setup: Setup, bounds: Floats, multipliers: Floats) -> Multipliers:
-        return Multipliers(multipliers / bounds, self.C, (setup.gamma, self.degree, self.coef0))
-
-    def _given_matrix(self, X: Any, rows: Indices, room_bytes: float) -> KernelMatrix:
+    def _given_matrix(self, X: Matrix, rows: Indices, room_bytes: float) -> KernelMatrix:
         if self.kernel == "precomputed":
             if X.shape[0] != X.shape[1]:
                 raise ValueError(f"A precomputed kernel must be a square matrix; got {X.shape}.")
@@ -183,67 +208,55 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
             return GivenKernel.stored(_call(self.kernel, X, X))
         return _called_matrix(self.kernel, X, X)
 
-    def _function(self, gamma: float) -> Any:
+    def _function(self, gamma: float) -> KernelFunction:
         if self.kernel == "rbf":
             return Gaussian(gamma)
         if self.kernel == "poly":
             return Polynomial(gamma, float(self.coef0), int(self.degree))
         return Sigmoid(gamma, float(self.coef0))
 
-    def _bounds(self, weights: Floats) -> Floats:
-        return np.full(len(weights), _HARD_MARGIN_C) if np.inf == self.C else weights * self.C
-
     def _stopping(self, monitor: Monitor) -> Stopping:
         most = sys.maxsize if self.max_iter < 0 else self.max_iter
-        return monitor.stopping(self.tol, most, lambda _: {})
+        return monitor.stopping(self.tol, most)
 
-    def _store(
-        self,
-        training: Training,
-        setup: Setup,
-        support: Indices,
-        dual_coef: Floats,
-        intercepts: Floats,
-        coefs: list[Any],
-        certificate: Certificate,
-    ) -> str | None:
-        """Set the fitted attributes. Return why the fit fell short, if it did."""
+    def _store(self, training: Training, setup: Setup, machines: Machines) -> None:
         X, source, held_out = training.X, training.source, training.given.held_out
         if held_out and setup.stored and isinstance(source, KernelStore):
-            self._held_out = _HeldOut(held_out[0], source, support)
-        cause = None if certificate.converged else self._why_short(certificate.iterations)
-        if not setup.is_surely_convex:
-            certificate = replace(certificate, proven=False)
-            assert isinstance(setup.trainer, KernelTrainer)
-            if is_indefinite(setup.trainer.matrix, np.arange(len(training.rows))):
-                cause = (
-                    "the kernel is indefinite on these rows (not symmetric and positive "
-                    "semi-definite), so the fit is a local optimum at best. Try kernel='rbf'."
-                )
-        if np.inf == self.C and np.abs(dual_coef).max(initial=0) > 0.99 * _HARD_MARGIN_C:
-            cause = "with C=inf every row must meet its margin, and some cannot. Use a finite C."
-        support = training.rows[support]
+            self._held_out = _HeldOut(held_out[0], source, machines.support)
+        dual_coef = machines.multipliers[:, machines.support]
+        support = training.rows[machines.support]
         is_sparse = sparse.issparse(X) and not callable(self.kernel)
         vectors = np.empty((0, 0)) if self.kernel == "precomputed" else _take(X, support)
         if self.kernel in _FORMULAS:
             vectors = vectors.astype(np.float64, copy=False)
         self.support_, self.support_vectors_ = support.astype(np.int32), vectors
-        coef = _stack(coefs, is_sparse) if self.kernel == "linear" else None
+        coef = _stack(machines.coefs, is_sparse) if self.kernel == "linear" else None
         self._prepare_to_predict(setup.gamma, dual_coef, coef)
         self.dual_coef_ = as_user_sparse(dual_coef) if is_sparse else dual_coef
-        self.intercept_ = intercepts
+        self.intercept_ = machines.intercepts
         self.shape_fit_ = getattr(X, "shape", None) or (len(X),)
-        self.fit_status_ = int(not certificate.converged)
-        self.certificate_ = replace(certificate, converged=cause is None)
-        return cause
+        self.fit_status_ = int(not machines.certificate.converged)
 
-    def _prepare_to_predict(self, gamma: float, dual_coef: Floats, coef: Any) -> None:
+    def _prepare_to_predict(self, gamma: float, dual_coef: Floats, coef: Matrix | None) -> None:
         self._gamma, self._dual_coef, self._coef, self._points = gamma, dual_coef, coef, None
         if self.kernel in _FORMULAS:
             self._points = as_points(self.support_vectors_)
             self._fitted_function = self._function(gamma)
 
-    def _why_short(self, iterations: int) -> str:
+    def _shortfall(self, training: Training, setup: Setup, machines: Machines) -> str | None:
+        """Return why the fit is no optimum, if it is not."""
+        if np.inf == self.C and np.abs(machines.multipliers).max() > 0.99 * _HARD_MARGIN_C:
+            return "with C=inf every row must meet its margin, and some cannot. Use a finite C."
+        if not setup.is_surely_convex:
+            assert isinstance(setup.trainer, KernelTrainer)
+            if is_indefinite(setup.trainer.matrix, np.arange(len(training.rows))):
+                return (
+                    "the kernel is indefinite on these rows (not symmetric and positive "
+                    "semi-definite), so the fit is a local optimum at best. Try kernel='rbf'."
+                )
+        if machines.certificate.converged:
+            return None
+        iterations = machines.certificate.iterations
         if 0 <= self.max_iter <= iterations:
             return f"it stopped at max_iter={self.max_iter}. Raise max_iter, or set it to -1."
         if iterations >= most_steps(0):
@@ -256,15 +269,14 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
             "Centre and scale X and a regression's y, or lower C, gamma or degree."
         )
 
-    def _warn(self, cause: str | None) -> None:
-        if cause is not None:
-            warn_unconverged(self, cause)
-
-    def _scores(self, X: Any, finish: Callable[[Floats], Floats] = lambda raw: raw) -> Floats:
-        """`finish` of the raw scores, which have a column for each machine, a block at a time."""
+    def _scores(
+        self, X: MatrixLike, finish: Callable[[Floats], Floats] = lambda raw: raw
+    ) -> Floats:
+        """Return `finish` of each machine's raw scores, computed a block of rows at a time."""
         if not hasattr(self, "support_"):
             check_is_fitted(self)
-        known = self._held_out if self._held_out and self._held_out.X is X else None
+        known: _HeldOut | None = vars(self).get("_held_out")
+        known = known if known and known.X is X else None
         X, n_rows = self._check_input(X, fitting=False)
         width = len(self.intercept_) * 4
         if self._coef is None:
@@ -278,8 +290,8 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
                 rows = np.arange(start, min(start + height, n_rows))
                 raw = self._sum_over_support(stored, rows, known.support) + self.intercept_
             else:
-                part = X if n_rows <= height else safe_indexing(X, slice(start, start + height))
-                raw = self._raw_scores(part)
+                block = X if n_rows <= height else safe_indexing(X, slice(start, start + height))
+                raw = self._raw_scores(block)
             if raw is None or not np.isfinite(raw).all():
                 raise ValueError("The kernel overflows on X, whose values are far too large.")
             return finish(raw)
@@ -291,7 +303,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
             threads = 1 if callable(self.kernel) or n_rows < 4 * height else np.inf
             return np.concatenate(in_parallel(score, range(0, n_rows, height), threads))
 
-    def _raw_scores(self, X: Any) -> Floats | None:
+    def _raw_scores(self, X: Matrix) -> Floats | None:
         if self._coef is not None and sparse.issparse(self._coef):
             products = X @ self._coef.T
             return (products.toarray() if sparse.issparse(X) else products) + self.intercept_
@@ -315,29 +327,29 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "support_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
 
 
-def _take(X: Any, rows: Indices) -> Any:
+def _take(X: MatrixLike, rows: Indices) -> Matrix:
     return X[rows] if isinstance(X, np.ndarray) else safe_indexing(X, rows)
 
 
-def _stack(rows: list[Any], is_sparse: bool) -> Any:
+def _stack(rows: list[Floats], is_sparse: bool) -> Matrix:
     if is_sparse:
         return as_user_sparse(sparse.vstack([sparse.csr_array(row[None]) for row in rows]))
     return np.array(rows)
 
 
-def _called_matrix(function: Callable[[Any, Any], Any], left: Any, right: Any) -> KernelMatrix:
+def _called_matrix(function: param.Function, left: MatrixLike, right: MatrixLike) -> KernelMatrix:
     call = partial(_call, function)
     return GivenKernel(lambda rows, columns: call(_take(left, rows), _take(right, columns)))
 
 
-def _call(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Floats:
+def _call(function: param.Function, left: MatrixLike, right: MatrixLike) -> Floats:
     values, shape = function(left, right), (num_samples(left), num_samples(right))
     values = np.asarray(values.toarray() if sparse.issparse(values) else values, np.float64)
     if values.shape != shape:

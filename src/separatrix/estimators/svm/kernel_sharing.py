@@ -1,4 +1,4 @@
-"""What the kernel machines of one path hand on: kernel values, and multipliers."""
+"""The kernel values and the multipliers that the kernel machines of one path hand on."""
 
 from typing import NamedTuple
 
@@ -32,10 +32,8 @@ class KernelStore:
         """
         points, codes = self.points, self._codes
         size = StoredKernel.bytes(len(points.all), len(points.all))
-        room, cost = (
-            _TRAINING_SHARE * self._cache_bytes,
-            points.pair_seconds / StoredKernel.entry_seconds,
-        )
+        room = _TRAINING_SHARE * self._cache_bytes
+        cost = points.pair_seconds / StoredKernel.entry_seconds
         is_shared = is_convex and self._is_shared and cost > 1.2
         readers = 3 if codes is not None and codes.max() > 1 else 1  # Pairs of classes share rows.
         has_pairs = is_convex and codes is not None and has_small_pairs(np.bincount(codes))

@@ -1,10 +1,10 @@
 """Linear support vector machines, for classes and for numbers."""
 
-from typing import Any, ClassVar
+from typing import Literal
 
 import numpy as np
 
-from separatrix._compat.sklearn import StrOptions
+from separatrix.estimators.base import param
 from separatrix.estimators.base.convex import (
     ConvexClassifier,
     ConvexModel,
@@ -14,13 +14,6 @@ from separatrix.estimators.base.convex import (
 from separatrix.estimators.base.labels import Labels
 from separatrix.estimators.base.linear_model import Sparsifiable, one_vs_rest, penalty_for
 from separatrix.estimators.base.path import Given
-from separatrix.estimators.base.validation import (
-    CLASS_WEIGHT,
-    COUNT,
-    N_JOBS,
-    NOT_NEGATIVE,
-    POSITIVE,
-)
 from separatrix.objective.crammer_singer import CrammerSinger, with_margins
 from separatrix.objective.loss import Loss
 from separatrix.objective.penalty import Penalty
@@ -30,21 +23,14 @@ from separatrix.runtime.device import to_host
 from separatrix.solvers.problem import Solution
 
 
+@param.define
 class _LinearMachine(ConvexModel):
-    loss: str
-    intercept_scaling: float | None
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "tol": [POSITIVE, StrOptions({"auto"})],
-        "C": [POSITIVE],
-        "dual": ["boolean", StrOptions({"auto"})],
-        "fit_intercept": ["boolean"],
-        "intercept_scaling": [None, POSITIVE],
-        "verbose": ["verbose"],
-        "random_state": ["random_state"],
-        "max_iter": [COUNT],
-        "n_jobs": N_JOBS,
-    }
+    C: param.Positive = 1.0
+    tol: param.Positive | Literal["auto"] = "auto"
+    intercept_scaling: param.OptionalPositive = None
+    max_iter: param.Count = 5000
+    dual: bool | Literal["auto"] = "auto"
+    random_state: param.RandomState = None
 
     def _is_centred(self) -> bool:
         return bool(self.fit_intercept) and self.intercept_scaling is None
@@ -67,12 +53,13 @@ class _LinearMachine(ConvexModel):
             self.support_ = training.rows[is_support]
 
     def _widths(self, margin: float) -> Floats:
-        """The distance between the planes where each row of coef_ scores -margin and +margin."""
+        """Return the distance between the scores -margin and +margin, for each row of `coef_`."""
         coef = np.atleast_2d(self._dense_coef())
         lengths = np.sqrt(np.einsum("kj,kj->k", coef, coef))
         return np.divide(2 * margin, lengths, out=np.full(len(coef), np.inf), where=lengths > 0)
 
 
+@param.define
 class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
     """A linear support vector classifier, fitted to its optimum with no scaling needed.
 
@@ -116,7 +103,7 @@ class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
         The numbers of the rows that hold the model in place, for any class, in increasing order.
         Not for rows on a cluster or a device.
     margin_width_ : ndarray of shape (1,) or (n_classes,)
-        ``2 / |w|``: the distance between the planes where the score is -1 and +1.
+        ``2 / |w|``: the distance between the hyperplanes where the score is -1 and +1.
     certificate_ : Certificate
         ``converged``, ``gap``, ``proven``, ``solver`` and ``iterations``; for "ovr", the worst.
     n_iter_, n_features_in_ : int
@@ -131,43 +118,10 @@ class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
     ([1, 2], [4.0])
     """
 
-    _parameter_constraints: ClassVar = _LinearMachine._parameter_constraints | {
-        "penalty": [StrOptions({"l1", "l2"})],
-        "loss": [StrOptions({"hinge", "squared_hinge"})],
-        "multi_class": [StrOptions({"ovr", "crammer_singer"})],
-        "class_weight": CLASS_WEIGHT,
-    }
-
-    def __init__(
-        self,
-        penalty: str = "l2",
-        loss: str = "squared_hinge",
-        *,
-        dual: bool | str = "auto",
-        tol: float | str = "auto",
-        C: float = 1.0,
-        multi_class: str = "ovr",
-        fit_intercept: bool = True,
-        intercept_scaling: float | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: int = 0,
-        random_state: Any = None,
-        max_iter: int = 5000,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.penalty = penalty
-        self.loss = loss
-        self.dual = dual
-        self.tol = tol
-        self.C = C
-        self.multi_class = multi_class
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
+    penalty: Literal["l1", "l2"] = param.field(default="l2", kw_only=False)
+    loss: Literal["hinge", "squared_hinge"] = param.field(default="squared_hinge", kw_only=False)
+    multi_class: Literal["ovr", "crammer_singer"] = "ovr"
+    class_weight: param.ClassWeight = None
 
     @property
     def margin_width_(self) -> Floats:
@@ -178,9 +132,7 @@ class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
             return super()._prepare(given)
         if self.penalty == "l1":
             raise ValueError("penalty='l1' is not supported with multi_class='crammer_singer'.")
-        return super()._prepare(
-            given._replace(X=to_host(given.X))
-        )  # Its loss cannot run on a device.
+        return super()._prepare(given._replace(X=to_host(given.X)))  # Its loss needs the host.
 
     def _n_joint_classes(self, labels: Labels | None) -> int:
         return int(labels.has_weight.sum()) if labels and self.multi_class != "ovr" else 0
@@ -202,6 +154,7 @@ class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
         return penalty_for(training.design, *strengths, self.intercept_scaling)
 
 
+@param.define
 class LinearSVR(ConvexRegressor, _LinearMachine):
     """Linear support vector regression, fitted to its optimum with no scaling needed.
 
@@ -231,42 +184,14 @@ class LinearSVR(ConvexRegressor, _LinearMachine):
     --------
     >>> from separatrix import LinearSVR
     >>> model = LinearSVR(C=100).fit([[0], [1], [2], [3], [4]], [1, 3, 50, 7, 9])
-    >>> model.predict([[2]]).round(6).tolist()  # the outlier has no pull
+    >>> model.predict([[2]]).round(6).tolist()  # The outlier does not move the line.
     [5.0]
     """
 
-    _fits_partitions = False  # Its targets are rescaled by their quantiles.
-    _parameter_constraints: ClassVar = _LinearMachine._parameter_constraints | {
-        "epsilon": [NOT_NEGATIVE],
-        "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
-    }
+    epsilon: param.NonNegative = 0.0
+    loss: Literal["epsilon_insensitive", "squared_epsilon_insensitive"] = "epsilon_insensitive"
 
-    def __init__(
-        self,
-        *,
-        epsilon: float = 0.0,
-        tol: float | str = "auto",
-        C: float = 1.0,
-        loss: str = "epsilon_insensitive",
-        fit_intercept: bool = True,
-        intercept_scaling: float | None = None,
-        dual: bool | str = "auto",
-        verbose: int = 0,
-        random_state: Any = None,
-        max_iter: int = 5000,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.epsilon = epsilon
-        self.tol = tol
-        self.C = C
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.dual = dual
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
+    _fits_partitions = False  # Its targets are rescaled by their quantiles.
 
     @property
     def margin_width_(self) -> float:

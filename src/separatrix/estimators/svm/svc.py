@@ -1,6 +1,6 @@
 """Support vector classification with a kernel, one machine for each pair of classes."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -8,33 +8,22 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import NotFittedError
 
-from separatrix._compat.sklearn import Hidden, StrOptions
 from separatrix.design.kernel_matrix import KernelMatrix
 from separatrix.design.stored import StoredKernel
+from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import Labels, check_labels
 from separatrix.estimators.base.monitor import Monitor
 from separatrix.estimators.base.path import Given
-from separatrix.estimators.base.validation import CLASS_WEIGHT
 from separatrix.estimators.base.weightless import ABSENT, CONSTANT
-from separatrix.estimators.svm.kernel_machine import KernelMachine, Setup, Training
-from separatrix.estimators.svm.kernel_sharing import Multipliers
+from separatrix.estimators.svm.kernel_machine import KernelMachine, Machines, Setup, Training
 from separatrix.objective.one_vs_one import class_pairs, coupled_log_probabilities, votes
 from separatrix.objective.probabilities import log_probabilities, probabilities
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike
 from separatrix.solvers.calibration import held_out_folds, log_odds_line
 from separatrix.solvers.problem import Certificate, Stopping, worst
 from separatrix.solvers.svm.kernel.dual import Dual, Machine
 from separatrix.solvers.svm.kernel.small_pairs import Outcomes, has_small_pairs, solve_small_pairs
 from separatrix.solvers.svm.kernel.trainers import Trainer
-
-
-class _Machines(NamedTuple):
-    table: Floats  # each row's multiplier against each other class
-    intercepts: Floats
-    steps: Indices
-    coefs: list[Any]  # of a linear kernel
-    lines: list[Any]  # from scores to log-odds
-    certificate: Certificate
 
 
 def _has_probability(model: "SVC") -> bool:
@@ -43,6 +32,7 @@ def _has_probability(model: "SVC") -> bool:
     return True
 
 
+@param.define
 class SVC(ClassifierMixin, KernelMachine):
     """A support vector classifier with a kernel, fitted to its optimum on every core.
 
@@ -115,79 +105,24 @@ class SVC(ClassifierMixin, KernelMachine):
     (['odd'], [2, 2])
     """
 
-    _parameter_constraints: ClassVar = KernelMachine._parameter_constraints | {
-        "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],
-        "class_weight": CLASS_WEIGHT,
-        "decision_function_shape": [StrOptions({"ovr", "ovo"})],
-        "break_ties": ["boolean"],
-        "random_state": ["random_state"],
-    }
+    probability: bool | param.Deprecated = False
+    class_weight: param.ClassWeight = None
+    decision_function_shape: Literal["ovr", "ovo"] = "ovr"
+    break_ties: bool = False
+    random_state: param.RandomState = None
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
-    def _prepare(self, given: Given) -> Training:
-        X, n_rows = self._check_input(given.X, fitting=True)
+    def _targets(self, given: Given, n_rows: int) -> tuple[Labels, Floats]:
         labels = check_labels(given.y, n_rows, given.sample_weight, self.class_weight)
-        return self._training(given, X, labels, labels.sample_weights)
+        return labels, labels.sample_weights
 
-    def _fit(self, training: Training, last: Multipliers | None) -> Multipliers | None:
-        labels, setup = training.targets, self._setup(training)
-        assert isinstance(labels, Labels)
-        bounds = self._bounds(labels.weights)
-        with Monitor(self, self.tol, training.given) as monitor:
-            machines = self._solve(setup, labels, bounds, self._start(setup, bounds, last), monitor)
-            support = np.flatnonzero(machines.table.any(axis=0))
-            support = support[np.argsort(labels.codes[support], kind="stable")]
-            found = machines.intercepts, machines.coefs, machines.certificate
-            cause = self._store(training, setup, support, machines.table[:, support], *found)
-            self._store_classes(machines, labels, support)
-            monitor.finish(self.certificate_)
-        self._warn(cause)
-        return self._hand_on(setup, bounds, machines.table) if training.given.is_shared else None
-
-    def predict(self, X: Any) -> Array:
-        """The class with the best score. Of two classes, a score of zero gives the first."""
+    def predict(self, X: MatrixLike) -> Array:
+        """Return each row's best class. Of two classes, a score of zero gives the first."""
         scores = self._scores(X, self._by_class)
         best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
         return self.classes_.take(best)
 
-    def decision_function(self, X: Any) -> Floats:
-        """Scores; with `probability`, log-odds for pairs and log-probabilities for classes.
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """Return scores; with `probability`, pairs' log-odds or classes' log-probabilities.
 
         Returns
         -------
@@ -199,31 +134,33 @@ class SVC(ClassifierMixin, KernelMachine):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @available_if(_has_probability)
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, in the order of ``classes_``."""
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """Return the probability of each class, in the order of ``classes_``."""
         return probabilities(self._calibrated_scores(X), one_vs_rest=False)
 
     @available_if(_has_probability)
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of ``predict_proba``."""
+    def predict_log_proba(self, X: MatrixLike) -> Floats:
+        """Return the logarithm of ``predict_proba``."""
         return log_probabilities(self._calibrated_scores(X), one_vs_rest=False)
 
     def _is_calibrating(self) -> bool:
         return bool(self.probability) and not isinstance(self.probability, str)
 
     def _solve(
-        self, setup: Setup, labels: Labels, bounds: Floats, table: Floats | None, monitor: Monitor
-    ) -> _Machines:
+        self, training: Training, setup: Setup, start: Floats | None, monitor: Monitor
+    ) -> Machines:
+        labels, bounds = training.targets, setup.bounds
+        assert isinstance(labels, Labels)
         n_classes, trainer = len(labels.classes), setup.trainer
         sizes = np.bincount(labels.codes, minlength=n_classes)
-        table = np.zeros((n_classes - 1, len(bounds))) if table is None else table
+        table = np.zeros((n_classes - 1, len(bounds))) if start is None else start
         (first, second), stopping = class_pairs(n_classes), self._stopping(monitor)
-        quick = Outcomes.none(len(first))
+        pairs = Outcomes.none(len(first))
         # The two routes break ties differently, which only an indefinite kernel would notice.
         is_free = self.max_iter < 0 and not monitor.is_watched and setup.is_surely_convex
         if is_free and setup.stored and has_small_pairs(sizes):
-            quick = solve_small_pairs(setup.stored, sizes, bounds, table, stopping.tolerance)
-        is_left = (quick.gaps == np.inf) | self._is_calibrating()
+            pairs = solve_small_pairs(setup.stored, sizes, bounds, table, stopping.tolerance)
+        is_left = (pairs.gaps == np.inf) | self._is_calibrating()
         left, seed = np.flatnonzero(is_left), 0
         members = [np.flatnonzero(labels.codes == k) for k in range(n_classes * is_left.any())]
         if self._is_calibrating() and self.random_state is not None:
@@ -231,21 +168,21 @@ class SVC(ClassifierMixin, KernelMachine):
 
         def solve(position: int) -> tuple[Certificate, Any, Any]:
             k = left[position]
-            if not sizes[first[k]] or not sizes[second[k]]:  # a class of no weight always loses
+            if not sizes[first[k]] or not sizes[second[k]]:  # A class of no weight always loses.
                 lead = float(sizes[first[k]] > 0) - float(sizes[second[k]] > 0)
-                quick.intercepts[k] = lead if n_classes > 2 else -lead
+                pairs.intercepts[k] = lead if n_classes > 2 else -lead
                 return CONSTANT, np.zeros(getattr(self, "n_features_in_", 0)), (-ABSENT, 0.0)
             rows = np.sort(np.concatenate([members[first[k]], members[second[k]]]))
             is_first = labels.codes[rows] == first[k]
             is_positive = is_first == (n_classes > 2)
             high = bounds[rows] * is_positive
-            place = (np.where(is_first, second[k] - 1, first[k]), rows)
+            entries = (np.where(is_first, second[k] - 1, first[k]), rows)
             dual = Dual(2.0 * is_positive - 1, high - bounds[rows], high, 0.0)
-            start = table[place]
+            start = table[entries]
             machine = trainer.train(rows, dual, stopping, start if start.any() else None)
             line = None
-            table[place], quick.intercepts[k] = machine.multipliers, machine.intercept
-            quick.steps[k] += machine.certificate.iterations
+            table[entries], pairs.intercepts[k] = machine.multipliers, machine.intercept
+            pairs.steps[k] += machine.certificate.iterations
             if self._is_calibrating():
                 scores = _held_out_scores(trainer, rows, dual, machine, stopping, seed)
                 line = log_odds_line(scores, dual.targets, labels.weights[rows])
@@ -254,16 +191,21 @@ class SVC(ClassifierMixin, KernelMachine):
         solved = monitor.each(solve, len(left), trainer.most_threads(np.sort(sizes)[-2:].sum()))
         certificates, coefs, lines = ([each[i] for each in solved] for i in range(3))
         if not is_left.all():
-            gap = float(quick.gaps[~is_left].max())
-            certificates.append(Certificate(True, gap, True, "smo", int(quick.steps.max())))
-        lines = lines * self._is_calibrating()
-        return _Machines(table, quick.intercepts, quick.steps, coefs, lines, worst(certificates))
+            gap = float(pairs.gaps[~is_left].max())
+            certificates.append(Certificate(True, gap, True, "smo", int(pairs.steps.max())))
+        support = np.flatnonzero(table.any(axis=0))
+        support = support[np.argsort(labels.codes[support], kind="stable")]
+        found = Machines(table, support, pairs.intercepts, coefs, worst(certificates), pairs.steps)
+        return found._replace(calibrations=lines) if self._is_calibrating() else found
 
-    def _store_classes(self, machines: _Machines, labels: Labels, support: Indices) -> None:
+    def _store(self, training: Training, setup: Setup, machines: Machines) -> None:
+        super()._store(training, setup, machines)
+        labels = training.targets
+        assert isinstance(labels, Labels)
         self.classes_, self.class_weight_ = labels.classes, labels.factors
-        counts = np.bincount(labels.codes[support], minlength=len(labels.classes))
+        counts = np.bincount(labels.codes[machines.support], minlength=len(labels.classes))
         self.n_support_, self.n_iter_ = counts.astype(np.int32), machines.steps
-        slopes, offsets = np.array(machines.lines).reshape(-1, 2).T
+        slopes, offsets = np.array(machines.calibrations).reshape(-1, 2).T
         # LIBSVM's odds are against the first class, from a score that favours it.
         self.probA_, self.probB_ = -slopes, -offsets if len(counts) > 2 else offsets
 
@@ -272,10 +214,10 @@ class SVC(ClassifierMixin, KernelMachine):
         if n_classes == 2:
             return super()._sum_over_support(matrix, rows, columns)
         stops, weights = np.cumsum(self.n_support_), self._dual_coef
-        if isinstance(matrix, StoredKernel):  # reading each class whole beats picking from it
-            block, places = matrix.values[rows[0] : rows[-1] + 1], matrix.places[columns]
+        if isinstance(matrix, StoredKernel):  # Reading each class whole beats picking from it.
+            block, positions = matrix.values[rows[0] : rows[-1] + 1], matrix.places[columns]
             weights = np.zeros((n_classes - 1, len(matrix.order)))
-            weights[:, places], stops = self._dual_coef, np.r_[-1, places][stops] + 1
+            weights[:, positions], stops = self._dual_coef, np.r_[-1, positions][stops] + 1
         else:
             block = matrix.block(rows, columns)
         sums = np.empty((n_classes, n_classes - 1, len(rows)))
@@ -297,7 +239,7 @@ class SVC(ClassifierMixin, KernelMachine):
             return coupled_log_probabilities(scores, self.n_support_)
         return votes(scores, n_classes)
 
-    def _calibrated_scores(self, X: Any) -> Floats:
+    def _calibrated_scores(self, X: MatrixLike) -> Floats:
         if not len(getattr(self, "probA_", [None])):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
@@ -308,6 +250,7 @@ class SVC(ClassifierMixin, KernelMachine):
 def _held_out_scores(
     trainer: Trainer, rows: Indices, dual: Dual, whole: Machine, stopping: Stopping, seed: int
 ) -> Floats:
+    """Return each row's score by a machine that was trained without its fold."""
     scores = trainer.score(whole, rows, rows)
     for is_out in held_out_folds(dual.targets, scores, seed):
         kept = np.flatnonzero(~is_out)

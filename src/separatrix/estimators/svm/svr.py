@@ -1,20 +1,18 @@
 """Support vector regression with a kernel."""
 
-from typing import Any, ClassVar
-
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import check_numbers, check_weights
 from separatrix.estimators.base.monitor import Monitor
 from separatrix.estimators.base.path import Given
-from separatrix.estimators.base.validation import NOT_NEGATIVE
-from separatrix.estimators.svm.kernel_machine import KernelMachine, Training
-from separatrix.estimators.svm.kernel_sharing import Multipliers
-from separatrix.runtime.arrays import Floats
+from separatrix.estimators.svm.kernel_machine import KernelMachine, Machines, Setup, Training
+from separatrix.runtime.arrays import Floats, MatrixLike
 from separatrix.solvers.svm.kernel.dual import Dual
 
 
+@param.define
 class SVR(RegressorMixin, KernelMachine):
     """Support vector regression with a kernel, fitted to its optimum on every core.
 
@@ -51,66 +49,26 @@ class SVR(RegressorMixin, KernelMachine):
     [1.0]
     """
 
-    _parameter_constraints: ClassVar = KernelMachine._parameter_constraints | {
-        "epsilon": [NOT_NEGATIVE]
-    }
+    epsilon: param.NonNegative = 0.1
 
-    def __init__(
-        self,
-        *,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.C = C
-        self.epsilon = epsilon
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-
-    def _prepare(self, given: Given) -> Training:
-        X, n_rows = self._check_input(given.X, fitting=True)
-        targets, weights = (
-            check_numbers(given.y, n_rows),
-            check_weights(given.sample_weight, n_rows),
-        )
-        return self._training(given, X, targets, weights)
-
-    def _fit(self, training: Training, last: Multipliers | None) -> Multipliers | None:
-        setup, bounds = self._setup(training), self._bounds(training.weights)
-        dual = Dual(np.asarray(training.targets), -bounds, bounds, float(self.epsilon))
-        with Monitor(self, self.tol, training.given) as monitor:
-            rows, start = np.arange(len(bounds)), self._start(setup, bounds, last)
-            machine = setup.trainer.train(rows, dual, self._stopping(monitor), start)
-            support = np.flatnonzero(machine.multipliers)
-            found = np.array([machine.intercept]), [machine.coef], machine.certificate
-            cause = self._store(
-                training, setup, support, machine.multipliers[None, support], *found
-            )
-            self.n_support_ = np.array([len(support)], np.int32)
-            self.n_iter_ = machine.certificate.iterations
-            monitor.finish(self.certificate_)
-        self._warn(cause)
-        return (
-            self._hand_on(setup, bounds, machine.multipliers) if training.given.is_shared else None
-        )
-
-    def predict(self, X: Any) -> Floats:
-        """The predicted targets."""
+    def predict(self, X: MatrixLike) -> Floats:
+        """Return the predicted targets."""
         return self._scores(X)[:, 0]
+
+    def _targets(self, given: Given, n_rows: int) -> tuple[Floats, Floats]:
+        return check_numbers(given.y, n_rows), check_weights(given.sample_weight, n_rows)
+
+    def _solve(
+        self, training: Training, setup: Setup, start: Floats | None, monitor: Monitor
+    ) -> Machines:
+        dual = Dual(np.asarray(training.targets), -setup.bounds, setup.bounds, float(self.epsilon))
+        rows, start = np.arange(len(setup.bounds)), None if start is None else start[0]
+        machine = setup.trainer.train(rows, dual, self._stopping(monitor), start)
+        support, certificate = np.flatnonzero(machine.multipliers), machine.certificate
+        intercepts, coefs = np.array([machine.intercept]), [machine.coef]
+        return Machines(machine.multipliers[None], support, intercepts, coefs, certificate)
+
+    def _store(self, training: Training, setup: Setup, machines: Machines) -> None:
+        super()._store(training, setup, machines)
+        self.n_support_ = np.array([len(machines.support)], np.int32)
+        self.n_iter_ = machines.certificate.iterations
