@@ -15,6 +15,7 @@ from sklearn import linear_model, model_selection
 
 import separatrix as sx
 from separatrix.design import make_design
+from separatrix.estimators.base import param
 from separatrix.estimators.base.convex import ConvexRegressor
 from separatrix.estimators.base.linear_model import penalty_for
 from separatrix.objective.family import GAUSSIAN, Family, Link
@@ -49,16 +50,12 @@ class Poisson(NamedTuple):
 POISSON = Family("poisson", Poisson(), Link("log", np.exp), 1.0, lambda y: y - xlogy(y, y))
 
 
-@dataclass(eq=False, repr=False)
+@param.define
 class PoissonRegressor(ConvexRegressor):
-    alpha: float = 1.0
-    fit_intercept: bool = True
-    tol: float = 1e-10
-    max_iter: int = 100
-    verbose: int = 0
+    alpha: param.NonNegative = param.field(default=1.0, kw_only=False)
+    tol: param.NonNegative = 1e-10
 
     _family = POISSON
-    _parameter_constraints = {}  # noqa: RUF012
 
     def _penalty(self, training):
         return penalty_for(training.design, 0.0, self.alpha * training.weights.sum(), None)
@@ -203,10 +200,10 @@ def test_a_new_penalty_meets_its_optimality_conditions_along_a_path(kind, loss):
         if kind is Roughness:
             np.testing.assert_allclose(gradient, np.diff(np.r_[w[0], w, w[-1]], 2), atol=1e-4)
             continue
-        for own, pull in zip(w.reshape(2, 3), gradient.reshape(2, 3), strict=True):
+        for own, slope in zip(w.reshape(2, 3), gradient.reshape(2, 3), strict=True):
             if own.any():
-                np.testing.assert_allclose(-pull, own / np.linalg.norm(own), atol=1e-4)
-            assert np.linalg.norm(pull) <= 1 + 1e-4
+                np.testing.assert_allclose(-slope, own / np.linalg.norm(own), atol=1e-4)
+            assert np.linalg.norm(slope) <= 1 + 1e-4
         assert w[3:].any() == (factor == 1)
 
 

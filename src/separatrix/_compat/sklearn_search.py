@@ -29,7 +29,7 @@ def metric_function(scorer: Scorer) -> Scorer | None:
     return getattr(scorer, "_score_func", None)
 
 
-def plain_metric(scorer: Scorer) -> tuple[Scorer | None, object, int]:
+def plain_metric(scorer: MetricScorer) -> tuple[Scorer | None, object, int]:
     """Return the metric, the model's method and the sign, of a scorer with no other arguments."""
     if type(scorer) is MetricScorer and not scorer._kwargs:
         return scorer._score_func, scorer._response_method, scorer._sign

@@ -1,5 +1,7 @@
 """A linear classifier whose weights are set by hand."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -9,12 +11,13 @@ from sklearn.utils import Tags
 
 from separatrix.estimators.base.labels import check_target, check_weights
 from separatrix.estimators.base.linear_model import LinearClassifier
+from separatrix.estimators.base.path import Weights
 from separatrix.estimators.base.validation import as_floats
 from separatrix.objective.margin_losses import CLASSIFICATION_LOSSES
 from separatrix.runtime.arrays import Array, Floats, Matrix, MatrixLike
 from separatrix.runtime.backends import is_dask
 
-Weights = ArrayLike | Mapping[str, float]
+Coefficients = ArrayLike | Mapping[str, float]
 
 
 class Hyperplane(LinearClassifier):
@@ -52,7 +55,7 @@ class Hyperplane(LinearClassifier):
     """
 
     def __init__(
-        self, coef: Weights, intercept: ArrayLike = 0.0, classes: ArrayLike = (0, 1)
+        self, coef: Coefficients, intercept: ArrayLike = 0.0, classes: ArrayLike = (0, 1)
     ) -> None:
         self.coef = coef
         self.intercept = intercept
@@ -97,9 +100,7 @@ class Hyperplane(LinearClassifier):
     def n_features_in_(self) -> int:
         return self.coef_.shape[1]
 
-    def fit(
-        self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
-    ) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: Weights = None) -> Self:
         """Check X and learn nothing. This lets a hyperplane stand in a pipeline or a search."""
         self._scores(X)
         return self
@@ -116,7 +117,7 @@ class Hyperplane(LinearClassifier):
         X: MatrixLike,
         y: ArrayLike,
         loss: str | Callable[[Floats, Floats], Floats] = "log_loss",
-        sample_weight: ArrayLike | None = None,
+        sample_weight: Weights = None,
     ) -> float:
         """Return the mean loss on these rows.
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import islice
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from sklearn import config_context, get_config
 from sklearn.model_selection import BaseCrossValidator
@@ -19,6 +19,7 @@ from separatrix.runtime.threads import in_parallel, own_threads, thread_count
 
 Candidate = TypeVar("Candidate")
 Result = TypeVar("Result")
+Metadata = dict[str, Any]  # These are arguments for a fit, a splitter or a scorer.
 Split = tuple[Indices, Indices]  # These are the training rows and the held-out rows.
 Splitter = Annotated[int | BaseCrossValidator | Iterable[Split] | None, "cv_object"]
 

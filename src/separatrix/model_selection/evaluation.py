@@ -13,18 +13,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.parallel import Parallel, delayed
 
+from separatrix._compat import sklearn_search
 from separatrix._compat.sklearn import check_method_params, safe_split
-from separatrix._compat.sklearn_search import (
-    Record,
-    Scorer,
-    fit_and_score,
-    last_step_metadata,
-    report_fit_failures,
-    unwrap,
-)
+from separatrix._compat.sklearn_search import Record, Scorer
 from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.model_selection.candidates import Candidate, Plan
-from separatrix.model_selection.cross_validation import Fold, Split, cross_validate
+from separatrix.model_selection.cross_validation import Fold, Metadata, Split, cross_validate
 from separatrix.model_selection.folds import fresh
 from separatrix.model_selection.scores import HeldOut, reads_only_predictions
 from separatrix.runtime.arrays import Indices, MatrixLike
@@ -43,8 +37,8 @@ class Evaluator:
     X: MatrixLike
     y: ArrayLike | None
     scorer: Scorer
-    fit_metadata: dict[str, Any]
-    score_metadata: dict[str, Any]
+    fit_metadata: Metadata
+    score_metadata: Metadata
     error_score: float | str = np.nan
     scores_training: bool = False
     n_jobs: int | None = None
@@ -69,12 +63,12 @@ class Evaluator:
             found.update(zip([(each.number, k) for each, k in others], alone, strict=True))
             tally.advance(len(others))
         records = [found[key] for key in sorted(found)]
-        report_fit_failures(records, self.error_score)
+        sklearn_search.report_fit_failures(records, self.error_score)
         return records
 
     def _alone(self, estimator: BaseEstimator, train: Indices, test: Indices) -> object:
         """Return the job in which scikit-learn fits and scores another library's estimator."""
-        return delayed(fit_and_score)(
+        return delayed(sklearn_search.fit_and_score)(
             clone(estimator),
             self.X,
             self.y,
@@ -94,7 +88,7 @@ class Evaluator:
         """Return the record of the exception being handled, or raise it if `error_score` asks."""
         if isinstance(self.error_score, str):
             raise
-        named, score = unwrap(self.scorer), self.error_score
+        named, score = sklearn_search.unwrap(self.scorer), self.error_score
         scores = dict.fromkeys(named, score) if isinstance(named, dict) else score
         record = {"fit_error": format_exc(), "fit_time": 0.0, "score_time": 0.0}
         return record | {f"{side}_scores": copy.copy(scores) for side in self.sides}
@@ -161,7 +155,7 @@ class _SearchFold(Fold[Candidate, Keyed]):
         evaluator = self._evaluator
         return safe_split(self._whole, evaluator.X, evaluator.y, self._rows[side], columns)
 
-    def _metadata(self, metadata: dict[str, Any], side: str) -> dict[str, Any]:
+    def _metadata(self, metadata: Metadata, side: str) -> Metadata:
         return metadata and check_method_params(self._evaluator.X, metadata, self._rows[side])
 
     def _prepare(self) -> None:
@@ -184,7 +178,10 @@ class _SearchFold(Fold[Candidate, Keyed]):
 
     def _fit_steps(self) -> None:
         pipeline = self._whole
-        name, own = pipeline.steps[-1][0], last_step_metadata(pipeline, self._fit_metadata)
+        name, own = (
+            pipeline.steps[-1][0],
+            sklearn_search.last_step_metadata(pipeline, self._fit_metadata),
+        )
         if len(pipeline.steps) > 1:
             front = clone(pipeline[:-1])
             theirs = {k: v for k, v in self._fit_metadata.items() if k.split("__")[0] != name}

@@ -1,5 +1,7 @@
 """scikit-learn's grid search and validation curve, with the work shared between fits."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Container, Iterable
 from typing import Any, Self
@@ -15,7 +17,7 @@ from separatrix._compat.sklearn_search import BaseGridSearch, Scorer
 from separatrix.estimators.base.validation import refuse_dask
 from separatrix.model_selection import choice
 from separatrix.model_selection.candidates import Plan, make_plan
-from separatrix.model_selection.cross_validation import Splitter
+from separatrix.model_selection.cross_validation import Metadata, Splitter
 from separatrix.model_selection.evaluation import Evaluator
 from separatrix.runtime.arrays import Floats, MatrixLike
 from separatrix.runtime.backends import current_client, is_dask
@@ -35,25 +37,56 @@ class GridSearchCV(BaseGridSearch):
 
     Parameters
     ----------
-    estimator, param_grid, scoring, cv, pre_dispatch, error_score, return_train_score
-        As in scikit-learn.
+    estimator : estimator
+        The model to tune, or a ``Pipeline`` that ends in it.
+    param_grid : dict or list of dicts
+        The values to try for each parameter. Each dict of a list is a grid of its own.
+    scoring : str, callable, list or dict, default=None
+        The scorer or scorers. None is the estimator's own ``score``.
     n_jobs : int, default=None
         The most threads to use. None uses every core that the process may. For other libraries'
         estimators it is the number of processes, as in scikit-learn. Unless it is 1, the fits go
         to any Dask cluster that this process has joined.
     refit : bool, str or callable, default=True
-        As in scikit-learn, or "one_se": the simplest model whose score is within one standard
-        error of the best.
+        Whether to fit all the rows with the best parameters. It may name the scorer that decides,
+        be a function from ``cv_results_`` to the best index, or be "one_se": the simplest model
+        whose score is within one standard error of the best.
+    cv : int, splitter or iterable, default=None
+        None is five folds, stratified for a classifier.
     verbose : int, default=0
         Whether to show a progress bar on stderr.
+    pre_dispatch : int or str, default="2*n_jobs"
+        The most jobs that wait for a process, for other libraries' estimators.
+    error_score : "raise" or float, default=nan
+        The score of a fit that fails.
+    return_train_score : bool, default=False
+        Whether to score each fold's training rows too.
 
     Attributes
     ----------
     edges_ : dict
         "least" or "greatest", for each parameter whose best value ends its range. There is a
         warning too.
-    cv_results_, best_estimator_, best_params_, best_score_, best_index_, scorer_, n_splits_
-        As in scikit-learn, with its other attributes.
+    cv_results_ : dict of arrays
+        Each candidate's parameters, scores, ranks and times, in scikit-learn's layout.
+    best_estimator_ : estimator
+        The best model, fitted to all the rows. Only with `refit`.
+    best_params_ : dict
+    best_score_ : float
+        Their mean held-out score. Not where `refit` is a function.
+    best_index_ : int
+        Their position in `cv_results_`.
+    scorer_ : callable, or a dict of them
+    multimetric_ : bool
+        Whether there were several scorers.
+    n_splits_ : int
+    refit_time_ : float
+        The seconds that the refit took.
+    classes_ : ndarray of shape (n_classes,)
+        Only for a refitted classifier.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------
@@ -79,14 +112,7 @@ class GridSearchCV(BaseGridSearch):
         self._note_edges()
         return self
 
-    def _search(
-        self,
-        X: MatrixLike,
-        y: ArrayLike | None,
-        params: dict[str, Any],
-        grid: choice.Grid,
-        plan: Plan,
-    ) -> None:
+    def _search(self, X: Any, y: Any, params: Metadata, grid: choice.Grid, plan: Plan) -> None:
         scorer = self._scorer()
         whole, client = X, current_client() if self.n_jobs != 1 else None
         if is_dask(X):  # Each fit is spread over the cluster instead.
@@ -144,9 +170,7 @@ class GridSearchCV(BaseGridSearch):
                 warn(choice.GridEdgeWarning(choice.describe_edges(grid[best], self.edges_)))
 
 
-def _for_folds(
-    X: MatrixLike, y: ArrayLike | None, params: dict[str, Any], plan: Plan
-) -> tuple[Any, ...]:
+def _for_folds(X: MatrixLike, y: ArrayLike, params: Metadata, plan: Plan) -> tuple[Any, ...]:
     """Return X as it is and as an array on the cluster, with y and the metadata in memory."""
     from separatrix.design.cluster import as_array, with_order_fixed
 
@@ -184,9 +208,36 @@ def validation_curve(
     error_score: float | str = np.nan,
     params: dict[str, Any] | None = None,
 ) -> tuple[Floats, Floats]:
-    """Training and held-out scores at each value of one parameter.
+    """Return the training and held-out scores at each value of one parameter.
 
-    The parameters are scikit-learn's; `n_jobs` and `verbose` are as for `GridSearchCV`.
+    Parameters
+    ----------
+    estimator : estimator
+        The model to tune, or a ``Pipeline`` that ends in it.
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+    param_name : str
+        The parameter to vary.
+    param_range : iterable
+        Its values.
+    groups : array of shape (n_samples,), default=None
+        Each row's group, for a splitter that keeps groups together.
+    cv : int, splitter or iterable, default=None
+        None is five folds, stratified for a classifier.
+    scoring : str or callable, default=None
+        None is the estimator's own ``score``.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may. For other libraries'
+        estimators it is the number of processes, as in scikit-learn. Unless it is 1, the fits go
+        to any Dask cluster that this process has joined.
+    pre_dispatch : int or str, default="all"
+        The most jobs that wait for a process, for other libraries' estimators.
+    verbose : int, default=0
+        Whether to show a progress bar on stderr.
+    error_score : "raise" or float, default=nan
+        The score of a fit that fails.
+    params : dict, default=None
+        Metadata for the estimator's ``fit``, such as ``sample_weight``.
 
     Returns
     -------

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +11,7 @@ from separatrix.design.scores import squared_errors
 from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import check_numbers, check_weights
 from separatrix.estimators.base.linear_model import LinearRegressor
-from separatrix.estimators.base.path import Given, PathFitter
-from separatrix.estimators.base.validation import check_features, fit_context
+from separatrix.estimators.base.path import Given, PathFitter, Weights
 from separatrix.estimators.least_squares.base import SquaresParameters
 from separatrix.estimators.least_squares.elastic_net import (
     ElasticNet,
@@ -20,10 +19,10 @@ from separatrix.estimators.least_squares.elastic_net import (
     enet_path,
 )
 from separatrix.estimators.least_squares.lasso import lasso_path
-from separatrix.model_selection.cross_validation import cross_validate
+from separatrix.model_selection.cross_validation import Metadata, cross_validate
 from separatrix.model_selection.folds import ArrayFold, FoldRows, fresh
 from separatrix.model_selection.tuned import Tuned, as_grid, best_of
-from separatrix.runtime.arrays import Floats, MatrixLike
+from separatrix.runtime.arrays import Floats, Matrix
 from separatrix.runtime.progress import Tally
 from separatrix.solvers.problem import Certificate, worst
 
@@ -51,32 +50,27 @@ class _PenaltyCV(Tuned, LinearRegressor, SquaresParameters, ElasticNetParameters
     verbose: param.Verbose = 0
     precompute: Literal["auto"] | bool | param.Array = "auto"
 
-    def fit(
-        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: object
-    ) -> Self:
-        """Choose the penalty with the least mean squared error, and fit all the rows with it."""
-        with fit_context(self):
-            ratios = as_grid(getattr(self, "l1_ratio", 1), "l1_ratio", takes_zero=True, most=1)
-            is_listed = not isinstance(self.alphas, Integral)
-            asked = as_grid(self.alphas, "alphas", takes_zero=True) if is_listed else self.alphas
-            checked = check_features(self, X, fitting=True)
-            y = check_numbers(y, checked.shape[0])
-            weights = check_weights(sample_weight, checked.shape[0])
-            splits = self._splits(checked, y, self._route(sample_weight, params)[0])
-            models = [self._plain(ElasticNet, l1_ratio=r, precompute=False) for r in ratios]
-            wholes: list[PathFitter] = [PathFitter(Given(checked, y, weights)) for _ in models]
-            paths = [
-                [(each, each._alphas(whole.prepare(each), asked, self.eps))]
-                for each, whole in zip(models, wholes, strict=True)
-            ]
-            grids = np.array([alphas for [(_, alphas)] in paths])
-            tally = Tally(type(self).__name__, grids.size * len(splits), self.verbose)
-            rows = FoldRows(checked, y, weights)
-            folds = cross_validate(_Fold(paths, rows, *each, tally) for each in splits)
-            errors = np.stack([[each for ((each, _),) in fold] for fold in folds], axis=-1)
-            scores = -errors.mean(axis=-1)
-            k, best = np.unravel_index(best_of(scores), scores.shape)
-            model = wholes[k].step(fresh(models[k], alpha=grids[k, best]))
+    def _tune(self, X: Matrix, y: ArrayLike, sample_weight: Weights, params: Metadata) -> None:
+        ratios = as_grid(getattr(self, "l1_ratio", 1), "l1_ratio", takes_zero=True, most=1)
+        is_listed = not isinstance(self.alphas, Integral)
+        asked = as_grid(self.alphas, "alphas", takes_zero=True) if is_listed else self.alphas
+        y = check_numbers(y, X.shape[0])
+        weights = check_weights(sample_weight, X.shape[0])
+        splits = self._splits(X, y, self._route(sample_weight, params)[0])
+        models = [self._plain(ElasticNet, l1_ratio=r, precompute=False) for r in ratios]
+        wholes: list[PathFitter] = [PathFitter(Given(X, y, weights)) for _ in models]
+        paths = [
+            [(each, each._alphas(whole.prepare(each), asked, self.eps))]
+            for each, whole in zip(models, wholes, strict=True)
+        ]
+        grids = np.array([alphas for [(_, alphas)] in paths])
+        tally = Tally(type(self).__name__, grids.size * len(splits), self.verbose)
+        rows = FoldRows(X, y, weights)
+        folds = cross_validate(_Fold(paths, rows, *each, tally) for each in splits)
+        errors = np.stack([[each for ((each, _),) in fold] for fold in folds], axis=-1)
+        scores = -errors.mean(axis=-1)
+        k, best = np.unravel_index(best_of(scores), scores.shape)
+        model = wholes[k].step(fresh(models[k], alpha=grids[k, best]))
         model._warn_if_short(worst([each for fold in folds for ((_, each),) in fold]))
         self.alpha_, self.mse_path_ = model.alpha, errors.squeeze()
         self.alphas_ = grids[0] if is_listed or len(grids) == 1 else grids
@@ -84,7 +78,6 @@ class _PenaltyCV(Tuned, LinearRegressor, SquaresParameters, ElasticNetParameters
             self.l1_ratio_ = ratios[k]
         self._adopt(model, "dual_gap_", "n_iter_")
         self._note_edges("alpha", grids[k], scores[k])
-        return self
 
 
 @param.define
@@ -94,18 +87,41 @@ class ElasticNetCV(_PenaltyCV):
     Parameters
     ----------
     l1_ratio : float or array, default=0.5
+        The share of the penalty that is L1, or the shares to try.
     alphas : int or array, default=100
         The alphas, or how many. They fall on a log scale, from the least at which every
         coefficient is zero, to `eps` times that.
-    eps : float, default=1e-3
-    cv : int, splitter or iterable, default=None
-        None is five folds.
+    eps : float, default=0.001
+        The ratio of the least alpha to the greatest, where `alphas` is a count.
     verbose : int, default=0
         Whether to show a progress bar on stderr.
-    fit_intercept, precompute, max_iter, tol, copy_X, n_jobs, positive, random_state, selection
-        As for `ElasticNet`.
-    penalty_weights, bounds, offset
-        As for `LogisticRegression`.
+    precompute : "auto", bool or array, default="auto"
+        Checked and accepted. It never changes the answer.
+    cv : int, splitter or iterable, default=None
+        None is five folds.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
+    positive : bool, default=False
+        Whether to keep the coefficients at or above zero.
+    copy_X : bool, default=True
+        Checked and accepted. X is never modified.
+    max_iter : int, default=1000
+        The most rounds, each of coordinate descent and then a linear solve.
+    tol : float, default=1e-06
+        The largest gap to the optimum, as a fraction of the objective.
+    selection : {"cyclic", "random"}, default="cyclic"
+        Checked and accepted. It never changes the answer.
+    random_state : int or RandomState, default=None
+        Checked and accepted. It never changes the answer.
+    penalty_weights : array of shape (n_features,) or dict, default=None
+        A factor on each column's penalty; 0 leaves it free. A dict goes by position or name.
+    bounds : array of shape (n_features, 2), pair or dict, default=None
+        The least and greatest value of each coefficient; None is no limit. A dict goes by position
+        or name, as in ``{"debt": (0, None)}``.
+    offset : int or str, default=None
+        A column whose coefficient is fixed at 1, and not penalised.
 
     Attributes
     ----------
@@ -114,8 +130,18 @@ class ElasticNetCV(_PenaltyCV):
     mse_path_ : ndarray of shape (n_alphas, n_folds) or (n_l1_ratios, n_alphas, n_folds)
     edges_ : dict
         ``{"alpha": "least"}`` or ``"greatest"`` if the best alpha ends the grid.
-    coef_, intercept_, dual_gap_, n_iter_, certificate_, n_features_in_, feature_names_in_
-        As for `ElasticNet`.
+    coef_ : ndarray of shape (n_features,)
+    intercept_ : float
+    dual_gap_ : float
+        The gap to the optimum, in the objective's units.
+    n_iter_ : int
+    certificate_ : Certificate
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------
@@ -134,7 +160,62 @@ class ElasticNetCV(_PenaltyCV):
 class LassoCV(_PenaltyCV):
     """`Lasso`, with alpha chosen by cross-validation.
 
-    The parameters and attributes are those of `ElasticNetCV`, less `l1_ratio`.
+    Parameters
+    ----------
+    alphas : int or array, default=100
+        The alphas, or how many. They fall on a log scale, from the least at which every
+        coefficient is zero, to `eps` times that.
+    eps : float, default=0.001
+        The ratio of the least alpha to the greatest, where `alphas` is a count.
+    verbose : int, default=0
+        Whether to show a progress bar on stderr.
+    precompute : "auto", bool or array, default="auto"
+        Checked and accepted. It never changes the answer.
+    cv : int, splitter or iterable, default=None
+        None is five folds.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
+    positive : bool, default=False
+        Whether to keep the coefficients at or above zero.
+    copy_X : bool, default=True
+        Checked and accepted. X is never modified.
+    max_iter : int, default=1000
+        The most rounds, each of coordinate descent and then a linear solve.
+    tol : float, default=1e-06
+        The largest gap to the optimum, as a fraction of the objective.
+    selection : {"cyclic", "random"}, default="cyclic"
+        Checked and accepted. It never changes the answer.
+    random_state : int or RandomState, default=None
+        Checked and accepted. It never changes the answer.
+    penalty_weights : array of shape (n_features,) or dict, default=None
+        A factor on each column's penalty; 0 leaves it free. A dict goes by position or name.
+    bounds : array of shape (n_features, 2), pair or dict, default=None
+        The least and greatest value of each coefficient; None is no limit. A dict goes by position
+        or name, as in ``{"debt": (0, None)}``.
+    offset : int or str, default=None
+        A column whose coefficient is fixed at 1, and not penalised.
+
+    Attributes
+    ----------
+    alpha_ : float
+    alphas_ : ndarray of shape (n_alphas,)
+    mse_path_ : ndarray of shape (n_alphas, n_folds)
+    edges_ : dict
+        ``{"alpha": "least"}`` or ``"greatest"`` if the best alpha ends the grid.
+    coef_ : ndarray of shape (n_features,)
+    intercept_ : float
+    dual_gap_ : float
+        The gap to the optimum, in the objective's units.
+    n_iter_ : int
+    certificate_ : Certificate
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------

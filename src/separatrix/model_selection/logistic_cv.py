@@ -1,9 +1,11 @@
 """Logistic regression that picks its own penalty."""
 
+from __future__ import annotations
+
 import inspect
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,15 +19,15 @@ from separatrix.design import make_design
 from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import check_labels, check_target, check_weights
 from separatrix.estimators.base.monitor import warn_overridden
-from separatrix.estimators.base.path import PathFitter
-from separatrix.estimators.base.validation import check_features, check_values, fit_context
+from separatrix.estimators.base.path import PathFitter, Weights
+from separatrix.estimators.base.validation import check_values
 from separatrix.estimators.base.weightless import for_every_class
 from separatrix.estimators.logistic.regression import LogisticRegression, LogisticScores, Penalty
-from separatrix.model_selection.cross_validation import cross_validate
+from separatrix.model_selection.cross_validation import Metadata, cross_validate
 from separatrix.model_selection.folds import ArrayFold, FoldRows, fresh
 from separatrix.model_selection.scores import HeldOut, reads_only_predictions
-from separatrix.model_selection.tuned import Metadata, Scoring, Tuned, as_grid, best_of
-from separatrix.runtime.arrays import Array, Floats, MatrixLike
+from separatrix.model_selection.tuned import Scoring, Tuned, as_grid, best_of
+from separatrix.runtime.arrays import Array, Floats, Matrix, MatrixLike
 from separatrix.runtime.progress import Tally
 from separatrix.solvers.problem import Certificate, worst
 
@@ -68,19 +70,46 @@ class LogisticRegressionCV(Tuned, LogisticScores):
         The values, or how many from 1e-4 to 1e4 on a log scale.
     l1_ratios : array, default=None
         None follows `penalty`, and is the L2 penalty by default.
-    cv : int, splitter or iterable, default=None
-        None is five stratified folds.
+    penalty : {"auto", "l2", "l1", "elasticnet"}, default="auto"
+        "auto" and "elasticnet" follow `l1_ratios`.
     scoring : str or callable, default=None
         None is accuracy. ``score`` uses it too.
     refit : bool, default=True
         Whether to fit all the rows at the best values, or else average each fold's best model.
     use_legacy_attributes : bool, default=True
         Whether the attributes have scikit-learn 1.9's shapes, or the simpler ones given below.
+    cv : int, splitter or iterable, default=None
+        None is five stratified folds.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+    tol : float, default=1e-06
+        The largest gap to the optimum, as a fraction of the objective.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
+    intercept_scaling : float, default=None
+        A number selects LIBLINEAR's objective, which penalises ``intercept / intercept_scaling``.
     class_weight : dict or "balanced", default=None
-        "balanced" counts each fold's training rows alone.
-    fit_intercept, dual, penalty, solver, tol, max_iter, n_jobs, verbose, intercept_scaling, \
-random_state, multi_class, penalty_weights, bounds, offset
-        As for `LogisticRegression`.
+        A factor for each class's rows. "balanced" gives the classes equal total weight, counting
+        each fold's training rows alone.
+    max_iter : int, default=1000
+        The most Newton steps, or rounds over the rows.
+    multi_class : {"auto", "multinomial", "ovr"}, default="auto"
+        For three or more classes: one softmax model, or with "ovr" one binary model a class.
+    verbose : int, default=0
+        Whether to show a progress bar on stderr.
+    dual : bool, default=False
+        Checked and accepted. It never changes the answer.
+    solver : str, default="auto"
+        Checked and accepted. It never changes the answer: the algorithm follows from the data.
+    random_state : int or RandomState, default=None
+        Checked and accepted. It never changes the answer.
+    penalty_weights : array of shape (n_features,) or dict, default=None
+        A factor on each column's penalty; 0 leaves it free. A dict goes by position or name.
+    bounds : array of shape (n_features, 2), pair or dict, default=None
+        The least and greatest value of each coefficient; None is no limit. A dict goes by position
+        or name, as in ``{"debt": (0, None)}``.
+    offset : int or str, default=None
+        A column whose coefficient is fixed at 1, and not penalised.
 
     Attributes
     ----------
@@ -91,8 +120,16 @@ random_state, multi_class, penalty_weights, bounds, offset
         With any intercept last.
     edges_ : dict
         ``{"C": "least"}`` or ``"greatest"`` if the best C ends the grid.
-    classes_, coef_, intercept_, certificate_, n_features_in_, feature_names_in_
-        As for `LogisticRegression`.
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    certificate_ : Certificate
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------
@@ -110,60 +147,50 @@ random_state, multi_class, penalty_weights, bounds, offset
     refit: bool = True
     use_legacy_attributes: bool = True
 
-    def fit(
-        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: object
-    ) -> Self:
-        """Choose the penalty and fit. With metadata routing, `params` go to splitter and scorer."""
-        with fit_context(self):
-            Cs, ratios = self._Cs(), self._ratios()
-            X = check_features(self, X, fitting=True)
-            check_values(self, X)
-            y = check_target(y, X.shape[0])
-            classes = check_labels(y, len(y), sample_weight, self.class_weight).classes
-            weights = None if sample_weight is None else check_weights(sample_weight, len(y))
-            for_splitter, for_scorer = self._route(weights, params)
-            splits = self._splits(X, y, for_splitter)
-            if any((y[train] == y[train[0]]).all() for train, _ in splits):
-                raise ValueError(
-                    "A fold's training rows have only one class: the others are too rare."
-                )
-            base = self._plain(LogisticRegression, penalty="auto", verbose=0)
-            tally = Tally(type(self).__name__, len(Cs) * len(ratios) * len(splits), self.verbose)
-            order, rows = np.argsort(Cs), FoldRows(X, y, weights)
-            paths = [[fresh(base, C=C, l1_ratio=ratio) for C in Cs[order]] for ratio in ratios]
-            shared = classes, self._scorer(), for_scorer
-            waiting = (_Fold(paths, rows, *split, *shared) for split in splits)
-            folds = cross_validate(waiting, self.n_jobs, tally)
-            results = [path[k] for fold in folds for path in fold for k in np.argsort(order)]
-            shape = len(splits), len(ratios), len(Cs)
-            scores = np.reshape([each.score for each in results], shape)
-            coefs = np.reshape([each.coef for each in results], (*shape, *results[0].coef.shape))
-            iterations = np.array([each.certificate.iterations for each in results], np.int32)
-            means = scores.mean(axis=0)
-            j, k = np.unravel_index(best_of(means.T), means.T.shape)
-            if self.refit:
-                model = fresh(base, C=Cs[j], l1_ratio=ratios[k], warm_start=True)
-                _set_coefficients(model, coefs[:, k, j].mean(axis=0))
-                model.fit(X, y, weights)
-            else:
-                js, ks = np.unravel_index([best_of(each.T) for each in scores], means.T.shape)
-                model = fresh(base, C=Cs[js].mean(), l1_ratio=ratios[ks].mean())
-                _set_coefficients(model, coefs[np.arange(len(folds)), ks, js].mean(axis=0))
-                model.certificate_ = worst([each.certificate for each in results])
-                model.feature_means_ = make_design(X, False).means(check_weights(weights, len(y)))()
+    def _tune(self, X: Matrix, y: ArrayLike, sample_weight: Weights, params: Metadata) -> None:
+        asked = np.logspace(-4, 4, int(self.Cs)) if isinstance(self.Cs, Integral) else self.Cs
+        Cs = as_grid(asked, "Cs", takes_zero=False, most=np.inf)
+        ratios = self._ratios()
+        check_values(self, X)
+        y = check_target(y, X.shape[0])
+        classes = check_labels(y, len(y), sample_weight, self.class_weight).classes
+        weights = None if sample_weight is None else check_weights(sample_weight, len(y))
+        for_splitter, for_scorer = self._route(weights, params)
+        splits = self._splits(X, y, for_splitter)
+        if any((y[train] == y[train[0]]).all() for train, _ in splits):
+            raise ValueError("A fold's training rows have only one class: the others are too rare.")
+        base = self._plain(LogisticRegression, penalty="auto", verbose=0)
+        tally = Tally(type(self).__name__, len(Cs) * len(ratios) * len(splits), self.verbose)
+        order, rows = np.argsort(Cs), FoldRows(X, y, weights)
+        paths = [[fresh(base, C=C, l1_ratio=ratio) for C in Cs[order]] for ratio in ratios]
+        scorer = self._scorer()
+        waiting = (_Fold(paths, rows, *split, classes, scorer, for_scorer) for split in splits)
+        folds = cross_validate(waiting, tally=tally)
+        results = [path[k] for fold in folds for path in fold for k in np.argsort(order)]
+        shape = len(splits), len(ratios), len(Cs)
+        scores = np.reshape([each.score for each in results], shape)
+        coefs = np.reshape([each.coef for each in results], (*shape, *results[0].coef.shape))
+        iterations = np.array([each.certificate.iterations for each in results], np.int32)
+        means = scores.mean(axis=0)
+        j, k = np.unravel_index(best_of(means.T), means.T.shape)
+        if self.refit:
+            model = fresh(base, C=Cs[j], l1_ratio=ratios[k], warm_start=True)
+            _set_coefficients(model, coefs[:, k, j].mean(axis=0))
+            model.fit(X, y, weights)
+        else:
+            js, ks = np.unravel_index([best_of(each.T) for each in scores], means.T.shape)
+            model = fresh(base, C=Cs[js].mean(), l1_ratio=ratios[ks].mean())
+            _set_coefficients(model, coefs[np.arange(len(folds)), ks, js].mean(axis=0))
+            model.certificate_ = worst([each.certificate for each in results])
+            model.feature_means_ = make_design(X, False).means(check_weights(weights, len(y)))()
         self._adopt(model)
         self.classes_, self.Cs_, self.l1_ratios_ = classes, Cs, ratios
         coefs = coefs if self.fit_intercept else coefs[..., :-1]
         self._store_paths(model, scores, coefs, iterations.reshape(shape))
         self._note_edges("C", Cs, means[k])
-        return self
 
     def score(
-        self,
-        X: MatrixLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        **score_params: object,
+        self, X: MatrixLike, y: ArrayLike, sample_weight: Weights = None, **score_params: object
     ) -> float:
         """Return the score on these rows, by `scoring`."""
         raise_for_params(score_params, self, "score")
@@ -174,11 +201,6 @@ random_state, multi_class, penalty_weights, bounds, offset
 
     def _scorer(self) -> Scorer:
         return get_scorer(self.scoring or "accuracy")
-
-    def _Cs(self) -> Floats:
-        if isinstance(self.Cs, Integral):
-            return np.logspace(-4, 4, int(self.Cs))
-        return as_grid(self.Cs, "Cs", False, np.inf)
 
     def _ratios(self) -> Floats:
         if self.penalty in ("l1", "l2"):

@@ -1,6 +1,6 @@
 """Ridge regression that picks its own penalty."""
 
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,21 +10,17 @@ from sklearn.metrics import check_scoring
 
 from separatrix._compat.sklearn import check_method_params
 from separatrix.estimators.base import param
-from separatrix.estimators.base.labels import check_regression
+from separatrix.estimators.base.labels import as_numbers, check_outputs, check_weights
 from separatrix.estimators.base.linear_model import MultiTargetRegressor
-from separatrix.estimators.base.path import Given, PathFitter
-from separatrix.estimators.base.validation import (
-    check_features,
-    check_values,
-    fit_context,
-    refuse_values,
-)
+from separatrix.estimators.base.path import Given, PathFitter, Weights
+from separatrix.estimators.base.validation import check_values, refuse_values
 from separatrix.estimators.least_squares.base import Training
 from separatrix.estimators.least_squares.ridge import Ridge
 from separatrix.model_selection.candidates import make_plan
+from separatrix.model_selection.cross_validation import Metadata
 from separatrix.model_selection.evaluation import Evaluator
-from separatrix.model_selection.tuned import Metadata, Scoring, Tuned, as_grid, best_of
-from separatrix.runtime.arrays import Floats, MatrixLike
+from separatrix.model_selection.tuned import Scoring, Tuned, as_grid, best_of
+from separatrix.runtime.arrays import Floats, Matrix
 from separatrix.runtime.progress import Tally
 from separatrix.runtime.warn import warn
 from separatrix.solvers.dispatch.squares import least_squares
@@ -46,7 +42,7 @@ class _Identity(RegressorMixin, BaseEstimator):
         return predictions
 
 
-def _refit(problem: Problem) -> Floats:
+def _solve(problem: Problem) -> Floats:
     return least_squares(problem, Stopping(1e-10, 1000)).coef
 
 
@@ -57,18 +53,20 @@ class RidgeCV(Tuned, MultiTargetRegressor):
     Parameters
     ----------
     alphas : array, default=(0.1, 1.0, 10.0)
+        The strengths to try.
     fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
     scoring : str or callable, default=None
         None is the mean squared error, negated; with `cv`, it is R².
-    cv : int, splitter or iterable, default=None
-        None leaves out each row in turn, which needs at most 20,000 rows or at most as many
-        columns.
-    gcv_mode
-        Checked and accepted. It never changes the answer.
     store_cv_results : bool, default=False
         Whether to keep each left-out row's result. Not with `cv`.
     alpha_per_target : bool, default=False
         Whether each target gets its own alpha. Not with `cv`.
+    gcv_mode : {"auto", "svd", "eigen"}, default=None
+        Checked and accepted. It never changes the answer.
+    cv : int, splitter or iterable, default=None
+        None leaves out each row in turn, which needs at most 20,000 rows or at most as many
+        columns.
     n_jobs : int, default=None
         The most threads to use. None uses every core that the process may.
 
@@ -79,8 +77,15 @@ class RidgeCV(Tuned, MultiTargetRegressor):
         Weighted squared errors; with `scoring`, predictions. Only if `store_cv_results`.
     edges_ : dict
         ``{"alpha": "least"}`` or ``"greatest"`` if the best alpha ends the grid.
-    coef_, intercept_, certificate_, n_features_in_, feature_names_in_
-        As for `Ridge`.
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    certificate_ : Certificate
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------
@@ -97,40 +102,34 @@ class RidgeCV(Tuned, MultiTargetRegressor):
     alpha_per_target: bool = False
     gcv_mode: Literal["auto", "svd", "eigen"] | None = None
 
-    def fit(
-        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: object
-    ) -> Self:
-        """Choose alpha and fit. y has shape (n_samples,) or (n_samples, n_targets)."""
-        with fit_context(self):
-            alphas = as_grid(self.alphas, "alphas", takes_zero=self.cv is not None)
-            for name in ("store_cv_results", "alpha_per_target"):
-                if self.cv is not None and getattr(self, name):
-                    raise ValueError(f"cv!=None and {name}=True are incompatible.")
-            X = check_features(self, X, fitting=True)
-            targets, weights = check_regression(y, sample_weight, X.shape[0])
-            given = None if sample_weight is None else weights
-            for_splitter, for_scorer = self._route(given, params)
-            ridge = self._plain(Ridge)
-            whole: PathFitter = PathFitter(Given(X, targets, given))
-            if self.cv is None:
-                training = whole.prepare(ridge)
-                scores = self._leave_one_out(training, targets, weights, alphas, for_scorer)
-            else:
-                check_values(self, X)
-                splits = self._splits(X, targets, for_splitter)
-                scorer = check_scoring(ridge, self.scoring)
-                evaluator = Evaluator(X, targets, scorer, {"sample_weight": given}, for_scorer)
-                plan = make_plan(ridge, [{"alpha": each} for each in alphas.tolist()], False)
-                by_fold = [each["test_scores"] for each in evaluator.run(plan, splits, Tally())]
-                scores = np.reshape(by_fold, (1, len(alphas), -1)).mean(axis=2)
-            best = np.array([best_of(each) for each in scores])
-            chosen = alphas[best], scores[np.arange(len(best)), best]
-            alpha, score = chosen if len(best) > 1 else (each.item() for each in chosen)
-            model = whole.step(self._plain(Ridge, alpha=alpha))
+    def _tune(self, X: Matrix, y: ArrayLike, sample_weight: Weights, params: Metadata) -> None:
+        alphas = as_grid(self.alphas, "alphas", takes_zero=self.cv is not None)
+        for name in ("store_cv_results", "alpha_per_target"):
+            if self.cv is not None and getattr(self, name):
+                raise ValueError(f"cv!=None and {name}=True are incompatible.")
+        targets = as_numbers(check_outputs(y, X.shape[0]), may_share=True)
+        weights = check_weights(sample_weight, len(targets))
+        given = None if sample_weight is None else weights
+        for_splitter, for_scorer = self._route(given, params)
+        ridge = self._plain(Ridge)
+        whole: PathFitter = PathFitter(Given(X, targets, given))
+        if self.cv is None:
+            training = whole.prepare(ridge)
+            scores = self._leave_one_out(training, targets, weights, alphas, for_scorer)
+        else:
+            check_values(self, X)
+            splits = self._splits(X, targets, for_splitter)
+            scorer = check_scoring(ridge, self.scoring)
+            evaluator = Evaluator(X, targets, scorer, {"sample_weight": given}, for_scorer)
+            plan = make_plan(ridge, [{"alpha": each} for each in alphas.tolist()], False)
+            by_fold = [each["test_scores"] for each in evaluator.run(plan, splits, Tally())]
+            scores = np.reshape(by_fold, (1, len(alphas), -1)).mean(axis=2)
+        best = np.array([best_of(each) for each in scores])
+        chosen = alphas[best], scores[np.arange(len(best)), best]
+        alpha, score = chosen if len(best) > 1 else (each.item() for each in chosen)
+        self._adopt(whole.step(self._plain(Ridge, alpha=alpha)))
         self.alpha_, self.best_score_ = alpha, score
-        self._adopt(model)
         self._note_edges("alpha", alphas, scores.mean(axis=0))
-        return self
 
     def _leave_one_out(
         self, training: Training, y: Floats, weights: Floats, alphas: Floats, metadata: Metadata
@@ -144,7 +143,7 @@ class RidgeCV(Tuned, MultiTargetRegressor):
             )
         try:
             keeps_errors = self.store_cv_results or self.scoring is not None
-            found = leave_one_out(problem, training.products, alphas, keeps_errors, _refit)
+            found = leave_one_out(problem, training.products, alphas, keeps_errors, _solve)
         except FloatingPointError:
             refuse_values(self, X)
         squares, errors, is_inexact = found

@@ -15,17 +15,12 @@ from numpy.typing import ArrayLike
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from separatrix._compat.sklearn_search import (
-    MetricScorer,
-    PassthroughScorer,
-    Scorer,
-    plain_metric,
-    score_safely,
-    unwrap,
-)
+from separatrix._compat import sklearn_search
+from separatrix._compat.sklearn_search import Scorer
 from separatrix.estimators.base.labels import check_weights, encode
 from separatrix.estimators.base.linear_model import LinearClassifier, LinearRegressor
 from separatrix.estimators.base.path import Model
+from separatrix.model_selection.cross_validation import Metadata
 from separatrix.objective.r_squared import r_squared, sums_of_squares
 from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike
 from separatrix.runtime.backends import is_dask
@@ -39,9 +34,9 @@ _DEFAULTS: dict[object, Scorer] = {
 
 def reads_only_predictions(scorer: Scorer) -> bool:
     """Return whether a scorer is scikit-learn's. A user's may look inside the model or change X."""
-    if isinstance(named := unwrap(scorer), dict):
+    if isinstance(named := sklearn_search.unwrap(scorer), dict):
         return all(map(reads_only_predictions, named.values()))
-    return type(scorer) in (MetricScorer, PassthroughScorer)
+    return type(scorer) in (sklearn_search.MetricScorer, sklearn_search.PassthroughScorer)
 
 
 def _eager(model: Model) -> Model:
@@ -56,7 +51,7 @@ def _eager(model: Model) -> Model:
 class HeldOut:
     """The rows on which a fold's models are scored, with the scorer's metadata."""
 
-    def __init__(self, X: MatrixLike, y: ArrayLike, metadata: dict[str, Any]) -> None:
+    def __init__(self, X: MatrixLike, y: ArrayLike, metadata: Metadata) -> None:
         self.X, self._y, self._metadata = X, y, metadata
 
     def score(
@@ -65,13 +60,15 @@ class HeldOut:
         model = _eager(model) if is_dask(self.X) else model
         found = self._quickly(model, scorer)
         if found is None:
-            return score_safely(model, self.X, self._y, scorer, self._metadata, error_score)
+            return sklearn_search.score_safely(
+                model, self.X, self._y, scorer, self._metadata, error_score
+            )
         return found
 
     def _quickly(self, model: BaseEstimator, scorer: Scorer) -> float | None:
         """Return the score by a formula of our own, or None if the scorer must compute it."""
-        metric, method, sign = plain_metric(scorer)
-        if type(scorer) is PassthroughScorer:
+        metric, method, sign = sklearn_search.plain_metric(scorer)
+        if type(scorer) is sklearn_search.PassthroughScorer:
             metric, method = _DEFAULTS.get(type(model).score), "predict"
         quick = _QUICK.get((metric, method if isinstance(method, str) else None))
         if quick is None or not self._metadata.keys() <= {"sample_weight"}:

@@ -1,8 +1,10 @@
 """The splits, metadata and grids of the estimators that tune their own penalty."""
 
+from __future__ import annotations
+
 import inspect
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,13 +17,13 @@ from separatrix._compat.sklearn import StrOptions, raise_for_params, routing_ena
 from separatrix._compat.sklearn_search import Scorer, metric_function
 from separatrix.estimators.base import param
 from separatrix.estimators.base.constraints import by_position
-from separatrix.estimators.base.path import Model
+from separatrix.estimators.base.path import Model, Weights
+from separatrix.estimators.base.validation import check_features, fit_context
 from separatrix.model_selection import choice
-from separatrix.model_selection.cross_validation import Split, Splitter
-from separatrix.runtime.arrays import Array, Floats, Matrix
+from separatrix.model_selection.cross_validation import Metadata, Split, Splitter
+from separatrix.runtime.arrays import Array, Floats, Matrix, MatrixLike
 from separatrix.runtime.warn import warn
 
-Metadata = dict[str, Any]
 Scoring = Annotated[str | Scorer | None, StrOptions(set(get_scorer_names())), callable, None]
 
 
@@ -31,6 +33,28 @@ class Tuned:
 
     cv: Splitter = None
     n_jobs: param.Jobs = None
+
+    def fit(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: Weights = None, **params: Any
+    ) -> Self:
+        """Choose the penalty by cross-validation, and fit all the rows with it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+            `RidgeCV` also takes a column for each of several targets.
+        sample_weight : array of shape (n_samples,), default=None
+            A weight of 2 is the row twice; a weight of 0 leaves it out.
+        **params
+            Metadata for the splitter and the scorer, if scikit-learn's routing is on.
+        """
+        with fit_context(self):
+            self._tune(check_features(self, X, fitting=True), y, sample_weight, params)
+        return self
+
+    def _tune(self, X: Matrix, y: ArrayLike, sample_weight: Weights, params: Metadata) -> None:
+        raise NotImplementedError
 
     def _scorer(self) -> Scorer:
         return check_scoring(scoring=getattr(self, "scoring", None))
@@ -46,7 +70,7 @@ class Tuned:
             router.add(scorer=self._scorer(), method_mapping=mapping)
         return router
 
-    def _route(self, weights: ArrayLike | None, params: Metadata) -> tuple[Metadata, Metadata]:
+    def _route(self, weights: Weights, params: Metadata) -> tuple[Metadata, Metadata]:
         """Return the metadata for the splitter, and that for the scorer."""
         raise_for_params(params, self, "fit")
         for_scorer = {} if weights is None else {"sample_weight": weights}

@@ -25,24 +25,24 @@ class Constrained:
     offset: Annotated[int | str | None, None, str, Integral] = None
 
 
-def constrain(estimator: BaseEstimator, penalty: ElasticNetPenalty) -> ElasticNetPenalty:
+def constrain(model: BaseEstimator, penalty: ElasticNetPenalty) -> ElasticNetPenalty:
     """Apply the estimator's three parameters, and `positive`, to a uniform penalty."""
-    weights, bounds, offset = (getattr(estimator, name, None) for name in _NAMES)
-    is_positive = getattr(estimator, "positive", False)
+    weights, bounds, offset = (getattr(model, name, None) for name in _NAMES)
+    is_positive = getattr(model, "positive", False)
     if weights is None and bounds is None and offset is None and not is_positive:
         return penalty
-    n_features = estimator.n_features_in_
+    n_features = model.n_features_in_
     factors, box = np.ones(len(penalty.l1)), Box.open(len(penalty.l1))
-    for column, weight in _by_column(estimator, "penalty_weights", weights, ()).items():
+    for column, weight in _by_column(model, "penalty_weights", weights, ()).items():
         if not 0 <= weight < np.inf:
             raise ValueError(f"penalty_weights must be finite and not negative; got {weight}.")
         factors[column] = weight
-    for column, (low, high) in _by_column(estimator, "bounds", bounds, (2,)).items():
+    for column, (low, high) in _by_column(model, "bounds", bounds, (2,)).items():
         box.low[column], box.high[column] = np.fmax(low, -np.inf), np.fmin(high, np.inf)
     if is_positive:
         box.low[:n_features] = box.low[:n_features].clip(0)
     if offset is not None:
-        column = _position(estimator, "offset", offset)
+        column = _position(model, "offset", offset)
         if not box.low[column] <= 1 <= box.high[column]:
             raise ValueError("bounds exclude 1 for the offset column, whose coefficient is 1.")
         factors[column], box.low[column], box.high[column] = 0, 1, 1
@@ -54,27 +54,27 @@ def constrain(estimator: BaseEstimator, penalty: ElasticNetPenalty) -> ElasticNe
     return ElasticNetPenalty(scaled.l1, scaled.l2, box if np.isfinite(box).any() else None)
 
 
-def by_position(estimator: BaseEstimator) -> dict[str, object]:
+def by_position(model: BaseEstimator) -> dict[str, object]:
     """Return those of the three parameters that name columns, with positions for the names."""
     found: dict[str, object] = {}
     for name in ("penalty_weights", "bounds"):
-        given = getattr(estimator, name, ())
+        given = getattr(model, name, ())
         if hasattr(given, "items"):
-            found[name] = {_position(estimator, name, key): value for key, value in given.items()}
-    if getattr(estimator, "offset", None) is not None:
-        found["offset"] = _position(estimator, "offset", estimator.offset)
+            found[name] = {_position(model, name, key): value for key, value in given.items()}
+    if getattr(model, "offset", None) is not None:
+        found["offset"] = _position(model, "offset", model.offset)
     return found
 
 
 def _by_column(
-    estimator: BaseEstimator, name: str, given: ByColumn, shape: tuple[int, ...]
+    model: BaseEstimator, name: str, given: ByColumn, shape: tuple[int, ...]
 ) -> dict[int, Any]:
     """Return values by position, from a mapping, a value for each column, or one for them all."""
-    n_features = estimator.n_features_in_
+    n_features = model.n_features_in_
     if given is None:
         return {}
     if hasattr(given, "items"):  # A pandas Series goes by its labels too.
-        found = {_position(estimator, name, k): _numbers(name, v) for k, v in given.items()}
+        found = {_position(model, name, k): _numbers(name, v) for k, v in given.items()}
         wrong = [value.shape for value in found.values() if value.shape != shape]
     else:
         values = _numbers(name, given)
@@ -96,8 +96,8 @@ def _numbers(name: str, given: object) -> Floats:
         raise ValueError(f"{name} must hold numbers; got {given!r}.") from error
 
 
-def _position(estimator: BaseEstimator, name: str, key: object) -> int:
-    n_features, names = estimator.n_features_in_, list(getattr(estimator, "feature_names_in_", []))
+def _position(model: BaseEstimator, name: str, key: object) -> int:
+    n_features, names = model.n_features_in_, list(getattr(model, "feature_names_in_", []))
     if isinstance(key, Integral) and type(key) is not bool and -n_features <= int(key) < n_features:
         return int(key) % n_features
     if isinstance(key, str) and key in names:

@@ -36,11 +36,10 @@ class Training(NamedTuple):
 
 @param.define
 class ConvexModel(LinearModel, WeightedEstimator[Training, Starts]):
-    """A model whose subclass states the loss and the penalty, and may add or restate parameters."""
+    """A model whose subclass states the loss and the penalty, and has a parameter `tol`."""
 
     fit_intercept: bool = True
     max_iter: param.Count = 1000
-    tol: param.NonNegative = 1e-6
     verbose: param.Verbose = 0
 
     _fits_partitions = True

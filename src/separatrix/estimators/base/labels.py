@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from separatrix.design.base import LARGEST_VALUE
 from separatrix.estimators.base.param import ClassWeight
+from separatrix.estimators.base.path import Weights
 from separatrix.runtime.arrays import Array, Floats, Indices, Mask
 from separatrix.runtime.deferred import look_up
 from separatrix.runtime.device import to_host
@@ -51,7 +52,7 @@ class Labels(NamedTuple):
 
 
 def check_labels(
-    y: ArrayLike | None, n_rows: int, sample_weight: ArrayLike | None, class_weight: ClassWeight
+    y: ArrayLike | None, n_rows: int, sample_weight: Weights, class_weight: ClassWeight
 ) -> Labels:
     """Return the checked labels. Rows of zero weight count as absent, but keep their classes."""
     classes, codes = encode(check_target(y, n_rows))
@@ -88,11 +89,7 @@ def check_limit(count: int, most: int, what: str, remedy: str) -> None:
 
 
 def check_known_labels(
-    y: ArrayLike | None,
-    n_rows: int,
-    sample_weight: ArrayLike | None,
-    class_weight: ClassWeight,
-    classes: Array,
+    y: ArrayLike, n_rows: int, sample_weight: Weights, class_weight: ClassWeight, classes: Array
 ) -> Labels:
     """Return the checked labels of a batch of rows, which need not show every class."""
     if isinstance(class_weight, str):
@@ -180,13 +177,6 @@ def check_numbers(y: ArrayLike | None, n_rows: int) -> Floats:
     return as_numbers(check_target(y, n_rows))
 
 
-def check_regression(
-    y: ArrayLike | None, sample_weight: ArrayLike | None, n_rows: int
-) -> tuple[Floats, Floats]:
-    """Return a regression's one target or several, and its weights."""
-    return as_numbers(check_outputs(y, n_rows), True), check_weights(sample_weight, n_rows)
-
-
 def as_numbers(y: Array, may_share: bool = False) -> Floats:
     """Return y as floats. It is a copy, unless the caller will neither keep nor change it."""
     try:
@@ -201,9 +191,7 @@ def as_numbers(y: Array, may_share: bool = False) -> Floats:
     return numbers
 
 
-def check_weights(
-    sample_weight: ArrayLike | None, n_rows: int, may_be_zero: bool = False
-) -> Floats:
+def check_weights(sample_weight: Weights, n_rows: int, may_be_zero: bool = False) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):

@@ -1,5 +1,7 @@
 """The bases of every estimator that predicts from `coef_` and `intercept_`."""
 
+from __future__ import annotations
+
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix.design import Design
 from separatrix.design.scores import raw_scores
+from separatrix.estimators.base.path import Weights
 from separatrix.estimators.base.placement import device_scores, on_backend, score_on_backend
 from separatrix.estimators.base.validation import check_features, refuse_values
 from separatrix.objective.elastic_net import ElasticNetPenalty
@@ -94,7 +97,6 @@ class Sparsifiable(LinearModel):
 class LinearClassifier(ClassifierMixin, LinearModel):
     """A classifier that predicts the class with the best raw score."""
 
-    classes_: Array
     _tie_is_second = False  # Whether a score of zero gives the second of two classes.
 
     @on_backend
@@ -120,7 +122,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             return self.classes_.take(to_host(best))  # A device holds no text.
         return look_up(self.classes_, best)
 
-    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: Weights = None) -> float:
         """Return the accuracy on these rows."""
         if has_backend(X):
             return score_on_backend(self, X, y, sample_weight)
@@ -138,7 +140,7 @@ class LinearRegressor(RegressorMixin, LinearModel):
         means = self._family.link.inverse(self._scores(X))
         return means[:, 0] if np.ndim(self.coef_) == 1 else means
 
-    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: Weights = None) -> float:
         """Return R² on these rows, averaged over any several targets."""
         if has_backend(X):
             return score_on_backend(self, X, y, sample_weight)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Self
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
@@ -19,16 +18,6 @@ from separatrix.solvers.problem import Certificate, Stopping
 
 Attributes = dict[str, Array]
 Describe = Callable[[Floats], Attributes]  # It turns coefficients into fitted attributes.
-
-
-class Monitored:
-    """A mixin for scikit-learn's callbacks, whose module imports Rich and so waits until used."""
-
-    def set_callbacks(self, *callbacks: object) -> Self:
-        """Set scikit-learn callbacks, such as ``ScoringMonitor``, for ``fit`` to call."""
-        from sklearn.callback import CallbackSupportMixin
-
-        return CallbackSupportMixin.set_callbacks(self, *callbacks)
 
 
 class Monitor(ExitStack):
@@ -102,14 +91,10 @@ class SeparationWarning(ConvergenceWarning):
         self.features = features
 
 
-def warn_unconverged(
-    estimator: BaseEstimator, cause: str, separators: list[int] | None = None
-) -> None:
-    message = f"{type(estimator).__name__} did not reach an optimum: {cause}"
-    if separators is None:
-        warn(ConvergenceWarning(message))
-    else:
-        warn(SeparationWarning(message, separators))
+def warn_unconverged(model: BaseEstimator, cause: str, features: list[int] | None = None) -> None:
+    """Warn that a fit is no optimum. `features` are any that separate the classes."""
+    message = f"{type(model).__name__} did not reach an optimum: {cause}"
+    warn(ConvergenceWarning(message) if features is None else SeparationWarning(message, features))
 
 
 def warn_overridden(winner: str, losers: str) -> None:

@@ -60,8 +60,9 @@ def define(kind: Class) -> Class:
         for name, declaration in vars(each).get("_declared", {}).items():
             declared.setdefault(name, declaration)
     fields = [(name, object, spec) for name, (spec, _) in declared.items() if spec.init]
-    kind.__init__ = make_dataclass(kind.__name__, fields, eq=False, repr=False).__init__
-    kind.__init__.__annotations__ = {}  # Expanded aliases would bury the names in `help`.
+    init = vars(make_dataclass(kind.__name__, fields, eq=False, repr=False))["__init__"]
+    init.__annotations__ = {}  # Expanded aliases would bury the names in `help`.
+    kind.__init__ = init
     set_constraints(kind, {name: declared[name][1] for name, *_ in fields})
     return kind
 

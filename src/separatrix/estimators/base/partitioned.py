@@ -1,9 +1,9 @@
 """One pass that checks and summarises rows that are on a cluster or a device."""
 
-import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from operator import add, attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,19 +11,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from separatrix.design import Design
 from separatrix.design.moments import Moments, moments
 from separatrix.design.partitioned import Extent, Part, PartitionedDesign, Tiles, design_of
-from separatrix.estimators.base.labels import (
-    Labels,
-    as_numbers,
-    check_classes,
-    check_outputs,
-    check_target,
-    check_weights,
-    encode,
-    weigh_classes,
-)
-from separatrix.estimators.base.path import Given
+from separatrix.estimators.base import labels
+from separatrix.estimators.base.path import Given, Weights
 from separatrix.estimators.base.validation import as_floats, out_of_range, refuse_values
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
 from separatrix.runtime.backends import is_dask
@@ -48,9 +40,7 @@ class Summary(NamedTuple):
     """The statistics of some partitions. If no row has weight, only the first three are set."""
 
     n_given: int
-    bad_rows: tuple[Matrix, Indices] | None = (
-        None  # some with values out of range, and their numbers
-    )
+    bad_rows: tuple[Matrix, Indices] | None = None  # some that are out of range, and their numbers
     classes: Any = None  # also those of no weight
     n_rows: int = 0
     entries: int = 0
@@ -60,8 +50,7 @@ class Summary(NamedTuple):
     sums: Any = None  # of the columns as they came, weighted
     sample: Any = None
     y_offset: Any = None  # a typical value of each target
-    moments: Moments | None = None  # around the centre and the y_offset
-    n_partitions: int = 1  # set once they are all merged
+    moments: Moments | None = None  # around the centre and the offset
 
 
 @contextmanager
@@ -82,15 +71,19 @@ def _checked_block(X: Any) -> Matrix | DeviceArray:
     return as_floats(X.tocsr() if hasattr(type(X), "tocsr") else X)
 
 
-def _prepare(has_classes: bool, number: int, X: Any, y: Any, weights: Any) -> Part:
+def _prepare(has_classes: bool, number: int, X: Any, y: Any, weights: Weights) -> Part:
     """Return one partition's checked rows, with labels encoded by its own classes."""
     n_rows, y, weights = X.shape[0], to_host(y), to_host(weights)
     if not n_rows and not len(y):
         return Part(None, None, None, None)
     with naming_partition(number):
-        y = check_target(y, n_rows) if has_classes else as_numbers(check_outputs(y, n_rows))
-        X, weights = _checked_block(X), check_weights(weights, n_rows, may_be_zero=True)
-        classes, y = encode(y, warns=False) if has_classes else (None, y.reshape(n_rows, -1))
+        y = (
+            labels.check_target(y, n_rows)
+            if has_classes
+            else labels.as_numbers(labels.check_outputs(y, n_rows))
+        )
+        X, weights = _checked_block(X), labels.check_weights(weights, n_rows, may_be_zero=True)
+        classes, y = labels.encode(y, warns=False) if has_classes else (None, y.reshape(n_rows, -1))
     if isinstance(X, DeviceArray):
         y, weights = X.beside(y), X.beside(weights)
     return Part(X, y, weights, classes)
@@ -99,10 +92,8 @@ def _prepare(has_classes: bool, number: int, X: Any, y: Any, weights: Any) -> Pa
 def _summarise(settings: Settings, sample_rows: int, partition: Part) -> Summary:
     if partition.X is None:
         return Summary(0)
-    n_given, design = (
-        len(partition.weights),
-        design_of(partition.X, settings.intercept, settings.centred, None),
-    )
+    n_given = len(partition.weights)
+    design = design_of(partition.X, settings.intercept, settings.centred, None)
     if not design.is_in_range():
         rows = out_of_range(X := to_host(partition.X))[:100]
         return Summary(n_given, (X[rows], rows))
@@ -114,11 +105,8 @@ def _summarise(settings: Settings, sample_rows: int, partition: Part) -> Summary
     strata = y if settings.has_classes else np.zeros(len(y), np.intp)
     size = min(sample_rows, max(len(y) // 10, 20))
     rows, shares = draw_by_class(strata, weights, design.statistics.leverage, size)
-    X = (
-        to_host(np.take(partition.X, rows, axis=0))
-        if isinstance(partition.X, DeviceArray)
-        else partition.X[rows]
-    )
+    X = partition.X
+    X = to_host(np.take(X, rows, axis=0)) if isinstance(X, DeviceArray) else X[rows]
     sample = Part(X, y[rows] if partition.classes is None else partition.classes[y[rows]], shares)
     y_offset, products, is_sparse = 0.0, None, sparse.issparse(X)
     if settings.is_squared:
@@ -148,7 +136,7 @@ def _merge(most_rows: int, a: Summary, b: Summary) -> Summary:
         return Summary(n_given, a.bad_rows or renumbered)
     smaller, larger = sorted((a, b), key=lambda each: each.n_rows)
     listed = [each.classes for each in (a, b) if each.classes is not None]
-    classes = encode(np.concatenate(listed), warns=False)[0] if listed else None
+    classes = labels.encode(np.concatenate(listed), warns=False)[0] if listed else None
     if not smaller.n_rows:
         return larger._replace(n_given=n_given, classes=classes)
     centre = larger.centre
@@ -164,7 +152,7 @@ def _merge(most_rows: int, a: Summary, b: Summary) -> Summary:
         max_abs=np.maximum(a.max_abs, b.max_abs),
         sums=a.sums + b.sums,
         sample=_joined(a.sample, b.sample, most_rows),
-        moments=a.moments and Moments._make(map(operator.add, a.moments, b.moments or ())),
+        moments=a.moments and Moments._make(map(add, a.moments, b.moments or ())),
     )
 
 
@@ -173,9 +161,8 @@ def _recentred(found: Summary, centre: Floats, y_offset: Floats) -> Summary:
     shift = np.zeros(len(found.max_abs))
     shift[: len(centre)] = found.centre - centre
     moved = found.moments and found.moments.shifted(shift, found.y_offset - y_offset)
-    return found._replace(
-        centre=centre, y_offset=y_offset, max_abs=found.max_abs + abs(shift), moments=moved
-    )
+    max_abs = found.max_abs + abs(shift)
+    return found._replace(centre=centre, y_offset=y_offset, max_abs=max_abs, moments=moved)
 
 
 def _joined(a: Part, b: Part, most_rows: int) -> Part:
@@ -185,7 +172,7 @@ def _joined(a: Part, b: Part, most_rows: int) -> Part:
     y, weights = np.concatenate([a.y, b.y]), np.concatenate([a.weights, b.weights])
     if len(y) <= most_rows:
         return Part(X, y, weights)
-    strata = encode(y, warns=False)[1] if y.ndim == 1 else np.zeros(len(y), np.intp)
+    strata = labels.encode(y, warns=False)[1] if y.ndim == 1 else np.zeros(len(y), np.intp)
     rows, weights = draw_by_class(strata, weights, np.ones(len(y)), most_rows // 2)
     return Part(X[rows], y[rows], weights)
 
@@ -201,13 +188,13 @@ def note_columns(estimator: BaseEstimator, X: Any, *, fitting: bool) -> None:
     validate_data(estimator, columns, reset=fitting, skip_check_array=True)
 
 
-def _scan(estimator: BaseEstimator, settings: Settings, given: Given) -> tuple[Deferred, Summary]:
-    """Check and summarise every partition, and give them a common sample of rows."""
+def _scan(estimator: BaseEstimator, settings: Settings, given: Given) -> tuple[Any, ...]:
+    """Return the deferred partitions, their design and weights, and their summary."""
     X: Any = given.X
     y, weights = given.y, given.sample_weight
     note_columns(estimator, X, fitting=True)
     if y is None:
-        check_target(y, 0)
+        labels.check_target(y, 0)
     prepare, width = partial(_prepare, settings.has_classes), estimator.n_features_in_
     partitions: Any
     if is_dask(X):
@@ -228,58 +215,42 @@ def _scan(estimator: BaseEstimator, settings: Settings, given: Given) -> tuple[D
     if not found.n_given:
         raise ValueError("Found array with 0 sample(s) while a minimum of 1 is required.")
     if not found.n_rows:
-        check_weights(0.0, 1)
+        labels.check_weights(0.0, 1)
     partitions.keep_if_small(found.entries * (12 if found.is_sparse else 8))
-    y = found.sample.y
-    codes = np.searchsorted(found.classes, y) if settings.has_classes else y
-    partitions.sample = found.sample._replace(y=codes, classes=found.classes)
-    return Deferred(partitions), found._replace(
-        sample=partitions.sample, n_partitions=partitions.count
-    )
-
-
-def _design(
-    settings: Settings, partition: Deferred, found: Summary
-) -> tuple[PartitionedDesign, Any]:
-    """Return the design of all the partitions, and their weights."""
-    weights, centre = each(operator.attrgetter("weights"), partition), found.centre
-    centre = centre if settings.centred and centre.any() else None
-    local = each(
-        design_of, each(operator.attrgetter("X"), partition), settings.intercept, False, centre
-    )
-    extent = Extent(found.n_rows, found.n_partitions, found.entries / found.n_rows, found.is_sparse)
+    y = np.searchsorted(found.classes, found.sample.y) if settings.has_classes else found.sample.y
+    partitions.sample = found.sample._replace(y=y, classes=found.classes)
+    rows = Deferred(partitions)
+    X, weights = each(attrgetter("X"), rows), each(attrgetter("weights"), rows)
+    centre = found.centre if settings.centred and found.centre.any() else None
+    local = each(design_of, X, settings.intercept, False, centre)
+    extent = Extent(found.n_rows, partitions.count, found.entries / found.n_rows, found.is_sparse)
     design = PartitionedDesign(local, extent, settings.intercept, centre, found.max_abs)
     mass = weights.known["sum", None] = found.sample.weights.sum()
     design.known_means = weights, found.sums / mass - found.centre
-    return design, weights
+    return rows, design, weights, found._replace(sample=partitions.sample)
 
 
-def _codes(partition: Part, classes: Array) -> Any:
+def _codes(partition: Part, classes: Array) -> Indices:
     return look_up(np.searchsorted(classes, partition.classes), partition.y)
 
 
 def partitioned_classes(
-    estimator: BaseEstimator, given: Given, centred: bool
-) -> tuple[PartitionedDesign, Labels]:
+    model: BaseEstimator, given: Given, centred: bool
+) -> tuple[Design, labels.Labels]:
     """Return a classifier's design and labels, whose arrays over rows are deferred."""
-    settings = Settings(True, bool(estimator.fit_intercept), centred)
-    partition, found = _scan(estimator, settings, given)
-    design, weights = _design(settings, partition, found)
-    check_classes(classes := found.classes)
+    settings = Settings(True, bool(model.fit_intercept), centred)
+    rows, design, weights, found = _scan(model, settings, given)
+    labels.check_classes(classes := found.classes)
     totals = np.bincount(found.sample.y, found.sample.weights, len(classes))
-    own = each(_codes, partition, classes)
-    return design, weigh_classes(classes, own, weights, totals, estimator.class_weight)
+    codes = each(_codes, rows, classes)
+    return design, labels.weigh_classes(classes, codes, weights, totals, model.class_weight)
 
 
-def partitioned_numbers(
-    estimator: BaseEstimator, given: Given, is_squared: bool = True
-) -> tuple[Any, ...]:
+def partitioned_numbers(model: BaseEstimator, given: Given, is_squared: bool) -> tuple[Any, ...]:
     """Return the design, a column for each target less its offset, the weights and the offsets."""
-    settings = Settings(
-        False, bool(estimator.fit_intercept), bool(estimator.fit_intercept), is_squared
-    )
-    partition, found = _scan(estimator, settings, given)
-    design, weights = _design(settings, partition, found)
-    targets = each(operator.attrgetter("y"), partition) - found.y_offset
+    intercept = bool(model.fit_intercept)
+    settings = Settings(False, intercept, intercept, is_squared)
+    rows, design, weights, found = _scan(model, settings, given)
+    targets = each(attrgetter("y"), rows) - found.y_offset
     targets.known[Moments] = found.moments
     return design, targets, weights, found.y_offset

@@ -5,6 +5,8 @@ of the `PATH_PARAMETERS`. `_fit` solves, given the state that the path's last fi
 fit is a path of one model, so no estimator has a second way to fit.
 """
 
+from __future__ import annotations
+
 from inspect import isfunction
 from typing import Generic, NamedTuple, Self, TypeVar
 
@@ -18,6 +20,7 @@ from separatrix.runtime.arrays import MatrixLike
 Training = TypeVar("Training")
 State = TypeVar("State")
 Model = TypeVar("Model", bound=BaseEstimator)
+Weights = ArrayLike | None
 
 # A path's models differ only in these. They are visited in this order, the last changing fastest:
 # from the strongest penalty to the weakest, and from the most neighbours to the fewest.
@@ -30,7 +33,7 @@ class Given(NamedTuple):
 
     X: MatrixLike
     y: ArrayLike | None
-    sample_weight: ArrayLike | None = None
+    sample_weight: Weights = None
     is_shared: bool = False  # whether several models will be fitted to them
     held_out: tuple[MatrixLike, ...] = ()  # what each of those will predict; it must not change
 
@@ -53,7 +56,7 @@ class PathEstimator(BaseEstimator, Generic[Training, State]):
 class WeightedEstimator(PathEstimator[Training, State]):
     """A path estimator whose `fit` takes sample weights."""
 
-    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: Weights = None) -> Self:
         """Fit to the optimum, or warn why not.
 
         Parameters

@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix.design.partitioned import tiles_of
 from separatrix.estimators.base.labels import check_outputs, check_weights
 from separatrix.estimators.base.partitioned import naming_partition, note_columns
+from separatrix.estimators.base.path import Weights
 from separatrix.estimators.base.validation import refuse_values
 from separatrix.objective.r_squared import r_squared
-from separatrix.runtime.arrays import Array, Floats, Matrix, MatrixLike
+from separatrix.runtime.arrays import Array, Floats, MatrixLike
 from separatrix.runtime.backends import has_backend, is_dask
 from separatrix.runtime.deferred import Function
 from separatrix.runtime.device import DeviceArray, to_host
@@ -67,7 +68,7 @@ def device_scores(model: BaseEstimator, X: DeviceArray, coef: Floats) -> Any:
 
 
 def _score_sums(
-    model: BaseEstimator, number: int, X: Matrix, y: Array, weights: Floats | None
+    model: BaseEstimator, number: int, X: Any, y: ArrayLike, weights: Weights
 ) -> Floats | None:
     """Return each target's total weight, loss, mean, and sum of squares around that mean."""
     if not X.shape[0]:
@@ -83,9 +84,7 @@ def _score_sums(
     return np.array([mass, weights @ (predicted - y) ** 2, mean, weights @ (y - mean) ** 2])
 
 
-def score_on_backend(
-    model: BaseEstimator, X: MatrixLike, y: ArrayLike, weights: ArrayLike | None
-) -> float:
+def score_on_backend(model: BaseEstimator, X: MatrixLike, y: ArrayLike, weights: Weights) -> float:
     """Return the accuracy or R², from sums that each partition computes."""
     check_is_fitted(model)
     note_columns(model, X := model._by_position(X), fitting=False)

@@ -140,7 +140,7 @@ def checked_design(
 
 
 def is_in_range(X: Matrix) -> bool:
-    values = (X.data if sparse.issparse(X) else X).ravel("K")
+    values = (X if isinstance(X, np.ndarray) else X.data).ravel("K")
     # Unlike a product or a sum, vdot takes NaN and infinity without a warning.
     is_plain = float(np.vdot(values, values)) <= LARGEST_VALUE**2
     return is_plain or float(np.abs(values).max()) <= LARGEST_VALUE
@@ -171,7 +171,7 @@ def out_of_range(X: Matrix) -> Indices:
 
 def _locate(X: Matrix, is_bad: Callable[[Array], Mask]) -> tuple[Indices, ...]:
     """Return the rows and the columns of the bad values."""
-    if not sparse.issparse(X):
+    if isinstance(X, np.ndarray):
         return np.nonzero(is_bad(X))
     entries = sparse.coo_array(X)
     bad = is_bad(entries.data)
@@ -181,11 +181,12 @@ def _locate(X: Matrix, is_bad: Callable[[Array], Mask]) -> tuple[Indices, ...]:
 def refuse_values(estimator: BaseEstimator, X: Matrix, numbers: Indices | None = None) -> NoReturn:
     """Raise the error for NaN, infinity or a huge value. `numbers` renumbers X's rows in it."""
     too_large = f"values too large (the limit is {LARGEST_VALUE:g})"
-    for what, is_bad, remedy in [
+    faults: list[tuple[str, Callable[[Array], Mask], str]] = [
         ("NaN", np.isnan, "Drop those rows or fill them in, as with SimpleImputer."),
         ("infinity", np.isinf, "Replace it with a finite value."),
         (too_large, lambda values: np.abs(values) > _LIMIT, "Rescale them."),
-    ]:
+    ]
+    for what, is_bad, remedy in faults:
         rows, columns = _locate(X, is_bad)
         if len(rows):
             where = name_columns(estimator, np.unique(columns).tolist())

@@ -1,20 +1,20 @@
 """The rows, the problem and the fitted attributes that the least-squares models share."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from separatrix.design import Design, make_design
 from separatrix.estimators.base import param
 from separatrix.estimators.base.constraints import constrain
-from separatrix.estimators.base.labels import Labels, check_regression
+from separatrix.estimators.base.labels import Labels, as_numbers, check_outputs, check_weights
 from separatrix.estimators.base.linear_model import LinearModel, penalty_for
 from separatrix.estimators.base.monitor import warn_unconverged, why_short
 from separatrix.estimators.base.partitioned import partitioned_numbers
 from separatrix.estimators.base.path import Given, WeightedEstimator
 from separatrix.estimators.base.validation import check_features, checked_design
 from separatrix.objective.losses import Squared
-from separatrix.runtime.arrays import Floats, Matrix, MatrixLike
+from separatrix.runtime.arrays import Floats, Matrix
 from separatrix.runtime.backends import is_partitioned_input
 from separatrix.solvers.problem import Certificate, Problem, Stopping, WarmStart
 from separatrix.solvers.quadratic.products import Products
@@ -48,11 +48,12 @@ class SquaresModel(LinearModel, SquaresParameters, WeightedEstimator[Training, l
     def _prepare(self, given: Given) -> Training:
         X, y, sample_weight, *_ = given
         if is_partitioned_input(X):
-            training = self._training(X, *partitioned_numbers(self, given))
-            ndim = y.ndim if hasattr(y, "ndim") else np.ndim(y)  # NumPy would compute a lazy y.
+            training = self._training(X, *partitioned_numbers(self, given, is_squared=True))
+            ndim = getattr(y, "ndim", None) or np.asarray(y).ndim  # A lazy y stays lazy.
             return training._replace(is_flat=ndim == 1)
         checked = check_features(self, X, fitting=True)
-        targets, weights = check_regression(y, sample_weight, checked.shape[0])
+        targets = as_numbers(check_outputs(y, checked.shape[0]), may_share=True)
+        weights = check_weights(sample_weight, len(targets))
         return self._in_memory(checked, targets, weights)._replace(is_flat=targets.ndim == 1)
 
     def _in_memory(self, X: Matrix, y: Floats, weights: Floats) -> Training:
@@ -71,7 +72,7 @@ class SquaresModel(LinearModel, SquaresParameters, WeightedEstimator[Training, l
         return first * (np.abs(first) > 1e3 * np.abs(y[:64] - first).max(axis=0))
 
     def _training(
-        self, X: MatrixLike, design: Design, y: Floats, weights: Floats, offsets: Floats
+        self, X: Any, design: Design, y: Floats, weights: Floats, offsets: Floats
     ) -> Training:
         penalty = constrain(self, penalty_for(design, *self._unit_strengths(weights), None))
         largest = float(abs(offsets).max())

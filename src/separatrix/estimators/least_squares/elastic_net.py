@@ -1,5 +1,7 @@
 """Least squares with an elastic-net penalty, at one strength or along a path."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import repeat
@@ -12,7 +14,7 @@ from separatrix.design.moments import columns_of
 from separatrix.estimators.base import param
 from separatrix.estimators.base.constraints import Constrained
 from separatrix.estimators.base.linear_model import MultiTargetRegressor
-from separatrix.estimators.base.path import Given
+from separatrix.estimators.base.path import Given, Weights
 from separatrix.estimators.base.validation import as_user_sparse, check_values, fit_context
 from separatrix.estimators.least_squares.base import SquaresModel, Training
 from separatrix.runtime.arrays import Floats, Matrix, MatrixLike
@@ -48,27 +50,46 @@ def enet_path(
     return_n_iter: bool = False,
     positive: bool = False,
     check_input: bool = True,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Weights = None,
     **settings: Any,
 ) -> tuple[Any, ...]:
-    """`ElasticNet` at each of many alphas. As in scikit-learn, there is no intercept.
+    """Fit `ElasticNet` at each of many alphas. As in scikit-learn, there is no intercept.
 
     Parameters
     ----------
-    X, y, sample_weight
-        As for `ElasticNet.fit`, with one target. Centre X and y for the effect of an intercept.
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+        One target. Centre X and y for the effect of an intercept.
+    l1_ratio : float in [0, 1], default=0.5
+        The share of the penalty that is L1.
+    eps : float, default=0.001
+        The ratio of the least alpha to the greatest, where `alphas` does not list them.
+    n_alphas : int, default=100
+        The number of alphas, where `alphas` is None.
     alphas : int or array, default=None
         The alphas, or how many. None is `n_alphas` of them. They fall on a log scale, from the
         least at which every penalised coefficient is zero, to `eps` times that.
+    precompute : "auto", bool or array, default="auto"
+        Accepted. It never changes the answer.
+    Xy : array, default=None
+        Accepted. It never changes the answer.
+    copy_X : bool, default=True
+        Accepted. X is never modified.
     coef_init : array of shape (n_features,), default=None
         A start for the first fit.
     verbose : bool, default=False
         Whether to show a progress bar on stderr.
     return_n_iter : bool, default=False
-    precompute, Xy, copy_X, check_input
-        Accepted. They never change the answer.
-    l1_ratio, positive, **settings
-        For `ElasticNet`: ``tol``, ``max_iter``, ``penalty_weights``, ``bounds`` and so on.
+        Whether to return each fit's number of rounds too.
+    positive : bool, default=False
+        Whether to keep the coefficients at or above zero.
+    check_input : bool, default=True
+        Accepted. Input is always checked.
+    sample_weight : array of shape (n_samples,), default=None
+        A weight of 2 is the row twice; a weight of 0 leaves it out.
+    **settings
+        More parameters of `ElasticNet`: ``tol``, ``max_iter``, ``penalty_weights``, ``bounds``,
+        ``offset`` and ``n_jobs``.
 
     Returns
     -------
@@ -131,20 +152,36 @@ class ElasticNet(MultiTargetRegressor, SquaresModel, ElasticNetParameters):
     Parameters
     ----------
     alpha : float, default=1.0
+        The strength of the penalty.
     l1_ratio : float in [0, 1], default=0.5
-    fit_intercept : bool, default=True
-    precompute, copy_X, random_state, selection
-        Checked and accepted. They never change the answer, and X is never modified.
-    max_iter : int, default=1000
-        The most rounds, each of coordinate descent and then a linear solve.
-    tol : float, default=1e-6
-        The largest gap to the optimum, as a fraction of the objective.
+        The share of the penalty that is L1.
     warm_start : bool, default=False
         Whether to start from the last fit's coefficients.
+    precompute : bool or array, default=False
+        Checked and accepted. It never changes the answer.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
     positive : bool, default=False
         Whether to keep the coefficients at or above zero.
-    penalty_weights, bounds, offset, n_jobs
-        As for `LogisticRegression`.
+    copy_X : bool, default=True
+        Checked and accepted. X is never modified.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+    max_iter : int, default=1000
+        The most rounds, each of coordinate descent and then a linear solve.
+    tol : float, default=1e-06
+        The largest gap to the optimum, as a fraction of the objective.
+    selection : {"cyclic", "random"}, default="cyclic"
+        Checked and accepted. It never changes the answer.
+    random_state : int or RandomState, default=None
+        Checked and accepted. It never changes the answer.
+    penalty_weights : array of shape (n_features,) or dict, default=None
+        A factor on each column's penalty; 0 leaves it free. A dict goes by position or name.
+    bounds : array of shape (n_features, 2), pair or dict, default=None
+        The least and greatest value of each coefficient; None is no limit. A dict goes by position
+        or name, as in ``{"debt": (0, None)}``.
+    offset : int or str, default=None
+        A column whose coefficient is fixed at 1, and not penalised.
 
     Attributes
     ----------
@@ -153,7 +190,12 @@ class ElasticNet(MultiTargetRegressor, SquaresModel, ElasticNetParameters):
     intercept_, dual_gap_, n_iter_ : a number, or one for each target
         `dual_gap_` is in the objective's units.
     certificate_ : Certificate
-    n_features_in_, feature_names_in_
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------
@@ -175,11 +217,7 @@ class ElasticNet(MultiTargetRegressor, SquaresModel, ElasticNetParameters):
         return as_user_sparse(np.atleast_2d(self.coef_))
 
     def fit(
-        self,
-        X: MatrixLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        check_input: bool = True,
+        self, X: MatrixLike, y: ArrayLike, sample_weight: Weights = None, check_input: bool = True
     ) -> Self:
         """Fit to y of shape (n_samples,) or (n_samples, n_targets). Input is always checked."""
         return super().fit(X, y, sample_weight)

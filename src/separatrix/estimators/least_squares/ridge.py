@@ -1,5 +1,7 @@
 """Ordinary least squares and ridge, for numbers and for classes."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -77,26 +79,33 @@ class LinearRegression(MultiTargetRegressor, _Factorising):
 
     Parameters
     ----------
-    fit_intercept : bool, default=True
-    copy_X : bool, default=True
-        Checked and accepted. X is never modified.
     tol : float, default=1e-10
         The largest relative gap, where X is too large to factorise or `positive` is set.
-    n_jobs : int, default=None
-        The most threads to use. None uses every core that the process may.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
     positive : bool, default=False
         Whether to keep the coefficients at or above zero.
+    copy_X : bool, default=True
+        Checked and accepted. X is never modified.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
 
     Attributes
     ----------
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
     intercept_ : float or ndarray of shape (n_targets,)
     rank_ : int
-        Of the centred X, judged on scaled columns. Only where X is factorised.
+        The rank of the centred X, judged on scaled columns. Only where X is factorised.
     singular_ : ndarray of shape (min(n_samples, n_features),)
-        Of the centred X, to about 1e-8 of the largest. Only where X is dense and factorised.
+        The centred X's singular values, to about 1e-8 of the largest. Only where X is dense and
+        factorised.
     certificate_ : Certificate
-    n_features_in_, feature_names_in_
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------
@@ -143,22 +152,45 @@ class Ridge(MultiTargetRegressor, _Ridge, Constrained):
     Parameters
     ----------
     alpha : float or array of shape (n_targets,), default=1.0
-    fit_intercept, copy_X, tol, positive, n_jobs
-        As for `LinearRegression`.
+        The strength of the penalty.
     max_iter : int, default=None
         The most steps, where X is too large to factorise or there are bounds. None is 1000.
-    solver, random_state
-        Checked and accepted. They never change the answer.
-    penalty_weights, bounds, offset
-        As for `LogisticRegression`.
+    solver : str, default="auto"
+        Checked and accepted. It never changes the answer: the algorithm follows from the data.
+    random_state : int or RandomState, default=None
+        Checked and accepted. It never changes the answer.
+    tol : float, default=1e-10
+        The largest relative gap, where X is too large to factorise or coefficients are bounded.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
+    positive : bool, default=False
+        Whether to keep the coefficients at or above zero.
+    copy_X : bool, default=True
+        Checked and accepted. X is never modified.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+    penalty_weights : array of shape (n_features,) or dict, default=None
+        A factor on each column's penalty; 0 leaves it free. A dict goes by position or name.
+    bounds : array of shape (n_features, 2), pair or dict, default=None
+        The least and greatest value of each coefficient; None is no limit. A dict goes by position
+        or name, as in ``{"debt": (0, None)}``.
+    offset : int or str, default=None
+        A column whose coefficient is fixed at 1, and not penalised.
 
     Attributes
     ----------
-    coef_, intercept_, certificate_, n_features_in_, feature_names_in_
-        As for `LinearRegression`.
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
     n_iter_ : ndarray of shape (n_targets,)
     solver_ : str
         The algorithm that was chosen.
+    certificate_ : Certificate
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------
@@ -176,17 +208,42 @@ class RidgeClassifier(LinearClassifier, _Ridge):
 
     Parameters
     ----------
+    alpha : float or array of shape (n_targets,), default=1.0
+        The strength of the penalty.
     class_weight : dict or "balanced", default=None
         A factor for each class's rows. "balanced" gives the classes equal total weight.
-    alpha, fit_intercept, copy_X, max_iter, tol, solver, positive, random_state, n_jobs
-        As for `Ridge`.
+    max_iter : int, default=None
+        The most steps, where X is too large to factorise or there are bounds. None is 1000.
+    solver : str, default="auto"
+        Checked and accepted. It never changes the answer: the algorithm follows from the data.
+    random_state : int or RandomState, default=None
+        Checked and accepted. It never changes the answer.
+    tol : float, default=1e-10
+        The largest relative gap, where X is too large to factorise or coefficients are bounded.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
+    positive : bool, default=False
+        Whether to keep the coefficients at or above zero.
+    copy_X : bool, default=True
+        Checked and accepted. X is never modified.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
     coef_ : ndarray of shape (n_features,) for two classes, else (n_classes, n_features)
-    intercept_, certificate_, n_iter_, solver_, n_features_in_, feature_names_in_
-        As for `Ridge`.
+    intercept_ : float or ndarray of shape (1,) or (n_classes,)
+    n_iter_ : ndarray of shape (1,) or (n_classes,)
+    solver_ : str
+        The algorithm that was chosen.
+    certificate_ : Certificate
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------
@@ -221,9 +278,8 @@ class RidgeClassifier(LinearClassifier, _Ridge):
         self._is_multilabel = labels is None
         if labels and not labels.has_weight.all():
             intercept = np.broadcast_to(self.intercept_, len(self.coef_))
-            self.coef_, self.intercept_ = suppress_weightless(
-                self.coef_, intercept, labels.has_weight
-            )
+            found = suppress_weightless(self.coef_, intercept, labels.has_weight)
+            self.coef_, self.intercept_ = found
 
     def predict(self, X: MatrixLike) -> Array:
         """Return each row's best class; or, with several labels, each that scores above 0."""

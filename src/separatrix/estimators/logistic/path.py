@@ -1,12 +1,14 @@
 """Logistic regression at each of many values of C."""
 
+from __future__ import annotations
+
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from separatrix.estimators.base.path import Given
+from separatrix.estimators.base.path import Given, Weights
 from separatrix.estimators.base.validation import fit_context
 from separatrix.estimators.logistic.regression import LogisticRegression
 from separatrix.runtime.arrays import Floats, MatrixLike
@@ -31,23 +33,29 @@ def logistic_path(
     Cs: ArrayLike = 100,
     eps: float = 1e-3,
     l1_ratio: float | None = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Weights = None,
     verbose: bool | int = False,
     **settings: Any,
 ) -> LogisticPath:
-    """`LogisticRegression` at each of many values of C.
+    """Fit `LogisticRegression` at each of many values of C.
 
     Parameters
     ----------
-    X, y, sample_weight
-        As for `LogisticRegression.fit`.
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
     Cs : int or array, default=100
         The values, or how many. They rise on a log scale, from the greatest at which every
         penalised coefficient is zero, to that over `eps`. With no L1 part, from 1e-4 to 1e4.
+    eps : float, default=0.001
+        The ratio of the least C to the greatest, where `Cs` is a count and there is an L1 part.
+    l1_ratio : float in [0, 1], default=None
+        The share of the penalty that is L1. None is all of it, unless `penalty` is given.
+    sample_weight : array of shape (n_samples,), default=None
+        A weight of 2 is the row twice; a weight of 0 leaves it out.
     verbose : bool, default=False
         Whether to show a progress bar on stderr.
-    l1_ratio, **settings
-        For `LogisticRegression`. The default is a pure L1 penalty.
+    **settings
+        Any other parameters of `LogisticRegression`, but for ``C`` and ``warm_start``.
 
     Returns
     -------

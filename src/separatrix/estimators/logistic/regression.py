@@ -1,7 +1,9 @@
 """Logistic regression: binary, multinomial and one-vs-rest."""
 
+from __future__ import annotations
+
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 
@@ -15,12 +17,7 @@ from separatrix.estimators.base.linear_model import (
     one_vs_rest,
     penalty_for,
 )
-from separatrix.estimators.base.monitor import (
-    Monitored,
-    warn_overridden,
-    warn_unconverged,
-    why_short,
-)
+from separatrix.estimators.base.monitor import warn_overridden, warn_unconverged, why_short
 from separatrix.estimators.base.placement import on_backend
 from separatrix.estimators.base.validation import name_columns
 from separatrix.objective.elastic_net import ElasticNetPenalty
@@ -67,7 +64,7 @@ class LogisticScores(LinearClassifier, Sparsifiable, Constrained):
 
 
 @param.define
-class LogisticRegression(Monitored, LogisticScores, ConvexClassifier):
+class LogisticRegression(LogisticScores, ConvexClassifier):
     """Logistic regression, fitted to its optimum with no solver or scaling to choose.
 
     Minimises ``C * sum(weight * log_loss) + l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2``.
@@ -80,9 +77,9 @@ class LogisticRegression(Monitored, LogisticScores, ConvexClassifier):
         The inverse of the penalty's strength.
     l1_ratio : float in [0, 1], default=0.0
         The share of the penalty that is L1.
-    dual, solver, random_state
-        Checked and accepted. They never change the answer: the algorithm follows from the data.
-    tol : float, default=1e-6
+    warm_start : bool, default=False
+        Whether to start from the last fit's coefficients.
+    tol : float, default=1e-06
         The largest gap to the optimum, as a fraction of the objective.
     fit_intercept : bool, default=True
         Whether to fit an intercept. It is not penalised.
@@ -96,8 +93,12 @@ class LogisticRegression(Monitored, LogisticScores, ConvexClassifier):
         For three or more classes: one softmax model, or with "ovr" one binary model a class.
     verbose : int, default=0
         Whether to show a progress bar on stderr.
-    warm_start : bool, default=False
-        Whether to start from the last fit's coefficients.
+    dual : bool, default=False
+        Checked and accepted. It never changes the answer.
+    solver : str, default="auto"
+        Checked and accepted. It never changes the answer: the algorithm follows from the data.
+    random_state : int or RandomState, default=None
+        Checked and accepted. It never changes the answer.
     n_jobs : int, default=None
         The most threads to use. None uses every core that the process may.
     penalty_weights : array of shape (n_features,) or dict, default=None
@@ -113,11 +114,12 @@ class LogisticRegression(Monitored, LogisticScores, ConvexClassifier):
     classes_ : ndarray of shape (n_classes,)
     coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
     intercept_ : ndarray of shape (1,) or (n_classes,)
-    certificate_ : Certificate
-        ``converged``, ``gap``, ``proven``, ``solver`` and ``iterations``; for "ovr", the worst.
     n_iter_ : ndarray of shape (1,), or (n_classes,) for "ovr"
+    certificate_ : Certificate
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+        For "ovr" it is the worst class's.
     feature_means_ : ndarray of shape (n_features,)
-        Of the training rows, weighted as in the fit. Every linear model keeps them, for `explain`.
+        The training rows' weighted means, which `explain` measures from.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had column names.
@@ -136,6 +138,12 @@ class LogisticRegression(Monitored, LogisticScores, ConvexClassifier):
     C: param.PositiveOrInfinite = 1.0
     l1_ratio: param.Fraction | None = 0.0
     warm_start: bool = False
+
+    def set_callbacks(self, *callbacks: object) -> Self:
+        """Set scikit-learn callbacks, such as ``ScoringMonitor``, for ``fit`` to call."""
+        from sklearn.callback import CallbackSupportMixin  # It imports Rich.
+
+        return CallbackSupportMixin.set_callbacks(self, *callbacks)
 
     def _strengths(self) -> tuple[float, float]:
         """Return the strengths of the L1 and L2 penalties, beside a loss of weight 1."""

@@ -68,14 +68,14 @@ def make_search(X: Matrix, metric: Metric, parameters: dict[str, Any]) -> Search
 
 
 def _check_distances(X: Matrix) -> None:
-    if (X.data if sparse.issparse(X) else X).min(initial=0) < 0:
+    if (X if isinstance(X, np.ndarray) else X.data).min(initial=0) < 0:
         raise ValueError("Negative values in data passed as precomputed distances.")
 
 
 def _as_given(X: Matrix, _: Matrix) -> Floats:
     """Return precomputed distances, in which a sparse graph's missing entries are infinite."""
     _check_distances(X)
-    if not sparse.issparse(X):
+    if isinstance(X, np.ndarray):
         return X
     block, entries = np.full(X.shape, np.inf), X.tocoo()
     block[entries.row, entries.col] = entries.data
@@ -98,4 +98,4 @@ def _by_scikit_learn(
 
 
 def _dense(X: Matrix) -> Floats:
-    return X.toarray() if sparse.issparse(X) else X
+    return X if isinstance(X, np.ndarray) else X.toarray()

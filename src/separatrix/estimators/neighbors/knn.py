@@ -1,5 +1,7 @@
 """Classification and regression by the nearest training rows."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Annotated, Any, Literal, Self
@@ -11,16 +13,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.design.copies import own_copy
-from separatrix.estimators.base import param
+from separatrix.estimators.base import param, validation
 from separatrix.estimators.base.labels import as_numbers, check_outputs, check_target, encode
 from separatrix.estimators.base.monitor import warn_overridden
 from separatrix.estimators.base.path import Given, PathEstimator, PathFitter
-from separatrix.estimators.base.validation import (
-    as_floats,
-    as_user_sparse,
-    check_features,
-    check_values,
-)
 from separatrix.estimators.neighbors.distances import Metric, effective_metric, make_search
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike
 from separatrix.runtime.threads import own_threads, slices
@@ -122,7 +118,9 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
         distances, rows = self.kneighbors(X, n_neighbors)
         values = distances.ravel() if mode == "distance" else np.ones(rows.size)
         starts = np.arange(0, rows.size + 1, rows.shape[1])
-        return as_user_sparse((values, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
+        return validation.as_user_sparse(
+            (values, rows.ravel(), starts), (len(rows), self.n_samples_fit_)
+        )
 
     def _nearest(self, X: MatrixLike, count: int) -> Neighbors:
         known = next((each for each in vars(self).get("_held_out", ()) if each.X is X), None)
@@ -139,10 +137,12 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
 
     def _check_rows(self, X: MatrixLike, fitting: bool) -> Matrix:
         if self.metric == "precomputed":
-            check_values(self, as_floats(X))  # A bad value is a likelier cause than a bad shape.
-        X = check_features(self, X, fitting=fitting)
+            validation.check_values(
+                self, validation.as_floats(X)
+            )  # A bad value is a likelier cause than a bad shape.
+        X = validation.check_features(self, X, fitting=fitting)
         if self.metric != "nan_euclidean":
-            check_values(self, X)
+            validation.check_values(self, X)
         return X
 
     def _count(self, asked: int | None, available: int) -> int:
@@ -206,17 +206,20 @@ class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
     Parameters
     ----------
     n_neighbors : int, default=5
+        The number of training rows that each prediction draws on.
     weights : {"uniform", "distance"} or callable, default="uniform"
         Equal votes, votes by inverse distance, or a function of an array of distances.
-    algorithm, leaf_size
-        Checked and accepted. They never change the answer: the search follows from the data.
-    p : float, default=2
-        The power of the Minkowski metric: 1 is Manhattan and 2 is Euclidean.
     metric : str or callable, default="minkowski"
         "minkowski", "euclidean", "manhattan", "chebyshev" and "cosine" are fast. "precomputed",
         a function of two rows, and the other names of ``sklearn.metrics.pairwise_distances`` work.
+    p : float, default=2
+        The power of the Minkowski metric: 1 is Manhattan and 2 is Euclidean.
     metric_params : dict, default=None
         Further arguments for the metric.
+    algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
+        Checked and accepted. It never changes the answer: the search follows from the data.
+    leaf_size : int, default=30
+        Checked and accepted. It never changes the answer.
     n_jobs : int, default=None
         The most threads to use. None uses every core that the process may.
 
@@ -225,9 +228,12 @@ class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
     classes_ : ndarray of shape (n_classes,), or a list of them for several outputs
     outputs_2d_ : bool
         Whether y had several columns.
-    effective_metric_, effective_metric_params_
-        The metric by its most specific name, and its arguments.
-    n_samples_fit_, n_features_in_ : int
+    effective_metric_ : str or callable
+        The metric by its most specific name.
+    effective_metric_params_ : dict
+        Its arguments.
+    n_samples_fit_ : int
+    n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had column names.
 
@@ -277,7 +283,36 @@ class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
 class KNeighborsRegressor(RegressorMixin, _KNeighbors):
     """The mean target of the nearest training rows, which are found exactly.
 
-    The parameters and attributes are those of `KNeighborsClassifier`, less its classes.
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        The number of training rows that each prediction draws on.
+    weights : {"uniform", "distance"} or callable, default="uniform"
+        Equal weights, weights by inverse distance, or a function of an array of distances.
+    metric : str or callable, default="minkowski"
+        "minkowski", "euclidean", "manhattan", "chebyshev" and "cosine" are fast. "precomputed",
+        a function of two rows, and the other names of ``sklearn.metrics.pairwise_distances`` work.
+    p : float, default=2
+        The power of the Minkowski metric: 1 is Manhattan and 2 is Euclidean.
+    metric_params : dict, default=None
+        Further arguments for the metric.
+    algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
+        Checked and accepted. It never changes the answer: the search follows from the data.
+    leaf_size : int, default=30
+        Checked and accepted. It never changes the answer.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
+
+    Attributes
+    ----------
+    effective_metric_ : str or callable
+        The metric by its most specific name.
+    effective_metric_params_ : dict
+        Its arguments.
+    n_samples_fit_ : int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------

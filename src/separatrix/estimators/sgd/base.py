@@ -1,5 +1,7 @@
 """The parameters, the training run and the warnings that the stochastic estimators share."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +10,6 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 from sklearn.utils import check_random_state
@@ -19,9 +20,9 @@ from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import Labels
 from separatrix.estimators.base.linear_model import Sparsifiable
 from separatrix.estimators.base.monitor import Monitor
-from separatrix.estimators.base.path import Given
+from separatrix.estimators.base.path import Given, Weights
 from separatrix.estimators.base.validation import check_features, checked_design, fit_context
-from separatrix.objective.loss import Loss
+from separatrix.objective.loss import ElementwiseLoss
 from separatrix.objective.losses import Logistic, Mistake, Squared
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike
@@ -31,13 +32,14 @@ from separatrix.solvers.sgd.state import ROWS, STEPS, State
 from separatrix.solvers.sgd.steps import Schedule
 from separatrix.solvers.sgd.training import Outcome, Plan, train
 
-REGRESSION_LOSSES: dict[str, Callable[[float], Loss]] = {
+REGRESSION_LOSSES: dict[str, Callable[[float], ElementwiseLoss]] = {
     "squared_error": lambda epsilon: Squared(),
     "huber": Slack.huber,
     "epsilon_insensitive": Slack.tube,
     "squared_epsilon_insensitive": lambda epsilon: Slack.tube(epsilon, squared=True),
 }
-LOSSES: dict[str, Callable[[float], Loss]] = REGRESSION_LOSSES | {
+LOSSES: dict[str, Callable[[float], ElementwiseLoss | Mistake]] = {
+    **REGRESSION_LOSSES,
     "hinge": lambda _: Slack.hinge(),
     "squared_hinge": lambda _: Slack.hinge(squared=True),
     "modified_huber": lambda _: Slack.modified_huber(),
@@ -100,7 +102,7 @@ class StochasticModel(Sparsifiable):
         y: ArrayLike,
         coef_init: ArrayLike | None = None,
         intercept_init: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
+        sample_weight: Weights = None,
     ) -> Self:
         """Train afresh, or from `coef_init` and `intercept_init`."""
         with fit_context(self):
@@ -108,7 +110,7 @@ class StochasticModel(Sparsifiable):
             self._fit(X, y, sample_weight, (coef_init, intercept_init))
         return self
 
-    def _fit(self, X: Matrix, y: ArrayLike, weights: ArrayLike | None, start: Start) -> None:
+    def _fit(self, X: Matrix, y: ArrayLike, weights: Weights, start: Start) -> None:
         raise NotImplementedError
 
     def _plan(self, is_partial: bool) -> Plan:
@@ -136,7 +138,7 @@ class StochasticModel(Sparsifiable):
             return int(self.random_state or 0)  # Seeding a generator would outlast a small fit.
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _schedule(self, loss: Loss) -> Schedule:
+    def _schedule(self, loss: ElementwiseLoss | Mistake) -> Schedule:
         name, is_adagrad = self.learning_rate, self.optimizer == "adagrad"
         rate = (0.5 if is_adagrad else 0.01) if isinstance(self.eta0, str) else float(self.eta0)
         if name == "auto" and self.optimizer == "sgd" and self.batch_size == 1:
@@ -184,9 +186,7 @@ class StochasticModel(Sparsifiable):
             if not np.isfinite(value).all():
                 raise ValueError(f"{name} contains NaN or infinity.")
             starts.append(value.reshape(shape))
-        states = [
-            State.start(coef, intercept, *kind) for coef, intercept in zip(*starts, strict=True)
-        ]
+        states = [State.start(coef, bias, *kind) for coef, bias in zip(*starts, strict=True)]
         if start is not None:
             return states
         kept = getattr(self, "_states", [])
@@ -216,7 +216,11 @@ class StochasticModel(Sparsifiable):
         is_partial = start is None
         plan, strata = self._plan(is_partial), labels.codes if labels else None
         count = len(labels.classes) if labels and len(labels.classes) > 2 else 1
-        if plan.schedule.aggression and sparse.issparse(X) and not X.has_canonical_format:
+        if (
+            plan.schedule.aggression
+            and not isinstance(X, np.ndarray)
+            and not X.has_canonical_format
+        ):
             X = X.copy()
             X.sum_duplicates()  # The steps need the rows' lengths.
         # Rows of no weight are left out, or they would advance the schedule and shrink the model.

@@ -1,5 +1,7 @@
 """Linear classifiers trained by stochastic steps."""
 
+from __future__ import annotations
+
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -10,6 +12,7 @@ from separatrix._compat.sklearn import StrOptions
 from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import Labels, check_known_labels, check_labels
 from separatrix.estimators.base.linear_model import LinearClassifier
+from separatrix.estimators.base.path import Weights
 from separatrix.estimators.base.validation import check_features, fit_context
 from separatrix.estimators.base.weightless import ABSENT, are_suppressed, suppress_weightless
 from separatrix.estimators.sgd.base import LOSSES, Cost, Start, StepParameters, StochasticModel
@@ -31,7 +34,7 @@ class _StochasticClassifier(LinearClassifier, StochasticModel):
         X: MatrixLike,
         y: ArrayLike,
         classes: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
+        sample_weight: Weights = None,
     ) -> Self:
         """Train for one epoch more, on these rows. The first call must list all the `classes`."""
         with fit_context(self):
@@ -48,7 +51,7 @@ class _StochasticClassifier(LinearClassifier, StochasticModel):
             self._train_on(X, labels, None)
         return self
 
-    def _fit(self, X: Matrix, y: ArrayLike, weights: ArrayLike | None, start: Start) -> None:
+    def _fit(self, X: Matrix, y: ArrayLike, weights: Weights, start: Start) -> None:
         self._train_on(X, check_labels(y, X.shape[0], weights, self.class_weight), start)
 
     def _train_on(self, X: Matrix, labels: Labels, start: Start) -> None:
@@ -100,7 +103,7 @@ class _StochasticClassifier(LinearClassifier, StochasticModel):
         return float((cost(signs, scores) @ totals).min())
 
 
-def _has_probabilities(model: "SGDClassifier") -> bool:
+def _has_probabilities(model: SGDClassifier) -> bool:
     if model.loss not in ("log_loss", "modified_huber"):
         raise AttributeError(f"probability estimates are not available for loss={model.loss!r}")
     return True
@@ -117,39 +120,48 @@ class SGDClassifier(_StochasticClassifier, StepParameters):
     loss : str, default="hinge"
         "hinge", "log_loss", "modified_huber", "squared_hinge", "perceptron", or one of
         `SGDRegressor`'s. "log_loss" and "modified_huber" give probabilities.
+    power_t : float, default=0.5
+        The power in the "invscaling" schedule.
+    class_weight : dict or "balanced", default=None
+        A factor for each class's rows. "balanced" gives the classes equal total weight.
     penalty : {"l2", "l1", "elasticnet", None}, default="l2"
+        The norm of the coefficients that is penalised.
     alpha : float, default=0.0001
+        The strength of the penalty.
     l1_ratio : float in [0, 1], default=0.15
         The share of "elasticnet" that is L1.
-    fit_intercept, shuffle : bool, default=True
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
     max_iter : int, default=1000
         The most epochs.
-    tol : float or None, default=1e-3
+    tol : float or None, default=0.001
         Training stops after `n_iter_no_change` epochs in a row that gain less than this.
+    shuffle : bool, default=True
+        Whether each epoch takes the rows in a new order.
+    eta0 : float or "auto", default="auto"
+        The first rate. "auto" is 0.5 for AdaGrad, up to 0.1 for plain steps on batches under the
+        "auto" schedule, and otherwise 0.01.
+    early_stopping : bool, default=False
+        Whether gains are those of the score on a `validation_fraction` of the rows, set aside.
+    validation_fraction : float, default=0.1
+        The share of the rows that `early_stopping` sets aside.
+    n_iter_no_change : int, default=5
+        The epochs in a row without a gain of `tol` after which training stops.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last coefficients.
     verbose : int, default=0
         Whether to show a progress bar on stderr.
-    epsilon : float, default=0.1
-        The width of the Huber and epsilon-insensitive losses.
-    n_jobs : int, default=None
-        The most threads to use, one for each class. None uses every core that the process may.
     random_state : int or RandomState, default=None
         Draws the order of the rows, and the validation rows. None is a fixed draw.
+    n_jobs : int, default=None
+        The most threads to use, one for each class. None uses every core that the process may.
     learning_rate : str, default="auto"
         "constant" is `eta0`. "invscaling" is ``eta0 / t**power_t``, at step t. "optimal" is
         ``1 / (alpha * (t0 + t))``. "adaptive" divides by five wherever training would stop. "pa1"
         and "pa2" are passive-aggressive steps. "auto" is "optimal" for plain steps on single rows,
         "constant" for AdaGrad, and otherwise "adaptive".
-    eta0 : float or "auto", default="auto"
-        The first rate. "auto" is 0.5 for AdaGrad, up to 0.1 for plain steps on batches under the
-        "auto" schedule, and otherwise 0.01.
-    power_t : float, default=0.5
-    early_stopping : bool, default=False
-        Whether gains are those of the score on a `validation_fraction` of the rows, set aside.
-    validation_fraction : float, default=0.1
-    n_iter_no_change : int, default=5
-    class_weight : dict or "balanced", default=None
-    warm_start : bool, default=False
-        Whether `fit` starts from the last coefficients.
+    epsilon : float, default=0.1
+        The width of the Huber and epsilon-insensitive losses.
     average : bool or int, default=False
         Whether to return the mean of the steps' coefficients; a number starts it at that row.
     optimizer : {"sgd", "adagrad", "rmsprop", "adam"}, default="sgd"
@@ -168,7 +180,13 @@ class SGDClassifier(_StochasticClassifier, StepParameters):
         The epochs.
     t_ : float
         One more than the rows seen.
-    n_features_in_, feature_names_in_
+    weight_seen_ : float
+        The total weight of the rows given to `fit`, or to every `partial_fit` since.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------
@@ -210,8 +228,61 @@ class SGDClassifier(_StochasticClassifier, StepParameters):
 class Perceptron(_StochasticClassifier):
     """Rosenblatt's perceptron: a step of `eta0` toward each row that it gets wrong.
 
-    It is `SGDClassifier` with ``loss="perceptron"``, a constant rate and, by default, no penalty,
-    and has that class's other parameters and attributes.
+    It is `SGDClassifier` with ``loss="perceptron"``, a constant rate and, by default, no penalty.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1", "elasticnet", None}, default=None
+        The norm of the coefficients that is penalised.
+    eta0 : float or "auto", default=1.0
+        The length of each step. "auto" is 0.01.
+    random_state : int or RandomState, default=0
+        Draws the order of the rows, and the validation rows. None is a fixed draw.
+    class_weight : dict or "balanced", default=None
+        A factor for each class's rows. "balanced" gives the classes equal total weight.
+    alpha : float, default=0.0001
+        The strength of the penalty.
+    l1_ratio : float in [0, 1], default=0.15
+        The share of "elasticnet" that is L1.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
+    max_iter : int, default=1000
+        The most epochs.
+    tol : float or None, default=0.001
+        Training stops after `n_iter_no_change` epochs in a row that gain less than this.
+    shuffle : bool, default=True
+        Whether each epoch takes the rows in a new order.
+    early_stopping : bool, default=False
+        Whether gains are those of the score on a `validation_fraction` of the rows, set aside.
+    validation_fraction : float, default=0.1
+        The share of the rows that `early_stopping` sets aside.
+    n_iter_no_change : int, default=5
+        The epochs in a row without a gain of `tol` after which training stops.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last coefficients.
+    verbose : int, default=0
+        Whether to show a progress bar on stderr.
+    n_jobs : int, default=None
+        The most threads to use, one for each class. None uses every core that the process may.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    loss_curve_ : list of float
+        Each epoch's mean loss, as the steps met it, plus the penalty; summed over the classes.
+    n_iter_ : int
+        The epochs.
+    t_ : float
+        One more than the rows seen.
+    weight_seen_ : float
+        The total weight of the rows given to `fit`, or to every `partial_fit` since.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------

@@ -1,14 +1,13 @@
 """The kernel, the fit and the sums over support vectors, which SVC and SVR share."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -19,17 +18,10 @@ from separatrix.design.kernel_matrix import ComputedKernel, GivenKernel, KernelM
 from separatrix.design.points import as_points
 from separatrix.design.scores import raw_scores
 from separatrix.design.stored import StoredKernel
-from separatrix.estimators.base import param
+from separatrix.estimators.base import param, validation
 from separatrix.estimators.base.labels import Labels, check_limit
 from separatrix.estimators.base.monitor import Monitor, warn_unconverged
 from separatrix.estimators.base.path import Given, WeightedEstimator
-from separatrix.estimators.base.validation import (
-    as_floats,
-    as_user_sparse,
-    check_features,
-    check_values,
-    checked_design,
-)
 from separatrix.estimators.svm.kernel_sharing import KernelStore, Multipliers
 from separatrix.objective.kernels import Gaussian, KernelFunction, Polynomial, Sigmoid
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike, read_only
@@ -75,7 +67,7 @@ class Machines(NamedTuple):
     coefs: list[Any]  # of a linear kernel
     certificate: Certificate  # the worst
     steps: Indices | None = None  # of each pair
-    calibrations: ArrayLike = ()  # the slope and offset from each one's score to its log-odds
+    calibrations: Sequence[Any] = ()  # the slope and offset from each one's score to its log-odds
 
 
 class _HeldOut(NamedTuple):
@@ -120,8 +112,10 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         if self.kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense array.")
         if self.kernel == "precomputed":
-            check_values(self, as_floats(X))  # A bad value is a likelier cause than a bad shape.
-        X = check_features(self, X, fitting=fitting)
+            validation.check_values(
+                self, validation.as_floats(X)
+            )  # A bad value is a likelier cause than a bad shape.
+        X = validation.check_features(self, X, fitting=fitting)
         return X, X.shape[0]
 
     def _targets(self, given: Given, n_rows: int) -> tuple[Floats | Labels, Floats]:
@@ -147,9 +141,9 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         if callable(self.kernel) or self.kernel == "precomputed":
             source = self._given_matrix(X, rows, cache_bytes / 2)
         elif self.kernel == "linear":
-            source = checked_design(self, X, weights, intercept=True, centred=True)[0]
+            source = validation.checked_design(self, X, weights, intercept=True, centred=True)[0]
         else:
-            check_values(self, X)
+            validation.check_values(self, X)
             points = as_points(X if len(rows) == len(weights) else X[rows])
             codes = targets.codes if isinstance(targets, Labels) else None
             source = KernelStore(given, points, codes, cache_bytes)
@@ -199,7 +193,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         return Setup(trainer, bounds, gamma, is_convex, stored)
 
     def _given_matrix(self, X: Matrix, rows: Indices, room_bytes: float) -> KernelMatrix:
-        if self.kernel == "precomputed":
+        if not callable(self.kernel):
             if X.shape[0] != X.shape[1]:
                 raise ValueError(f"A precomputed kernel must be a square matrix; got {X.shape}.")
             return GivenKernel(lambda left, right: X[rows[left][:, None], rows[right]])
@@ -230,9 +224,14 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         if self.kernel in _FORMULAS:
             vectors = vectors.astype(np.float64, copy=False)
         self.support_, self.support_vectors_ = support.astype(np.int32), vectors
-        coef = _stack(machines.coefs, is_sparse) if self.kernel == "linear" else None
+        coef = None
+        if self.kernel == "linear" and is_sparse:
+            rows = [sparse.csr_array(each[None]) for each in machines.coefs]
+            coef = validation.as_user_sparse(sparse.vstack(rows))
+        elif self.kernel == "linear":
+            coef = np.array(machines.coefs)
         self._prepare_to_predict(setup.gamma, dual_coef, coef)
-        self.dual_coef_ = as_user_sparse(dual_coef) if is_sparse else dual_coef
+        self.dual_coef_ = validation.as_user_sparse(dual_coef) if is_sparse else dual_coef
         self.intercept_ = machines.intercepts
         self.shape_fit_ = getattr(X, "shape", None) or (len(X),)
         self.fit_status_ = int(not machines.certificate.converged)
@@ -269,9 +268,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
             "Centre and scale X and a regression's y, or lower C, gamma or degree."
         )
 
-    def _scores(
-        self, X: MatrixLike, finish: Callable[[Floats], Floats] = lambda raw: raw
-    ) -> Floats:
+    def _scores(self, X: MatrixLike, finish: Callable[[Floats], Floats] = np.asarray) -> Floats:
         """Return `finish` of each machine's raw scores, computed a block of rows at a time."""
         if not hasattr(self, "support_"):
             check_is_fitted(self)
@@ -298,12 +295,12 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
 
         with own_threads(self.n_jobs):
             if not callable(self.kernel) and self.kernel != "precomputed":
-                check_values(self, X)
+                validation.check_values(self, X)
             stored = known and known.store.held_out(X)
             threads = 1 if callable(self.kernel) or n_rows < 4 * height else np.inf
             return np.concatenate(in_parallel(score, range(0, n_rows, height), threads))
 
-    def _raw_scores(self, X: Matrix) -> Floats | None:
+    def _raw_scores(self, X: Any) -> Floats | None:
         if self._coef is not None and sparse.issparse(self._coef):
             products = X @ self._coef.T
             return (products.toarray() if sparse.issparse(X) else products) + self.intercept_
@@ -336,12 +333,6 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
 
 def _take(X: MatrixLike, rows: Indices) -> Matrix:
     return X[rows] if isinstance(X, np.ndarray) else safe_indexing(X, rows)
-
-
-def _stack(rows: list[Floats], is_sparse: bool) -> Matrix:
-    if is_sparse:
-        return as_user_sparse(sparse.vstack([sparse.csr_array(row[None]) for row in rows]))
-    return np.array(rows)
 
 
 def _called_matrix(function: param.Function, left: MatrixLike, right: MatrixLike) -> KernelMatrix:

@@ -1,16 +1,12 @@
 """Linear support vector machines, for classes and for numbers."""
 
+from __future__ import annotations
+
 from typing import Literal
 
 import numpy as np
 
-from separatrix.estimators.base import param
-from separatrix.estimators.base.convex import (
-    ConvexClassifier,
-    ConvexModel,
-    ConvexRegressor,
-    Training,
-)
+from separatrix.estimators.base import convex, param
 from separatrix.estimators.base.labels import Labels
 from separatrix.estimators.base.linear_model import Sparsifiable, one_vs_rest, penalty_for
 from separatrix.estimators.base.path import Given
@@ -24,7 +20,7 @@ from separatrix.solvers.problem import Solution
 
 
 @param.define
-class _LinearMachine(ConvexModel):
+class _LinearMachine(convex.ConvexModel):
     C: param.Positive = 1.0
     tol: param.Positive | Literal["auto"] = "auto"
     intercept_scaling: param.OptionalPositive = None
@@ -42,7 +38,7 @@ class _LinearMachine(ConvexModel):
         # At a kink the proven gap falls only as the root of the error, so less of it is needed.
         return (1e-6 if self._is_squared() else 1e-4) if isinstance(self.tol, str) else self.tol
 
-    def _store(self, training: Training, solutions: list[Solution]) -> None:
+    def _store(self, training: convex.Training, solutions: list[Solution]) -> None:
         super()._store(training, solutions)
         self.__dict__.pop("support_", None)
         if training.rows is not None:
@@ -60,7 +56,7 @@ class _LinearMachine(ConvexModel):
 
 
 @param.define
-class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
+class LinearSVC(convex.ConvexClassifier, Sparsifiable, _LinearMachine):
     """A linear support vector classifier, fitted to its optimum with no scaling needed.
 
     Minimises ``C * sum(weight * loss) + |w|^2 / 2``, or ``+ |w|_1`` with an L1 penalty.
@@ -68,29 +64,32 @@ class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
     Parameters
     ----------
     penalty : {"l2", "l1"}, default="l2"
+        The norm of the coefficients that is penalised.
     loss : {"squared_hinge", "hinge"}, default="squared_hinge"
         Either works with either penalty.
-    dual, random_state
-        Checked and accepted. They never change the answer: the algorithm follows from the data.
-    tol : float or "auto", default="auto"
-        The largest gap to the optimum, as a fraction of the objective. "auto" is 1e-6 for a
-        squared loss and 1e-4 for the others.
-    C : float, default=1.0
-        The cost of a row inside the margin.
     multi_class : {"ovr", "crammer_singer"}, default="ovr"
         One binary model a class, or one joint model. The joint one has its own hinge loss in
         place of `loss`, and needs the L2 penalty.
-    fit_intercept : bool, default=True
-        Whether to fit an intercept. It is not penalised.
-    intercept_scaling : float, default=None
-        A number selects LIBLINEAR's objective, which penalises ``intercept / intercept_scaling``.
     class_weight : dict or "balanced", default=None
         A factor for each class's rows. "balanced" gives the classes equal total weight. With three
         or more classes and "ovr", it counts only in that class's own model.
-    verbose : int, default=0
-        Whether to show a progress bar on stderr.
+    C : float, default=1.0
+        The cost of a row inside the margin.
+    tol : float or "auto", default="auto"
+        The largest gap to the optimum, as a fraction of the objective. "auto" is 1e-6 for a
+        squared loss and 1e-4 for the others.
+    intercept_scaling : float, default=None
+        A number selects LIBLINEAR's objective, which penalises ``intercept / intercept_scaling``.
     max_iter : int, default=5000
         The most steps, or rounds over the rows.
+    dual : bool or "auto", default="auto"
+        Checked and accepted. It never changes the answer.
+    random_state : int or RandomState, default=None
+        Checked and accepted. It never changes the answer.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
+    verbose : int, default=0
+        Whether to show a progress bar on stderr.
     n_jobs : int, default=None
         The most threads to use. None uses every core that the process may.
 
@@ -104,9 +103,13 @@ class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
         Not for rows on a cluster or a device.
     margin_width_ : ndarray of shape (1,) or (n_classes,)
         ``2 / |w|``: the distance between the hyperplanes where the score is -1 and +1.
+    n_iter_ : int
     certificate_ : Certificate
-        ``converged``, ``gap``, ``proven``, ``solver`` and ``iterations``; for "ovr", the worst.
-    n_iter_, n_features_in_ : int
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+        For "ovr" it is the worst class's.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had column names.
 
@@ -127,7 +130,7 @@ class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
     def margin_width_(self) -> Floats:
         return self._widths(1.0)
 
-    def _prepare(self, given: Given) -> Training:
+    def _prepare(self, given: Given) -> convex.Training:
         if self.multi_class == "ovr":
             return super()._prepare(given)
         if self.penalty == "l1":
@@ -143,11 +146,11 @@ class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
         signs = one_vs_rest(labels.codes, len(labels.classes))
         return [(y, labels.against_the_rest(y)) for y in signs]
 
-    def _loss(self, training: Training) -> Loss:
+    def _loss(self, training: convex.Training) -> Loss:
         n_classes = self._n_joint_classes(training.labels)
         return CrammerSinger(n_classes) if n_classes > 2 else Slack.hinge(self._is_squared())
 
-    def _penalty(self, training: Training) -> Penalty:
+    def _penalty(self, training: convex.Training) -> Penalty:
         # Two joint classes share their difference equally, which halves the penalty on it.
         strength = 1 / float(self.C) / (2 if self._n_joint_classes(training.labels) == 2 else 1)
         strengths = (strength, 0.0) if self.penalty == "l1" else (0.0, strength)
@@ -155,7 +158,7 @@ class LinearSVC(ConvexClassifier, Sparsifiable, _LinearMachine):
 
 
 @param.define
-class LinearSVR(ConvexRegressor, _LinearMachine):
+class LinearSVR(convex.ConvexRegressor, _LinearMachine):
     """Linear support vector regression, fitted to its optimum with no scaling needed.
 
     Minimises ``C * sum(weight * max(0, |y - prediction| - epsilon)) + |w|^2 / 2``.
@@ -166,8 +169,25 @@ class LinearSVR(ConvexRegressor, _LinearMachine):
         Errors up to this size, in the units of y, cost nothing.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
         The second squares each row's excess.
-    tol, C, fit_intercept, intercept_scaling, dual, verbose, random_state, max_iter, n_jobs
-        As for `LinearSVC`.
+    C : float, default=1.0
+        The cost of an error beyond `epsilon`.
+    tol : float or "auto", default="auto"
+        The largest gap to the optimum, as a fraction of the objective. "auto" is 1e-6 for a
+        squared loss and 1e-4 for the others.
+    intercept_scaling : float, default=None
+        A number selects LIBLINEAR's objective, which penalises ``intercept / intercept_scaling``.
+    max_iter : int, default=5000
+        The most steps, or rounds over the rows.
+    dual : bool or "auto", default="auto"
+        Checked and accepted. It never changes the answer.
+    random_state : int or RandomState, default=None
+        Checked and accepted. It never changes the answer.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is not penalised.
+    verbose : int, default=0
+        Whether to show a progress bar on stderr.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
 
     Attributes
     ----------
@@ -177,8 +197,14 @@ class LinearSVR(ConvexRegressor, _LinearMachine):
         The numbers of the rows that hold the model in place: on the tube's edge, or outside it.
     margin_width_ : float
         ``2 * epsilon / |w|``: the width of the tube, measured in X.
-    certificate_, n_iter_, n_features_in_, feature_names_in_
-        As for `LinearSVC`.
+    n_iter_ : int
+    certificate_ : Certificate
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+    feature_means_ : ndarray of shape (n_features,)
+        The training rows' weighted means, which `explain` measures from.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------
@@ -197,8 +223,8 @@ class LinearSVR(ConvexRegressor, _LinearMachine):
     def margin_width_(self) -> float:
         return float(self._widths(self.epsilon)[0])
 
-    def _loss(self, training: Training) -> Loss:
+    def _loss(self, training: convex.Training) -> Loss:
         return Slack.tube(self.epsilon, self._is_squared())
 
-    def _penalty(self, training: Training) -> Penalty:
+    def _penalty(self, training: convex.Training) -> Penalty:
         return penalty_for(training.design, 0.0, 1 / float(self.C), self.intercept_scaling)

@@ -1,5 +1,7 @@
 """Support vector classification with a kernel, one machine for each pair of classes."""
 
+from __future__ import annotations
+
 from typing import Any, Literal
 
 import numpy as np
@@ -26,7 +28,7 @@ from separatrix.solvers.svm.kernel.small_pairs import Outcomes, has_small_pairs,
 from separatrix.solvers.svm.kernel.trainers import Trainer
 
 
-def _has_probability(model: "SVC") -> bool:
+def _has_probability(model: SVC) -> bool:
     if not model._is_calibrating():
         raise AttributeError("predict_proba is not available when probability=False")
     return True
@@ -41,37 +43,39 @@ class SVC(ClassifierMixin, KernelMachine):
 
     Parameters
     ----------
+    probability : bool, default=False
+        Whether to calibrate probabilities on five folds. ``predict`` and ``decision_function``
+        then follow them.
+    class_weight : dict or "balanced", default=None
+        A factor for each class's rows. "balanced" gives the classes equal total weight.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        For three or more classes: a column for each class, or for each pair.
+    break_ties : bool, default=False
+        Checked and accepted. Ties are always broken.
+    random_state : int or RandomState, default=None
+        Draws the calibration's folds. None is a fixed draw.
     C : float, default=1.0
         The cost of a row inside the margin. ``np.inf`` asks for a hard margin.
     kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable, default="rbf"
         A callable takes two sets of rows and returns the matrix between them.
     degree : int, default=3
-        Of the "poly" kernel.
+        The degree of the "poly" kernel.
     gamma : {"scale", "auto"} or float, default="scale"
         For "rbf", "poly" and "sigmoid". "auto" is ``1 / n_features``; "scale" divides that by the
         variance of X, with rows counted by their sample weights.
     coef0 : float, default=0.0
         The constant in "poly" and "sigmoid".
-    shrinking, break_ties
-        Checked and accepted. Rows are always set aside, and ties always broken.
-    probability : bool, default=False
-        Whether to calibrate probabilities on five folds. ``predict`` and ``decision_function``
-        then follow them.
-    tol : float, default=1e-3
+    tol : float, default=0.001
         The largest violation of the optimality conditions. The fit also goes on until its
         relative duality gap is at most ``tol / 100``.
     cache_size : float, default=200
         The most memory for kernel values, in megabytes.
-    class_weight : dict or "balanced", default=None
-        A factor for each class's rows. "balanced" gives the classes equal total weight.
-    verbose : bool, default=False
-        Whether to show a progress bar on stderr.
     max_iter : int, default=-1
         The most steps for each pair of classes, or -1 for no limit.
-    decision_function_shape : {"ovr", "ovo"}, default="ovr"
-        For three or more classes: a column for each class, or for each pair.
-    random_state : int or RandomState, default=None
-        Draws the calibration's folds. None is a fixed draw.
+    verbose : bool, default=False
+        Whether to show a progress bar on stderr.
+    shrinking : bool, default=True
+        Checked and accepted. The solver always sets aside rows that have settled.
     n_jobs : int, default=None
         The most threads to use. None uses every core that the process may.
 
@@ -89,12 +93,16 @@ class SVC(ClassifierMixin, KernelMachine):
         Only for the linear kernel.
     probA_, probB_ : ndarray of shape (n_pairs,)
         The calibration, as LIBSVM states it. Empty without `probability`.
-    certificate_ : Certificate
-        ``converged``, ``gap``, ``proven``, ``solver`` and ``iterations``, of the worst pair.
     fit_status_ : int
         0, or 1 if the solver stopped short.
-    shape_fit_, n_features_in_, feature_names_in_
-        Of the training X.
+    shape_fit_ : tuple
+        The shape of the training X.
+    certificate_ : Certificate
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+        It is the worst pair's.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------

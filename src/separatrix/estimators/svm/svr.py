@@ -1,5 +1,7 @@
 """Support vector regression with a kernel."""
 
+from __future__ import annotations
+
 import numpy as np
 from sklearn.base import RegressorMixin
 
@@ -23,8 +25,30 @@ class SVR(RegressorMixin, KernelMachine):
     ----------
     epsilon : float, default=0.1
         Errors up to this size, in the units of y, cost nothing.
-    kernel, degree, gamma, coef0, tol, C, shrinking, cache_size, verbose, max_iter, n_jobs
-        As for `SVC`.
+    C : float, default=1.0
+        The cost of an error beyond `epsilon`.
+    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable, default="rbf"
+        A callable takes two sets of rows and returns the matrix between them.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        For "rbf", "poly" and "sigmoid". "auto" is ``1 / n_features``; "scale" divides that by the
+        variance of X, with rows counted by their sample weights.
+    coef0 : float, default=0.0
+        The constant in "poly" and "sigmoid".
+    tol : float, default=0.001
+        The largest violation of the optimality conditions. The fit also goes on until its
+        relative duality gap is at most ``tol / 100``.
+    cache_size : float, default=200
+        The most memory for kernel values, in megabytes.
+    max_iter : int, default=-1
+        The most steps, or -1 for no limit.
+    verbose : bool, default=False
+        Whether to show a progress bar on stderr.
+    shrinking : bool, default=True
+        Checked and accepted. The solver always sets aside rows that have settled.
+    n_jobs : int, default=None
+        The most threads to use. None uses every core that the process may.
 
     Attributes
     ----------
@@ -36,8 +60,15 @@ class SVR(RegressorMixin, KernelMachine):
     coef_ : array of shape (1, n_features)
         Only for the linear kernel.
     n_iter_ : int
-    certificate_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
-        As for `SVC`.
+    fit_status_ : int
+        0, or 1 if the solver stopped short.
+    shape_fit_ : tuple
+        The shape of the training X.
+    certificate_ : Certificate
+        The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
 
     Examples
     --------
