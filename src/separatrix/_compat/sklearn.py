@@ -31,6 +31,7 @@ def _constraints(kind: type[BaseEstimator]) -> list[tuple[str, object, list[Any]
     return [
         (name, defaults.get(name), [make_constraint(rule) for rule in rules])
         for name, rules in kind._parameter_constraints.items()
+        if rules != "no_validation"
     ]
 
 

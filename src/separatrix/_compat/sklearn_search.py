@@ -49,6 +49,11 @@ def last_step_metadata(pipeline: Pipeline, metadata: dict[str, Any]) -> dict[str
     return dict(pipeline._check_method_params("fit", metadata)[pipeline.steps[-1][0]]["fit"])
 
 
+def search_scorers(search: GridSearchCV) -> Scorer | dict[str, Scorer]:
+    """Return what a fit of this search would set `scorer_` to."""
+    return unwrap(search._get_scorers()[0])
+
+
 class BaseGridSearch(GridSearchCV):
     """The stages of scikit-learn's grid search, for a subclass that makes the fits itself."""
 

@@ -12,7 +12,6 @@ from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import check_numbers, check_weights
 from separatrix.estimators.base.linear_model import LinearRegressor
 from separatrix.estimators.base.path import Given, PathFitter, Weights
-from separatrix.estimators.least_squares.base import SquaresParameters
 from separatrix.estimators.least_squares.elastic_net import (
     ElasticNet,
     ElasticNetParameters,
@@ -44,7 +43,7 @@ class _Fold(ArrayFold[_Candidate, tuple[Floats, Certificate]]):
 
 
 @param.define
-class _PenaltyCV(Tuned, LinearRegressor, SquaresParameters, ElasticNetParameters):
+class _PenaltyCV(Tuned, LinearRegressor, ElasticNetParameters):
     alphas: param.AtLeastOne | param.Array = 100
     eps: param.Positive = 1e-3
     verbose: param.Verbose = 0

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix.design import Design
 from separatrix.design.scores import raw_scores
+from separatrix.estimators.base.backend import device_scores, on_backend, score_on_backend
 from separatrix.estimators.base.path import Weights
-from separatrix.estimators.base.placement import device_scores, on_backend, score_on_backend
 from separatrix.estimators.base.validation import check_features, refuse_values
 from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.family import GAUSSIAN, Family

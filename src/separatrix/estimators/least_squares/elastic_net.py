@@ -16,7 +16,7 @@ from separatrix.estimators.base.constraints import Constrained
 from separatrix.estimators.base.linear_model import MultiTargetRegressor
 from separatrix.estimators.base.path import Given, Weights
 from separatrix.estimators.base.validation import as_user_sparse, check_values, fit_context
-from separatrix.estimators.least_squares.base import SquaresModel, Training
+from separatrix.estimators.least_squares.base import SquaresModel, SquaresParameters, Training
 from separatrix.runtime.arrays import Floats, Matrix, MatrixLike
 from separatrix.runtime.progress import Tally
 from separatrix.solvers.dispatch import solve
@@ -133,7 +133,7 @@ class Path(NamedTuple):
 
 
 @param.define
-class ElasticNetParameters(Constrained):
+class ElasticNetParameters(SquaresParameters, Constrained):
     """The parameters that the elastic net and its cross-validated form have in common."""
 
     max_iter: param.AtLeastOne | None = 1000

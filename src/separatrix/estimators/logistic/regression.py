@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 
 from separatrix.estimators.base import param
+from separatrix.estimators.base.backend import on_backend
 from separatrix.estimators.base.constraints import Constrained, constrain
 from separatrix.estimators.base.convex import ConvexClassifier, Starts, Training
 from separatrix.estimators.base.labels import Labels
@@ -18,7 +19,6 @@ from separatrix.estimators.base.linear_model import (
     penalty_for,
 )
 from separatrix.estimators.base.monitor import warn_overridden, warn_unconverged, why_short
-from separatrix.estimators.base.placement import on_backend
 from separatrix.estimators.base.validation import name_columns
 from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.family import Family, categorical

@@ -137,9 +137,8 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
 
     def _check_rows(self, X: MatrixLike, fitting: bool) -> Matrix:
         if self.metric == "precomputed":
-            validation.check_values(
-                self, validation.as_floats(X)
-            )  # A bad value is a likelier cause than a bad shape.
+            # A bad value is a likelier cause than a bad shape.
+            validation.check_values(self, validation.as_floats(X))
         X = validation.check_features(self, X, fitting=fitting)
         if self.metric != "nan_euclidean":
             validation.check_values(self, X)

@@ -104,7 +104,17 @@ class StochasticModel(Sparsifiable):
         intercept_init: ArrayLike | None = None,
         sample_weight: Weights = None,
     ) -> Self:
-        """Train afresh, or from `coef_init` and `intercept_init`."""
+        """Train afresh, or from given coefficients.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+        coef_init, intercept_init : array, default=None
+            The start, in the shapes of ``coef_`` and ``intercept_``.
+        sample_weight : array of shape (n_samples,), default=None
+            A factor on each row's loss. A weight of 0 leaves the row out.
+        """
         with fit_context(self):
             X = check_features(self, X, fitting=True)
             self._fit(X, y, sample_weight, (coef_init, intercept_init))

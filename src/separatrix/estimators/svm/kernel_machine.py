@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -112,14 +111,13 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         if self.kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense array.")
         if self.kernel == "precomputed":
-            validation.check_values(
-                self, validation.as_floats(X)
-            )  # A bad value is a likelier cause than a bad shape.
+            # A bad value is a likelier cause than a bad shape.
+            validation.check_values(self, validation.as_floats(X))
         X = validation.check_features(self, X, fitting=fitting)
         return X, X.shape[0]
 
     def _targets(self, given: Given, n_rows: int) -> tuple[Floats | Labels, Floats]:
-        """Return the checked targets and the sample weights, zero for rows that take no block."""
+        """Return the checked targets and the sample weights, zero for rows that take no part."""
         raise NotImplementedError
 
     def _solve(
@@ -336,8 +334,7 @@ def _take(X: MatrixLike, rows: Indices) -> Matrix:
 
 
 def _called_matrix(function: param.Function, left: MatrixLike, right: MatrixLike) -> KernelMatrix:
-    call = partial(_call, function)
-    return GivenKernel(lambda rows, columns: call(_take(left, rows), _take(right, columns)))
+    return GivenKernel(lambda i, j: _call(function, _take(left, i), _take(right, j)))
 
 
 def _call(function: param.Function, left: MatrixLike, right: MatrixLike) -> Floats:
