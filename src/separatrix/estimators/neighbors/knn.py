@@ -58,9 +58,11 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
         if "p" in (self.metric_params or ()) and self.p not in (None, 2):
             warn_overridden("p in metric_params", f"p={self.p}")
         X = self._check_rows(given.X, fitting=True)
-        return self._targets(check_outputs(given.y, X.shape[0])) | {
+        attributes = self._targets(check_outputs(given.y, X.shape[0]))
+        if given.held_out:
+            attributes["_held_out"] = tuple(map(_HeldOut, given.held_out))
+        return attributes | {
             "_search": make_search(own_copy(X), metric, parameters),
-            "_held_out": tuple(map(_HeldOut, given.held_out)),
             "effective_metric_": metric,
             "effective_metric_params_": parameters,
             "n_samples_fit_": X.shape[0],
