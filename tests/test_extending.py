@@ -189,9 +189,8 @@ def test_a_new_penalty_meets_its_optimality_conditions_along_a_path(kind, loss):
     X, y = counts()
     y, factors = np.where(y > 20, 1.0, -1.0), np.array([100.0, 60.0, 1.0])
     problem = Problem(make_design(X, True), loss, y, np.ones(len(y)), kind(7))
-    for factor, solution in zip(
-        factors, fit_path(problem, factors, Stopping(1e-12, 100)), strict=True
-    ):
+    solutions = [each.last for each in fit_path(problem, factors, Stopping(1e-12, 100))]
+    for factor, solution in zip(factors, solutions, strict=True):
         w, b = solution.coef[:-1, 0], solution.coef[-1, 0]
         slopes = loss.gradient(y, X @ w + b)
         gradient = slopes @ X / factor

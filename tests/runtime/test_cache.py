@@ -44,7 +44,9 @@ def test_an_edit_to_an_inlined_file_is_never_served_stale(install, tmp_path):
     assert finish(start(install, tmp_path / "cache")) == (0.5, 0)
     assert finish(start(install, tmp_path / "cache")) == (0.5, 1)
     inlined = install / "runtime/intrinsics.py"
-    inlined.write_text(inlined.read_text().replace("(1.0 + decay(x))", "(3.0 + decay(x))"))
+    inlined.write_text(
+        inlined.read_text().replace("(1.0 + exp_neg_abs(x))", "(3.0 + exp_neg_abs(x))")
+    )
     assert finish(start(install, tmp_path / "cache")) == (0.25, 0)
 
 

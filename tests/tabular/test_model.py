@@ -206,9 +206,11 @@ def test_every_classifier_gives_calibrated_probabilities(name, count):
     cells = random.normal(size=(4000, 3))
     y = (cells @ random.normal(size=(3, count)) + random.gumbel(size=(4000, count))).argmax(axis=1)
     model = TableModel(name, settings={"C": 1} if "svm" in name else None).fit(cells[:600], y[:600])
-    chances = model.predict_proba(cells[600:])
-    assert np.array_equal(chances.argmax(axis=1), model.predict(cells[600:]))
-    assert chances.max(axis=1).mean() == pytest.approx(model.score(cells[600:], y[600:]), abs=0.05)
+    probabilities = model.predict_proba(cells[600:])
+    assert np.array_equal(probabilities.argmax(axis=1), model.predict(cells[600:]))
+    assert probabilities.max(axis=1).mean() == pytest.approx(
+        model.score(cells[600:], y[600:]), abs=0.05
+    )
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -241,13 +243,15 @@ def test_cost_positive_and_weights():
 
 def test_the_threshold_is_the_cheapest():
     random = np.random.default_rng(0)
-    chances, weights = random.random(200).round(2), random.random(200)
-    is_positive = random.random(200) < chances
+    probabilities, weights = random.random(200).round(2), random.random(200)
+    is_positive = random.random(200) < probabilities
 
     def cost(cut):
-        return weights @ np.where(is_positive, 3 * (chances < cut), chances >= cut)
+        return weights @ np.where(is_positive, 3 * (probabilities < cut), probabilities >= cut)
 
-    assert cost(cheapest_threshold(chances, is_positive, weights, 3)) == min(map(cost, chances))
+    assert cost(cheapest_threshold(probabilities, is_positive, weights, 3)) == min(
+        map(cost, probabilities)
+    )
 
 
 def test_a_column_that_gives_the_target_away_is_named():
@@ -299,9 +303,9 @@ def draw_predictions(random, rows, count):
     if not count:
         truth = random.normal(size=rows)
         return Predictions(truth, truth + 0.6 * random.normal(size=rows), weights)
-    chances = random.dirichlet(np.ones(count), rows)
-    truth = (chances.cumsum(axis=1) < random.random((rows, 1))).sum(axis=1)
-    return Predictions(truth, chances.argmax(axis=1), weights, chances, count)
+    probabilities = random.dirichlet(np.ones(count), rows)
+    truth = (probabilities.cumsum(axis=1) < random.random((rows, 1))).sum(axis=1)
+    return Predictions(truth, probabilities.argmax(axis=1), weights, probabilities, count)
 
 
 @pytest.mark.parametrize(
@@ -327,7 +331,7 @@ def test_metrics_are_right_and_their_intervals_cover(name, count, oracle, option
     given = (
         many.predicted
         if not metric.needs_probabilities
-        else many.chances[:, 1 if count == 2 else slice(None)]
+        else many.probabilities[:, 1 if count == 2 else slice(None)]
     )
     truth = oracle(many.truth, given, sample_weight=many.weights, **options)
     assert metric.shown(metric.estimate(many).value) == pytest.approx(truth)

@@ -84,4 +84,4 @@ def define_call(
             is_array = isinstance(kind, types.Array)
             return context.make_array(kind)(context, builder, value).data if is_array else value
 
-        return emit(builder, *map(unpack, sig.args, values))
+        return emit(builder, *map(unpack, sig.args, values, strict=False))

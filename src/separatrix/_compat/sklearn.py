@@ -49,7 +49,7 @@ def has_callbacks(estimator: BaseEstimator) -> bool:
 
 
 @contextmanager
-def callback_task(estimator: BaseEstimator) -> Iterator["CallbackContext"]:
+def callback_task(estimator: BaseEstimator) -> Iterator[CallbackContext]:
     """Set up the estimator's callbacks for one fit, and tear them down after it."""
     from sklearn.callback import _callback_support as support  # It imports Rich.
 

@@ -107,10 +107,10 @@ def fit(
 
             examples, predictions = ClusterStudy(*plan, partitions).run()
     if chosen.model in UNPENALISED:
-        from separatrix.inference.subject import subject_of_study
+        from separatrix.inference.model_fit import fit_of_study
         from separatrix.inference.summaries import p_values
 
-        chosen.study_["p_values"] = p_values(subject_of_study(chosen, examples))
+        chosen.study_["p_values"] = p_values(fit_of_study(chosen, examples))
     save(chosen, out, overwrite=force)
     facts = account(chosen) | {"saved": str(out)}
     if report is not None:

@@ -55,7 +55,7 @@ class Reading(NamedTuple):
     decimal: Annotated[Literal[".", ","] | None, _option(help=f"The decimal mark, {_IN_DOUBT}")]
     date_order: Annotated[_Order | None, _option(help=f"The order within dates, {_IN_DOUBT}")]
 
-    def for_reader(self, *names: str | None) -> "tuple[Hints, Style]":
+    def for_reader(self, *names: str | None) -> tuple[Hints, Style]:
         """Return the hints and style for reading a file that has these columns."""
         from separatrix.io.readers.input_file import Hints
         from separatrix.io.table import Style

@@ -6,7 +6,7 @@ last, and a column for each output.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -16,7 +16,6 @@ from separatrix.design.outer import outer_seconds, outer_sum
 from separatrix.objective.loss import Loss, loss_and_slopes
 from separatrix.objective.metrics import Rows
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.runtime.lazy import lazy
 from separatrix.runtime.threads import meanwhile
 
 # Beyond this, sums of squares could overflow.
@@ -81,9 +80,8 @@ class Design(ABC):
 
     storage: Storage
     centre: Floats | None
-    statistics: ColumnStatistics | lazy[ColumnStatistics]
     is_sparse = False  # If true, the rows are in memory as compressed rows.
-    sparse_copy: "Design | None" = None  # `compress` keeps this for later fits of the same rows.
+    sparse_copy: Design | None = None  # `compress` keeps this for later fits of the same rows.
     deferred: Any = None  # If the rows are partitioned, this stands for each partition's design.
 
     def __init__(self, shape: tuple[int, int], intercept: bool) -> None:
@@ -92,12 +90,16 @@ class Design(ABC):
         self.width = self.n_features + intercept
         self.known_means: tuple[Floats, Floats] | None = None  # These are weights and means.
 
-    @lazy
+    @cached_property
+    def statistics(self) -> ColumnStatistics:
+        raise NotImplementedError
+
+    @cached_property
     def all_rows(self) -> Indices:
         return np.arange(self.n_rows)
 
-    @lazy
-    def compact(self) -> "tuple[Indices, Design] | None":
+    @cached_property
+    def compact(self) -> tuple[Indices, Design] | None:
         """These are the features that some row has, and their design, if most are empty."""
         return None
 
@@ -137,7 +139,7 @@ class Design(ABC):
         """Return the Hessian of these rows, whose curvature is given, times a vector."""
 
     @abstractmethod
-    def take_features(self, features: Indices) -> "Design":
+    def take_features(self, features: Indices) -> Design:
         """Return the design of these sorted columns, with the same centre and intercept."""
 
     # The next three need the rows in one place, so a partitioned design cannot answer them.
@@ -155,7 +157,7 @@ class Design(ABC):
         """Return these rows exactly as X has them, with their ones."""
         raise NotImplementedError
 
-    def take_rows(self, rows: Indices) -> "Design":
+    def take_rows(self, rows: Indices) -> Design:
         raise NotImplementedError
 
     def by_column(self) -> sparse.csc_array:
@@ -185,7 +187,7 @@ class Design(ABC):
         width = self.width if basis is None else basis.shape[1]
         return outer_sum(spread, len(rows), width * factors.shape[1])
 
-    def respond(
+    def loss_and_slopes(
         self, loss: Loss, y: Floats, weights: Floats, scores: Floats
     ) -> tuple[float, Floats]:
         """Return the weighted loss and slopes at these scores, which may be overwritten."""

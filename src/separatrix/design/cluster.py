@@ -218,8 +218,8 @@ class Partitions:
     @classmethod
     def of(
         cls, X: Collection, y: object, weights: object, prepare: Callable[..., Any]
-    ) -> "Partitions":
-        """Wrap a collection. `prepare` makes a `Part` of a partition's number, X, y and weights."""
+    ) -> Partitions:
+        """Wrap a collection. `prepare` makes a `Partition` from its number, X, y and weights."""
         graph, name = _graph(lambda *blocks: [prepare(*blocks)], X, (y, weights))
         count = len(_lengths(X))
         return cls(graph, [(name, k) for k in range(count)], count)
@@ -256,7 +256,7 @@ class Batches(NamedTuple):
     n_batches: int  # This is an estimate.
     ndim: int = 2
 
-    def in_parts(self, prepare: Callable[..., Any]) -> Partitions:
+    def partitions(self, prepare: Callable[..., Any]) -> Partitions:
         name, read = f"batches-{uuid.uuid4().hex}", self.read
 
         def parts(number: int, item: object) -> Iterator[Any]:

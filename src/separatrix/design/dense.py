@@ -10,14 +10,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from separatrix.design.base import ColumnStatistics, Design
-from separatrix.design.passes import CompiledDesign, leverage_of, rows_ahead
+from separatrix.design.compiled import CompiledDesign, leverage_of, rows_ahead
 from separatrix.objective.metrics import Term, add_exactly
 from separatrix.runtime.arrays import Array, Floats, Indices, read_only
 from separatrix.runtime.compile import kernel, record
 from separatrix.runtime.device import DeviceArray, to_host
 from separatrix.runtime.intrinsics import is_row_major, prefetch
 from separatrix.runtime.simd import LANES, aligned_zeros, padded
-from separatrix.runtime.wide import load, splat, sum_of, write
+from separatrix.runtime.vectors import load, splat, sum_of, write
 
 _CENTRE_SAMPLE = 15
 _TILE_ENTRIES = 1024

@@ -1,5 +1,6 @@
 """A tile of dense rows on a device is small enough to write out, centred, in float64."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from separatrix.objective.loss import Loss, is_elementwise
 from separatrix.objective.softmax import times_curvature
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.device import DeviceArray, to_host
-from separatrix.runtime.lazy import lazy
 from separatrix.runtime.precision import roundoff
 from separatrix.runtime.threads import slices
 
@@ -26,7 +26,7 @@ class DeviceDesign(Design):
         super().__init__((X.shape[0], X.shape[1]), intercept)
         self._X, self.centre = X, typical_values(X) if centred else centre
 
-    @lazy
+    @cached_property
     def _cells(self) -> Any:
         cells = self._X - (0.0 if self.centre is None else self.centre)
         return np.column_stack([cells, cells[:, 0] ** 0]) if self.intercept else cells
@@ -37,7 +37,7 @@ class DeviceDesign(Design):
     def gram_seconds(self, n_rows: int, outputs: int) -> float:
         return n_rows * (self.width * outputs) ** 2 * 1e-13
 
-    @lazy
+    @cached_property
     def statistics(self) -> ColumnStatistics:
         max_abs, sums = abs(self._cells).max(axis=0), self._cells.sum(axis=0)
         return ColumnStatistics(to_host(max_abs), np.ones(self.n_rows), to_host(sums))
@@ -62,7 +62,7 @@ class DeviceDesign(Design):
     ) -> Floats:
         return to_host((self._cells * self._cells if squared else self._cells).T @ weights)
 
-    def respond(
+    def loss_and_slopes(
         self, loss: Loss, y: Floats, weights: Floats, scores: Floats
     ) -> tuple[float, Floats]:
         assert is_elementwise(loss)
@@ -74,7 +74,7 @@ class DeviceDesign(Design):
     ) -> tuple[float, Floats, Floats]:
         assert is_elementwise(loss)
         scores = self.multiply(coef)
-        value, slopes = self.respond(loss, y, weights, scores)
+        value, slopes = self.loss_and_slopes(loss, y, weights, scores)
         curvature = weights[:, None] * loss.curvature(y[:, None], scores)
         return value, self.column_sums(slopes), curvature
 

@@ -9,7 +9,7 @@ from separatrix.design.points import Points
 from separatrix.objective.kernels import KernelFunction
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.threads import slices
-from separatrix.runtime.wide import whole_vectors
+from separatrix.runtime.vectors import whole_vectors
 
 _PIECE_ENTRIES = 2**18
 
@@ -53,7 +53,7 @@ class GivenKernel(KernelMatrix):
         self._entries = entries
 
     @classmethod
-    def stored(cls, matrix: Floats) -> "GivenKernel":
+    def stored(cls, matrix: Floats) -> GivenKernel:
         return cls(lambda rows, columns: matrix[rows[:, None], columns])
 
     def block(self, rows: Indices, columns: Indices, room: Floats | None = None) -> Floats:

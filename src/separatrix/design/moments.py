@@ -23,7 +23,7 @@ class Moments(NamedTuple):
     cross: Floats
     squares: Floats
 
-    def shifted(self, columns: Floats, targets: Floats) -> "Moments":
+    def shifted(self, columns: Floats, targets: Floats) -> Moments:
         """Return the moments with these added to every row, which needs a last column of ones."""
         ones, mass, totals = self.gram[-1], self.gram[-1, -1], self.cross[-1]
         half = np.outer(columns, ones + mass / 2 * columns)

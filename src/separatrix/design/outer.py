@@ -8,7 +8,7 @@ from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.simd import LANES
 from separatrix.runtime.threads import in_parallel, split
-from separatrix.runtime.wide import load, splat, write
+from separatrix.runtime.vectors import load, splat, write
 
 # Costs here and in the designs are rough, for one core. Only their ratios steer anything.
 SECONDS_PER_FLOP = 2e-11

@@ -5,7 +5,7 @@ Steps that have yet to run show in the graph. Of those that have run, only the i
 """
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from dask.task_spec import Alias, Task, TaskRef
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Graph = dict[Any, Any]
-Collection: TypeAlias = "da.Array | dd.DataFrame | dd.Series"
-Frame: TypeAlias = "pd.DataFrame | pd.Series"
+type Collection = "da.Array | dd.DataFrame | dd.Series"
+type Frame = "pd.DataFrame | pd.Series"
 
 
 def refuse_unpaired(cause: str) -> NoReturn:

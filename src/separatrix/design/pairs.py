@@ -13,7 +13,7 @@ from separatrix.objective.kernels import KernelFunction
 from separatrix.objective.metrics import Term
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import kernel, record
-from separatrix.runtime.wide import WIDTH, filled, first_lane, lanes_at_most, read, sum_of, write
+from separatrix.runtime.vectors import WIDTH, filled, first_lane, lanes_at_most, read, sum_of, write
 
 HEIGHT = 6  # This many rows are taken together.
 # A sparse distance this far below a row's own length has lost too many digits to cancellation.

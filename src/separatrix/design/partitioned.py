@@ -23,7 +23,7 @@ _SECONDS_PER_ENTRY = 4e-9
 _SECONDS_PER_PART = 5e-3
 
 
-class Part(NamedTuple):
+class Partition(NamedTuple):
     """This is one partition. X is None if it has no rows.
 
     y has a column for each target, or else holds indices into the partition's own classes.
@@ -34,15 +34,15 @@ class Part(NamedTuple):
     weights: Any
     classes: Any = None
 
-    def with_weight(self) -> "Part":
+    def weighted_rows(self) -> Partition:
         """Return the rows whose weight is above zero."""
         if self.X is None or self.weights.min() > 0:
             return self
         kept = self.weights > 0
         return self.take(kept) if kept.any() else self._replace(X=None)
 
-    def take(self, rows: slice | Mask) -> "Part":
-        return Part(self.X[rows], self.y[rows], self.weights[rows], self.classes)
+    def take(self, rows: slice | Mask) -> Partition:
+        return Partition(self.X[rows], self.y[rows], self.weights[rows], self.classes)
 
 
 def tiles_of(X: DeviceArray) -> list[slice]:
@@ -53,7 +53,7 @@ def tiles_of(X: DeviceArray) -> list[slice]:
 class Tiles:
     """These are the partitions of one array on a device."""
 
-    def __init__(self, whole: Part) -> None:
+    def __init__(self, whole: Partition) -> None:
         self._parts = [whole] if whole.X is None else [*map(whole.take, tiles_of(whole.X))]
         self.count = len(self._parts)
         self.sample: Any = None
@@ -61,7 +61,7 @@ class Tiles:
     def keep_if_small(self, size: float) -> None:
         """Do nothing, since the tiles are in memory already."""
 
-    def total(self, task: Callable[[Part], object], merge: Merge) -> Any:
+    def total(self, task: Callable[[Partition], object], merge: Merge) -> Any:
         return merged(merge, map(task, self._parts))
 
 
@@ -73,7 +73,7 @@ def design_of(X: Any, intercept: bool, centred: bool, centre: Floats | None) -> 
     return storage(X, intercept, centred, centre)
 
 
-class Extent(NamedTuple):
+class PartitionedShape(NamedTuple):
     n_rows: int
     n_parts: int
     row_entries: float  # This is the mean over the rows.
@@ -90,7 +90,12 @@ class PartitionedDesign(Design):
     deferred: Deferred
 
     def __init__(
-        self, own: Deferred, extent: Extent, intercept: bool, centre: Floats | None, max_abs: Floats
+        self,
+        own: Deferred,
+        extent: PartitionedShape,
+        intercept: bool,
+        centre: Floats | None,
+        max_abs: Floats,
     ) -> None:
         super().__init__((extent.n_rows, len(max_abs) - intercept), intercept)
         self.deferred, self.extent, self.centre = own, extent, centre
@@ -124,11 +129,11 @@ class PartitionedDesign(Design):
     ) -> Floats:
         return total(_call, self, "column_sums", weights, rows, squared)
 
-    def respond(
+    def loss_and_slopes(
         self, loss: Loss, y: Floats, weights: Floats, scores: Floats
     ) -> tuple[float, Floats]:
         # The scores are copied, since slopes overwrite them.
-        both = each(_call, self, "respond", loss, y, weights, 1.0 * scores)
+        both = each(_call, self, "loss_and_slopes", loss, y, weights, 1.0 * scores)
         return total(operator.itemgetter(0), both), both[1]
 
     def differentiate(

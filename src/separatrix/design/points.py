@@ -16,7 +16,7 @@ from separatrix.objective.metrics import Rows
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, read_only
 from separatrix.runtime.simd import aligned_empty
 from separatrix.runtime.threads import in_parallel, split
-from separatrix.runtime.wide import WIDTH, whole_vectors, width
+from separatrix.runtime.vectors import WIDTH, whole_vectors, width
 
 _DENSEST_SPARSE = 0.3  # This is a little below where the two storages cost the same.
 _FEWEST_SPARSE_FEATURES = 48
@@ -39,7 +39,7 @@ class Points(ABC):
         return type(self), (self._given,)  # The rest suits only this processor.
 
     @abstractmethod
-    def alike(self, X: Matrix) -> "Points":
+    def alike(self, X: Matrix) -> Points:
         """Return other points, stored so that they can be compared with these."""
 
     @abstractmethod

@@ -1,18 +1,18 @@
 """Sparse X is read in place, as compressed rows."""
 
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array, hstack
 
 from separatrix.design.base import LARGEST_VALUE, ColumnStatistics, Design
+from separatrix.design.compiled import CompiledDesign, leverage_of, rows_ahead
 from separatrix.design.outer import add_up
-from separatrix.design.passes import CompiledDesign, leverage_of, rows_ahead
 from separatrix.objective.metrics import Term, add_exactly
 from separatrix.runtime.arrays import Array, Floats, Indices, read_only
 from separatrix.runtime.compile import kernel, record
 from separatrix.runtime.intrinsics import prefetch
-from separatrix.runtime.lazy import lazy
 from separatrix.runtime.threads import in_parallel, split
 
 MOST_FEATURES = 2**31 - 1
@@ -250,7 +250,7 @@ class SparseDesign(CompiledDesign):
             intercept,
         )
 
-    @lazy
+    @cached_property
     def squared_lengths(self) -> Floats:
         """These are the squared lengths of the rows, without the intercept."""
         out = np.empty(self.n_rows)
@@ -258,7 +258,7 @@ class SparseDesign(CompiledDesign):
         in_parallel(lambda block: _square_rows(self.storage, block.start, block.stop, out), blocks)
         return out
 
-    @lazy
+    @cached_property
     def compact(self) -> tuple[Indices, Design] | None:
         """These are the features that some row has, and their design, if few, as after hashing."""
         if self.n_features < max(20_000, self.entries / 2):
@@ -291,7 +291,7 @@ class SparseDesign(CompiledDesign):
         per_pair = 6e-10 if self.width < 400 else 2e-9  # The larger matrix is out of cache.
         return min(dense, n_rows * self._pairs_per_row * per_pair) if outputs == 1 else dense
 
-    @lazy
+    @cached_property
     def _pairs_per_row(self) -> float:
         return float(np.mean((np.diff(self.X.indptr) + 4.0) ** 2)) / 2
 

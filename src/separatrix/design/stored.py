@@ -11,7 +11,7 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.simd import aligned_empty
 from separatrix.runtime.threads import in_parallel, split
-from separatrix.runtime.wide import WIDTH, read, whole_vectors, write
+from separatrix.runtime.vectors import WIDTH, read, whole_vectors, write
 
 
 class StoredKernel(KernelMatrix):
@@ -33,7 +33,7 @@ class StoredKernel(KernelMatrix):
         """Return the size of the matrix. It takes twice as much if it keeps its sums."""
         return 8 * n_rows * whole_vectors(n_columns)
 
-    def under(self, function: KernelFunction) -> "StoredKernel":
+    def with_kernel(self, function: KernelFunction) -> StoredKernel:
         """Overwrite the values with this kernel's. Every function must be of one kind."""
         if function != self.function and not self.keeps_sums:
             self._compute(function, self.values)

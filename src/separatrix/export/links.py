@@ -16,7 +16,7 @@ class InverseLink(NamedTuple):
     """Both forms give the mean, or each class's probability. Of two classes, the first scores 0."""
 
     sql: Callable[[list[str]], list[str]]
-    onnx: Callable[["Graph", str], str]
+    onnx: Callable[[Graph, str], str]
 
 
 def _exp(power: str) -> str:

@@ -40,7 +40,7 @@ def to_onnx(
     *,
     dtype: DTypeLike = np.float64,
     overwrite: bool = False,
-) -> "ModelProto":
+) -> ModelProto:
     """Return a linear or kernel model on numeric input as an ``onnx.ModelProto``.
 
     Its input is ``X``, with a row for each case. A classifier's outputs are ``label``,
@@ -120,7 +120,7 @@ def _columns(model: TableModel) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _table_scores(graph: "Graph", model: TableModel, translate: "Translator") -> str:
+def _table_scores(graph: Graph, model: TableModel, translate: Translator) -> str:
     """Return a table model's calibrated scores."""
     if effects.is_linear(model):
         coef, intercept = effects.on_features(model)
@@ -136,7 +136,7 @@ def _table_scores(graph: "Graph", model: TableModel, translate: "Translator") ->
     return graph("Add", graph("Mul", raw, float(model.link_.slope)), model.link_.offsets)
 
 
-def _scores(graph: "Graph", model: BaseEstimator, X: str) -> str:
+def _scores(graph: Graph, model: BaseEstimator, X: str) -> str:
     """Return a score for each class or target; or just one, for the second of two classes."""
     if isinstance(model, LinearModel):
         return graph.affine(X, _dense(model.coef_).T, model.intercept_)
@@ -155,7 +155,7 @@ def _scores(graph: "Graph", model: BaseEstimator, X: str) -> str:
     return graph("Add", wins, graph("Div", sums, bound))
 
 
-def _machine_scores(graph: "Graph", model: BaseEstimator, X: str) -> str:
+def _machine_scores(graph: Graph, model: BaseEstimator, X: str) -> str:
     if model.kernel == "linear":
         return graph.affine(X, _dense(model.coef_).T, model.intercept_)
     if model.kernel not in ("rbf", "poly", "sigmoid"):
@@ -182,7 +182,7 @@ def _machine_scores(graph: "Graph", model: BaseEstimator, X: str) -> str:
     return graph.affine(values, np.transpose(weights), model.intercept_)
 
 
-def _coupled(graph: "Graph", log_odds: str, n_support: Array) -> str:
+def _coupled(graph: Graph, log_odds: str, n_support: Array) -> str:
     """Return the probabilities of `coupled_log_probabilities`, by Gauss-Jordan elimination."""
     count = len(n_support)
     own = np.arange(count)
@@ -209,11 +209,11 @@ def _coupled(graph: "Graph", log_odds: str, n_support: Array) -> str:
     return _normalised(graph, graph("Max", graph("Gather", system, count, axis=2), 1e-16))
 
 
-def _normalised(graph: "Graph", x: str) -> str:
+def _normalised(graph: Graph, x: str) -> str:
     return graph("Div", x, graph.row_sums(x))
 
 
-def _probabilities(graph: "Graph", model: BaseEstimator, scores: str, inverse: Operation) -> str:
+def _probabilities(graph: Graph, model: BaseEstimator, scores: str, inverse: Operation) -> str:
     count = len(model.classes_)
     loss = getattr(model, "loss", None)
     if loss == "modified_huber":
@@ -226,7 +226,7 @@ def _probabilities(graph: "Graph", model: BaseEstimator, scores: str, inverse: O
 
 
 def _finish_classifier(
-    graph: "Graph", model: BaseEstimator, scores: str, probabilities: str | None
+    graph: Graph, model: BaseEstimator, scores: str, probabilities: str | None
 ) -> None:
     if getattr(model, "_is_multilabel", False):
         raise ValueError(f"Cannot export a multilabel {type(model).__name__} to ONNX.")

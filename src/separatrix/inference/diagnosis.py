@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 
 from separatrix.inference.checks import CHECKS, Finding, inflation
 from separatrix.inference.display import Displayed
+from separatrix.inference.model_fit import ModelFit, Values, model_fit
 from separatrix.inference.residuals import DiagnosticFit
-from separatrix.inference.subject import ModelFit, Values, model_fit
 from separatrix.runtime.arrays import MatrixLike
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 50_000

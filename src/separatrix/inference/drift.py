@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 import numpy as np
 from scipy.special import bdtrc
@@ -26,8 +26,6 @@ from separatrix.terms.profiles import LevelProfile, NumberProfile, WordProfile
 _FALSE_ALARM = 1e-5  # the probability of one, in one test
 _LARGE = 0.3  # a difference between shares of the rows
 _MOST_NAMES = 1000  # of new levels, kept for each column
-
-P = TypeVar("P")
 
 
 class Drift:
@@ -85,7 +83,7 @@ class _Tally:
 
 
 @dataclass(frozen=True)
-class _Monitor(ABC, Generic[P]):
+class _Monitor[P](ABC):
     """The comparison of a column's new rows with one kind of profile."""
 
     column: str

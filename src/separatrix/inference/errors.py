@@ -16,7 +16,7 @@ from separatrix.estimators.base.convex import ConvexRegressor
 from separatrix.estimators.base.path import Given
 from separatrix.estimators.least_squares.ridge import LinearRegression, Ridge
 from separatrix.estimators.logistic.regression import LogisticRegression
-from separatrix.inference.subject import ModelFit
+from separatrix.inference.model_fit import ModelFit
 from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.loss import loss_and_slopes
 from separatrix.runtime.arrays import Array, Floats, Indices, Mask

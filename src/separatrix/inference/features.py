@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from separatrix.terms.names import visible
 _VALUE_PRESERVING = impute.SimpleImputer, impute.KNNImputer, preprocessing.PolynomialFeatures
 
 # A step of a pipeline may also be None, "passthrough" or "drop".
-Step: TypeAlias = BaseEstimator | str | None
+type Step = BaseEstimator | str | None
 
 
 class _Feature(NamedTuple):
@@ -58,14 +58,14 @@ class FeatureTable:
         return np.divide(spreads, self.slopes, out=np.zeros(len(spreads)), where=self.slopes != 0)
 
     @classmethod
-    def plain(cls, given: Iterable[object] | None, count: int) -> "FeatureTable":
+    def plain(cls, given: Iterable[object] | None, count: int) -> FeatureTable:
         """Return features that are the user's own numeric columns, with any given names."""
         given = [f"x{j}" for j in range(count)] if given is None else given
         names = np.array([visible(str(name)) for name in given], object)
         return cls(names, names, np.full(count, "number", object), np.ones(count), np.zeros(count))
 
     @classmethod
-    def of_terms(cls, terms: list[Term]) -> "FeatureTable":
+    def of_terms(cls, terms: list[Term]) -> FeatureTable:
         """Return the features of a table model's terms, as the terms describe them."""
         described = [term.features() for term in terms]
         columns: list[str] = []
@@ -83,7 +83,7 @@ class FeatureTable:
         return cls(*arrays, *effects.units(terms), references, is_entangled)
 
     @classmethod
-    def after(cls, steps: list[Step], count: int) -> "FeatureTable":
+    def after(cls, steps: list[Step], count: int) -> FeatureTable:
         """Return the `count` features that a pipeline's steps give."""
         first = next((step for step in steps if not _does_nothing(step)), None)
         width = getattr(first, "n_features_in_", count)
@@ -146,7 +146,7 @@ def _traced(step: BaseEstimator, features: list[_Feature]) -> list[_Feature] | N
         return _side_by_side(step, features)
     if (line := _line(step)) is not None:
         slopes, shifts = np.broadcast_arrays(*line, np.empty(len(features)))[:2]
-        return list(map(_scaled, features, slopes, shifts))
+        return list(map(_scaled, features, slopes, shifts, strict=False))
     if hasattr(step, "get_support"):
         return [features[j] for j in step.get_support(indices=True)]
     return _renamed(step, features)

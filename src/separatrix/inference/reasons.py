@@ -5,7 +5,7 @@ term has, so it is exact for any kind of term.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,11 @@ from sklearn.base import BaseEstimator
 
 from separatrix.estimators.hyperplane import Hyperplane
 from separatrix.inference.display import Displayed
-from separatrix.inference.subject import ModelFit, dense, model_fit
+from separatrix.inference.model_fit import ModelFit, dense, model_fit
 from separatrix.io.frames import as_table
 from separatrix.io.spelling import amount
 from separatrix.io.table import Column, Table
 from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike
-from separatrix.runtime.lazy import lazy
 from separatrix.tabular.links import decide
 from separatrix.terms.names import spoken, visible
 
@@ -59,7 +58,7 @@ class Explanation(Displayed):
         self.scores = self._scores[:, self._own]
         self.base = (fit.coef @ means + fit.intercept)[self._own]
 
-    @lazy
+    @cached_property
     def contributions(self) -> Floats:
         coef, n_rows = self._fit.coef, len(self.scores)
         if n_rows * len(self.columns) * len(coef) > _MOST_CONTRIBUTIONS:

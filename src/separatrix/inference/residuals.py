@@ -1,17 +1,17 @@
 """Compute what the diagnostics need of a fit: its residuals, and the span of its columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import qr
 from scipy.special import logit
 
-from separatrix.inference.subject import ModelFit, dense
+from separatrix.inference.model_fit import ModelFit, dense
 from separatrix.objective.family import Family, categorical
 from separatrix.objective.loss import is_elementwise
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.lazy import lazy
 from separatrix.tabular.links import Calibration
 
 _MOST_FEATURES = 300
@@ -46,7 +46,7 @@ class DiagnosticFit(ModelFit):
         """Each row's precision. Repeated rows are each as noisy as any other."""
         return np.ones(len(self.rows)) if self.has_counts else self.weights
 
-    @lazy
+    @cached_property
     def features(self) -> Indices:
         """The features that vary and matter most, but too few to fit the rows by themselves."""
         sizes = self.spreads * (1e-9 + np.abs(self.coef).max(axis=0) if self.is_linear else 1)
@@ -54,12 +54,12 @@ class DiagnosticFit(ModelFit):
         order = order[(sizes[order] > 0) & (self.terms.kinds[order] != "word")]
         return order[: min(_MOST_FEATURES, len(self.rows) // 3)]
 
-    @lazy
+    @cached_property
     def standardised(self) -> Floats:
         cells = dense(self.X[:, self.features]).astype(np.float64)
         return (cells - cells.mean(axis=0)) / self.spreads[self.features]
 
-    @lazy
+    @cached_property
     def numeric(self) -> Indices:
         """The positions among `features` of those with more than two values."""
         cells = self.standardised
@@ -69,7 +69,7 @@ class DiagnosticFit(ModelFit):
     def name(self, position: int) -> str:
         return repr(self.terms.columns[self.features[position]])
 
-    @lazy
+    @cached_property
     def responses(self) -> list[Response]:
         """The response of the target, or of each main class against the rest.
 
@@ -81,7 +81,9 @@ class DiagnosticFit(ModelFit):
             probabilities = self.probabilities()
         else:
             scores = self.raw_scores()
-            probabilities = Calibration.calibrated(scores, self.y, self.weights).chances(scores)
+            probabilities = Calibration.calibrated(scores, self.y, self.weights).probabilities(
+                scores
+            )
         log_odds = logit(probabilities.clip(1e-12, 1 - 1e-12))
         common = np.argsort(-np.bincount(self.y), kind="stable")[:_MOST_CLASSES]
         main = [self.positive] if len(self.classes) == 2 else common
@@ -91,7 +93,7 @@ class DiagnosticFit(ModelFit):
     def is_exact(self) -> bool:
         """Whether the residuals are too small to estimate a dispersion from."""
         is_estimated = self.family.dispersion is None
-        return is_estimated and self.responses[0].residuals.std() <= 1e-9 * self.y.std()
+        return is_estimated and bool(self.responses[0].residuals.std() <= 1e-9 * self.y.std())
 
     def span(self, score: Floats, weights: Floats) -> Floats:
         """Return an orthonormal basis, under these weights, of what the model can express."""

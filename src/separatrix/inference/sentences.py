@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from separatrix.inference.dependence import are_derived
-from separatrix.inference.subject import ModelFit, dense
+from separatrix.inference.model_fit import ModelFit, dense
 from separatrix.io.spelling import amount
 from separatrix.runtime.arrays import Floats, Mask
 

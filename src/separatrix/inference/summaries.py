@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 
 from separatrix.inference import errors
 from separatrix.inference.display import Displayed
+from separatrix.inference.model_fit import ModelFit, Values, dense, model_fit
 from separatrix.inference.sentences import enters_once, sentence
-from separatrix.inference.subject import ModelFit, Values, dense, model_fit
 from separatrix.io.spelling import figure, listed
 from separatrix.objective.r_squared import r_squared, sums_of_squares
 from separatrix.runtime.arrays import Floats, MatrixLike

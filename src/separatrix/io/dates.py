@@ -161,7 +161,7 @@ def may_be_day_numbers(values: Floats, is_named_so: bool) -> bool:
     """Return whether values may be the day numbers that a spreadsheet's unformatted dates show."""
     known = values[~np.isnan(values)]
     least, most = _SERIALS if is_named_so else (_SERIAL_OF_1970, 55_000)
-    return least < known.min() < known.max() < most and (is_named_so or not (known % 1).any())
+    return bool(least < known.min() < known.max() < most) and (is_named_so or not (known % 1).any())
 
 
 @cached_on_column

@@ -65,7 +65,7 @@ def as_column(name: str, cells: Any) -> Column:
     if not isinstance(cells, pa.Array | pa.ChunkedArray):
         try:
             cells = pa.array(cells, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # The cells have mixed types.
+        except pa.ArrowException, OverflowError:  # The cells have mixed types.
             cells = pa.array(map(as_text, cells), TEXT)
     if pa.types.is_dictionary(cells.type):
         kind = cells.type.value_type

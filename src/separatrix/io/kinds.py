@@ -102,7 +102,7 @@ def has_lettered_codes(column: Column) -> bool:
     units = measures(sample)[1].drop_null().unique()
     is_coded = matches(sample, r"^\d+([A-Z]+|[a-z]|st|nd|rd|th)$")
     is_varied = len(units) > 1 or len(sample.unique()) <= FEW_VALUES
-    return len(units) > _MOST_UNITS or (is_varied and is_coded.mean() > 0.5)
+    return len(units) > _MOST_UNITS or (is_varied and float(is_coded.mean()) > 0.5)
 
 
 def check_one_unit(table: Table, column: Column, remedy: str) -> None:

@@ -38,7 +38,7 @@ class Reading(NamedTuple):
     values: Floats  # A cell that is missing or unreadable gives NaN.
     is_invalid: Mask  # A stray cell is neither missing nor readable.
 
-    def take(self, codes: Indices) -> "Reading":
+    def take(self, codes: Indices) -> Reading:
         return Reading(self.values[codes], self.is_invalid[codes])
 
     @property

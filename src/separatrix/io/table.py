@@ -3,8 +3,8 @@
 import difflib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, SupportsInt, TypeVar
+from functools import cached_property, wraps
+from typing import Any, Concatenate, NamedTuple, SupportsInt
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +12,10 @@ import pyarrow.compute as pc
 
 from separatrix.io.spelling import cased_key, listed, name_key
 from separatrix.runtime.arrays import Indices, Mask
-from separatrix.runtime.lazy import lazy
 
 TEXT = pa.large_string()
 MOST_COLUMNS = 20_000
 ORDERS = ("dmy", "mdy", "ymd")
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 class TableError(ValueError):
@@ -55,10 +51,10 @@ class Column:
     unit: str = ""  # `read_table` took this unit off the numbers.
     cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def named(self, name: str) -> "Column":
+    def named(self, name: str) -> Column:
         return replace(self, name=name)
 
-    def take(self, rows: Indices) -> "Column":
+    def take(self, rows: Indices) -> Column:
         stored = None if self.stored is None else self.stored.take(rows)
         return replace(self, cells=self.cells.take(rows), stored=stored)
 
@@ -66,7 +62,7 @@ class Column:
     def is_text(self) -> bool:
         return self.cells.type == TEXT
 
-    @lazy
+    @cached_property
     def distinct(self) -> Coded:
         cells = self.cells
         if pa.types.is_floating(cells.type):
@@ -74,15 +70,15 @@ class Column:
         coded = cells.dictionary_encode(null_encoding="encode")
         return Coded(coded.dictionary.cast(TEXT).fill_null(""), coded.indices.to_numpy())
 
-    @lazy
+    @cached_property
     def _cased_keys(self) -> list[str]:
         return [cased_key(text) for text in self.distinct.values.to_pylist()]
 
-    @lazy
+    @cached_property
     def cased_levels(self) -> Levels:
         return self._grouped(self._cased_keys)
 
-    @lazy
+    @cached_property
     def levels(self) -> Levels:
         """Return the levels, with spellings that differ only in letter case merged."""
         return self._grouped([key.casefold() for key in self._cased_keys])
@@ -114,7 +110,7 @@ def _numbers_first(key: str) -> tuple[float, str]:
     return float(key) if is_number else np.inf, key
 
 
-def cached_on_column(
+def cached_on_column[**Arguments, Result](
     compute: Callable[Concatenate[Column, Arguments], Result],
 ) -> Callable[Concatenate[Column, Arguments], Result]:
     """Make a function of a column run once for each value of its other, positional, arguments."""
@@ -142,7 +138,7 @@ class Style:
     usual: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def given(cls, decimal: str | None, date_order: str | None) -> "Style":
+    def given(cls, decimal: str | None, date_order: str | None) -> Style:
         """Return the style that the user's options fix."""
         if decimal not in (None, ".", ",") or date_order not in (None, *ORDERS):
             raise ValueError(f"decimal must be '.' or ',', and date_order one of {ORDERS}.")
@@ -166,7 +162,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    @lazy
+    @cached_property
     def _by_key(self) -> dict[str, list[Column]]:
         found: dict[str, list[Column]] = {}
         for column in self.columns:
@@ -196,10 +192,10 @@ class Table:
             return f"Did you mean {names[close[0]]!r}?"
         return f"The columns are {listed([repr(each.name[:60]) for each in self.columns], 40)}."
 
-    def with_columns(self, columns: list[Column]) -> "Table":
+    def with_columns(self, columns: list[Column]) -> Table:
         return replace(self, columns=columns)
 
-    def take(self, rows: Indices) -> "Table":
+    def take(self, rows: Indices) -> Table:
         return replace(
             self,
             columns=[each.take(rows) for each in self.columns],

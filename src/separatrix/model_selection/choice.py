@@ -79,7 +79,7 @@ def simplest_within_one_error(grid: Grid, scores: Floats) -> int:
     for key in sorted(ordered):
         values = [FLEXIBILITY[_own_name(key)] * grid[k][key] for k in peers]
         ranks = np.unique(values, return_inverse=True)[1]
-        flexibility += ranks / max(1, ranks.max())
+        flexibility += ranks / ranks.max(initial=1)
     good = [(flexibility[i], -means[k], k) for i, k in enumerate(peers) if means[k] >= threshold]
     return min(good)[2]
 

@@ -7,18 +7,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import islice
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from sklearn import config_context, get_config
 from sklearn.model_selection import BaseCrossValidator
 
 from separatrix.estimators.base.path import PathFitter
 from separatrix.runtime.arrays import Indices
-from separatrix.runtime.progress import Tally
+from separatrix.runtime.progress import FitCounter
 from separatrix.runtime.threads import in_parallel, own_threads, thread_count
 
-Candidate = TypeVar("Candidate")
-Result = TypeVar("Result")
 Metadata = dict[str, Any]  # These are arguments for a fit, a splitter or a scorer.
 Split = tuple[Indices, Indices]  # These are the training rows and the held-out rows.
 Splitter = Annotated[int | BaseCrossValidator | Iterable[Split] | None, "cv_object"]
@@ -26,7 +24,7 @@ Splitter = Annotated[int | BaseCrossValidator | Iterable[Split] | None, "cv_obje
 _SHORTEST_SHARED_FIT_SECONDS = 8e-4  # Shorter fits would only queue for the interpreter.
 
 
-class Fold(ABC, Generic[Candidate, Result]):
+class Fold[Candidate, Result](ABC):
     """One split of the rows, with the candidates to try on it, path by path."""
 
     paths: Sequence[Sequence[Candidate]]
@@ -44,7 +42,7 @@ class Fold(ABC, Generic[Candidate, Result]):
         """Return whether a path with these results so far may end early."""
         return False
 
-    def run(self, tally: Tally) -> list[list[Result]]:
+    def run(self, counter: FitCounter) -> list[list[Result]]:
         """Return the results along each path, for as far as it went."""
         found = []
         for path in self.paths:
@@ -52,23 +50,25 @@ class Fold(ABC, Generic[Candidate, Result]):
             with self.fitter(path[0]) as fitter:
                 for candidate in path:
                     results.append(self.evaluate(fitter, candidate))
-                    tally.advance()
+                    counter.advance()
                     if self.is_past_best(results):
                         break
-            tally.advance(len(path) - len(results))
+            counter.advance(len(path) - len(results))
             found.append(results)
         return found
 
 
-def cross_validate(
-    folds: Iterable[Fold[Candidate, Result]], n_jobs: int | None = None, tally: Tally | None = None
+def cross_validate[Candidate, Result](
+    folds: Iterable[Fold[Candidate, Result]],
+    n_jobs: int | None = None,
+    counter: FitCounter | None = None,
 ) -> list[list[list[Result]]]:
     """Return the results by fold, path and candidate.
 
     Folds are drawn on this thread, and only as needed. The first runs alone, and shows whether they
     are long enough to gain from running side by side. No result depends on that.
     """
-    config, waiting, counter = get_config(), iter(folds), tally or Tally()
+    config, waiting, counter = get_config(), iter(folds), counter or FitCounter()
     results: list[list[list[Result]]] = []
 
     def run_beside_others(threads: int, fold: Fold[Candidate, Result]) -> list[list[Result]]:

@@ -22,7 +22,7 @@ from separatrix.model_selection.cross_validation import Fold, Metadata, Split, c
 from separatrix.model_selection.folds import fresh
 from separatrix.model_selection.scores import HeldOut, reads_only_predictions
 from separatrix.runtime.arrays import Indices, MatrixLike
-from separatrix.runtime.progress import Tally
+from separatrix.runtime.progress import FitCounter
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -45,23 +45,23 @@ class Evaluator:
     pre_dispatch: int | str = "all"
 
     def run(
-        self, plan: Plan, splits: list[Split], tally: Tally, client: "Client | None" = None
+        self, plan: Plan, splits: list[Split], counter: FitCounter, client: Client | None = None
     ) -> list[Record]:
         """Return the records by candidate and then by split, and report any fits that failed."""
         tasks = [(paths, k) for paths in plan.families for k in range(len(splits))]
         if client is None:
             folds = (_SearchFold(self, paths, k, splits[k]) for paths, k in tasks)
-            paths = chain.from_iterable(cross_validate(folds, self.n_jobs, tally))
+            paths = chain.from_iterable(cross_validate(folds, self.n_jobs, counter))
             found = dict(chain.from_iterable(paths))
         else:
             from separatrix.model_selection.on_cluster import spread
 
-            found = dict(spread(client, _run_path, self, tasks, splits, tally))
+            found = dict(spread(client, _run_path, self, tasks, splits, counter))
         if others := list(product(plan.others, range(len(splits)))):
             jobs = (self._alone(each.whole, *splits[k]) for each, k in others)
             alone = Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch)(jobs)
             found.update(zip([(each.number, k) for each, k in others], alone, strict=True))
-            tally.advance(len(others))
+            counter.advance(len(others))
         records = [found[key] for key in sorted(found)]
         sklearn_search.report_fit_failures(records, self.error_score)
         return records
@@ -100,7 +100,7 @@ class Evaluator:
 
 
 def _run_path(evaluator: Evaluator, path: list[Candidate], k: int, split: Split) -> list[Keyed]:
-    return _SearchFold(evaluator, [path], k, split).run(Tally())[0]
+    return _SearchFold(evaluator, [path], k, split).run(FitCounter())[0]
 
 
 class _SearchFold(Fold[Candidate, Keyed]):

@@ -9,8 +9,8 @@ from numbers import Real
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from separatrix.estimators.base.path import PATH_PARAMETERS, Given, Model, PathFitter
-from separatrix.model_selection.cross_validation import Candidate, Fold, Result
+from separatrix.estimators.base.path import PATH_PARAMETERS, Given, PathFitter
+from separatrix.model_selection.cross_validation import Fold
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
 
 
@@ -20,7 +20,7 @@ def place_on_path(model: BaseEstimator) -> list[float]:
     return [sign * float(value) if isinstance(value, Real) else 0.0 for value, sign in values]
 
 
-def fresh(model: Model, **parameters: object) -> Model:
+def fresh[Model: BaseEstimator](model: Model, **parameters: object) -> Model:
     """Return what `clone` gives for one of our unfitted estimators, at a fraction of its cost."""
     model = copy.copy(model)
     if hasattr(getattr(model, "random_state", None), "seed"):
@@ -59,7 +59,7 @@ class FoldRows:
 
 
 @dataclass
-class ArrayFold(Fold[Candidate, Result]):
+class ArrayFold[Candidate, Result](Fold[Candidate, Result]):
     """A fold of rows that have been checked already."""
 
     paths: Sequence[Sequence[Candidate]]

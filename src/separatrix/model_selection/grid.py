@@ -22,9 +22,8 @@ from separatrix.model_selection.evaluation import Evaluator
 from separatrix.runtime.arrays import Floats, MatrixLike
 from separatrix.runtime.backends import current_client, is_dask
 from separatrix.runtime.device import to_host
-from separatrix.runtime.progress import Tally
+from separatrix.runtime.progress import FitCounter, warn
 from separatrix.runtime.threads import own_threads
-from separatrix.runtime.warn import warn
 
 ONE_SE = "one_se"
 
@@ -131,8 +130,8 @@ class GridSearchCV(BaseGridSearch):
         metadata = dict(routed.estimator.fit), dict(routed.scorer.score)
         settings = self.error_score, self.return_train_score, self.n_jobs, self.pre_dispatch
         evaluator = Evaluator(X, y, scorer, *metadata, *settings)
-        tally = Tally("search", len(grid) * len(splits), self.verbose)
-        self._store(grid, evaluator.run(plan, splits, tally, client), scorer)
+        counter = FitCounter("search", len(grid) * len(splits), self.verbose)
+        self._store(grid, evaluator.run(plan, splits, counter, client), scorer)
         if self.refit:
             self._refit(whole if is_dask(X) else X, y, evaluator.fit_metadata)
 

@@ -22,7 +22,7 @@ from separatrix.model_selection.cross_validation import Metadata, cross_validate
 from separatrix.model_selection.folds import ArrayFold, FoldRows, fresh
 from separatrix.model_selection.tuned import Tuned, as_grid, best_of
 from separatrix.runtime.arrays import Floats, Matrix
-from separatrix.runtime.progress import Tally
+from separatrix.runtime.progress import FitCounter
 from separatrix.solvers.problem import Certificate, worst
 
 _Candidate = tuple[ElasticNet, Floats]
@@ -32,11 +32,11 @@ _Candidate = tuple[ElasticNet, Floats]
 class _Fold(ArrayFold[_Candidate, tuple[Floats, Certificate]]):
     """A fold whose candidate is a model with all of its alphas, to solve and score in bulk."""
 
-    tally: Tally
+    counter: FitCounter
 
     def evaluate(self, fitter: PathFitter, candidate: _Candidate) -> tuple[Floats, Certificate]:
         model = fresh(candidate[0])
-        path = model._path(fitter.prepare(model), candidate[1], self.tally)
+        path = model._path(fitter.prepare(model), candidate[1], self.counter)
         X, y, weights = self.rows.take(self.test)
         assert weights is not None
         return squared_errors(X, y, weights, path.coefs), path.certificate
@@ -63,9 +63,9 @@ class _PenaltyCV(Tuned, LinearRegressor, ElasticNetParameters):
             for each, whole in zip(models, wholes, strict=True)
         ]
         grids = np.array([alphas for [(_, alphas)] in paths])
-        tally = Tally(type(self).__name__, grids.size * len(splits), self.verbose)
+        counter = FitCounter(type(self).__name__, grids.size * len(splits), self.verbose)
         rows = FoldRows(X, y, weights)
-        folds = cross_validate(_Fold(paths, rows, *each, tally) for each in splits)
+        folds = cross_validate(_Fold(paths, rows, *each, counter) for each in splits)
         errors = np.stack([[each for ((each, _),) in fold] for fold in folds], axis=-1)
         scores = -errors.mean(axis=-1)
         k, best = np.unravel_index(best_of(scores), scores.shape)

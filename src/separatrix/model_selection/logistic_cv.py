@@ -28,7 +28,7 @@ from separatrix.model_selection.folds import ArrayFold, FoldRows, fresh
 from separatrix.model_selection.scores import HeldOut, reads_only_predictions
 from separatrix.model_selection.tuned import Scoring, Tuned, as_grid, best_of
 from separatrix.runtime.arrays import Array, Floats, Matrix, MatrixLike
-from separatrix.runtime.progress import Tally
+from separatrix.runtime.progress import FitCounter
 from separatrix.solvers.problem import Certificate, worst
 
 
@@ -160,12 +160,12 @@ class LogisticRegressionCV(Tuned, LogisticScores):
         if any((y[train] == y[train[0]]).all() for train, _ in splits):
             raise ValueError("A fold's training rows have only one class: the others are too rare.")
         base = self._plain(LogisticRegression, penalty="auto", verbose=0)
-        tally = Tally(type(self).__name__, len(Cs) * len(ratios) * len(splits), self.verbose)
+        counter = FitCounter(type(self).__name__, len(Cs) * len(ratios) * len(splits), self.verbose)
         order, rows = np.argsort(Cs), FoldRows(X, y, weights)
         paths = [[fresh(base, C=C, l1_ratio=ratio) for C in Cs[order]] for ratio in ratios]
         scorer = self._scorer()
         waiting = (_Fold(paths, rows, *split, classes, scorer, for_scorer) for split in splits)
-        folds = cross_validate(waiting, tally=tally)
+        folds = cross_validate(waiting, counter=counter)
         results = [path[k] for fold in folds for path in fold for k in np.argsort(order)]
         shape = len(splits), len(ratios), len(Cs)
         scores = np.reshape([each.score for each in results], shape)

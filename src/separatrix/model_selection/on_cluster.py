@@ -10,10 +10,8 @@ from distributed import Client, Future, as_completed
 from sklearn import config_context, get_config
 
 from separatrix.model_selection.candidates import Candidate
-from separatrix.model_selection.cross_validation import Result
-from separatrix.runtime.progress import Tally
+from separatrix.runtime.progress import FitCounter, warn
 from separatrix.runtime.threads import own_threads, slices
-from separatrix.runtime.warn import warn
 
 Task = tuple[list[list[Candidate]], int]  # It holds some paths, and the number of their split.
 
@@ -36,13 +34,13 @@ def _identity(value: object) -> object:
     return value
 
 
-def spread(
+def spread[Result](
     client: Client,
     run_path: Callable[..., list[Result]],
     evaluator: object,
     tasks: list[Task],
     splits: Sequence[object],
-    tally: Tally,
+    counter: FitCounter,
 ) -> Iterator[Result]:
     """Yield what `run_path(evaluator, path, k, split)` finds. Each worker gets the rows once."""
     evaluator, *splits = (_shared(client, each) for each in (evaluator, *splits))
@@ -56,6 +54,6 @@ def spread(
             futures += [submit(path[piece], k, splits[k]) for piece in pieces]
     for _, (results, messages) in as_completed(futures, with_results=True):
         yield from results
-        tally.advance(len(results))
+        counter.advance(len(results))
         for message in messages:
             warn(message)

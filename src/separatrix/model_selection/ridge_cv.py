@@ -21,8 +21,7 @@ from separatrix.model_selection.cross_validation import Metadata
 from separatrix.model_selection.evaluation import Evaluator
 from separatrix.model_selection.tuned import Scoring, Tuned, as_grid, best_of
 from separatrix.runtime.arrays import Floats, Matrix
-from separatrix.runtime.progress import Tally
-from separatrix.runtime.warn import warn
+from separatrix.runtime.progress import FitCounter, warn
 from separatrix.solvers.dispatch.squares import least_squares
 from separatrix.solvers.problem import Problem, Stopping
 from separatrix.solvers.quadratic.leave_one_out import leave_one_out
@@ -122,7 +121,7 @@ class RidgeCV(Tuned, MultiTargetRegressor):
             scorer = check_scoring(ridge, self.scoring)
             evaluator = Evaluator(X, targets, scorer, {"sample_weight": given}, for_scorer)
             plan = make_plan(ridge, [{"alpha": each} for each in alphas.tolist()], False)
-            by_fold = [each["test_scores"] for each in evaluator.run(plan, splits, Tally())]
+            by_fold = [each["test_scores"] for each in evaluator.run(plan, splits, FitCounter())]
             scores = np.reshape(by_fold, (1, len(alphas), -1)).mean(axis=2)
         best = np.array([best_of(each) for each in scores])
         chosen = alphas[best], scores[np.arange(len(best)), best]

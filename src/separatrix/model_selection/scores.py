@@ -7,7 +7,7 @@ fit. The commonest are computed here instead, on plain input; all else goes to t
 import copy
 import math
 from collections.abc import Callable
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,10 @@ from separatrix._compat import sklearn_search
 from separatrix._compat.sklearn_search import Scorer
 from separatrix.estimators.base.labels import check_weights, encode
 from separatrix.estimators.base.linear_model import LinearClassifier, LinearRegressor
-from separatrix.estimators.base.path import Model
 from separatrix.model_selection.cross_validation import Metadata
 from separatrix.objective.r_squared import r_squared, sums_of_squares
 from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike
 from separatrix.runtime.backends import is_dask
-from separatrix.runtime.lazy import lazy
 
 _DEFAULTS: dict[object, Scorer] = {
     **dict.fromkeys([ClassifierMixin.score, LinearClassifier.score], metrics.accuracy_score),
@@ -39,7 +37,7 @@ def reads_only_predictions(scorer: Scorer) -> bool:
     return type(scorer) in (sklearn_search.MetricScorer, sklearn_search.PassthroughScorer)
 
 
-def _eager(model: Model) -> Model:
+def _eager[Model: BaseEstimator](model: Model) -> Model:
     """Return a copy of the model whose predictions are computed, and not lazy, for scorers."""
     eager = copy.copy(model)
     for name in ("predict", "decision_function", "predict_proba", "predict_log_proba"):
@@ -75,19 +73,19 @@ class HeldOut:
             return None
         try:
             value = quick(self, model) if self._values.ndim == 1 else math.nan
-        except (ValueError, TypeError, AttributeError):
+        except ValueError, TypeError, AttributeError:
             return None  # The scorer will word the failure.
         return sign * float(value) if math.isfinite(value) else None
 
-    @lazy
+    @cached_property
     def _values(self) -> Array:
         return np.asarray(self._y)
 
-    @lazy
+    @cached_property
     def _weights(self) -> Floats:
         return check_weights(self._metadata.get("sample_weight"), len(self._values))
 
-    @lazy
+    @cached_property
     def _labels(self) -> tuple[Array, Indices]:
         return encode(self._values, warns=False)
 

@@ -17,12 +17,12 @@ from separatrix._compat.sklearn import StrOptions, raise_for_params, routing_ena
 from separatrix._compat.sklearn_search import Scorer, metric_function
 from separatrix.estimators.base import param
 from separatrix.estimators.base.constraints import by_position
-from separatrix.estimators.base.path import Model, Weights
+from separatrix.estimators.base.path import Weights
 from separatrix.estimators.base.validation import check_features, fit_context
 from separatrix.model_selection import choice
 from separatrix.model_selection.cross_validation import Metadata, Split, Splitter
 from separatrix.runtime.arrays import Array, Floats, Matrix, MatrixLike
-from separatrix.runtime.warn import warn
+from separatrix.runtime.progress import warn
 
 Scoring = Annotated[str | Scorer | None, StrOptions(set(get_scorer_names())), callable, None]
 
@@ -98,7 +98,7 @@ class Tuned:
             raise ValueError("cv must give at least one split, with rows on both sides of each.")
         return splits
 
-    def _plain(self, kind: type[Model], **settings: object) -> Model:
+    def _plain[Model: BaseEstimator](self, kind: type[Model], **settings: object) -> Model:
         """Return the estimator that this one tunes, with the parameters that they share.
 
         It will see arrays, so columns go by position.

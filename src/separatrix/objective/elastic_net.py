@@ -4,6 +4,7 @@ It is separable, so the coordinate, active-set and interior-point methods can wo
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ import numpy as np
 from separatrix.objective.penalty import Penalty
 from separatrix.runtime.arrays import Array, Floats, Indices, Mask
 from separatrix.runtime.compile import helper, kernel
-from separatrix.runtime.lazy import lazy
 
 
 class Box(NamedTuple):
@@ -19,10 +19,10 @@ class Box(NamedTuple):
     high: Floats
 
     @classmethod
-    def open(cls, size: int) -> "Box":
+    def open(cls, size: int) -> Box:
         return cls(np.full(size, -np.inf), np.full(size, np.inf))
 
-    def subset(self, kept: Array) -> "Box":
+    def subset(self, kept: Array) -> Box:
         return Box(self.low[kept], self.high[kept])
 
 
@@ -35,7 +35,7 @@ class ElasticNetPenalty(Penalty):
     box: Box | None = None
 
     @classmethod
-    def uniform(cls, l1: float, l2: float, width: int, last: float = 1.0) -> "ElasticNetPenalty":
+    def uniform(cls, l1: float, l2: float, width: int, last: float = 1.0) -> ElasticNetPenalty:
         """Return equal strengths, with the last coefficient first multiplied by `last`."""
         columns = [np.full((width, 1), float(s)) if s else np.zeros((width, 1)) for s in (l1, l2)]
         columns[0][-1] *= last
@@ -44,30 +44,30 @@ class ElasticNetPenalty(Penalty):
 
     is_separable = True
 
-    @lazy
+    @cached_property
     def is_smooth(self) -> bool:
         return self.box is None and not self.l1.any()
 
-    @lazy
+    @cached_property
     def is_costless(self) -> bool:
         return not (self.l2.any() or self.l1.any())
 
-    @lazy
+    @cached_property
     def penalised(self) -> Mask:
         return np.logical_or(self.l1[:, 0], self.l2[:, 0])
 
-    @lazy
+    @cached_property
     def is_free(self) -> Mask:
         if self.box is None:
             return ~self.penalised
         return ~self.penalised & np.isinf(self.box.high - self.box.low)
 
-    @lazy
+    @cached_property
     def bounds(self) -> Box:
         """This is the box, or an open one if there is none."""
         return self.box or Box.open(len(self.l1))
 
-    @lazy
+    @cached_property
     def hessian_diagonal(self) -> Floats:
         return self.l2
 
@@ -101,7 +101,7 @@ class ElasticNetPenalty(Penalty):
         zeros = np.zeros(gradient.shape)
         return self.fenchel_gap(zeros, gradient, zeros)
 
-    def scaled(self, factor: float | Floats, unit: float = 1.0) -> "ElasticNetPenalty":
+    def scaled(self, factor: float | Floats, unit: float = 1.0) -> ElasticNetPenalty:
         box = self.box and Box(self.box.low / unit, self.box.high / unit)
         return ElasticNetPenalty(self.l1 * (factor / unit), self.l2 * factor, box)
 
@@ -109,7 +109,7 @@ class ElasticNetPenalty(Penalty):
         strengths = self.l2[:n_features]
         return float(strengths[0, 0]) if self.is_smooth and not np.ptp(strengths) else None
 
-    def subset(self, kept: Indices) -> "ElasticNetPenalty":
+    def subset(self, kept: Indices) -> ElasticNetPenalty:
         return ElasticNetPenalty(self.l1[kept], self.l2[kept], self.box and self.box.subset(kept))
 
     def fenchel_gap(self, coef: Floats, gradient: Floats, errors: Floats) -> tuple[float, float]:
@@ -136,7 +136,7 @@ class ElasticNetPenalty(Penalty):
         size = np.abs(gradient[:, 0]) if gradient.shape[1] == 1 else np.abs(gradient).max(axis=1)
         return size / (self.l1[:, 0] + 1e-150)
 
-    @lazy
+    @cached_property
     def _inverse_l2(self) -> Floats:
         return np.divide(1, self.l2[:, 0], out=np.zeros(len(self.l2)), where=self.l2[:, 0] > 0)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from separatrix.objective.metrics import Products, SquaredDifferences, Term
 from separatrix.runtime.arrays import Values
 from separatrix.runtime.compile import record
-from separatrix.runtime.intrinsics import decay
-from separatrix.runtime.wide import filled
+from separatrix.runtime.intrinsics import exp_neg_abs
+from separatrix.runtime.vectors import filled
 
 
 @record
@@ -27,7 +27,7 @@ class Gaussian(NamedTuple):
     term: Term = SquaredDifferences()
 
     def transform(self, sums: Values) -> Values:
-        return decay(self.gamma * sums)
+        return exp_neg_abs(self.gamma * sums)
 
 
 @record
@@ -59,7 +59,7 @@ class Sigmoid(NamedTuple):
 
     def transform(self, sums: Values) -> Values:
         x = self.gamma * sums + self.constant
-        rising, falling = decay(abs(x) - x), decay(abs(x) + x)
+        rising, falling = exp_neg_abs(abs(x) - x), exp_neg_abs(abs(x) + x)
         return (rising - falling) / (rising + falling)
 
 

@@ -77,3 +77,9 @@ class Mistake(NamedTuple):
 
     def gradient(self, y: Values, score: Values) -> Values:
         return -y * (y * score <= 0)
+
+    def curvature(self, y: Values, score: Values) -> Values:
+        return 0 * score
+
+    def best_constant(self, y: Floats, weights: Floats) -> Floats:
+        return np.zeros(1)

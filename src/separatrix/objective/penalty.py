@@ -9,17 +9,25 @@ intercept last, and a column for each output.
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from separatrix.runtime.arrays import Floats, Mask
-from separatrix.runtime.lazy import lazy
 
 
 class Penalty(ABC):
-    is_smooth = True  # The quadratic form is all that there is.
-    is_costless = False  # If true, its value is always zero, though it may have bounds.
     is_separable = False  # If true, it is an `ElasticNetPenalty`, which coordinate methods need.
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether the quadratic form is all that there is."""
+        return True
+
+    @property
+    def is_costless(self) -> bool:
+        """Whether its value is always zero, though it may have bounds."""
+        return False
 
     @property
     @abstractmethod
@@ -44,7 +52,7 @@ class Penalty(ABC):
         """
         return 1.0, math.inf
 
-    def scaled(self, factor: float, unit: float = 1.0) -> "Penalty":
+    def scaled(self, factor: float, unit: float = 1.0) -> Penalty:
         """Return the penalty whose value is `factor * value(unit * coef) / unit**2`."""
         return _Scaled(self, factor, unit)
 
@@ -71,16 +79,16 @@ class Penalty(ABC):
     def add_hessian(self, block: Floats) -> None:
         block += self.hessian()
 
-    @lazy
+    @cached_property
     def hessian_diagonal(self) -> Floats:
         """This is the diagonal of `hessian`, as a column."""
         return self.hessian().diagonal()[:, None]
 
-    @lazy
+    @cached_property
     def is_absent(self) -> bool:
         return self.is_smooth and self.is_costless
 
-    @lazy
+    @cached_property
     def is_free(self) -> Mask:
         """This marks the coefficients that can grow for ever at no cost, which no dual allows."""
         return ~self.penalised
@@ -92,7 +100,7 @@ class _Scaled(Penalty):
     factor: float
     unit: float
 
-    @lazy
+    @cached_property
     def is_smooth(self) -> bool:
         return self.original.is_smooth
 

@@ -32,19 +32,19 @@ class Slack(NamedTuple):
     outputs: int = 1
 
     @classmethod
-    def hinge(cls, squared: bool = False) -> "Slack":
+    def hinge(cls, squared: bool = False) -> Slack:
         return cls(True, 0.0, 0.5, math.inf) if squared else cls(True, 0.0, 0.0, 1.0)
 
     @classmethod
-    def modified_huber(cls) -> "Slack":
+    def modified_huber(cls) -> Slack:
         return cls.hinge(squared=True)._replace(cap=4.0)
 
     @classmethod
-    def tube(cls, epsilon: float, squared: bool = False) -> "Slack":
+    def tube(cls, epsilon: float, squared: bool = False) -> Slack:
         return cls.hinge(squared)._replace(one_sided=False, epsilon=float(epsilon))
 
     @classmethod
-    def huber(cls, epsilon: float) -> "Slack":
+    def huber(cls, epsilon: float) -> Slack:
         return cls(False, 0.0, 1.0, float(epsilon))
 
     @property

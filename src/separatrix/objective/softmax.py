@@ -13,7 +13,7 @@ from scipy.special import entr
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.compile import helper, kernel, record
 from separatrix.runtime.deferred import Deferred, each
-from separatrix.runtime.intrinsics import decay
+from separatrix.runtime.intrinsics import exp_neg_abs
 
 
 @record
@@ -41,7 +41,7 @@ class Softmax(NamedTuple):
         # One flat loop vectorises however few the classes.
         flat_scores, flat_curvature = scores.flat, curvature.flat
         for position in range(len(y) * classes):
-            flat_curvature[position] = decay(flat_scores[position])
+            flat_curvature[position] = exp_neg_abs(flat_scores[position])
         for i in range(len(y)):
             label, rivals = int(y[i]), 0.0
             for k in range(classes):
@@ -124,7 +124,7 @@ def normalised_exp(scores: Floats, out: Floats) -> None:
     """Write one row's probabilities to `out`."""
     top, total = largest(scores), 0.0
     for k in range(len(scores)):
-        out[k] = decay(scores[k] - top)
+        out[k] = exp_neg_abs(scores[k] - top)
         total += out[k]
     for k in range(len(scores)):
         out[k] /= total
@@ -154,10 +154,10 @@ def times_curvature(curvature: Floats, changes: Floats) -> Floats:
     return curvature * changes
 
 
-def own_curvature(curvature: Floats) -> Floats:
+def hessian_diagonals(curvature: Floats) -> Floats:
     """Return the diagonal of each row's Hessian."""
     if isinstance(curvature, Deferred):
-        return each(own_curvature, curvature)
+        return each(hessian_diagonals, curvature)
     if curvature.shape[1] == 1:
         return curvature
     if not isinstance(curvature, np.ndarray):
@@ -185,5 +185,5 @@ def total_curvature(curvature: Floats) -> Floats:
     """Return the trace of each row's Hessian."""
     if isinstance(curvature, Deferred):
         return each(total_curvature, curvature)
-    own = own_curvature(curvature)
+    own = hessian_diagonals(curvature)
     return own[:, 0] if own.shape[1] == 1 else own @ np.ones(own.shape[1])

@@ -1,6 +1,6 @@
 """Signatures use these names for the types of arrays."""
 
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,10 +11,10 @@ Indices = NDArray[np.intp]
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 # Once checked, X is a dense array or compressed rows, in float32 or float64.
-Matrix: TypeAlias = Array | sparse.csr_array | sparse.csr_matrix
+type Matrix = Array | sparse.csr_array | sparse.csr_matrix
 # A user's X may also be a data frame, a Dask collection or a device array, which are array-like.
-MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
-Seed: TypeAlias = int | np.random.RandomState | None
+type MatrixLike = ArrayLike | sparse.sparray | sparse.spmatrix
+type Seed = int | np.random.RandomState | None
 
 
 def read_only(array: Array) -> Array:

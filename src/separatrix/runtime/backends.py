@@ -37,5 +37,5 @@ def is_partitioned_input(X: object) -> bool:
     """
     if type(X) is np.ndarray or not is_on_device(X):
         # A frame shows its columns as attributes, so only its type says what it can do.
-        return is_dask(X) or hasattr(type(X), "in_parts")
+        return is_dask(X) or hasattr(type(X), "partitions")
     return not getattr(X, "is_cpu", False) and DeviceArray.of(X).has_doubles

@@ -1,7 +1,6 @@
 """BLAS is held to one thread while ours run: its idle threads spin, and its sums change order."""
 
 import os
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
@@ -10,6 +9,7 @@ import scipy.linalg  # noqa: F401  # This loads SciPy's BLAS, so that `_librarie
 from threadpoolctl import ThreadpoolController
 
 from separatrix._compat.threadpoolctl import openblas_controls
+from separatrix.runtime.lock import Lock
 
 
 @cache
@@ -27,23 +27,27 @@ class _Pools:
     """The first caller in sets the pools to one thread, and the last one out restores them."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._holders = 0
         self._held: list[tuple[Callable[[int], None], int]] = []
 
     def __enter__(self) -> None:
-        with self._lock:
-            if not self._holders:
-                self._held = [(setter, getter()) for getter, setter in _libraries()[0]]
-                for setter, _ in self._held:
-                    setter(1)
-            self._holders += 1
+        self._lock.call(self._hold)
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self.restore()
+        self._lock.call(self._release)
+
+    def _hold(self) -> None:
+        if not self._holders:
+            self._held = [(setter, getter()) for getter, setter in _libraries()[0]]
+            for setter, _ in self._held:
+                setter(1)
+        self._holders += 1
+
+    def _release(self) -> None:
+        self._holders -= 1
+        if not self._holders:
+            self.restore()
 
     def restore(self) -> None:
         for setter, threads in self._held:

@@ -14,7 +14,7 @@ Numba calls Python and does not check for failure, so a pending Ctrl-C would cra
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from numba import njit, types
 from numba.extending import overload, register_jitable
@@ -22,18 +22,13 @@ from numba.extending import overload, register_jitable
 from separatrix._compat.numba import NO_REFERENCE_COUNTS, CodeCache, define_call, define_method
 from separatrix.runtime.cache import load_code, save_code
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Class = TypeVar("Class", bound=type)
-Result = TypeVar("Result")
-Parameters = ParamSpec("Parameters")
-
 # These two fast-math flags let sums vectorise. The others would assume NaN away.
 _OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 _OPTIONS |= NO_REFERENCE_COUNTS
 _exposed: set[str] = set()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL."""
     dispatcher = njit(nogil=True, **_OPTIONS)(function)
     name = f"{function.__module__}.{function.__name__}"
@@ -41,17 +36,19 @@ def kernel(function: Function) -> Function:
     return dispatcher
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call this function. From Python it stays an ordinary one."""
     return register_jitable(**_OPTIONS)(function)
 
 
-def strict_helper(function: Function) -> Function:
+def strict_helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Make a helper whose arithmetic is rounded exactly as written, on every processor."""
     return register_jitable(**_OPTIONS | {"fastmath": False})(function)
 
 
-def instruction(infer: Callable[..., object]) -> Callable[[Function], Callable[..., Any]]:
+def instruction[Function: Callable[..., Any]](
+    infer: Callable[..., object],
+) -> Callable[[Function], Callable[..., Any]]:
     """Let kernels call a function that emits LLVM code, leaving out its first argument, a builder.
 
     `infer` turns the Numba types of the arguments into a signature, to which they are cast. An
@@ -65,7 +62,7 @@ def instruction(infer: Callable[..., object]) -> Callable[[Function], Callable[.
     return define
 
 
-def record(cls: Class) -> Class:
+def record[Class: type](cls: Class) -> Class:
     """Let kernels call the public methods of this NamedTuple.
 
     It needs at least one field, and methods that share a name must share their parameters.
@@ -82,7 +79,7 @@ def _has_method(name: str, cls: type) -> bool:
     return "_is_record" in vars(cls) and inspect.isfunction(vars(cls).get(name))
 
 
-def overridable(
+def overridable[**Parameters, Result](
     function: Callable[Concatenate[Any, Parameters], Result],
 ) -> Callable[Concatenate[object, Parameters], Result]:
     """Let kernels call this function of a record, or the record's own method of the same name."""

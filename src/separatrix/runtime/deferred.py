@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partialmethod, reduce
 from itertools import count
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -17,8 +17,6 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from separatrix.runtime.arrays import Array
 from separatrix.runtime.device import DeviceArray, to_host
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Result = TypeVar("Result")
 Merge = Callable[[Any, Any], Any]
 
 _serials = count()
@@ -33,7 +31,7 @@ class PartitionedRows(Protocol):
 
 def add(a: Any, b: Any) -> Any:
     """Add two results, or two tuples of results item by item."""
-    return tuple(map(add, a, b)) if isinstance(a, tuple) else a + b
+    return tuple(map(add, a, b, strict=False)) if isinstance(a, tuple) else a + b
 
 
 class Deferred(NDArrayOperatorsMixin):
@@ -47,7 +45,7 @@ class Deferred(NDArrayOperatorsMixin):
         self.known: dict[Hashable, Any] = {}  # An earlier pass found these totals.
 
     @property
-    def deferred(self) -> "Deferred":
+    def deferred(self) -> Deferred:
         return self
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **_: object) -> Any:
@@ -101,7 +99,7 @@ class _Program:
                 waiting += [a for a in node.arguments if isinstance(a, Deferred)]
 
     def __call__(self, partition: Any) -> Any:
-        if (partition := partition.with_weight()).X is None:
+        if (partition := partition.weighted_rows()).X is None:
             return None
         values: dict[int, object] = {}
         for serial, (function, arguments) in sorted(self._steps.items()):
@@ -126,7 +124,9 @@ def each(function: Callable[..., object], *arguments: object) -> Any:
     return function(*arguments) if deferred is None else deferred
 
 
-def total(function: Callable[..., Result], *arguments: object, merge: Merge = add) -> Result:
+def total[Result](
+    function: Callable[..., Result], *arguments: object, merge: Merge = add
+) -> Result:
     """Apply a function that sums over the rows, and merge its results if they are partitioned."""
     call = _defer(function, arguments)
     return function(*arguments) if call is None else call.rows.total(_Program(call), merge)

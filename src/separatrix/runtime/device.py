@@ -42,7 +42,7 @@ class DeviceArray(NDArrayOperatorsMixin):
         self.array, self.xp, self.shape = array, xp, tuple(array.shape)
 
     @classmethod
-    def of(cls, array: Any) -> "DeviceArray":
+    def of(cls, array: Any) -> DeviceArray:
         import array_api_compat as compat
 
         array = array.detach() if compat.is_torch_array(array) else array
@@ -53,11 +53,11 @@ class DeviceArray(NDArrayOperatorsMixin):
         kinds = self.xp.__array_namespace_info__().dtypes(device=self.array.device)
         return "float64" in kinds
 
-    def like(self, array: Any) -> "DeviceArray":
+    def like(self, array: Any) -> DeviceArray:
         """Wrap another array of the same namespace."""
         return DeviceArray(array, self.xp)
 
-    def beside(self, value: object) -> "DeviceArray":
+    def beside(self, value: object) -> DeviceArray:
         """Return the value as an array on this one's device."""
         if isinstance(value, DeviceArray):
             return value
@@ -117,13 +117,13 @@ class DeviceArray(NDArrayOperatorsMixin):
         return bool(self.array)
 
     @property
-    def T(self) -> "DeviceArray":
+    def T(self) -> DeviceArray:
         return self.like(self.xp.permute_dims(self.array, (1, 0)))  # CuPy 13 has no `mT`.
 
-    def reshape(self, *shape: int) -> "DeviceArray":
+    def reshape(self, *shape: int) -> DeviceArray:
         return self.like(self.xp.reshape(self.array, shape))
 
-    def _reduce(self, name: str, **options: object) -> "DeviceArray":
+    def _reduce(self, name: str, **options: object) -> DeviceArray:
         array = self.array if name in ("any", "all") else self._floats(self)
         return self.like(getattr(self.xp, name)(array, **options))
 

@@ -17,7 +17,7 @@ from scipy.special import expit
 
 from separatrix.runtime.arrays import Values
 from separatrix.runtime.compile import instruction
-from separatrix.runtime.wide import INT32, INT64, Vector, call_llvm
+from separatrix.runtime.vectors import INT32, INT64, Vector, call_llvm
 
 # The first part of ln 2 is short enough that its multiples are exact.
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06
@@ -36,7 +36,7 @@ def _polynomial(builder: IRBuilder, x: Value, coefficients: Sequence[float]) -> 
 
 
 @instruction(lambda x: x(x) if isinstance(x, Vector) else float64(float64))
-def decay(builder: IRBuilder, x: Value) -> Value:
+def exp_neg_abs(builder: IRBuilder, x: Value) -> Value:
     """Return exp(-|x|) of a number or a vector, as 2**k * exp(r) with |r| <= ln(2) / 2."""
     real = x.type
     integer = ir.VectorType(INT64, real.count) if isinstance(real, ir.VectorType) else INT64
@@ -100,9 +100,9 @@ def softplus(x: Values) -> Values:
 
 @overload(sigmoid, jit_options={"error_model": "numpy", "forceinline": True}, strict=False)
 def _compiled_sigmoid(x: types.Float) -> Callable[[float], float]:
-    return lambda x: (1.0 if x >= 0 else decay(x)) * (1.0 / (1.0 + decay(x)))
+    return lambda x: (1.0 if x >= 0 else exp_neg_abs(x)) * (1.0 / (1.0 + exp_neg_abs(x)))
 
 
 @overload(softplus, jit_options={"forceinline": True}, strict=False)
 def _compiled_softplus(x: types.Float) -> Callable[[float], float]:
-    return lambda x: (x if x > 0 else 0.0) + _log1p_to_one(decay(x))
+    return lambda x: (x if x > 0 else 0.0) + _log1p_to_one(exp_neg_abs(x))

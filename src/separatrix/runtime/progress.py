@@ -2,9 +2,12 @@
 
 import math
 import sys
-import threading
 import time
-from functools import cache
+import warnings
+from functools import cache, partial
+from pathlib import Path
+
+from separatrix.runtime.lock import Lock
 
 _BAR_WIDTH = 24
 _REDRAW_SECONDS = 0.1
@@ -50,17 +53,24 @@ class ProgressBar(_Bar):
         self.update(iteration, gap, is_last=True)
 
 
-class Tally(_Bar):
+class FitCounter(_Bar):
     """This bar counts fits as they finish, on any thread. It is silent unless `verbose`."""
 
     def __init__(self, title: str = "", total: int = 0, verbose: bool | int = False) -> None:
         super().__init__(title)
         self._total, self._is_shown = total, bool(verbose)
-        self._done, self._lock = 0, threading.Lock()
+        self._done, self._lock = 0, Lock()
 
     def advance(self, count: int = 1) -> None:
         if self._is_shown and count:
-            with self._lock:
-                self._done += count
-                status = f"{self._done} of {self._total} fits"
-                self._draw(self._done / self._total, status, self._done == self._total)
+            self._lock.call(partial(self._add, count))
+
+    def _add(self, count: int) -> None:
+        self._done += count
+        status = f"{self._done} of {self._total} fits"
+        self._draw(self._done / self._total, status, self._done == self._total)
+
+
+def warn(warning: Warning) -> None:
+    """Warn at the user's own line, however deep in the package the cause was found."""
+    warnings.warn(warning, skip_file_prefixes=(str(Path(__file__).parents[1]),))

@@ -13,15 +13,13 @@ from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from queue import SimpleQueue
-from threading import Lock, Thread
-from typing import Any, TypeVar
+from threading import Thread
+from typing import Any
 
 import joblib
 
 from separatrix.runtime.blas import single_threaded_blas
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from separatrix.runtime.lock import Lock
 
 _SHORTEST_BLOCK_SECONDS = 1.5e-4  # Waking a thread takes a third of this.
 _LONGEST_BLOCK_SECONDS = 0.05
@@ -70,7 +68,7 @@ def checkpoint() -> None:
         raise _Abandoned
 
 
-def in_parallel(
+def in_parallel[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], most_threads: float = math.inf
 ) -> list[Result]:
     """Return `[function(item) for item in items]`, computed on the threads that we may use."""
@@ -109,7 +107,7 @@ def in_parallel(
     return results
 
 
-def meanwhile(function: Callable[[], Result]) -> Callable[[], Result]:
+def meanwhile[Result](function: Callable[[], Result]) -> Callable[[], Result]:
     """Start a function on a spare thread, if any, and return a call that waits for its result."""
     return function if thread_count() < 2 else _Future(own_threads(1)(function), 2).result
 
@@ -129,7 +127,7 @@ class _Future:
     """A spare thread makes this call, unless its owner comes for the result first.
 
     The standard library's executor takes locks in Python code. An interrupt can leave one held,
-    and the next fit then waits for ever. The queue and the locks here are taken in a single step.
+    and the next fit then waits for ever. The queue and the lock here are safe from that.
     """
 
     def __init__(self, function: Callable[[], Any], spare_threads: int) -> None:
@@ -139,12 +137,14 @@ class _Future:
         _pool(os.getpid()).submit(self, spare_threads)
 
     def run(self) -> None:
-        with self._lock:
-            try:
-                if self._pending:
-                    self._result = self._pending.pop()()
-            except BaseException as error:
-                self._error = error
+        self._lock.call(self._call_once)
+
+    def _call_once(self) -> None:
+        try:
+            if self._pending:
+                self._result = self._pending.pop()()
+        except BaseException as error:
+            self._error = error
 
     def result(self) -> Any:
         self.run()

@@ -133,7 +133,7 @@ def _gradient(problem: Problem, slopes: Floats) -> tuple[Floats, Floats]:
 
 def _loss_range(rows: Problem, scores: Floats, errors: Floats) -> tuple[float, float]:
     """Return bounds on the weighted loss, below and above."""
-    loss, slopes = rows.respond(1.0 * scores)
+    loss, slopes = rows.loss_and_slopes(1.0 * scores)
     change = float((abs(slopes) * errors).sum())
     floor = -math.inf if softness_of(rows.loss) is None else 0.0
     return max(loss - change, floor), loss + change + _rise(rows, scores, errors, slopes)
@@ -143,7 +143,7 @@ def _loss_gap(rows: Problem, scores: Floats, errors: Floats, slopes: Floats) -> 
     """Return the most that the loss's part of the gap can be, for any scores within the errors."""
     weighted = slopes * rows.weights[:, None]
     conjugate = float((rows.weights * rows.dual_loss.conjugate(rows.y, slopes)).sum())
-    gap = rows.respond(1.0 * scores)[0] + conjugate - float((weighted * scores).sum())
+    gap = rows.loss_and_slopes(1.0 * scores)[0] + conjugate - float((weighted * scores).sum())
     return gap + _rise(rows, scores, errors, weighted)
 
 
@@ -156,8 +156,8 @@ def _rise(rows: Problem, scores: Floats, errors: Floats, slopes: Floats) -> floa
     if rows.loss.outputs > 1:
         is_own = rows.y.reshape(len(scores), -1)[:, :1] == np.arange(rows.loss.outputs)
         moves = np.where(is_own, -errors, errors)
-    away = abs(rows.respond(scores + moves)[1] - slopes)
-    toward = abs(rows.respond(scores - moves)[1] - slopes)
+    away = abs(rows.loss_and_slopes(scores + moves)[1] - slopes)
+    toward = abs(rows.loss_and_slopes(scores - moves)[1] - slopes)
     return float((np.maximum(away, toward) * errors).sum())
 
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from separatrix.design.compiled import fetch_ahead
 from separatrix.design.compress import compress
-from separatrix.design.passes import fetch_ahead
 from separatrix.design.sparse import SparseRows
 from separatrix.objective.crammer_singer import CrammerSinger
 from separatrix.objective.loss import Loss, dual_step

@@ -14,7 +14,7 @@ _LEAST_LOSS = 1e-3  # as a share of the objective
 
 def primal(problem: Problem, coef: Floats) -> tuple[float, Floats]:
     """Return the objective, and each row's unweighted slopes."""
-    loss, slopes = problem.respond(problem.design.multiply(coef))
+    loss, slopes = problem.loss_and_slopes(problem.design.multiply(coef))
     return loss + problem.penalty.value(coef), slopes / (problem.weights[:, None] + 1e-300)
 
 

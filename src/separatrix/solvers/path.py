@@ -10,24 +10,27 @@ from numpy.typing import ArrayLike
 from separatrix.objective.elastic_net import Box
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.dispatch import solve
-from separatrix.solvers.dispatch.squares import Descent
-from separatrix.solvers.problem import AMPLE_ITERATIONS, Problem, Solution, Stopping, WarmStart
+from separatrix.solvers.dispatch.squares import Descent, lasso_start
+from separatrix.solvers.problem import AMPLE_ITERATIONS, Problem, Stopping, Stretch, WarmStart
 from separatrix.solvers.quadratic.continuation import continue_path
 
 
 def fit_path(
     problem: Problem, factors: Floats, stopping: Stopping, start: WarmStart | None = None
-) -> Iterator[Solution]:
-    """Yield the solution under each factor times the problem's penalty."""
+) -> Iterator[Stretch]:
+    """Yield the solutions under each factor times the problem's penalty, a stretch at a time."""
+    start = start or lasso_start(problem)
     while len(factors):
-        solutions, is_ample = [], stopping.max_iterations >= AMPLE_ITERATIONS
+        stretch, is_ample = None, stopping.max_iterations >= AMPLE_ITERATIONS
         if is_ample and start and isinstance(start.state, Descent) and (gram := start.state.gram):
-            solutions = continue_path(gram, problem.elastic_net, factors, start, stopping.tolerance)
-        if not solutions:
+            stretch = continue_path(gram, problem.elastic_net, factors, start, stopping.tolerance)
+        if stretch is None:
             scaled = replace(problem, penalty=problem.penalty.scaled(factors[0]))
-            solutions = [solve(scaled, stopping, start)]
-        yield from solutions
-        start, factors = WarmStart.after(solutions[-1], start), factors[len(solutions) :]
+            found = solve(scaled, stopping, start)
+            gaps, steps = np.array([scaled.absolute_gap(found)]), [found.certificate.iterations]
+            stretch = Stretch(found.coef[None], gaps, np.array(steps), found)
+        yield stretch
+        start, factors = WarmStart.after(stretch.last, start), factors[len(stretch.coefs) :]
 
 
 def factor_grid(problem: Problem, asked: ArrayLike | Integral, eps: float, name: str) -> Floats:

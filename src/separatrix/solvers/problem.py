@@ -100,9 +100,9 @@ class Problem:
     def evaluate(self, coef: Floats) -> Point:
         return self.penalise(coef, self.design.differentiate(self.loss, self.y, self.weights, coef))
 
-    def respond(self, scores: Floats) -> tuple[float, Floats]:
+    def loss_and_slopes(self, scores: Floats) -> tuple[float, Floats]:
         """Return the weighted loss at these scores, and its slopes, which may overwrite them."""
-        return self.design.respond(self.loss, self.y, self.weights, scores)
+        return self.design.loss_and_slopes(self.loss, self.y, self.weights, scores)
 
     def movement(self, change: Floats) -> float:
         """Return the most that any one coefficient's change can move any score."""
@@ -113,6 +113,10 @@ class Problem:
         shrinkage = self.penalty.hessian_product(coef)
         value += float(np.vdot(shrinkage, coef)) / 2 + self.penalty.nonsmooth_value(coef)
         return Point(coef, value, gradient + shrinkage, curvature, loss)
+
+    def absolute_gap(self, solution: Solution) -> float:
+        gap = solution.certificate.gap
+        return gap and gap * abs(solution.objective or self.evaluate(solution.coef).value)
 
     def constant_model(self) -> Floats:
         coef = np.zeros((self.design.width, self.loss.outputs))
@@ -127,16 +131,16 @@ class Problem:
             start = start - start.mean(axis=1, keepdims=True)  # Steps leave this mean as it is.
         return start if self.evaluate(start).value < self.evaluate(constant).value else constant
 
-    def by_target(self) -> list["Problem"]:
+    def by_target(self) -> list[Problem]:
         """Return a problem for each column of a two-dimensional `y`."""
         return [replace(self, y=y) for y in columns_of(self.y)]
 
-    def on_rows(self, rows: Indices, weights: Floats) -> "Problem":
+    def on_rows(self, rows: Indices, weights: Floats) -> Problem:
         return replace(self, design=self.design.take_rows(rows), y=self.y[rows], weights=weights)
 
     def on_features(
         self, features: Indices, design: Design | None = None
-    ) -> tuple["Problem", Indices]:
+    ) -> tuple[Problem, Indices]:
         """Return the problem with all other features held at zero, and the coefficients kept."""
         kept = np.append(features, self.design.n_features) if self.design.intercept else features
         design = design or self.design.take_features(features)
@@ -161,13 +165,13 @@ class Stopping(NamedTuple):
     def is_spent(self, iterations: int) -> bool:
         return iterations >= self.max_iterations or self.is_cancelled()
 
-    def at_most(self, iterations: int) -> "Stopping":
+    def at_most(self, iterations: int) -> Stopping:
         return self._replace(max_iterations=min(self.max_iterations, iterations))
 
-    def after(self, iterations: int) -> "Stopping":
+    def after(self, iterations: int) -> Stopping:
         return self._replace(max_iterations=self.max_iterations - iterations)
 
-    def through(self, expand: Callable[[Floats], Floats]) -> "Stopping":
+    def through(self, expand: Callable[[Floats], Floats]) -> Stopping:
         """Return the rule for a reduced problem, whose coefficients `expand` restores."""
         return self._replace(watch=lambda coef, gap: self.watch(lambda: expand(coef()), gap))
 
@@ -227,19 +231,28 @@ class Solution(NamedTuple):
     def iterations(self) -> int:
         return self.certificate.iterations
 
-    def amend(self, **changes: Any) -> "Solution":
+    def amend(self, **changes: Any) -> Solution:
         """Return the solution with these fields of its certificate changed."""
         return self._replace(certificate=replace(self.certificate, **changes))
 
-    def after(self, iterations: int) -> "Solution":
+    def after(self, iterations: int) -> Solution:
         """Count the iterations of an earlier stage too."""
         return self.amend(iterations=self.iterations + iterations) if iterations else self
 
-    def through(self, expand: Callable[[Floats], Floats]) -> "Solution":
+    def through(self, expand: Callable[[Floats], Floats]) -> Solution:
         """Return a reduced problem's solution as the original's. Its state no longer applies."""
         found = self.separation
         separation = found and found._replace(direction=expand(found.direction))
         return self._replace(coef=expand(self.coef), separation=separation, state=None)
+
+
+class Stretch(NamedTuple):
+    """Consecutive solutions along a path. They are in arrays, as a lasso has hundreds."""
+
+    coefs: Floats  # by solution, column and output
+    absolute_gaps: Floats
+    iterations: Indices
+    last: Solution  # Any before it have converged.
 
 
 class WarmStart(NamedTuple):
@@ -250,7 +263,7 @@ class WarmStart(NamedTuple):
     previous: Floats | None = None  # the coefficients of the solution before it
 
     @classmethod
-    def after(cls, solution: Solution, start: "WarmStart | None") -> "WarmStart":
+    def after(cls, solution: Solution, start: WarmStart | None) -> WarmStart:
         return cls(solution.coef, solution.state, start.coef if start else None)
 
     @property
@@ -258,7 +271,7 @@ class WarmStart(NamedTuple):
         """Return a linear prediction of the path's next coefficients."""
         return self.coef if self.previous is None else 2 * self.coef - self.previous
 
-    def subset(self, kept: Indices) -> "WarmStart":
+    def subset(self, kept: Indices) -> WarmStart:
         return WarmStart(self.extrapolated[kept], self.state)
 
 

@@ -18,7 +18,7 @@ from separatrix.solvers.problem import Problem, Solver, Stopping
 
 def draw(importance: Floats, size: int, draw_number: int = 0) -> tuple[Indices, Floats]:
     """Return at most about `size` rows, and for each the number of rows that it stands for."""
-    quota = importance.sum() / size
+    quota = float(importance.sum()) / size
     for _ in range(2):  # A row fills one place however important it is, so share out the rest.
         quota = np.minimum(importance, quota).sum() / size
     quota = max(quota, 1e-300)

@@ -21,11 +21,11 @@ class Calibration(NamedTuple):
     offsets: Floats
 
     @classmethod
-    def identity(cls) -> "Calibration":
+    def identity(cls) -> Calibration:
         return cls(1.0, np.zeros(1))
 
     @classmethod
-    def calibrated(cls, scores: Floats, codes: Array, weights: Floats) -> "Calibration":
+    def calibrated(cls, scores: Floats, codes: Array, weights: Floats) -> Calibration:
         """Fit the line to held-out scores, or to a stratified sample of 30,000 of them."""
         counts, random = np.bincount(codes), np.random.default_rng(0)
         rates = np.minimum(1, 30_000 / len(counts) / np.maximum(counts, 1))[codes]
@@ -43,7 +43,7 @@ class Calibration(NamedTuple):
     def apply(self, scores: Floats) -> Floats:
         return np.ascontiguousarray(self.slope * scores + self.offsets, np.float64)
 
-    def chances(self, scores: Floats) -> Floats:
+    def probabilities(self, scores: Floats) -> Floats:
         return LOGIT.inverse(self.apply(scores))
 
 

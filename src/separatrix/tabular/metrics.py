@@ -20,7 +20,7 @@ class Predictions(NamedTuple):
     truth: Array  # It holds numbers, or indices among the classes.
     predicted: Array
     weights: Floats
-    chances: Floats | None = None
+    probabilities: Floats | None = None
     n_classes: int = 0
     positive: int = 1
 
@@ -29,7 +29,7 @@ class Predictions(NamedTuple):
         """Return the positive class of two, or else all that the rows have."""
         return [self.positive] if self.n_classes == 2 else np.unique(self.truth).tolist()
 
-    def take(self, rows: Array) -> "Predictions":
+    def take(self, rows: Array) -> Predictions:
         return Predictions._make(f[rows] if isinstance(f, np.ndarray) else f for f in self)
 
 
@@ -80,8 +80,8 @@ def _f1(rows: Predictions, k: int) -> Estimate:
 
 def _roc_auc(rows: Predictions, k: int) -> Estimate:
     """Return DeLong's estimate, from the share of the other side that each row rightly outranks."""
-    assert rows.chances is not None
-    own, ranks = rows.truth == k, np.unique(rows.chances[:, k], return_inverse=True)[1]
+    assert rows.probabilities is not None
+    own, ranks = rows.truth == k, np.unique(rows.probabilities[:, k], return_inverse=True)[1]
     ours, rest = (np.bincount(ranks, rows.weights * side) for side in (own, ~own))
     if not (ours.any() and rest.any()):
         return Estimate(math.nan, 0 * rows.weights, 0)
@@ -93,8 +93,8 @@ def _roc_auc(rows: Predictions, k: int) -> Estimate:
 
 
 def _log_loss(rows: Predictions) -> Estimate:
-    assert rows.chances is not None
-    likelihoods = rows.chances[np.arange(len(rows.truth)), rows.truth]
+    assert rows.probabilities is not None
+    likelihoods = rows.probabilities[np.arange(len(rows.truth)), rows.truth]
     return _mean(-np.log(likelihoods.clip(1e-15)), rows.weights)
 
 
@@ -179,7 +179,7 @@ def best_constant(truth: Array, weights: Floats, n_classes: int) -> Floats:
 def assess(rows: Predictions, constant: Predictions, units: Indices) -> dict[str, object]:
     """Return every score with its interval and a constant's score, or None if it is undefined."""
     scores, intervals, baseline = {}, {}, {}
-    for name, metric in metrics_for(rows.n_classes, rows.chances is not None).items():
+    for name, metric in metrics_for(rows.n_classes, rows.probabilities is not None).items():
         estimate, plain = metric.estimate(rows), metric.estimate(constant).value
         is_known = not math.isnan(estimate.value)
         scores[name] = metric.shown(estimate.value) if is_known else None
@@ -206,7 +206,7 @@ def cheapest_threshold(scores: Floats, is_positive: Mask, weights: Floats, cost:
 
 def mean_costs(rows: Predictions, cost: float) -> dict[str, float]:
     """Return the cost a row, in false alarms, of the predictions and of the likelier classes."""
-    assert rows.chances is not None
+    assert rows.probabilities is not None
     prices = np.where(rows.truth == rows.positive, cost, 1.0)
-    calls = {"at_threshold": rows.predicted, "at_half": rows.chances.argmax(axis=1)}
+    calls = {"at_threshold": rows.predicted, "at_half": rows.probabilities.argmax(axis=1)}
     return {k: _mean(prices * (v != rows.truth), rows.weights).value for k, v in calls.items()}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -40,10 +40,10 @@ from separatrix.tabular.unpenalised import naming_terms, without_redundant
 from separatrix.terms.base import Term
 
 # This is a pandas, Polars or Arrow frame, a dict of columns, or rows.
-Frame: TypeAlias = pd.DataFrame | Table | ArrayLike
+type Frame = pd.DataFrame | Table | ArrayLike
 
 
-def _may_classify(model: "TableModel") -> bool:
+def _may_classify(model: TableModel) -> bool:
     return getattr(model, "task_", model.task) != "regression"
 
 

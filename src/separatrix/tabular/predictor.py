@@ -38,7 +38,7 @@ def constant_predictions(rows: Predictions, level: Floats) -> Predictions:
     if not rows.n_classes:
         return rows._replace(predicted=np.full(n_rows, level[0]))
     shares = np.broadcast_to(level, (n_rows, rows.n_classes))
-    return rows._replace(predicted=np.full(n_rows, level.argmax()), chances=shares)
+    return rows._replace(predicted=np.full(n_rows, level.argmax()), probabilities=shares)
 
 
 class Predictor:
@@ -88,7 +88,7 @@ class Predictor:
                 f"with or without the target (column {target}), and no separator to spare. It has "
                 f"{len(columns)}, and they do not fit."
             )
-        return table.with_columns(list(map(Column.named, columns, names)))
+        return table.with_columns(list(map(Column.named, columns, names, strict=False)))
 
     def _has_target_in_place(self, columns: list[Column]) -> bool:
         column = columns[int(self.model.target_) - 1]

@@ -56,7 +56,7 @@ def units_of(table: Table, same: Indices, groups: Indices | None) -> Indices:
     size = 2 * len(rows) + groups.max() + 1
     links = sparse.coo_array((np.ones(len(rows)), (same, 2 * len(rows) + groups)), (size, size))
     joined = pd.factorize(connected_components(links, directed=False)[1][same])[0]
-    if np.bincount(joined).max() <= max(len(rows) / 3, np.bincount(groups).max()):
+    if np.bincount(joined).max() <= max(len(rows) / 3, int(np.bincount(groups).max())):
         return joined
     table.note(MANY_COPIES)
     return pd.factorize(groups)[0]

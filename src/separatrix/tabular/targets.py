@@ -36,7 +36,7 @@ def _is_numeric(table: Table, column: Column) -> bool:
     if column.is_text and matches(sample_of(column), _LIMIT).any():
         is_limit = matches(column.distinct.values, _LIMIT)
         values = read_numbers(table, column).values
-        if len(np.unique(values[values == values])) > max(FEW_VALUES, is_limit.sum()):
+        if len(np.unique(values[values == values])) > max(FEW_VALUES, int(is_limit.sum())):
             return True
     if not looks_numeric(column):
         return False

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,7 @@ from separatrix.model_selection.cross_validation import Fold, cross_validate
 from separatrix.model_selection.folds import fresh
 from separatrix.objective.family import Link
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.lazy import lazy
-from separatrix.runtime.progress import Tally
+from separatrix.runtime.progress import FitCounter
 from separatrix.tabular.candidates import Candidate
 from separatrix.tabular.encoding import encode
 from separatrix.tabular.examples import Examples
@@ -69,10 +69,10 @@ class Comparison:
 
     def run(self, paths: list[list[Candidate]], folds: list[Split], verbose: bool) -> list[Result]:
         """Return the results of the candidates that every fold reached."""
-        tally = Tally("Tuning", sum(map(len, paths)) * len(folds), verbose)
+        counter = FitCounter("Tuning", sum(map(len, paths)) * len(folds), verbose)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # The chosen model warns again.
-            by_fold = cross_validate((_Fold(self, paths, *fold) for fold in folds), tally=tally)
+            by_fold = cross_validate((_Fold(self, paths, *fold) for fold in folds), counter=counter)
         return [
             self._judge(candidate, [held_out for held_out, _ in results])
             for k, path in enumerate(paths)
@@ -129,7 +129,7 @@ class _Fold(Fold[Candidate, tuple[_HeldOut, float]]):
     train: Indices
     test: Indices
 
-    @lazy
+    @cached_property
     def _given(self) -> Given:
         examples, weights = self.comparison.examples, self.comparison.fit_weights
         terms = self.comparison.learn_terms(self.train)

@@ -47,7 +47,7 @@ class LookUp:
 class Standardised:
     """The operand less the centre, times the slope."""
 
-    operand: "Expression"
+    operand: Expression
     centre: float
     slope: float
 
@@ -56,22 +56,22 @@ class Standardised:
 class Interpolation:
     """Straight lines between the values at two or more rising knots, and flat beyond the ends."""
 
-    operand: "Expression"
+    operand: Expression
     knots: Floats
     values: Floats
 
 
 @dataclass(frozen=True)
 class Product:
-    left: "Expression"
-    right: "Expression"
+    left: Expression
+    right: Expression
 
 
 @dataclass(frozen=True)
 class Sum:
     """A weighted sum. An operand that holds no coefficient is computed once for all classes."""
 
-    addends: tuple[tuple[float, "Expression"], ...]
+    addends: tuple[tuple[float, Expression], ...]
 
 
 Expression = Imputed | IsMissing | LookUp | Standardised | Interpolation | Product | Sum

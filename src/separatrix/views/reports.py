@@ -23,7 +23,7 @@ from separatrix._compat.sklearn import safe_indexing
 from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.export.files import replacing
 from separatrix.inference.diagnosis import examine
-from separatrix.inference.subject import ModelFit, Values, model_fit, subject_of_study
+from separatrix.inference.model_fit import ModelFit, Values, fit_of_study, model_fit
 from separatrix.inference.summaries import Summary, summarise
 from separatrix.io.frames import as_column, as_table
 from separatrix.io.spelling import amount, assignments, figure
@@ -106,7 +106,7 @@ def of_study(
     """Return the page for a model that the command fitted, given its test rows' predictions."""
     repeats = model.study_.get("repeated_rows")
     provenance = f"{repeats:,} of which repeat a training row" if repeats else _UNSEEN
-    fit = subject_of_study(model, examples)
+    fit = fit_of_study(model, examples)
     return _render(account(model), fit, predictions, provenance, recipe)
 
 
@@ -174,7 +174,7 @@ def _pictures(predictions: Predictions, classes: list[str]) -> list[dict[str, st
         residuals = partial(scores.draw_residuals, predictions.truth, predictions.predicted)
         return [_picture(partial(residuals, against_truth=True)), _picture(residuals)]
     kinds = [scores.draw_confusion]
-    if predictions.chances is not None:
+    if predictions.probabilities is not None:
         kinds += [scores.draw_roc, scores.draw_precision_recall, scores.draw_calibration]
     return [_picture(partial(draw, predictions, classes)) for draw in kinds]
 

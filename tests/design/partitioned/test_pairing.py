@@ -143,7 +143,7 @@ def test_rechunking_keeps_the_order(client):
 
 
 @pytest.mark.parametrize(
-    "name", ["chunks", "nbytes", "in_parts", "tocsr", "dask", "deferred", "device"]
+    "name", ["chunks", "nbytes", "partitions", "tocsr", "dask", "deferred", "device"]
 )
 def test_a_column_may_have_any_name(name):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", name])

@@ -68,7 +68,7 @@ def test_continuation(l2, takes_all):
     X, problem = squares_problem(40, 25, 8.0, l2)
     gram, factors = WorkingGram(problem, takes_all, capacity=25), np.geomspace(0.8, 0.02, 6)
     start = WarmStart(covariance_lasso(gram, problem.penalty, problem.constant_model(), TIGHT).coef)
-    solutions = continue_path(gram, problem.penalty, factors, start, 1e-8)
-    for factor, solution in zip(factors, solutions, strict=True):
+    stretch = continue_path(gram, problem.penalty, factors, start, 1e-8)
+    for factor, coef in zip(factors, stretch.coefs, strict=True):
         expected = conic_lasso(X, problem.y, 8 * factor, l2 * factor)
-        np.testing.assert_allclose(solution.coef[:-1, 0], expected, atol=1e-5)
+        np.testing.assert_allclose(coef[:-1, 0], expected, atol=1e-5)

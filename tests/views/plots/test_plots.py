@@ -87,14 +87,14 @@ def test_a_slice_of_wider_data_says_so(model, shade):
 
 def test_curves_of_scores():
     model = sx.LogisticRegression().fit(X, Y)
-    chances = model.predict_proba(X)[:, 1]
+    probabilities = model.predict_proba(X)[:, 1]
     area = metrics.auc(*drawn(plot.roc, model, X, Y).lines[0].get_data())
-    assert area == pytest.approx(metrics.roc_auc_score(Y, chances))
-    average = metrics.average_precision_score(Y == "_b", chances)
+    assert area == pytest.approx(metrics.roc_auc_score(Y, probabilities))
+    average = metrics.average_precision_score(Y == "_b", probabilities)
     assert f"{average:.3f}" in drawn(plot.precision_recall, model, X, Y).lines[0].get_label()
     assert (
         drawn(plot.calibration, model, X, Y).lines[1].get_ydata()[0]
-        == (Y == "_b")[chances < 0.2].mean()
+        == (Y == "_b")[probabilities < 0.2].mean()
     )
     counts = [int(each.get_text().split()[0]) for each in drawn(plot.confusion, model, X, Y).texts]
     assert counts == metrics.confusion_matrix(Y, model.predict(X)).ravel().tolist()

@@ -1,6 +1,7 @@
 """Predictions and scores computed where the rows are: lazily on a cluster, or on their device."""
 
 import copy
+from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, cast
 
@@ -17,11 +18,10 @@ from separatrix.estimators.base.validation import refuse_values
 from separatrix.objective.r_squared import r_squared
 from separatrix.runtime.arrays import Array, Floats, MatrixLike
 from separatrix.runtime.backends import has_backend, is_dask
-from separatrix.runtime.deferred import Function
 from separatrix.runtime.device import DeviceArray, to_host
 
 
-def on_backend(method: Function) -> Function:
+def on_backend[Function: Callable[..., Any]](method: Function) -> Function:
     """Make a linear model's method of X alone run on X's own backend."""
 
     @wraps(method)

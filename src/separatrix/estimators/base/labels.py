@@ -29,7 +29,7 @@ class Labels(NamedTuple):
     sample_weights: Floats  # zero for a class of no weight
     has_weight: Mask  # whether each class has any
 
-    def weighted_only(self) -> "Labels":
+    def weighted_only(self) -> Labels:
         """Return the labels without the classes of no weight. The rows must all have weight."""
         kept = self.has_weight
         if kept.all():
@@ -44,7 +44,7 @@ class Labels(NamedTuple):
             return self.weights
         return np.where(signs > 0, self.weights, self.sample_weights)
 
-    def subset(self, rows: Indices) -> "Labels":
+    def subset(self, rows: Indices) -> Labels:
         if len(rows) == len(self.codes):
             return self
         weights, sample_weights = self.weights[rows], self.sample_weights[rows]

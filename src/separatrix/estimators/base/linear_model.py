@@ -115,7 +115,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         """Return each row's best class. Of two classes, a score of zero gives the first."""
         scores = self._scores(X)
         if scores.shape[1] > 1:
-            best = scores.argmax(axis=1)
+            best: Array = scores.argmax(axis=1)
         else:
             best = scores[:, 0] >= 0 if self._tie_is_second else scores[:, 0] > 0
         if type(best) is np.ndarray or self.classes_.dtype.kind not in "biuf":

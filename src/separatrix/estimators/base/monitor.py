@@ -11,9 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from separatrix._compat.sklearn import callback_task, has_callbacks
 from separatrix.estimators.base.path import Given
 from separatrix.runtime.arrays import Array, Floats
-from separatrix.runtime.progress import ProgressBar
-from separatrix.runtime.threads import Result, in_parallel
-from separatrix.runtime.warn import warn
+from separatrix.runtime.progress import ProgressBar, warn
+from separatrix.runtime.threads import in_parallel
 from separatrix.solvers.problem import Certificate, Stopping
 
 Attributes = dict[str, Array]
@@ -61,10 +60,12 @@ class Monitor(ExitStack):
         watch = partial(self.watch, describe)
         return Stopping(float(tol), int(max_iter), watch, lambda: self.is_cancelled)
 
-    def each(
+    def each[Result](
         self, solve: Callable[[int], Result], count: int, most_threads: float = math.inf
     ) -> list[Result]:
         """Solve `count` independent models, side by side unless callbacks are listening."""
+        if count == 1:
+            return [solve(0)]
         if self._bar:
             self._bar.parts = count
 

@@ -13,7 +13,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import Field, field, make_dataclass
 from numbers import Real
-from typing import Annotated, Any, Literal, TypeVar, dataclass_transform, get_args, get_origin
+from typing import Annotated, Any, Literal, dataclass_transform, get_args, get_origin
 
 from numpy.typing import ArrayLike
 
@@ -38,11 +38,9 @@ Verbose = Annotated[int, "verbose"]
 # scikit-learn gives this default to a parameter that it is retiring, so copied settings hold it.
 Deprecated = Annotated[Literal["deprecated"], Hidden(StrOptions({"deprecated"}))]
 
-Class = TypeVar("Class", bound=type[Any])
-
 
 @dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
-def define(kind: Class) -> Class:
+def define[Class: type[Any]](kind: Class) -> Class:
     """Give a class the `__init__` and the constraints of its own and its bases' parameters.
 
     They are written as a dataclass's fields are, and are keyword-only unless they say otherwise.

@@ -13,7 +13,13 @@ from sklearn.utils.validation import validate_data
 
 from separatrix.design import Design
 from separatrix.design.moments import Moments, moments
-from separatrix.design.partitioned import Extent, Part, PartitionedDesign, Tiles, design_of
+from separatrix.design.partitioned import (
+    Partition,
+    PartitionedDesign,
+    PartitionedShape,
+    Tiles,
+    design_of,
+)
 from separatrix.estimators.base import labels
 from separatrix.estimators.base.path import Given, Weights
 from separatrix.estimators.base.validation import as_floats, out_of_range, refuse_values
@@ -71,11 +77,11 @@ def _checked_block(X: Any) -> Matrix | DeviceArray:
     return as_floats(X.tocsr() if hasattr(type(X), "tocsr") else X)
 
 
-def _prepare(has_classes: bool, number: int, X: Any, y: Any, weights: Weights) -> Part:
+def _prepare(has_classes: bool, number: int, X: Any, y: Any, weights: Weights) -> Partition:
     """Return one partition's checked rows, with labels encoded by its own classes."""
     n_rows, y, weights = X.shape[0], to_host(y), to_host(weights)
     if not n_rows and not len(y):
-        return Part(None, None, None, None)
+        return Partition(None, None, None, None)
     with naming_partition(number):
         y = (
             labels.check_target(y, n_rows)
@@ -86,10 +92,10 @@ def _prepare(has_classes: bool, number: int, X: Any, y: Any, weights: Weights) -
         classes, y = labels.encode(y, warns=False) if has_classes else (None, y.reshape(n_rows, -1))
     if isinstance(X, DeviceArray):
         y, weights = X.beside(y), X.beside(weights)
-    return Part(X, y, weights, classes)
+    return Partition(X, y, weights, classes)
 
 
-def _summarise(settings: Settings, sample_rows: int, partition: Part) -> Summary:
+def _summarise(settings: Settings, sample_rows: int, partition: Partition) -> Summary:
     if partition.X is None:
         return Summary(0)
     n_given = len(partition.weights)
@@ -97,7 +103,7 @@ def _summarise(settings: Settings, sample_rows: int, partition: Part) -> Summary
     if not design.is_in_range():
         rows = out_of_range(X := to_host(partition.X))[:100]
         return Summary(n_given, (X[rows], rows))
-    if (kept := partition.with_weight()).X is None:
+    if (kept := partition.weighted_rows()).X is None:
         return Summary(n_given, None, partition.classes)
     if kept is not partition:
         partition, design = kept, design_of(kept.X, settings.intercept, settings.centred, None)
@@ -107,7 +113,9 @@ def _summarise(settings: Settings, sample_rows: int, partition: Part) -> Summary
     rows, shares = draw_by_class(strata, weights, design.statistics.leverage, size)
     X = partition.X
     X = to_host(np.take(X, rows, axis=0)) if isinstance(X, DeviceArray) else X[rows]
-    sample = Part(X, y[rows] if partition.classes is None else partition.classes[y[rows]], shares)
+    sample = Partition(
+        X, y[rows] if partition.classes is None else partition.classes[y[rows]], shares
+    )
     y_offset, products, is_sparse = 0.0, None, sparse.issparse(X)
     if settings.is_squared:
         y_offset = np.median(sample.y, axis=0) * settings.centred
@@ -152,7 +160,7 @@ def _merge(most_rows: int, a: Summary, b: Summary) -> Summary:
         max_abs=np.maximum(a.max_abs, b.max_abs),
         sums=a.sums + b.sums,
         sample=_joined(a.sample, b.sample, most_rows),
-        moments=a.moments and Moments._make(map(add, a.moments, b.moments or ())),
+        moments=a.moments and Moments._make(map(add, a.moments, b.moments or (), strict=False)),
     )
 
 
@@ -165,16 +173,16 @@ def _recentred(found: Summary, centre: Floats, y_offset: Floats) -> Summary:
     return found._replace(centre=centre, y_offset=y_offset, max_abs=max_abs, moments=moved)
 
 
-def _joined(a: Part, b: Part, most_rows: int) -> Part:
+def _joined(a: Partition, b: Partition, most_rows: int) -> Partition:
     """Return two samples as one, thinned if it would have too many rows."""
     is_sparse = sparse.issparse(a.X) or sparse.issparse(b.X)
     X = sparse.vstack([*map(sparse.csr_array, (a.X, b.X))]) if is_sparse else np.vstack([a.X, b.X])
     y, weights = np.concatenate([a.y, b.y]), np.concatenate([a.weights, b.weights])
     if len(y) <= most_rows:
-        return Part(X, y, weights)
+        return Partition(X, y, weights)
     strata = labels.encode(y, warns=False)[1] if y.ndim == 1 else np.zeros(len(y), np.intp)
     rows, weights = draw_by_class(strata, weights, np.ones(len(y)), most_rows // 2)
-    return Part(X[rows], y[rows], weights)
+    return Partition(X[rows], y[rows], weights)
 
 
 def note_columns(estimator: BaseEstimator, X: Any, *, fitting: bool) -> None:
@@ -205,7 +213,7 @@ def _scan(estimator: BaseEstimator, settings: Settings, given: Given) -> tuple[A
     elif is_on_device(X):
         partitions = Tiles(prepare(0, X, y, weights))
     else:
-        partitions = X.in_parts(prepare)
+        partitions = X.partitions(prepare)
     size = int(np.clip(_SAMPLE_ENTRIES // width, 100, max(8000, 80 * width)))
     size = 0 if settings.is_squared else size
     summarise = partial(_summarise, settings, size // partitions.count + 3)
@@ -223,14 +231,16 @@ def _scan(estimator: BaseEstimator, settings: Settings, given: Given) -> tuple[A
     X, weights = each(attrgetter("X"), rows), each(attrgetter("weights"), rows)
     centre = found.centre if settings.centred and found.centre.any() else None
     local = each(design_of, X, settings.intercept, False, centre)
-    extent = Extent(found.n_rows, partitions.count, found.entries / found.n_rows, found.is_sparse)
+    extent = PartitionedShape(
+        found.n_rows, partitions.count, found.entries / found.n_rows, found.is_sparse
+    )
     design = PartitionedDesign(local, extent, settings.intercept, centre, found.max_abs)
     mass = weights.known["sum", None] = found.sample.weights.sum()
     design.known_means = weights, found.sums / mass - found.centre
     return rows, design, weights, found._replace(sample=partitions.sample)
 
 
-def _codes(partition: Part, classes: Array) -> Indices:
+def _codes(partition: Partition, classes: Array) -> Indices:
     return look_up(np.searchsorted(classes, partition.classes), partition.y)
 
 

@@ -8,7 +8,7 @@ fit is a path of one model, so no estimator has a second way to fit.
 from __future__ import annotations
 
 from inspect import isfunction
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
@@ -17,9 +17,6 @@ from separatrix.estimators.base import param
 from separatrix.estimators.base.validation import COLUMN_ATTRIBUTES, fit_context
 from separatrix.runtime.arrays import MatrixLike
 
-Training = TypeVar("Training")
-State = TypeVar("State")
-Model = TypeVar("Model", bound=BaseEstimator)
 Weights = ArrayLike | None
 
 # A path's models differ only in these. They are visited in this order, the last changing fastest:
@@ -39,7 +36,7 @@ class Given(NamedTuple):
 
 
 @param.define
-class PathEstimator(BaseEstimator, Generic[Training, State]):
+class PathEstimator[Training, State](BaseEstimator):
     """An estimator that fits in the two stages, and so can be a step of a path."""
 
     n_jobs: param.Jobs = None
@@ -53,7 +50,7 @@ class PathEstimator(BaseEstimator, Generic[Training, State]):
         raise NotImplementedError
 
 
-class WeightedEstimator(PathEstimator[Training, State]):
+class WeightedEstimator[Training, State](PathEstimator[Training, State]):
     """A path estimator whose `fit` takes sample weights."""
 
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: Weights = None) -> Self:
@@ -71,7 +68,7 @@ class WeightedEstimator(PathEstimator[Training, State]):
         return PathFitter(Given(X, y, sample_weight)).step(self)
 
 
-class PathFitter(Generic[Training, State]):
+class PathFitter[Training, State]:
     """A fitter of a path of models on the same rows, which hands each one's state to the next."""
 
     def __init__(self, given: Given, **fit_parameters: object) -> None:
@@ -88,13 +85,13 @@ class PathFitter(Generic[Training, State]):
         model.__dict__.update(self._columns)
         return self._training
 
-    def step(self, model: Model) -> Model:
+    def step[Model: BaseEstimator](self, model: Model) -> Model:
         """Fit the path's next `PathEstimator`."""
         with fit_context(model):
             self._state = model._fit(self.prepare(model), self._state)
         return model
 
-    def fit(self, model: Model) -> Model:
+    def fit[Model: BaseEstimator](self, model: Model) -> Model:
         """Fit any estimator: as a step of the path if it can take one, or else by its own `fit`."""
         X, y, weights, *_ = self._given
         is_steppable = isinstance(model, PathEstimator if weights is None else WeightedEstimator)

@@ -18,15 +18,13 @@ from separatrix.estimators.base.path import Given, Weights
 from separatrix.estimators.base.validation import as_user_sparse, check_values, fit_context
 from separatrix.estimators.least_squares.base import SquaresModel, SquaresParameters, Training
 from separatrix.runtime.arrays import Floats, Matrix, MatrixLike
-from separatrix.runtime.progress import Tally
+from separatrix.runtime.progress import FitCounter
 from separatrix.solvers.dispatch import solve
-from separatrix.solvers.duality import primal
 from separatrix.solvers.path import factor_grid, fit_path
 from separatrix.solvers.problem import (
     AMPLE_ITERATIONS,
     Certificate,
     Problem,
-    Solution,
     WarmStart,
     worst,
 )
@@ -117,7 +115,7 @@ def enet_path(
             start = WarmStart(np.asarray(coef_init, np.float64).reshape(model.n_features_in_, 1))
             if not np.isfinite(start.coef).all():
                 raise ValueError("coef_init contains NaN or infinity.")
-        path = model._path(training, grid, Tally("path", len(grid), verbose), start)
+        path = model._path(training, grid, FitCounter("path", len(grid), verbose), start)
     model._warn_if_short(path.certificate)
     found = grid, path.coefs if training.is_flat else path.coefs[None], path.gaps
     return (*found, path.rounds) if return_n_iter else found
@@ -243,7 +241,10 @@ class ElasticNet(MultiTargetRegressor, SquaresModel, ElasticNetParameters):
         solutions = list(map(solve, problems, repeat(stopping), starts))
         raw = whole.design.to_raw(np.hstack([each.coef for each in solutions]))
         self._store(training, raw, worst([each.certificate for each in solutions]))
-        gaps = [_absolute_gap(*each) for each in zip(problems, solutions, strict=True)]
+        mass = whole.weights.sum()  # The documented objective has a mean where ours has a sum.
+        gaps = [
+            each.absolute_gap(found) / mass for each, found in zip(problems, solutions, strict=True)
+        ]
         rounds = [each.certificate.iterations for each in solutions]
         self.dual_gap_ = np.array(gaps) if gaps[1:] else gaps[0]
         self.n_iter_ = rounds if rounds[1:] else rounds[0]
@@ -261,19 +262,23 @@ class ElasticNet(MultiTargetRegressor, SquaresModel, ElasticNetParameters):
         return [WarmStart(column[:, None]) for column in last.T]
 
     def _path(
-        self, training: Training, alphas: Floats, tally: Tally, start: WarmStart | None = None
+        self,
+        training: Training,
+        alphas: Floats,
+        counter: FitCounter,
+        start: WarmStart | None = None,
     ) -> Path:
         """Return the one target's solutions at these alphas."""
-        problem, solutions = _only_target(training), []
-        for solution in fit_path(problem, alphas, self._stopping(), start):
-            solutions.append(solution)
-            tally.advance()
-        coefs = problem.design.to_raw(np.array([each.coef[:, 0] for each in solutions]).T)
-        coefs[-1] += training.offsets
-        gaps = [_absolute_gap(problem, *each) for each in zip(solutions, alphas, strict=True)]
-        certificates = [each.certificate for each in solutions]
-        rounds = [each.iterations for each in certificates]
-        return Path(coefs, np.array(gaps), rounds, worst(certificates))
+        problem, stretches = _only_target(training), []
+        for stretch in fit_path(problem, alphas, self._stopping(), start):
+            stretches.append(stretch)
+            counter.advance(len(stretch.coefs))
+        coefs, gaps, rounds, ends = zip(*stretches, strict=True)
+        raw = problem.design.to_raw(np.concatenate(coefs)[:, :, 0].T)
+        raw[-1] += training.offsets
+        mean_gaps = np.concatenate(gaps) / problem.weights.sum()
+        certificate = worst([each.certificate for each in ends])
+        return Path(raw, mean_gaps, np.concatenate(rounds).tolist(), certificate)
 
     def _alphas(self, training: Training, asked: ArrayLike, eps: float) -> Floats:
         return factor_grid(_only_target(training), asked, eps, "alphas")
@@ -284,13 +289,3 @@ def _only_target(training: Training) -> Problem:
     if others:
         raise ValueError("y has several columns, but a path is for one target at a time.")
     return replace(training.problem, y=y)
-
-
-def _absolute_gap(problem: Problem, solution: Solution, factor: float = 1.0) -> float:
-    """Return the gap in the units of the documented objective, whose loss is a mean."""
-    if not (gap := solution.certificate.gap):
-        return 0.0
-    if not (objective := solution.objective):
-        scaled = replace(problem, penalty=problem.penalty.scaled(factor))
-        objective = primal(scaled, solution.coef)[0]
-    return gap * objective / problem.weights.sum()

@@ -12,7 +12,7 @@ from separatrix.estimators.base.path import Given, Weights
 from separatrix.estimators.base.validation import fit_context
 from separatrix.estimators.logistic.regression import LogisticRegression
 from separatrix.runtime.arrays import Floats, MatrixLike
-from separatrix.runtime.progress import Tally
+from separatrix.runtime.progress import FitCounter
 from separatrix.solvers.path import factor_grid, fit_path
 from separatrix.solvers.problem import Stopping, worst
 
@@ -92,19 +92,20 @@ def logistic_path(
             asked = Cs if isinstance(Cs, Integral) else 1 / np.asarray(Cs, np.float64)
             factors = max((factor_grid(each, asked, eps, "Cs") for each in problems), key=np.max)
             grid = 1 / factors if isinstance(Cs, Integral) else np.sort(np.ravel(Cs).astype(float))
-        tally = Tally("path", len(grid), verbose)
+        counter = FitCounter("path", len(grid), verbose)
         stopping = Stopping(model._tolerance(), model.max_iter)
         paths = [fit_path(each, factors, stopping) for each in problems]
         fits, gaps, has_warned = [], [], False
-        for solutions in zip(*paths, strict=True):
+        for stretches in zip(*paths, strict=True):
+            solutions = [each.last for each in stretches]  # Only a lasso's hold more than one.
             certificate = worst([solution.certificate for solution in solutions])
             if not (has_warned or certificate.converged):
-                model._warn_of_shortfalls(training, problems, list(solutions))
+                model._warn_of_shortfalls(training, problems, solutions)
                 has_warned = True
             coef = np.hstack([solution.coef for solution in solutions])
             fits.append(model._attributes(training, problems[0], coef))
             gaps.append(certificate.gap)
-            tally.advance()
+            counter.advance()
     own = 0 if len(fits[0]["classes_"]) == 2 else slice(None)
     coefs = np.stack([fit["coef_"] for fit in fits], -1)
     intercepts = np.stack([fit["intercept_"] for fit in fits], -1)

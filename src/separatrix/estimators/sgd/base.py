@@ -26,7 +26,7 @@ from separatrix.objective.loss import ElementwiseLoss
 from separatrix.objective.losses import Logistic, Mistake, Squared
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike
-from separatrix.runtime.warn import warn
+from separatrix.runtime.progress import warn
 from separatrix.solvers.sgd.rules import make_rule
 from separatrix.solvers.sgd.state import ROWS, STEPS, State
 from separatrix.solvers.sgd.steps import Schedule

@@ -42,7 +42,7 @@ class KernelStore:
         if self._training is None:
             order = points.all if codes is None else np.argsort(codes, kind="stable")
             self._training = StoredKernel(points, points, order, is_shared and 2 * size <= room)
-        return self._training.under(function)
+        return self._training.with_kernel(function)
 
     def held_out(self, X: Matrix) -> StoredKernel | None:
         """Return the last kernel again, between the held-out rows and the training rows."""
@@ -52,7 +52,7 @@ class KernelStore:
         if self._held_out is None and size <= _HELD_OUT_SHARE * self._cache_bytes:
             queries = self.points.alike(X)
             self._held_out = StoredKernel(queries, self.points, training.order, training.keeps_sums)
-        return self._held_out and self._held_out.under(training.function)
+        return self._held_out and self._held_out.with_kernel(training.function)
 
 
 class Multipliers(NamedTuple):

@@ -196,7 +196,9 @@ class SVC(ClassifierMixin, KernelMachine):
                 line = log_odds_line(scores, dual.targets, labels.weights[rows])
             return machine.certificate, machine.coef, line
 
-        solved = monitor.each(solve, len(left), trainer.most_threads(np.sort(sizes)[-2:].sum()))
+        solved = monitor.each(
+            solve, len(left), trainer.most_threads(int(np.sort(sizes)[-2:].sum()))
+        )
         certificates, coefs, lines = ([each[i] for each in solved] for i in range(3))
         if not is_left.all():
             gap = float(pairs.gaps[~is_left].max())
@@ -229,7 +231,7 @@ class SVC(ClassifierMixin, KernelMachine):
         else:
             block = matrix.block(rows, columns)
         sums = np.empty((n_classes, n_classes - 1, len(rows)))
-        for k, own in enumerate(map(slice, [0, *stops.tolist()], stops.tolist())):
+        for k, own in enumerate(map(slice, [0, *stops.tolist()], stops.tolist(), strict=False)):
             np.matmul(weights[:, own], block[:, own].T, out=sums[k])
         first, second = class_pairs(n_classes)
         return (sums[first, second - 1] + sums[second, first]).T

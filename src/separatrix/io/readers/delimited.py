@@ -69,7 +69,7 @@ def _blocks(
                 done += len(split)
 
 
-def _reader(lines: Iterable[str], separator: str, strict: bool) -> "Reader":
+def _reader(lines: Iterable[str], separator: str, strict: bool) -> Reader:
     if separator == " ":  # R, which writes such files, escapes a mark with a backslash.
         lines = (line.replace('\\"', '""').replace("\t", " ") for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -111,7 +111,7 @@ def _has_row_names(head: str, separator: str) -> bool:
     )
 
 
-def _rows(reader: "Reader", count: int, done: int) -> Iterator[Row]:
+def _rows(reader: Reader, count: int, done: int) -> Iterator[Row]:
     """Yield the rows that start in the next `count` lines, which follow `done` others."""
     line = 0
     try:

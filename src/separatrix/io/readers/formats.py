@@ -49,7 +49,7 @@ def read_json(file: InputFile, lines: Iterator[str]) -> Iterator[Table]:
         with reading_as("JSON", ValueError, RecursionError):
             lines = map(json.dumps, json.loads(array))
     for numbers, texts in _line_batches(lines):
-        objects = list(map(_object, numbers.tolist(), texts))
+        objects = list(map(_object, numbers.tolist(), texts, strict=False))
         if len(objects) == 1 and not (is_array or file.n_rows):
             objects = _rows_within(objects[0], file)
             numbers = numbers.repeat(len(objects))
@@ -99,7 +99,7 @@ def read_libsvm(file: InputFile, lines: Iterator[str]) -> Iterator[Table]:
     for numbers, texts in _line_batches(lines):
         firsts = [text.split(None, 1)[0] for text in texts]
         labels = ["" if ":" in first else first for first in firsts]
-        features = list(map(str.removeprefix, map(str.strip, texts), labels))
+        features = list(map(str.removeprefix, map(str.strip, texts), labels, strict=False))
         table = file.batch([Column(LIBSVM_TARGET, pa.array(labels, TEXT))], numbers)
         yield replace(table, matrix=_matrix(features, numbers))
 

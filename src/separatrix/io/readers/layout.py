@@ -142,7 +142,7 @@ class _BodyReader:
             return None
         starts, lengths = starts[is_data], lengths[is_data]
         taken = (_take(cells, starts + k, lengths <= k) for k in range(len(self._names)))
-        columns = list(map(Column, self._names, taken))
+        columns = list(map(Column, self._names, taken, strict=False))
         return replace(self._file.batch(columns, lines[is_data]), has_header=bool(self._header))
 
     def _is_header_again(self, row: Row) -> bool:

@@ -4,7 +4,6 @@ import bz2
 import gzip
 import lzma
 import re
-import shutil
 import sys
 import tarfile
 import zipfile
@@ -57,7 +56,9 @@ def on_disk(stream: IO[Any]) -> Iterator[Path]:
     with scratch_folder() as folder:
         path = folder / "input"
         with open(path, "w" if is_text else "wb", encoding="utf-8" if is_text else None) as copy:
-            shutil.copyfileobj(stream, copy)
+            # A full read would wait on a pipe with a signal pending.
+            while block := getattr(stream, "read1", stream.read)(2**16):
+                copy.write(block)
         yield path
 
 

@@ -36,7 +36,7 @@ _READERS: dict[bytes, Callable[[InputFile], Iterator[Table]]] = {
 }
 
 
-def read_batches(source: Source, hints: Hints, style: Style) -> Generator[Table, None, None]:
+def read_batches(source: Source, hints: Hints, style: Style) -> Generator[Table]:
     """Yield at least one batch, and no empty one. Their shared notes are complete at the end."""
     if str(source).startswith("demo:"):
         yield _demo(str(source))

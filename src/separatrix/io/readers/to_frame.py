@@ -28,7 +28,7 @@ def read_table(
     encoding: str | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Read a file, however it was saved, into a pandas data frame.
 
     Parameters
@@ -83,7 +83,7 @@ def read_table(
     return frame
 
 
-def _typed(table: Table, column: Column) -> "Array | pd.Series":
+def _typed(table: Table, column: Column) -> Array | pd.Series:
     """Return a column as numbers or dates if all its values are such, or else as text."""
     if not column.is_text:
         return column.cells.to_pandas(date_as_object=False)

@@ -34,7 +34,7 @@ def read_workbook(file: InputFile) -> Iterator[Table]:
     yield from tables_of(iter([as_lists(rows)] if sheet.height else []), file)
 
 
-def _choose_sheet(book: "CalamineWorkbook", hints: Hints) -> "CalamineSheet":
+def _choose_sheet(book: CalamineWorkbook, hints: Hints) -> CalamineSheet:
     """Return the sheet asked for, or the first with a known name, or the first with a table."""
     from python_calamine import SheetVisibleEnum
 
@@ -55,7 +55,7 @@ def _choose_sheet(book: "CalamineWorkbook", hints: Hints) -> "CalamineSheet":
     return first or get(names[0])
 
 
-def _unmerged(sheet: "CalamineSheet") -> Sequence[Sequence[object]]:
+def _unmerged(sheet: CalamineSheet) -> Sequence[Sequence[object]]:
     """Fill each merged range with its value.
 
     A title stays one cell. A heading moves to its last row, and prefixes repeated names below it.

@@ -154,7 +154,11 @@ def is_too_stiff(problem: Problem, X: Floats) -> bool:
 
 def has_small_pairs(sizes: Indices) -> bool:
     """Return whether a kernel machine's classes are so small that one call should solve all."""
-    return len(sizes) > 2 and bool(sizes.all()) and np.sort(sizes)[-2:].sum() <= LARGEST_SMALL_PAIR
+    return (
+        len(sizes) > 2
+        and bool(sizes.all())
+        and int(np.sort(sizes)[-2:].sum()) <= LARGEST_SMALL_PAIR
+    )
 
 
 def side_to_factorise(problem: Problem) -> str | None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from separatrix.objective.losses import Squared
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.certification import certify
 from separatrix.solvers.dispatch import rules, smooth
@@ -31,6 +32,13 @@ def solve_squares(problem: Problem, stopping: Stopping, start: WarmStart | None)
         if fit := _factorise(column, products, stopping):
             return Solution(problem.design.from_raw(fit.coef), fit.certificate, state=products)
     return _descend(problem, stopping, start)
+
+
+def lasso_start(problem: Problem) -> WarmStart | None:
+    """Return a start from which a lasso's path can be followed in bulk, or None for any other."""
+    if not isinstance(problem.loss, Squared) or problem.penalty.is_smooth:
+        return None
+    return WarmStart(problem.constant_model(), Descent(_working_gram(problem)))
 
 
 def least_squares(problem: Problem, stopping: Stopping, products: Products | None = None) -> Fit:

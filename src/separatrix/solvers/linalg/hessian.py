@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from separatrix.design.outer import outer_seconds, outer_sum
-from separatrix.objective.softmax import own_curvature, total_curvature
+from separatrix.objective.softmax import hessian_diagonals, total_curvature
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.deferred import Deferred, each, total
 from separatrix.solvers.problem import Point, Problem
@@ -119,7 +119,7 @@ def _loss_hessian_among(
 
         return outer_sum(gather, len(rows), len(columns[own]), design.width)
 
-    roots = np.sqrt(own_curvature(curvature))
+    roots = np.sqrt(hessian_diagonals(curvature))
     if curvature.shape[1] == 1:
         return products(roots, slice(None))
     matrix = -products(_coupling_factors(curvature), slice(None))

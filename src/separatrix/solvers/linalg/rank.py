@@ -206,7 +206,7 @@ def constant_slopes(problem: Problem) -> Iterator[Floats]:
 
 
 def _slopes(problem: Problem, coef: Floats) -> Floats:
-    return problem.respond(problem.design.multiply(coef))[1]
+    return problem.loss_and_slopes(problem.design.multiply(coef))[1]
 
 
 def _spare_leverage(problem: Problem, basis: Floats) -> Floats:

@@ -30,7 +30,7 @@ class RowSpace(ABC):
         self._design = make_design(rotated, design.intercept)
 
     @staticmethod
-    def of(problem: Problem) -> "RowSpace":
+    def of(problem: Problem) -> RowSpace:
         """Return the space of a problem's rows, by the quickest factorisation that is accurate."""
         design, is_penalised = problem.design, bool(problem.l2_strength)
         if is_penalised:

@@ -15,10 +15,10 @@ class Neighbors(NamedTuple):
     rows: Indices
 
     @classmethod
-    def none(cls, n_queries: int, count: int) -> "Neighbors":
+    def none(cls, n_queries: int, count: int) -> Neighbors:
         return cls(np.full((n_queries, count), np.inf), np.full((n_queries, count), NO_ROW))
 
-    def part(self, queries: slice) -> "Neighbors":
+    def part(self, queries: slice) -> Neighbors:
         return Neighbors(self.distances[queries], self.rows[queries])
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from separatrix.design.pairs import HEIGHT, DensePairs, Store, sweep
 from separatrix.objective.kernels import Plain
 from separatrix.objective.metrics import Cosine, Minkowski
-from separatrix.runtime import wide
+from separatrix.runtime import vectors
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.compile import helper, kernel, record
 from separatrix.runtime.simd import aligned_empty
-from separatrix.runtime.wide import filled, read, whole_vectors
+from separatrix.runtime.vectors import filled, read, whole_vectors
 from separatrix.solvers.neighbors.heap import NO_ROW, Neighbors, offer
 
 
@@ -59,10 +59,10 @@ class _Scratch(NamedTuple):
     places: Indices
 
     @classmethod
-    def of(cls, found: Neighbors, dtype: np.dtype) -> "_Scratch":
+    def of(cls, found: Neighbors, dtype: np.dtype) -> _Scratch:
         count = found.rows.shape[1]
         least = np.empty(whole_vectors(2 * count, dtype), dtype)
-        return cls(wide.width(dtype), least, np.empty(count), np.empty(count, np.intp))
+        return cls(vectors.width(dtype), least, np.empty(count), np.empty(count, np.intp))
 
 
 def scan(
@@ -128,9 +128,9 @@ def _scan(
         for _ in range(2):
             limit = min(high, measure.limit(query, distances[0]))
             for at in range(0, count if limit > low else 0, scratch.lanes):
-                lanes = wide.lanes_at_most(read(own, at), filled(own, limit))
+                lanes = vectors.lanes_at_most(read(own, at), filled(own, limit))
                 while lanes:
-                    column, lanes = at + wide.first_lane(lanes), lanes & (lanes - 1)
+                    column, lanes = at + vectors.first_lane(lanes), lanes & (lanes - 1)
                     if column < count and low < own[column] <= limit:
                         distance = measure.exact(query, first + column, own[column])
                         if offer(distances, rows, distance, first + column):
@@ -146,8 +146,8 @@ def _low_bound(own: Array, limit: float, scratch: _Scratch) -> float:
     for group in range(0, len(least), lanes):
         lowest = filled(own, np.inf)
         for at in range(group, len(own), len(least)):
-            lowest = wide.if_greater(lowest, read(own, at), read(own, at), lowest)
-        wide.write(least, group, lowest)
+            lowest = vectors.if_greater(lowest, read(own, at), read(own, at), lowest)
+        vectors.write(least, group, lowest)
     for value in least:
         passing += value <= limit
     if passing <= len(seeds):

@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -13,9 +13,8 @@ from separatrix.design.points import Points, SparsePoints, as_points
 from separatrix.objective.kernels import Plain
 from separatrix.objective.metrics import Cosine, Minkowski, bounding_norm, minkowski
 from separatrix.runtime.arrays import Floats, Matrix
-from separatrix.runtime.lazy import lazy
 from separatrix.runtime.threads import checkpoint, in_parallel, slices, split
-from separatrix.runtime.wide import whole_vectors
+from separatrix.runtime.vectors import whole_vectors
 from separatrix.solvers.dispatch import costs, rules
 from separatrix.solvers.neighbors import heap
 from separatrix.solvers.neighbors.heap import Neighbors
@@ -85,15 +84,15 @@ class MetricSearch(Search):
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.X, self._metric)
 
-    @lazy
+    @cached_property
     def _tree(self) -> Tree:
         return Tree(self._points, self._metric)
 
-    @lazy
+    @cached_property
     def _sketch(self) -> Sketch:
         return Sketch(self.X, self._is_unit, self._metric.p, None)
 
-    @lazy
+    @cached_property
     def _unit_points(self) -> Points:
         return SparsePoints(normalize(self.X))
 

@@ -14,7 +14,7 @@ from separatrix.runtime.arrays import Array, Floats, read_only
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.simd import aligned_empty
 from separatrix.runtime.threads import in_parallel, slices
-from separatrix.runtime.wide import width
+from separatrix.runtime.vectors import width
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _FARTHEST = 1e3  # in the sample's ranges. Clipping never lengthens a distance.

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from separatrix.objective.softmax import own_curvature, total_curvature
+from separatrix.objective.softmax import hessian_diagonals, total_curvature
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.deferred import sampled
 from separatrix.solvers.linalg.factors import factorise, factorise_damped, solve
@@ -34,7 +34,7 @@ class InverseHessian:
         self._is_inherited, self._may_take_noise = False, problem.has_free_features
         self._may_lack_rank = problem.has_free_features
 
-    def inherit(self, other: "InverseHessian") -> None:
+    def inherit(self, other: InverseHessian) -> None:
         """Let the next `update` take the loss's part from a fit under another penalty."""
         self._loss_part, self._is_inherited = other._loss_part, other._loss_part is not None
         self.sample.drawn = other.sample.drawn
@@ -82,7 +82,7 @@ class InverseHessian:
             matrix.flat[:: len(matrix) + 1] += 1e-13 * matrix.diagonal().mean()
         if outputs == 1:
             return matrix
-        own = own_curvature(sampled(point.curvature) if problem.is_partitioned else curvature)
+        own = hessian_diagonals(sampled(point.curvature) if problem.is_partitioned else curvature)
         reference = (np.ones(len(own)) @ own).argmax()
         self._others = np.flatnonzero(np.arange(outputs) != reference)
         blocks = as_blocks(matrix, outputs).take(self._others, 0).take(self._others, 2)

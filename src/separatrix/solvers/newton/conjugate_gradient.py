@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix.design import Design
-from separatrix.objective.softmax import own_curvature
+from separatrix.objective.softmax import hessian_diagonals
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import in_parallel
 from separatrix.solvers.linalg.factors import factorise_damped, solve
@@ -111,7 +111,7 @@ class ConjugateGradientStep:
 
 def diagonal(problem: Problem, point: Point) -> Operator:
     """Return the inverse of the Hessian's diagonal, with the columns centred off the intercept."""
-    design, own = problem.design, own_curvature(point.curvature)
+    design, own = problem.design, hessian_diagonals(point.curvature)
     squares = design.column_sums(own, squared=True) + problem.penalty.hessian_diagonal
     if not design.intercept:
         scale = _reciprocal(squares)
@@ -130,7 +130,7 @@ def diagonal(problem: Problem, point: Point) -> Operator:
 
 def class_blocks(problem: Problem, sample_size: int, point: Point) -> Operator:
     """Return the inverse of each class's own block of the Hessian, from a sample of its rows."""
-    own = own_curvature(point.curvature)
+    own = hessian_diagonals(point.curvature)
     squares = problem.design.column_sums(own, squared=True)
 
     def factor(k: int) -> Floats:

@@ -60,7 +60,7 @@ def _lowest_along(problem: Problem, coef: Floats, direction: Floats) -> float:
     first, second = np.vdot(product, coef), np.vdot(product, direction)
 
     def loss_slope(own: Problem, scores: Floats, changes: Floats, length: float) -> float:
-        return float(np.vdot(own.respond(scores + length * changes)[1], changes))
+        return float(np.vdot(own.loss_and_slopes(scores + length * changes)[1], changes))
 
     def slope(length: float) -> float:
         return float(total(loss_slope, problem, scores, changes, length) + first + length * second)

@@ -7,15 +7,14 @@ Under an L1 penalty or bounds, that is a lasso. Flat vectors here go output by o
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from separatrix.design.columns import Columns, ColumnTracker
 from separatrix.objective.elastic_net import Box
-from separatrix.objective.softmax import own_curvature
+from separatrix.objective.softmax import hessian_diagonals
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.lazy import lazy
 from separatrix.runtime.threads import checkpoint
 from separatrix.solvers.linalg.factors import step_to_bound
 from separatrix.solvers.linalg.hessian import GrowingSample, hessian_among
@@ -37,7 +36,7 @@ class ProductQuadratic:
     def __init__(self, problem: Problem, columns: Columns, point: Point, patience: int) -> None:
         self._columns, self._point, self._patience = columns, point, patience
         outputs, penalty = problem.loss.outputs, problem.elastic_net
-        squares = problem.design.column_sums(own_curvature(point.curvature), squared=True)
+        squares = problem.design.column_sums(hessian_diagonals(point.curvature), squared=True)
         # Where a column's rows are all flat, the model would send it far off: hold it back.
         needed = (np.abs(point.gradient) - penalty.l1) * problem.design.statistics.max_abs[:, None]
         l2 = np.maximum(penalty.l2, needed / _LONGEST_MOVEMENT - squares)
@@ -93,7 +92,7 @@ class ProximalStep:
         is_unbounded = np.isinf(box.low) & np.isinf(box.high)
         self._can_shift = (problem.elastic_net.l2 == 0) & is_unbounded[:, None]
 
-    @lazy
+    @cached_property
     def _columns(self) -> Columns:
         return Columns(self._problem.design)
 

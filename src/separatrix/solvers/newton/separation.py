@@ -12,7 +12,7 @@ import numpy as np
 from separatrix.design import Design
 from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.loss import has_margins
-from separatrix.objective.softmax import own_curvature
+from separatrix.objective.softmax import hessian_diagonals
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.deferred import each, sampled, total
 from separatrix.runtime.device import to_host
@@ -64,7 +64,7 @@ def _extremes(problem: Problem, direction: Floats) -> Floats:
 
 def overshot(problem: Problem, point: Point) -> Separation | None:
     """Return a separation that an early, long step followed so far that no later step shows it."""
-    if not (own_curvature(point.curvature) < 1e-9 * problem.weights[:, None]).any():
+    if not (hessian_diagonals(point.curvature) < 1e-9 * problem.weights[:, None]).any():
         return None
     if _lone_separators(problem):
         return Separation(point.coef, complete=False)

@@ -16,7 +16,7 @@ from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.precision import roundoff
 from separatrix.solvers.certification import FINEST_TOLERANCE
 from separatrix.solvers.linalg.factors import solve_forward, solve_in_place, step_to_bound
-from separatrix.solvers.problem import Certificate, Solution, WarmStart
+from separatrix.solvers.problem import Certificate, Solution, Stretch, WarmStart
 from separatrix.solvers.quadratic.products import WorkingGram, worst_violators
 
 _MOST_NON_ZERO = 300
@@ -32,7 +32,7 @@ class _Steps(NamedTuple):
     gaps: Floats
     rounds: Indices
 
-    def first(self, count: int) -> "_Steps":
+    def first(self, count: int) -> _Steps:
         return _Steps._make(each[:count] for each in self)
 
 
@@ -52,11 +52,11 @@ class _ActiveSet(NamedTuple):
 
 def continue_path(
     gram: WorkingGram, penalty: ElasticNetPenalty, factors: Floats, start: WarmStart, tol: float
-) -> list[Solution]:
+) -> Stretch | None:
     """Return the solutions under as many of these factors on the penalty as settle readily."""
     l1, factors = penalty.l1[: gram.design.n_features, 0], factors[factors > 0]
     if penalty.box or not l1.all() or not len(gram.features):
-        return []
+        return None
     factors = factors[: _STRIDE * (100 if gram.takes_all else 1)]
     for _ in range(3):
         values = start.coef[gram.features, 0]
@@ -79,13 +79,13 @@ def continue_path(
     errors, weakest = scales.of_sums(steps.values), (gram.scales.columns / l1).max()
     least = np.maximum(factors * (np.abs(steps.values) @ lasso.l1), objectives - errors**2 / floor)
     moved = scales.of_model(steps.values) ** 2 / (least + 1e-300)
-    gaps, solutions = steps.gaps + 2 * weakest * errors / factors + moved + floor, []
-    for k, coef in enumerate(gram.coefficients(steps.values)[:, :, None]):
-        if not gaps[k] <= max(tol, FINEST_TOLERANCE):
-            break
-        proof = Certificate(True, float(gaps[k]), True, "active-set", int(steps.rounds[k]))
-        solutions.append(Solution(coef, proof, objective=abs(objectives[k]), state=start.state))
-    return solutions
+    gaps = steps.gaps + 2 * weakest * errors / factors + moved + floor
+    if not (count := int(np.append(gaps <= max(tol, FINEST_TOLERANCE), False).argmin())):
+        return None
+    coefs, rounds = gram.coefficients(steps.values[:count])[:, :, None], steps.rounds[:count]
+    proof = Certificate(True, float(gaps[count - 1]), True, "active-set", int(rounds[-1]))
+    last = Solution(coefs[-1], proof, state=start.state)
+    return Stretch(coefs, (gaps * np.abs(objectives))[:count], rounds, last)
 
 
 def _take_steps(lasso: _Lasso, factors: Floats, start: Floats) -> _Steps:

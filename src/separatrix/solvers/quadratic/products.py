@@ -1,10 +1,11 @@
 """The Gram matrices of a least-squares problem serve it under every penalty."""
 
+from functools import cached_property
+
 import numpy as np
 
 from separatrix.design.moments import Moments, check_in_range, moments, row_products, triangle
 from separatrix.runtime.arrays import Floats, Indices, Mask
-from separatrix.runtime.lazy import lazy
 from separatrix.solvers.problem import Problem
 from separatrix.solvers.quadratic.gaps import Scales
 from separatrix.solvers.working_set import largest
@@ -16,13 +17,13 @@ class Products:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
 
-    @lazy
+    @cached_property
     def of_columns(self) -> Moments:
         found = moments(self._problem.design, self._problem.y, self._problem.weights)
         check_in_range(self._problem.design, found.gram)
         return found
 
-    @lazy
+    @cached_property
     def of_rows(self) -> Floats:
         found = row_products(self._problem.design, self._problem.weights)
         check_in_range(self._problem.design, found)
@@ -88,7 +89,7 @@ class WorkingGram:
             return residuals @ self._cached_rows
         return self.design.column_sums(residuals.T).T
 
-    @lazy
+    @cached_property
     def _cached_rows(self) -> Floats | None:
         """Copy an X that stays in cache, which BLAS passes over faster than the design's tiles."""
         design = self.design
@@ -101,7 +102,7 @@ class WorkingGram:
             return self._triangle[:, :-1], self._triangle[:, -1]
         return self._columns.T, self._y
 
-    @lazy
+    @cached_property
     def _triangle(self) -> Floats:
         own = slice(int(self.design.intercept), None)
         return triangle(self.design, self._centred, self.weights)[own, own]

@@ -3,11 +3,12 @@
 import math
 from typing import NamedTuple
 
+from separatrix.design.base import Storage
 from separatrix.objective.elastic_net import soft_threshold
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import helper, record
 from separatrix.solvers.sgd import state as slots
-from separatrix.solvers.sgd.state import State, Storage, assign, shrink
+from separatrix.solvers.sgd.state import State, assign, shrink
 
 _GRADIENT, _MEAN, _SQUARE, _MEAN_WEIGHT, _SQUARE_WEIGHT, _LAST_STEP = range(6)
 

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix.design.dense import DenseRows
-from separatrix.design.sparse import SparseRows
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import helper
 
@@ -17,8 +15,6 @@ from separatrix.runtime.compile import helper
 SCALE, MASS, INTERCEPT, INTERCEPT_SUM, AVERAGED, STEPS, ROWS, L1_DUE = range(8)
 PACE, INTERCEPT_PACE, FILLED, SAMPLED = range(8, 12)
 _SMALLEST_SCALE = 1e-6
-
-Storage = DenseRows | SparseRows
 
 
 class State(NamedTuple):
@@ -31,14 +27,14 @@ class State(NamedTuple):
     @classmethod
     def start(
         cls, coef: Floats, intercept: float, averages: bool, has_l1: bool, is_adaptive: bool
-    ) -> "State":
+    ) -> State:
         numbers, size = np.zeros(12), len(coef)
         numbers[[SCALE, INTERCEPT]] = 1, intercept
         moments = np.zeros(((size + 1) * is_adaptive, 6))
         debt, l1_paid = np.zeros((size * averages, 1)), np.zeros(size * has_l1)
         return cls(coef[:, None].copy(), debt, l1_paid, moments, numbers)
 
-    def copy(self) -> "State":
+    def copy(self) -> State:
         return State(*(each.copy() for each in self))
 
     def latest(self) -> tuple[Floats, float]:

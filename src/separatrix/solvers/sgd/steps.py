@@ -6,14 +6,15 @@ The compiled run over some rows is written once, for every loss, storage and rul
 import math
 from typing import NamedTuple
 
-from separatrix.design.passes import fetch_ahead
+from separatrix.design.base import Storage
+from separatrix.design.compiled import fetch_ahead
 from separatrix.objective.loss import ElementwiseLoss
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.intrinsics import prefetch
 from separatrix.solvers.sgd import state as slots
 from separatrix.solvers.sgd.rules import Rule
-from separatrix.solvers.sgd.state import State, Storage
+from separatrix.solvers.sgd.state import State
 
 _STEEPEST = 1e12
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix.design import Design
+from separatrix.design.base import Storage
 from separatrix.objective.loss import ElementwiseLoss
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.compile import kernel
@@ -14,7 +15,7 @@ from separatrix.runtime.threads import checkpoint
 from separatrix.solvers.sampling import shuffle
 from separatrix.solvers.sgd import state as slots
 from separatrix.solvers.sgd.rules import Rule
-from separatrix.solvers.sgd.state import State, Storage
+from separatrix.solvers.sgd.state import State
 from separatrix.solvers.sgd.steps import Schedule, run
 
 _SLOWEST_RATE = 1e-6

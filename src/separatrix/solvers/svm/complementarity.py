@@ -80,13 +80,13 @@ class Terms:
         state, step = self.state, self.step
         _fill_barriers(state, step, target * self._centring, 1.0 * corrects, self._barriers)
         step.values.fill(0.0)
-        _respond(state, step, self._softness, self._gains, self._barriers)
+        _solve_terms(state, step, self._softness, self._gains, self._barriers)
         return self._backward(self.slopes(1.0) * self._weights[:, None])
 
     def follow(self, direction: Floats) -> float:
         """Complete the step. Return the length at which it would reach a bound."""
         self.step.values[:] = self._lift(direction)
-        return _respond(self.state, self.step, self._softness, self._gains, self._barriers)
+        return _solve_terms(self.state, self.step, self._softness, self._gains, self._barriers)
 
     def advance(self, length: float) -> None:
         self.state = State(*(x + length * dx for x, dx in zip(self.state, self.step, strict=True)))
@@ -110,7 +110,7 @@ class Terms:
         self.state = self.state._replace(multipliers=a if self._softness else a / a.sum(axis=0))
         self._gains = self._gains * support
 
-    def copy_at(self, coef: Floats) -> "Terms":
+    def copy_at(self, coef: Floats) -> Terms:
         """Return a copy to take full steps with, whose values are computed afresh."""
         twin = copy.copy(self)
         twin.state = self.state._replace(values=self._lift(coef) + self._heights)
@@ -151,7 +151,9 @@ def _advantage(state: State, step: State, barriers: Floats, p: int, top: int, i:
 
 
 @kernel
-def _respond(state: State, step: State, softness: float, gains: Floats, barriers: Floats) -> float:
+def _solve_terms(
+    state: State, step: State, softness: float, gains: Floats, barriers: Floats
+) -> float:
     (n_pieces, n_terms), changes, fastest = gains.shape, step.multipliers, 1e-300
     if softness:
         for at in range(gains.size):

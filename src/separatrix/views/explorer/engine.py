@@ -57,7 +57,7 @@ def answer(request: dict[str, Any]) -> dict[str, object]:
             return _answer(request)
     except ValueError as error:
         return {"error": str(error)}
-    except (TypeError, LookupError, OverflowError):
+    except TypeError, LookupError, OverflowError:
         return {"error": "The request is not one that the explorer sends."}
 
 

@@ -35,7 +35,7 @@ def _scene(
         "points": points.round(4).tolist(),
         "labels": labels.astype(int).tolist(),
         "view": [*corner.tolist(), side],
-        "ticks": list(map(_ticks, corner, corner + side, origin, unit)),
+        "ticks": list(map(_ticks, corner, corner + side, origin, unit, strict=False)),
     }
 
 

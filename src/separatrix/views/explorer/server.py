@@ -49,7 +49,7 @@ async def _fit(request: Request) -> Response:
             return PlainTextResponse(f"A request has at most {MOST_BYTES:,} bytes.", 413)
     try:
         asked = json.loads(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return PlainTextResponse("The request is not JSON.", 400)
     return JSONResponse(answer(asked), 200, _HEADERS)
 

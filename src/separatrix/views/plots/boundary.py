@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from separatrix.inference.subject import ModelFit, Values, dense, model_fit
+from separatrix.inference.model_fit import ModelFit, Values, dense, model_fit
 from separatrix.runtime.arrays import Floats, Indices, MatrixLike
 from separatrix.views.plots import style
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.base import BaseEstimator, is_classifier
 
-from separatrix.inference.subject import Values, model_fit
+from separatrix.inference.model_fit import Values, model_fit
 from separatrix.inference.summaries import summarise
 from separatrix.io.spelling import figure
 from separatrix.model_selection import grid

@@ -14,7 +14,7 @@ from sklearn.datasets import make_circles
 
 from separatrix.estimators.logistic.regression import LogisticRegression
 from separatrix.estimators.svm.linear import LinearSVC
-from separatrix.inference.subject import ModelFit, Values, model_fit
+from separatrix.inference.model_fit import ModelFit, Values, model_fit
 from separatrix.objective.margin_losses import CLASSIFICATION_LOSSES
 from separatrix.runtime.arrays import MatrixLike
 from separatrix.views.plots import style

@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.base import BaseEstimator
 
-from separatrix.inference.subject import Values, model_fit
+from separatrix.inference.model_fit import Values, model_fit
 from separatrix.runtime.arrays import Floats, MatrixLike
 from separatrix.tabular.metrics import Predictions
 from separatrix.views.plots import style
@@ -29,7 +29,7 @@ def _classified(
         return fit.predictions(), fit.classes
     scores = fit.raw_scores()
     scores = scores * [-1, 1] if scores.shape[1] == 1 else scores
-    return fit.predictions()._replace(chances=scores), fit.classes
+    return fit.predictions()._replace(probabilities=scores), fit.classes
 
 
 def roc(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None = None) -> Axes:
@@ -110,11 +110,13 @@ def _curves(
     rows: Predictions, classes: list[str], curve: Callable
 ) -> Iterator[tuple[str, Floats, Floats]]:
     """Yield the name and the curve's two coordinates for each of the commonest classes."""
-    assert rows.chances is not None
+    assert rows.probabilities is not None
     counts = np.bincount(rows.truth, minlength=rows.n_classes)
     usable = [k for k in rows.judged_classes if 0 < counts[k] < len(rows.truth)]
     for k in sorted(sorted(usable, key=lambda k: -counts[k])[:_MOST_CURVES]):
-        first, second, _ = curve(rows.truth == k, rows.chances[:, k], sample_weight=rows.weights)
+        first, second, _ = curve(
+            rows.truth == k, rows.probabilities[:, k], sample_weight=rows.weights
+        )
         yield style.text(classes[k], 20), first, second
 
 
@@ -149,14 +151,14 @@ def draw_precision_recall(rows: Predictions, classes: list[str], ax: Axes) -> Ax
 
 
 def draw_calibration(rows: Predictions, classes: list[str], ax: Axes) -> Axes:
-    assert rows.chances is not None
-    judged = rows.positive if rows.n_classes == 2 else rows.chances.argmax(axis=1)
-    expected = rows.chances[np.arange(len(rows.truth)), judged]
+    assert rows.probabilities is not None
+    judged = rows.positive if rows.n_classes == 2 else rows.probabilities.argmax(axis=1)
+    expected = rows.probabilities[np.arange(len(rows.truth)), judged]
     tenths = (expected * 10).astype(int).clip(0, 9)
     merged, held = np.zeros(10, np.intp), 0
     for k, count in enumerate(sizes := np.bincount(tenths, minlength=10)):  # Few rows say nothing.
         is_new = held >= _FEWEST_IN_BIN and sizes[k:].sum() >= _FEWEST_IN_BIN
-        merged[k], held = merged[k - 1] + is_new, count + held * (not is_new)
+        merged[k], held = merged[k - 1] + is_new, int(count) + held * (not is_new)
     bins = merged[tenths]
     totals, counts = np.bincount(bins, rows.weights) + 1e-300, np.bincount(bins)
     mean = np.bincount(bins, rows.weights * expected) / totals

@@ -14,7 +14,7 @@ from separatrix.design.kernel_matrix import KernelMatrix
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.simd import aligned_empty
 from separatrix.runtime.threads import checkpoint, slices
-from separatrix.runtime.wide import WIDTH, whole_vectors
+from separatrix.runtime.vectors import WIDTH, whole_vectors
 from separatrix.solvers.problem import Certificate, Stopping
 from separatrix.solvers.svm.kernel import dual as duals
 from separatrix.solvers.svm.kernel.dual import Dual, Iterate, KKTState, Machine, assess

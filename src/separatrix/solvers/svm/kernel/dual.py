@@ -28,7 +28,7 @@ class Dual(NamedTuple):
     high: Floats
     epsilon: float
 
-    def subset(self, kept: Indices) -> "Dual":
+    def subset(self, kept: Indices) -> Dual:
         return Dual(self.targets[kept], self.low[kept], self.high[kept], self.epsilon)
 
 
@@ -40,7 +40,7 @@ class Iterate(NamedTuple):
     multipliers: Floats
     residuals: Floats
 
-    def subset(self, kept: Indices) -> "Iterate":
+    def subset(self, kept: Indices) -> Iterate:
         dual = self.dual.subset(kept)
         return Iterate(self.rows[kept], dual, self.multipliers[kept], self.residuals[kept])
 

@@ -15,7 +15,7 @@ from separatrix.runtime.compile import kernel
 from separatrix.runtime.intrinsics import prefetch
 from separatrix.runtime.simd import aligned_empty, aligned_zeros
 from separatrix.runtime.threads import in_parallel, split
-from separatrix.runtime.wide import WIDTH, whole_vectors
+from separatrix.runtime.vectors import WIDTH, whole_vectors
 from separatrix.solvers.dispatch.rules import has_small_pairs as has_small_pairs
 from separatrix.solvers.svm.kernel.dual import Dual, assess, check_convergence, next_goal
 from separatrix.solvers.svm.kernel.smo import smo_steps
@@ -32,7 +32,7 @@ class Outcomes(NamedTuple):
     steps: Indices
 
     @classmethod
-    def none(cls, count: int) -> "Outcomes":
+    def none(cls, count: int) -> Outcomes:
         return cls(np.zeros(count), np.full(count, np.inf), np.zeros(count, np.intp))
 
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from separatrix.runtime import wide
+from separatrix.runtime import vectors
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import helper, kernel
 from separatrix.runtime.simd import aligned_zeros
-from separatrix.runtime.wide import WIDTH, filled, read, write
+from separatrix.runtime.vectors import WIDTH, filled, read, write
 from separatrix.solvers.svm.kernel.dual import BLOCKED, Dual, fall_offset, rise_offset
 
 
@@ -29,8 +29,8 @@ def smo(
 @helper
 def _argmax(values: Any, starts: Any, scratch: Floats) -> tuple[float, int]:
     """Return the largest of the lanes' maxima, and its row."""
-    top = wide.max_of(values)
-    lane = wide.first_lane(wide.lanes_at_most(filled(values, top), values)) % WIDTH
+    top = vectors.max_of(values)
+    lane = vectors.first_lane(vectors.lanes_at_most(filled(values, top), values)) % WIDTH
     write(scratch, 0, starts)
     return top, int(scratch[lane]) + lane
 
@@ -66,7 +66,10 @@ def smo_steps(
             updated = read(residuals, at) - amount * change
             write(residuals, at, updated)
             gains = updated + read(rises, at)
-            starts, tops = wide.if_greater(gains, tops, filled(state, at), starts), max(gains, tops)
+            starts, tops = (
+                vectors.if_greater(gains, tops, filled(state, at), starts),
+                max(gains, tops),
+            )
         best, i = _argmax(tops, starts, scratch)
         if steps == most or i >= size:
             break
@@ -76,10 +79,13 @@ def smo_steps(
             slopes = max(best - (read(residuals, at) + read(falls, at)), 0.0)
             curvatures = diagonal[i] + read(diagonal, at) - 2 * read(tile, i * stride + at)
             gains = slopes * slopes / max(curvatures, flattest)
-            starts, tops = wide.if_greater(gains, tops, filled(state, at), starts), max(gains, tops)
+            starts, tops = (
+                vectors.if_greater(gains, tops, filled(state, at), starts),
+                max(gains, tops),
+            )
             widest = max(slopes, widest)
         gain, j = _argmax(tops, starts, scratch)
-        if not (wide.max_of(widest) > tolerance and gain > 0):
+        if not (vectors.max_of(widest) > tolerance and gain > 0):
             break
         curvature = max(diagonal[i] + diagonal[j] - 2 * tile[i * stride + j], flattest)
         # A multiplier stops at zero, where the objective has a kink.

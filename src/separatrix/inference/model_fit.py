@@ -2,7 +2,8 @@
 
 import copy
 from dataclasses import dataclass, field, replace
-from typing import Self, TypeAlias
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +19,6 @@ from separatrix.inference.features import FeatureTable, sees_target
 from separatrix.io.frames import as_column, as_table
 from separatrix.objective.family import GAUSSIAN, IDENTITY, Family, Link, categorical
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike
-from separatrix.runtime.lazy import lazy
 from separatrix.tabular import effects
 from separatrix.tabular.examples import Examples, read_weights
 from separatrix.tabular.links import decide, raw_scores
@@ -27,7 +27,7 @@ from separatrix.tabular.model import TableModel
 from separatrix.tabular.targets import class_names, read_known_target
 from separatrix.terms.names import spoken, visible
 
-Values: TypeAlias = ArrayLike | None  # one for each row or, with a table, a column's name
+type Values = ArrayLike | None  # one for each row or, with a table, a column's name
 
 
 @dataclass(eq=False)
@@ -87,7 +87,7 @@ class ModelFit:
     def training_means(self) -> Floats | None:
         return getattr(self.model, "means_" if self.is_table else "feature_means_", None)
 
-    @lazy
+    @cached_property
     def moments(self) -> tuple[Floats, Floats]:
         """Each feature's mean and standard deviation in these rows."""
         design = make_design(self.X, True, True)
@@ -213,7 +213,7 @@ def model_fit(
     return replace(fit, steps=tuple(steps), given=given, is_selected=is_selected)
 
 
-def subject_of_study(model: TableModel, examples: Examples) -> ModelFit:
+def fit_of_study(model: TableModel, examples: Examples) -> ModelFit:
     fit = model_fit(model, examples.table, examples.target.name, examples.weights)
     return replace(fit, is_sample=len(examples.rows) < model.study_["saved_rows"])
 

@@ -5,6 +5,7 @@ happens in cache.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,8 @@ from separatrix.objective.loss import Loss, differentiate
 from separatrix.objective.softmax import apply_curvature
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
 from separatrix.runtime.compile import helper, kernel, record
-from separatrix.runtime.lazy import lazy
 from separatrix.runtime.precision import EPSILON, add_product
-from separatrix.runtime.threads import Result, in_parallel, split
+from separatrix.runtime.threads import in_parallel, split
 
 _SCALE_SAMPLE = 2048
 _TILE_ROWS = 16
@@ -185,7 +185,7 @@ class CompiledDesign(Design):
         """Return the coefficients as this storage's kernels lay them out."""
         return np.ascontiguousarray(coef)
 
-    @lazy
+    @cached_property
     def statistics(self) -> ColumnStatistics:
         inverse_scale, leverage = np.zeros(self.width), np.empty(self.n_rows)
         if self.n_rows > _SCALE_SAMPLE:
@@ -253,7 +253,7 @@ class CompiledDesign(Design):
             self._splits[outputs, n_rows] = split(n_rows, seconds, self.width * outputs * 1e-9)
         return self._splits[outputs, n_rows]
 
-    def _run(
+    def _run[Result](
         self, run: Callable[..., Result], rows: Indices, block: slice, outputs: int, *rest: object
     ) -> Result:
         """Run a pass on one block of the rows, with a tile that no other thread is using."""
