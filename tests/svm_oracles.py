@@ -11,7 +11,7 @@ def quadratic_program(P, q, A, b, equalities=0):
     settings = clarabel.DefaultSettings()
     settings.verbose, settings.tol_gap_abs, settings.tol_gap_rel = False, 1e-12, 1e-10
     cones = [clarabel.ZeroConeT(equalities), clarabel.NonnegativeConeT(len(b) - equalities)]
-    P, A = sparse.triu(P, format="csc"), sparse.csc_matrix(A)
+    P, A = sparse.triu(sparse.csc_matrix(P), format="csc"), sparse.csc_matrix(A)
     solution = clarabel.DefaultSolver(P, q, A, b, cones, settings).solve()
     assert "Solved" in str(solution.status)
     return np.array(solution.x)

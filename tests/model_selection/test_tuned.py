@@ -51,12 +51,12 @@ def numbers(rows, columns, seed=0):
 def assert_same_attributes(ours, theirs, tolerance=1e-6):
     for name, expected in vars(theirs).items():
         if name.endswith("_") and name != "dual_gap_":
-            found = getattr(ours, name)
+            found = getattr(ours, name := name.lstrip("_"))  # Deprecated ones are stored so.
             if isinstance(expected, dict):
                 assert list(found) == list(expected)
                 found, expected = list(found.values()), list(expected.values())
             assert np.shape(found) == np.shape(expected), name
-            if name != "n_iter_" and None not in np.ravel(expected).tolist():
+            if name not in ("n_iter_", "solver_") and None not in np.ravel(expected).tolist():
                 np.testing.assert_allclose(found, expected, tolerance, tolerance, err_msg=name)
 
 
@@ -147,12 +147,21 @@ def test_logistic_attributes(count, legacy, settings):
     X, y = make_classification(120, 5, n_informative=3, n_classes=count, random_state=0)
     settings = settings | {"Cs": [0.03, 3, 0.3], "scoring": "neg_log_loss", "tol": 1e-10, "cv": 3}
     solver = "saga" if "l1_ratios" in settings else "newton-cg"
+    settings.setdefault("l1_ratios", (0.0,))
     ours, theirs = (
         kind(**settings, use_legacy_attributes=legacy, solver=solver, max_iter=10**5).fit(X, y)
         for kind in (LogisticRegressionCV, linear_model.LogisticRegressionCV)
     )
     assert_same_attributes(ours, theirs, 1e-4)
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y), rel=1e-4)
+
+
+@pytest.mark.parametrize("alphas", [4, [30, 0.3, 3]])
+def test_logistic_alphas_are_scikit_learns(alphas):
+    X, y = make_classification(120, 5, n_informative=3, random_state=0)
+    settings = {"alphas": alphas, "scoring": "neg_log_loss", "tol": 1e-10, "solver": "newton-cg"}
+    ours = LogisticRegressionCV(**settings, use_legacy_attributes=False).fit(X, y)
+    assert_same_attributes(ours, linear_model.LogisticRegressionCV(**settings).fit(X, y), 1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")

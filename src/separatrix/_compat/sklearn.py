@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Self
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing as safe_indexing
@@ -43,6 +44,21 @@ def check_parameters(estimator: BaseEstimator) -> None:
             estimator._validate_params()
 
 
+class CallbackSupport:
+    """This is scikit-learn's mixin, whose module is imported only on use, as it imports Rich."""
+
+    def set_callbacks(self, *callbacks: object) -> Self:
+        """Set scikit-learn callbacks, such as ``ScoringMonitor``, for ``fit`` to call."""
+        return import_module("sklearn.callback").CallbackSupportMixin.set_callbacks(
+            self, *callbacks
+        )
+
+    def _set_callbacks(self, *arguments: object) -> object:
+        return import_module("sklearn.callback").CallbackSupportMixin._set_callbacks(
+            self, *arguments
+        )
+
+
 def has_callbacks(estimator: BaseEstimator) -> bool:
     """Return whether callbacks follow this estimator's fit, or that of one which holds it."""
     return hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx")
@@ -55,3 +71,10 @@ def callback_task(estimator: BaseEstimator) -> Iterator[CallbackContext]:
 
     with support.callback_management_context(estimator):
         yield support.CallbackSupportMixin._init_callback_context(estimator, max_subtasks=None)
+
+
+def hook_metadata(task: CallbackContext, hook: str, weights: object) -> dict[str, object]:
+    """Return the sample weights for a callback's hook, unless routing is on and none asked."""
+    routing = task._callbacks_routing
+    is_wanted = not routing_enabled() or (routing and routing.consumes(hook, ["sample_weight"]))
+    return {"sample_weight": weights} if is_wanted and weights is not None else {}

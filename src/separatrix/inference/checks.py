@@ -189,7 +189,7 @@ def separation(fit: DiagnosticFit) -> Iterator[Finding]:
     model = fit.estimator
     if not isinstance(fit.estimator, LogisticScores):
         return
-    is_free = model.penalty is None or getattr(model, "C", 1) == np.inf
+    is_free = getattr(model, "_is_unpenalised", False)
     if _is_separable(fit):
         message = "A plane separates the classes without error"
     elif is_free and not model.certificate_.converged and model.n_iter_.max() < model.max_iter:
@@ -208,7 +208,7 @@ def calibration(fit: DiagnosticFit) -> Iterator[Finding]:
     probabilities = fit.probabilities()
     judged = fit.positive if len(fit.classes) == 2 else probabilities.argmax(axis=1)
     expected = probabilities[np.arange(len(fit.y)), judged]
-    bins = (stats.rankdata(expected, "min") - 1) * 10 // len(expected)
+    bins = np.searchsorted(np.sort(expected), expected) * 10 // len(expected)
     misses = np.bincount(bins, fit.weights * ((fit.y == judged) - expected))
     noise = np.bincount(bins, fit.weights**2 * expected * (1 - expected)) + 0.5
     error = np.abs(misses).sum() / len(expected)

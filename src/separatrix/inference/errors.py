@@ -49,7 +49,7 @@ def _maximises_likelihood(fit: ModelFit) -> bool:
         training = clone(model)._prepare(Given(fit.X, fit.y, fit.weights))
         return model._loss(training) is fit.family.loss and model._penalty(training).is_absent
     if type(model) is LogisticRegression:
-        return model.penalty is None or np.inf == model.C
+        return model._is_unpenalised
     return type(model) is LinearRegression or (type(model) is Ridge and not np.any(model.alpha))
 
 

@@ -55,7 +55,7 @@ def _is_plain_pipeline(estimator: BaseEstimator, has_metadata: bool) -> bool:
     return (
         type(estimator) is Pipeline
         and bool(estimator.steps)
-        and estimator.transform_input is None
+        and estimator.transform_input in (None, (), ("X_val",))  # Any other must raise.
         and not (has_metadata and routing_enabled())
         and not has_callbacks(estimator)
     )

@@ -68,6 +68,8 @@ class LogisticRegressionCV(Tuned, LogisticScores):
     ----------
     Cs : int or array, default=10
         The values, or how many from 1e-4 to 1e4 on a log scale.
+    alphas : int or array, default=None
+        The strengths themselves, ``1 / Cs``, or how many. Set one or the other.
     l1_ratios : array, default=None
         None follows `penalty`, and is the L2 penalty by default.
     penalty : {"auto", "l2", "l1", "elasticnet"}, default="auto"
@@ -77,7 +79,7 @@ class LogisticRegressionCV(Tuned, LogisticScores):
     refit : bool, default=True
         Whether to fit all the rows at the best values, or else average each fold's best model.
     use_legacy_attributes : bool, default=True
-        Whether the attributes have scikit-learn 1.9's shapes, or the simpler ones given below.
+        Whether the attributes have scikit-learn's legacy shapes, or the simpler ones given below.
     cv : int, splitter or iterable, default=None
         None is five stratified folds.
     n_jobs : int, default=None
@@ -113,8 +115,9 @@ class LogisticRegressionCV(Tuned, LogisticScores):
 
     Attributes
     ----------
-    C_, l1_ratio_ : float
-    Cs_, l1_ratios_ : ndarray
+    C_, alpha_, l1_ratio_ : float
+    Cs_, alphas_, l1_ratios_ : ndarray
+    solver_ : str
     scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs)
     coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs, n_rows_of_coef, n_coefficients)
         With any intercept last.
@@ -141,15 +144,35 @@ class LogisticRegressionCV(Tuned, LogisticScores):
     """
 
     Cs: param.AtLeastOne | param.Array = param.field(default=10, kw_only=False)
+    alphas: param.AtLeastOne | param.Array | None = None
     l1_ratios: param.Array | None = None
     penalty: Penalty | param.Deprecated = "auto"
     scoring: Scoring = None
     refit: bool = True
     use_legacy_attributes: bool = True
 
+    @property
+    def alphas_(self) -> Floats:
+        return 1 / self.Cs_
+
+    @property
+    def alpha_(self) -> float | Floats:
+        return 1 / self.C_
+
+    def _grid(self) -> Floats:
+        """Return the values of C."""
+        if self.alphas is not None and not np.array_equal(self.Cs, 10):
+            raise ValueError("Set either Cs or alphas, which are 1 / Cs, but not both.")
+        asked = self.Cs if self.alphas is None else self.alphas
+        if isinstance(asked, Integral):
+            return np.logspace(-4, 4, int(asked))
+        if self.alphas is None:
+            return as_grid(asked, "Cs", takes_zero=False, most=np.inf)
+        with np.errstate(divide="ignore"):
+            return 1 / as_grid(asked, "alphas", takes_zero=True)
+
     def _tune(self, X: Matrix, y: ArrayLike, sample_weight: Weights, params: Metadata) -> None:
-        asked = np.logspace(-4, 4, int(self.Cs)) if isinstance(self.Cs, Integral) else self.Cs
-        Cs = as_grid(asked, "Cs", takes_zero=False, most=np.inf)
+        Cs = self._grid()
         ratios = self._ratios()
         check_values(self, X)
         y = check_target(y, X.shape[0])

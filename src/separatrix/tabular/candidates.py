@@ -94,9 +94,9 @@ def paths_for(
         raise TableError(f"Model {name!r} does not predict {task}. These do: {', '.join(specs)}.")
     names = _AUTO[has_classes] if name == "auto" else [name]
     kinds = {each: getattr(separatrix, specs[each].estimator) for each in names}
-    names = [each for each in names if given.keys() <= kinds[each]().get_params().keys()]
+    names = [each for each in names if given.keys() <= _settings(kinds[each])]
     if not names:
-        known = sorted({key for kind in kinds.values() for key in kind().get_params()})
+        known = sorted({key for kind in kinds.values() for key in _settings(kind)})
         wrong = [key for key in given if key not in known] or list(given)
         raise TableError(f"Model {name!r} has no setting {wrong[0]!r}. It has {', '.join(known)}.")
     paths = []
@@ -111,3 +111,9 @@ def paths_for(
             path.append(Candidate(each, settings, model, spec.is_rescaled))
         paths.append(sorted(path, key=lambda candidate: place_on_path(candidate.model)))
     return paths
+
+
+def _settings(kind: type[BaseEstimator]) -> set[str]:
+    """Return the parameters that may be fixed. Where alpha only restates C, it is not one."""
+    names = set(kind().get_params())
+    return names - {"alpha"} if "C" in names else names

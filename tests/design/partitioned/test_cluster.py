@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from samples import customers
 from sklearn.base import clone
+from sklearn.callback import FitCallback
 from sklearn.datasets import load_iris, make_classification
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -48,12 +49,8 @@ def test_unknown_lengths_unlike_chunks_and_words(client):
 
 
 def test_a_worker_that_dies_in_mid_fit_changes_nothing(client):
-    class Killer:
+    class Killer(FitCallback):
         has_struck = False
-
-        def setup(self, estimator, context): ...
-        def teardown(self, estimator, context): ...
-        def on_fit_task_begin(self, estimator, context): ...
 
         def on_fit_task_end(self, estimator, context):
             if not self.has_struck:

@@ -11,7 +11,7 @@ import sklearn
 from oracles import dense_data, text_data
 from scipy import sparse
 from sklearn import linear_model
-from sklearn.callback import ScoringMonitor
+from sklearn.callback import FitCallback, ScoringMonitor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -194,11 +194,39 @@ def test_verbose_draws_a_bar_and_quiet_prints_nothing(capsys):
 
 def test_callbacks_see_a_working_model_at_each_iteration():
     X, y = dense_data(classes=3)
-    monitor = ScoringMonitor(scoring="neg_log_loss")
+    monitor = ScoringMonitor(scoring_train="neg_log_loss")
     model = LogisticRegression().set_callbacks(monitor).fit(X, y)
-    scores = [entry["neg_log_loss"] for entry in monitor.get_logs().data]
+    scores = [entry["neg_log_loss"] for entry in monitor.get_logs().train_scores]
     assert len(scores) == model.n_iter_[0] + 1
     assert min(scores) < max(scores) < 0
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_a_callback_gets_the_weights_that_it_asks_for(is_routed):
+    class Listener(FitCallback):
+        def on_fit_task_end(self, estimator, context, *, sample_weight=None):
+            seen.append(sample_weight)
+
+        def _accept_sample_weight(self, hook_name):
+            return hook_name == "on_fit_task_end"
+
+    (X, y), seen, listener = dense_data(), [], Listener()
+    with sklearn.config_context(enable_metadata_routing=is_routed):
+        if is_routed:
+            listener.set_on_fit_task_end_request(sample_weight=True)
+        LogisticRegression().set_callbacks(listener).fit(X, y, weights := 1 + y)
+    assert seen
+    assert all(each is weights for each in seen)
+
+
+@pytest.mark.parametrize("alpha", [0.0, 0.01, 30])
+def test_alpha_is_the_inverse_of_c(alpha):
+    X, y = dense_data()
+    theirs = linear_model.LogisticRegression(alpha=alpha, solver="newton-cholesky", tol=1e-12)
+    ours = LogisticRegression(alpha=alpha, tol=1e-12).fit(X, y)
+    np.testing.assert_allclose(ours.coef_, theirs.fit(X, y).coef_, atol=1e-6)
+    with pytest.raises(ValueError, match="either C or alpha"):
+        ours.set_params(C=2).fit(X, y)
 
 
 def test_weights_are_routed_through_a_search_over_a_pipeline():
@@ -228,10 +256,7 @@ print(*set(sys.modules) - theirs)
     assert not {"typer", "rich", "charset_normalizer", "matplotlib"} & set(loaded)
 
 
-class StopAtOnce:
-    def setup(self, estimator, context): ...
-    def teardown(self, estimator, context): ...
-    def on_fit_task_begin(self, estimator, context): ...
+class StopAtOnce(FitCallback):
     def on_fit_task_end(self, estimator, context):
         return True
 

@@ -8,7 +8,7 @@ from functools import partial
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
-from separatrix._compat.sklearn import callback_task, has_callbacks
+from separatrix._compat.sklearn import callback_task, has_callbacks, hook_metadata
 from separatrix.estimators.base.path import Given
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.runtime.progress import ProgressBar, warn
@@ -29,11 +29,13 @@ class Monitor(ExitStack):
         self._task = None
         self._so_far: Callable[[], Attributes] | None = None
         if has_callbacks(estimator):
-            weights = given.sample_weight
-            metadata = None if weights is None else {"sample_weight": weights}
-            self._about = {"estimator": estimator, "X": given.X, "y": given.y, "metadata": metadata}
             self._task = self.enter_context(callback_task(estimator))
-            self._task.call_on_fit_task_begin(**self._about)
+            rows = {"estimator": estimator, "X": given.X, "y": given.y}
+            self._at_begin, self._at_end = (
+                rows | {"metadata": hook_metadata(self._task, hook, given.sample_weight)}
+                for hook in ("on_fit_task_begin", "on_fit_task_end")
+            )
+            self._task.call_on_fit_task_begin(**self._at_begin)
 
     @property
     def is_watched(self) -> bool:
@@ -47,9 +49,9 @@ class Monitor(ExitStack):
         if self._task is None:
             return False
         step = self._task.subcontext(task_name="iteration")
-        step.call_on_fit_task_begin(**self._about, reconstruction_attributes=self._so_far)
+        step.call_on_fit_task_begin(**self._at_begin, reconstruction_attributes=self._so_far)
         self._so_far = lambda: describe(coef())
-        if step.call_on_fit_task_end(**self._about, reconstruction_attributes=self._so_far):
+        if step.call_on_fit_task_end(**self._at_end, reconstruction_attributes=self._so_far):
             self.is_cancelled = True
         return self.is_cancelled
 
@@ -81,7 +83,7 @@ class Monitor(ExitStack):
         if self._bar:
             self._bar.finish(iterations, gap)
         if self._task is not None:
-            self._task.call_on_fit_task_end(**self._about, reconstruction_attributes={})
+            self._task.call_on_fit_task_end(**self._at_end, reconstruction_attributes={})
 
 
 class SeparationWarning(ConvergenceWarning):

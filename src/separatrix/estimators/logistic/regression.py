@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 import numpy as np
 
+from separatrix._compat.sklearn import CallbackSupport
 from separatrix.estimators.base import param
 from separatrix.estimators.base.backend import on_backend
 from separatrix.estimators.base.constraints import Constrained, constrain
@@ -29,7 +30,17 @@ from separatrix.solvers.newton.separation import separating_features
 from separatrix.solvers.problem import Problem, Solution, WarmStart
 
 Penalty = Literal["auto", "l1", "l2", "elasticnet"]
-Solver = Literal["auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"]
+Solver = Literal[
+    "auto",
+    "lbfgs",
+    "liblinear",
+    "newton-cd",
+    "newton-cd-gram",
+    "newton-cg",
+    "newton-cholesky",
+    "sag",
+    "saga",
+]
 
 
 @param.define
@@ -48,6 +59,11 @@ class LogisticScores(LinearClassifier, Sparsifiable, Constrained):
     random_state: Annotated[Seed, None, "random_state"] = None
 
     @property
+    def solver_(self) -> str:
+        """The algorithm that finished the fit."""
+        return self.certificate_.solver
+
+    @property
     def _family(self) -> Family:
         """The family of each independent model, which with "ovr" is binary."""
         return categorical(2 if self.multi_class == "ovr" else len(self.classes_))
@@ -64,7 +80,7 @@ class LogisticScores(LinearClassifier, Sparsifiable, Constrained):
 
 
 @param.define
-class LogisticRegression(LogisticScores, ConvexClassifier):
+class LogisticRegression(CallbackSupport, LogisticScores, ConvexClassifier):
     """Logistic regression, fitted to its optimum with no solver or scaling to choose.
 
     Minimises ``C * sum(weight * log_loss) + l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2``.
@@ -75,6 +91,8 @@ class LogisticRegression(LogisticScores, ConvexClassifier):
         "auto" and "elasticnet" follow `l1_ratio`. None fits no penalty, as does ``C=inf``.
     C : float, default=1.0
         The inverse of the penalty's strength.
+    alpha : float, default=None
+        The strength itself, ``1 / C``. Set one or the other.
     l1_ratio : float in [0, 1], default=0.0
         The share of the penalty that is L1.
     warm_start : bool, default=False
@@ -114,6 +132,8 @@ class LogisticRegression(LogisticScores, ConvexClassifier):
     classes_ : ndarray of shape (n_classes,)
     coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
     intercept_ : ndarray of shape (1,) or (n_classes,)
+    solver_ : str
+        The algorithm that was chosen.
     n_iter_ : ndarray of shape (1,), or (n_classes,) for "ovr"
     certificate_ : Certificate
         The evidence of an optimum: ``converged``, ``gap``, ``proven``, ``solver``, ``iterations``.
@@ -136,20 +156,23 @@ class LogisticRegression(LogisticScores, ConvexClassifier):
 
     penalty: Penalty | param.Deprecated | None = param.field(default="auto", kw_only=False)
     C: param.PositiveOrInfinite = 1.0
+    alpha: param.NonNegative | None = None
     l1_ratio: param.Fraction | None = 0.0
     warm_start: bool = False
 
-    def set_callbacks(self, *callbacks: object) -> Self:
-        """Set scikit-learn callbacks, such as ``ScoringMonitor``, for ``fit`` to call."""
-        from sklearn.callback import CallbackSupportMixin  # It imports Rich.
-
-        return CallbackSupportMixin.set_callbacks(self, *callbacks)
+    @property
+    def _is_unpenalised(self) -> bool:
+        return self.penalty is None or math.inf == self.C or self.alpha == 0
 
     def _strengths(self) -> tuple[float, float]:
         """Return the strengths of the L1 and L2 penalties, beside a loss of weight 1."""
-        ratio = self.l1_ratio
+        ratio, alpha = self.l1_ratio, 1.0 if self.alpha is None else float(self.alpha)
+        if alpha != 1 and self.C != 1:
+            raise ValueError(
+                f"Set either C or alpha, which is 1 / C; got C={self.C}, alpha={alpha}."
+            )
         if self.penalty is None:
-            if self.C not in (1, math.inf) or ratio:
+            if alpha / self.C not in (1, 0) or ratio:
                 warn_overridden("penalty=None", "C and l1_ratio")
             return 0.0, 0.0
         if self.penalty in ("l1", "l2"):
@@ -160,11 +183,10 @@ class LogisticRegression(LogisticScores, ConvexClassifier):
         elif ratio is None and self.penalty == "elasticnet":
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         ratio, C = float(ratio or 0), float(self.C)
-        return ratio / C, (1 - ratio) / C
+        return alpha * ratio / C, alpha * (1 - ratio) / C
 
     def _is_centred(self) -> bool:
-        is_free = self.intercept_scaling is None or self.penalty is None or math.inf == self.C
-        return bool(self.fit_intercept) and is_free
+        return bool(self.fit_intercept) and (self.intercept_scaling is None or self._is_unpenalised)
 
     def _targets(self, labels: Labels) -> list[tuple[Floats, Floats]]:
         if len(labels.classes) == 2 or self.multi_class == "ovr":

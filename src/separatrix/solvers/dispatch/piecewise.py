@@ -93,8 +93,9 @@ def _by_newton(
     solution = smooth.solve_from(problem, solution.coef, stopping.after(spent)).after(spent)
     proof = with_proof(problem, solution, stopping.tolerance)
     assert proof.slopes is not None
-    has_few = np.count_nonzero(proof.slopes) < rules.FEW_SUPPORT_VECTORS * problem.size
-    if proof.certificate.converged or (can_factorise and has_few) or needs_proof(problem, proof):
+    few = rules.FEW_SUPPORT_VECTORS * problem.size
+    is_delicate = can_factorise and np.count_nonzero(proof.slopes) < few
+    if proof.certificate.converged or is_delicate or needs_proof(problem, proof):
         return proof
     return solution._replace(slopes=proof.slopes)
 
