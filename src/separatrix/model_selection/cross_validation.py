@@ -87,7 +87,7 @@ def cross_validate[Candidate, Result](
                 # scikit-learn's checks swap the warning filters, which threads can leave swapped.
                 with warnings.catch_warnings():
                     results += in_parallel(partial(run_beside_others, threads // len(wave)), wave)
-        is_long = time.perf_counter() - started > n_fits * _SHORTEST_SHARED_FIT_SECONDS
+        is_long = time.perf_counter() - started > max(n_fits, 4) * _SHORTEST_SHARED_FIT_SECONDS
         width = threads if is_long and wave[0].is_thread_safe else 1
         del wave  # A fold holds a copy of X.
     return results

@@ -1,10 +1,9 @@
 """`TableModel` types and encodes a table's columns, and chooses and fits a model for them."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._compat.sklearn import Interval, StrOptions
-from separatrix.estimators.base import validation
+from separatrix.estimators.base import param, validation
 from separatrix.estimators.base.labels import check_weights
 from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.io.frames import as_column, as_table
@@ -47,7 +46,7 @@ def _may_classify(model: TableModel) -> bool:
     return getattr(model, "task_", model.task) != "regression"
 
 
-@dataclass(eq=False, repr=False)
+@param.define
 class TableModel(BaseEstimator):
     """Predict a target from a data frame, with no preparation or tuning to write.
 
@@ -117,35 +116,19 @@ class TableModel(BaseEstimator):
     {'area': 2.0, 'view = sea': 25.0}
     """
 
-    model: str = "auto"
-    _: KW_ONLY
-    task: str | None = None
-    metric: str | None = None
-    settings: dict[str, Any] | None = None
-    drop: Sequence[str] = ()
-    types: dict[str, str] | None = None
-    class_weight: dict[Any, float] | str | None = None
-    positive: object = None
-    cost: float | None = None
-    cv: int = 5
-    random_state: int | None = 0
-    n_jobs: int | None = None
-    verbose: int = 0
-
-    _parameter_constraints: ClassVar = {
-        "model": [StrOptions(set(NAMES))],
-        "task": [StrOptions(set(TASKS)), None],
-        "metric": [StrOptions(set(METRICS)), None],
-        "settings": [dict, None],
-        "drop": ["array-like", str],
-        "types": [dict, None],
-        "class_weight": validation.CLASS_WEIGHT,
-        "cost": [validation.POSITIVE, None],
-        "cv": [Interval(Integral, 2, None, closed="left")],
-        "random_state": [validation.COUNT, None],
-        "n_jobs": validation.N_JOBS,
-        "verbose": ["verbose"],
-    }
+    model: Annotated[str, StrOptions(set(NAMES))] = param.field(default="auto", kw_only=False)
+    task: Annotated[str, StrOptions(set(TASKS))] | None = None
+    metric: Annotated[str, StrOptions(set(METRICS))] | None = None
+    settings: Annotated[dict[str, Any], dict] | None = None
+    drop: Annotated[Sequence[str], "array-like", str] = ()
+    types: Annotated[dict[str, str], dict] | None = None
+    class_weight: param.ClassWeight = None
+    positive: Annotated[object, object] = None
+    cost: param.Positive | None = None
+    cv: Annotated[int, Interval(Integral, 2, None, closed="left")] = 5
+    random_state: param.Count | None = 0
+    n_jobs: param.Jobs = None
+    verbose: param.Verbose = 0
 
     def fit(
         self,

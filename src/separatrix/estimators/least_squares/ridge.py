@@ -57,8 +57,9 @@ class _Factorising(SquaresModel):
         raw, certificates = np.empty((whole.design.width, n_targets)), []
         for value in dict.fromkeys(alphas.tolist()):
             problem = replace(whole, penalty=whole.penalty.scaled(value))
-            own, products = np.broadcast_to(alphas == value, n_targets), training.products
-            if not own.all():
+            own = slice(None) if len(alphas) == 1 else alphas == value
+            products = training.products
+            if len(alphas) > 1:
                 problem = replace(problem, y=whole.y[:, own])
                 products = Products(problem)
             try:

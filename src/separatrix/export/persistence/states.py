@@ -16,7 +16,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._compat.sklearn_search import MultimetricScorer
+from separatrix._compat.sklearn_search import search_scorers
 from separatrix.estimators.base.linear_model import LinearModel
 from separatrix.estimators.base.validation import check_parameters, is_in_range
 from separatrix.estimators.least_squares.ridge import RidgeClassifier
@@ -64,8 +64,7 @@ def restore(model: BaseEstimator, fitted: dict[str, Any], extras: dict[str, Any]
     elif isinstance(model, _NEIGHBOURS):
         _restore_neighbours(model, extras)
     elif isinstance(model, GridSearchCV):
-        scorers = model._get_scorers()[0]
-        model.scorer_ = scorers._scorers if isinstance(scorers, MultimetricScorer) else scorers
+        model.scorer_ = search_scorers(model)
     elif type(model).__name__ == "TableModel":
         _check_table_model(model)
     elif "optimiser" in extras:
