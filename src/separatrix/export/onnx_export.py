@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix.estimators.base.linear_model import LinearModel
+from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.svm.kernel_machine import KernelMachine
 from separatrix.export.files import replacing
 from separatrix.export.links import inverse_link
@@ -71,7 +71,7 @@ def to_onnx(
                 raise TypeError(f"Cannot export {type(step).__name__} (step {name!r}) to ONNX.")
         model = model[-1]
     inner = getattr(model, "estimator_", model) if isinstance(model, TableModel) else model
-    if not isinstance(inner, LinearModel | KernelMachine | TableModel):
+    if not isinstance(inner, BaseLinearModel | KernelMachine | TableModel):
         kind = type(inner).__name__
         raise TypeError(f"Cannot export {kind} to ONNX: only linear and kernel models.")
     check_is_fitted(model)
@@ -89,7 +89,7 @@ def to_onnx(
         has_probabilities = hasattr(model, "predict_proba")
         probabilities = _probabilities(graph, model, scores, inverse) if has_probabilities else None
         _finish_classifier(graph, model, scores, probabilities)
-    elif isinstance(model, LinearModel) and np.ndim(model.coef_) == 2:
+    elif isinstance(model, BaseLinearModel) and np.ndim(model.coef_) == 2:
         graph.output("prediction", inverse(scores), np.float64, model.coef_.shape[0])
     else:
         graph.output("prediction", graph("Squeeze", inverse(scores), [1]), np.float64)
@@ -138,7 +138,7 @@ def _table_scores(graph: Graph, model: TableModel, translate: Translator) -> str
 
 def _scores(graph: Graph, model: BaseEstimator, X: str) -> str:
     """Return a score for each class or target; or just one, for the second of two classes."""
-    if isinstance(model, LinearModel):
+    if isinstance(model, BaseLinearModel):
         return graph.affine(X, _dense(model.coef_).T, model.intercept_)
     raw = _machine_scores(graph, model, X)
     count = len(getattr(model, "classes_", ()))

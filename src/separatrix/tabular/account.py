@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
 from separatrix._compat.sklearn import changed_params
-from separatrix.estimators.base.linear_model import LinearModel
+from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.objective.family import IDENTITY, LOGIT
 from separatrix.tabular import effects
 from separatrix.tabular.links import link_of
@@ -65,7 +65,7 @@ def _of_estimator(model: BaseEstimator) -> Account:
     found |= {"model": type(model).__name__, "settings": changed_params(model)}
     if isinstance(getattr(model, "classes_", None), np.ndarray):
         found["classes"] = class_names(model.classes_)
-    if isinstance(model, LinearModel):
+    if isinstance(model, BaseLinearModel):
         coef = np.atleast_2d(model._dense_coef())
         names = getattr(model, "feature_names_in_", np.arange(1, coef.shape[1] + 1))
         order = np.argsort(-np.abs(coef).ravel(), kind="stable")[:_SHOWN_COEFFICIENTS]

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix.estimators.base.linear_model import LinearModel
+from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.weightless import ABSENT
 from separatrix.runtime.arrays import Array, Floats
 from separatrix.tabular.links import Calibration, widened
@@ -30,7 +30,7 @@ class FittedTable(Protocol):
 
 def is_linear(model: FittedTable) -> bool:
     check_is_fitted(model, "estimator_")
-    return isinstance(model.estimator_, LinearModel)
+    return isinstance(model.estimator_, BaseLinearModel)
 
 
 def on_features(model: FittedTable) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from separatrix.estimators.base.linear_model import LinearModel
+from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.model_selection.cross_validation import Fold, cross_validate
 from separatrix.model_selection.folds import fresh
@@ -145,7 +145,7 @@ class _Fold(Fold[Candidate, tuple[_HeldOut, float]]):
         model, n_classes = fitter.fit(fresh(candidate.model)), self.comparison.examples.n_classes
         scores = self._line.apply(raw_scores(model, self._given.held_out[0], n_classes))
         held_out = _HeldOut(self.test, scores, link_of(model))
-        may_end = isinstance(model, LinearModel) and candidate.name != "sgd"
+        may_end = isinstance(model, BaseLinearModel) and candidate.name != "sgd"
         loss = self.comparison.stopping_loss(candidate, held_out) if may_end else math.nan
         return held_out._replace(scores=scores.astype(np.float32) if n_classes else scores), loss
 

@@ -7,7 +7,11 @@ import numpy as np
 from separatrix.design import Design
 from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import Labels, check_labels, check_numbers, check_weights
-from separatrix.estimators.base.linear_model import LinearClassifier, LinearModel, LinearRegressor
+from separatrix.estimators.base.linear_model import (
+    BaseLinearModel,
+    LinearClassifier,
+    LinearRegressor,
+)
 from separatrix.estimators.base.monitor import Attributes, Monitor, warn_unconverged, why_short
 from separatrix.estimators.base.partitioned import partitioned_classes, partitioned_numbers
 from separatrix.estimators.base.path import Given, WeightedEstimator
@@ -35,7 +39,7 @@ class Training(NamedTuple):
 
 
 @param.define
-class ConvexModel(LinearModel, WeightedEstimator[Training, Starts]):
+class ConvexModel(BaseLinearModel, WeightedEstimator[Training, Starts]):
     """A model whose subclass states the loss and the penalty, and has a parameter `tol`."""
 
     fit_intercept: bool = True

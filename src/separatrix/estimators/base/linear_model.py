@@ -24,7 +24,7 @@ from separatrix.runtime.deferred import look_up
 from separatrix.runtime.device import DeviceArray, to_host
 
 
-class LinearModel(BaseEstimator):
+class BaseLinearModel(BaseEstimator):
     """An estimator whose raw scores are ``X @ coef_.T + intercept_``."""
 
     coef_: Any
@@ -78,7 +78,7 @@ class LinearModel(BaseEstimator):
         return tags
 
 
-class Sparsifiable(LinearModel):
+class Sparsifiable(BaseLinearModel):
     """A model whose coefficients are learned, and so may be stored in another form."""
 
     def sparsify(self) -> Self:
@@ -94,7 +94,7 @@ class Sparsifiable(LinearModel):
         return self
 
 
-class LinearClassifier(ClassifierMixin, LinearModel):
+class LinearClassifier(ClassifierMixin, BaseLinearModel):
     """A classifier that predicts the class with the best raw score."""
 
     _tie_is_second = False  # Whether a score of zero gives the second of two classes.
@@ -129,7 +129,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return super().score(X, to_host(y), to_host(sample_weight))
 
 
-class LinearRegressor(RegressorMixin, LinearModel):
+class LinearRegressor(RegressorMixin, BaseLinearModel):
     """A regressor that predicts its family's mean at the raw score."""
 
     _family: ClassVar[Family] = GAUSSIAN

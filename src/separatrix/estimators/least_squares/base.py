@@ -8,7 +8,7 @@ from separatrix.design import Design, make_design
 from separatrix.estimators.base import param
 from separatrix.estimators.base.constraints import constrain
 from separatrix.estimators.base.labels import Labels, as_numbers, check_outputs, check_weights
-from separatrix.estimators.base.linear_model import LinearModel, penalty_for
+from separatrix.estimators.base.linear_model import BaseLinearModel, penalty_for
 from separatrix.estimators.base.monitor import warn_unconverged, why_short
 from separatrix.estimators.base.partitioned import partitioned_numbers
 from separatrix.estimators.base.path import Given, WeightedEstimator
@@ -40,7 +40,9 @@ class SquaresParameters:
     copy_X: bool = True
 
 
-class SquaresModel(LinearModel, SquaresParameters, WeightedEstimator[Training, list[WarmStart]]):
+class SquaresModel(
+    BaseLinearModel, SquaresParameters, WeightedEstimator[Training, list[WarmStart]]
+):
     """A model whose loss is the squared error, so that it can fit from sums of products."""
 
     _fits_partitions = True

@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._compat.sklearn_search import search_scorers
-from separatrix.estimators.base.linear_model import LinearModel
+from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.validation import check_parameters, is_in_range
 from separatrix.estimators.least_squares.ridge import RidgeClassifier
 from separatrix.estimators.neighbors.distances import make_search
@@ -143,7 +143,7 @@ def _check_fitted(model: BaseEstimator) -> None:
             _require(classes.ndim == 1 and len(set(classes.tolist())) == len(classes), "classes_")
             if type(model).__name__ not in ("TableModel", "Hyperplane"):
                 _require((classes[:-1] < classes[1:]).all(), "classes_")
-    if isinstance(model, LinearModel):
+    if isinstance(model, BaseLinearModel):
         _check_coefficients(model)
     elif isinstance(model, KernelMachine):
         _check_machine(model)
