@@ -1,4 +1,7 @@
 from . import plot as plot
+from .estimators.generalized.tweedie import GammaRegressor as GammaRegressor
+from .estimators.generalized.tweedie import PoissonRegressor as PoissonRegressor
+from .estimators.generalized.tweedie import TweedieRegressor as TweedieRegressor
 from .estimators.hyperplane import Hyperplane as Hyperplane
 from .estimators.least_squares.elastic_net import ElasticNet as ElasticNet
 from .estimators.least_squares.elastic_net import enet_path as enet_path

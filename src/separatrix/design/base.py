@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from separatrix.design.outer import outer_seconds, outer_sum
-from separatrix.objective.loss import Loss, loss_and_slopes
+from separatrix.objective.loss import Loss, is_elementwise, loss_and_slopes, on_arrays
 from separatrix.objective.metrics import Rows
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.threads import meanwhile
@@ -128,11 +128,15 @@ class Design(ABC):
     ) -> Floats:
         """Return X' weights over these rows, optionally with the entries of X squared."""
 
-    @abstractmethod
     def differentiate(
         self, loss: Loss, y: Floats, weights: Floats, coef: Floats
     ) -> tuple[float, Floats, Floats]:
-        """Return the weighted loss, its gradient and each row's curvature, from one pass."""
+        """Return the weighted loss, its gradient and each row's curvature."""
+        assert is_elementwise(loss)
+        scores = self.multiply(coef)
+        value, slopes = on_arrays(loss, y, weights, scores)
+        curvature = weights[:, None] * loss.curvature(y[:, None], scores)
+        return value, self.column_sums(slopes), curvature
 
     @abstractmethod
     def curvature_product(self, curvature: Floats, rows: Indices, vector: Floats) -> Floats:

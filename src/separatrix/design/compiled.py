@@ -14,7 +14,7 @@ from separatrix.design.base import ColumnStatistics, Design, Storage
 from separatrix.objective.loss import Loss, differentiate
 from separatrix.objective.softmax import apply_curvature
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
-from separatrix.runtime.compile import helper, kernel, record
+from separatrix.runtime.compile import helper, is_record, kernel, record
 from separatrix.runtime.precision import EPSILON, add_product
 from separatrix.runtime.threads import in_parallel, split
 
@@ -237,6 +237,8 @@ class CompiledDesign(Design):
     def differentiate(
         self, loss: Loss, y: Floats, weights: Floats, coef: Floats
     ) -> tuple[float, Floats, Floats]:
+        if not is_record(type(loss)):
+            return super().differentiate(loss, y, weights, coef)
         outputs, arranged = coef.shape[1], self._arrange(coef)
         curvature = np.empty((self.n_rows, outputs))
         action = Gradient(loss, y, weights, curvature)

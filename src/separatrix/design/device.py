@@ -7,7 +7,7 @@ import numpy as np
 
 from separatrix.design.base import ColumnStatistics, Design
 from separatrix.design.dense import DenseDesign, typical_values
-from separatrix.objective.loss import Loss, is_elementwise
+from separatrix.objective.loss import Loss, on_arrays
 from separatrix.objective.softmax import times_curvature
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.device import DeviceArray, to_host
@@ -65,18 +65,7 @@ class DeviceDesign(Design):
     def loss_and_slopes(
         self, loss: Loss, y: Floats, weights: Floats, scores: Floats
     ) -> tuple[float, Floats]:
-        assert is_elementwise(loss)
-        y, weights = y[:, None], weights[:, None]
-        return float((weights * loss.value(y, scores)).sum()), weights * loss.gradient(y, scores)
-
-    def differentiate(
-        self, loss: Loss, y: Floats, weights: Floats, coef: Floats
-    ) -> tuple[float, Floats, Floats]:
-        assert is_elementwise(loss)
-        scores = self.multiply(coef)
-        value, slopes = self.loss_and_slopes(loss, y, weights, scores)
-        curvature = weights[:, None] * loss.curvature(y[:, None], scores)
-        return value, self.column_sums(slopes), curvature
+        return on_arrays(loss, y, weights, scores)
 
     def curvature_product(self, curvature: Floats, rows: Indices, vector: Floats) -> Floats:
         return self.column_sums(times_curvature(curvature, self.multiply(vector)))

@@ -2,8 +2,9 @@
 
 A loss is a NamedTuple marked `@record` that satisfies `ElementwiseLoss`. Its `value`, `gradient`
 and `curvature` are written once, and run on single numbers in kernels and on whole arrays from
-Python. That is all that Newton's method needs. The other protocols here are optional: a loss
-declares one by having its members, and no solver is chosen that needs one which the loss lacks.
+Python. That is all that Newton's method needs. A loss that is not a record runs on arrays alone.
+The other protocols here are optional: a loss declares one by having its members, and no solver is
+chosen that needs one which the loss lacks.
 
 A loss of several scores overrides `differentiate` and `dual_step` with methods of its own.
 The gradient of a row's loss with respect to its scores is called that row's *slopes*.
@@ -13,8 +14,8 @@ from typing import NamedTuple, Protocol, Self, TypeGuard
 
 import numpy as np
 
-from separatrix.runtime.arrays import Floats, Indices, Values
-from separatrix.runtime.compile import kernel, overridable
+from separatrix.runtime.arrays import Floats, Indices, Mask, Values
+from separatrix.runtime.compile import is_record, kernel, overridable
 
 
 class Loss(Protocol):
@@ -89,10 +90,13 @@ class ResidualLoss(DualLoss, Protocol):
 
 
 class MarginLoss(Loss, Protocol):
-    """Such a loss falls for ever as margins grow, so a classifier may have no optimum."""
+    """Such a loss falls for ever as margins grow, so a fit may have no optimum."""
 
     def margins(self, y: Floats, scores: Floats) -> Floats:
         """Return how far each row's own class is ahead of each rival."""
+
+    def outcomes(self, y: Floats) -> Mask:
+        """Return sets of rows, in columns. A feature that one of them lacks separates."""
 
 
 def is_elementwise(loss: Loss) -> TypeGuard[ElementwiseLoss]:
@@ -176,7 +180,17 @@ def dual_step(
 
 def loss_and_slopes(loss: Loss, y: Floats, weights: Floats, scores: Floats) -> float:
     """Return the weighted loss, and overwrite `scores` with the weighted slopes."""
-    return _differentiate_tiles(loss, y, weights, scores, np.empty((128, loss.outputs)))
+    if is_record(type(loss)):
+        return _differentiate_tiles(loss, y, weights, scores, np.empty((128, loss.outputs)))
+    value, scores[:] = on_arrays(loss, y, weights, scores)
+    return value
+
+
+def on_arrays(loss: Loss, y: Floats, weights: Floats, scores: Floats) -> tuple[float, Floats]:
+    """Return the weighted loss and slopes, by arithmetic on whole arrays of any library."""
+    assert is_elementwise(loss)
+    y, weights = y[:, None], weights[:, None]
+    return float((weights * loss.value(y, scores)).sum()), weights * loss.gradient(y, scores)
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import entr
 
-from separatrix.runtime.arrays import Floats, Values
+from separatrix.runtime.arrays import Floats, Mask, Values
 from separatrix.runtime.compile import record
 from separatrix.runtime.intrinsics import sigmoid, softplus
 
@@ -37,6 +37,9 @@ class Logistic(NamedTuple):
 
     def margins(self, y: Floats, scores: Floats) -> Floats:
         return y[:, None] * scores
+
+    def outcomes(self, y: Floats) -> Mask:
+        return y[:, None] == np.array([-1.0, 1.0])
 
 
 @record

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Array, Floats, Mask
 from separatrix.runtime.compile import helper, kernel, record
 from separatrix.runtime.deferred import Deferred, each
 from separatrix.runtime.intrinsics import exp_neg_abs
@@ -100,6 +100,9 @@ class Softmax(NamedTuple):
     def margins(self, y: Floats, scores: Floats) -> Floats:
         own = _own_class(y, scores)
         return scores[own][:, None] - scores[~own].reshape(len(y), -1)
+
+    def outcomes(self, y: Floats) -> Mask:
+        return y[:, None] == np.arange(self.outputs)
 
 
 def log_softmax(scores: Floats) -> Floats:

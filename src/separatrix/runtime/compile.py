@@ -75,8 +75,12 @@ def record[Class: type](cls: Class) -> Class:
     return cls
 
 
+def is_record(cls: type) -> bool:
+    return "_is_record" in vars(cls)
+
+
 def _has_method(name: str, cls: type) -> bool:
-    return "_is_record" in vars(cls) and inspect.isfunction(vars(cls).get(name))
+    return is_record(cls) and inspect.isfunction(vars(cls).get(name))
 
 
 def overridable[**Parameters, Result](

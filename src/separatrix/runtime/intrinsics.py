@@ -1,12 +1,14 @@
 """Kernels use these functions to vectorise, to prefetch, and to control rounding.
 
 The C library's `exp` and `log1p` are opaque calls, which keep a compiled loop scalar. The ones here
-are polynomials, accurate to a few units in the last place. `sigmoid` and `softplus` also take
-whole arrays from Python.
+are polynomials, accurate to a few units in the last place. Those that are plain functions also
+take whole arrays from Python.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -15,7 +17,7 @@ from numba import float64, types
 from numba.extending import intrinsic, overload
 from scipy.special import expit
 
-from separatrix.runtime.arrays import Values
+from separatrix.runtime.arrays import Array, Values
 from separatrix.runtime.compile import instruction
 from separatrix.runtime.vectors import INT32, INT64, Vector, call_llvm
 
@@ -35,30 +37,70 @@ def _polynomial(builder: IRBuilder, x: Value, coefficients: Sequence[float]) -> 
     return terms[0]
 
 
-@instruction(lambda x: x(x) if isinstance(x, Vector) else float64(float64))
-def exp_neg_abs(builder: IRBuilder, x: Value) -> Value:
-    """Return exp(-|x|) of a number or a vector, as 2**k * exp(r) with |r| <= ln(2) / 2."""
-    real = x.type
+def _split_exp(builder: IRBuilder, power: Value, first: int) -> tuple[Value, Value, Value]:
+    """Write exp(power) as 2**k * exp(r) with |r| <= ln(2) / 2, for a power within 709 of zero.
+
+    Return 2**k, r, and the series of exp(r) from its term `first` on, divided by `r**first`.
+    """
+    real = power.type
     integer = ir.VectorType(INT64, real.count) if isinstance(real, ir.VectorType) else INT64
-    power = builder.fneg(call_llvm(builder, "fabs", x))
-    vanishes = builder.fcmp_ordered("<", power, real(_UNDERFLOW))
-    power = builder.select(vanishes, real(0), power)
     k = call_llvm(builder, "rint", builder.fmul(power, real(1 / math.log(2))))
     r = call_llvm(builder, "fmuladd", k, real(-_LN2_HIGH), power)
     r = call_llvm(builder, "fmuladd", k, real(-_LN2_LOW), r)
-    series = _polynomial(builder, r, [1 / math.factorial(i) for i in range(14)])
+    series = _polynomial(builder, r, [1 / math.factorial(i) for i in range(first, 14)])
     # Adding 2**52 leaves the biased exponent in the low bits, and lets a NaN through.
     bits = builder.bitcast(builder.fadd(k, real(2.0**52 + 1023)), integer)
-    scale = builder.bitcast(builder.shl(bits, integer(52)), real)
+    return builder.bitcast(builder.shl(bits, integer(52)), real), r, series
+
+
+@instruction(lambda x: x(x) if isinstance(x, Vector) else float64(float64))
+def exp_neg_abs(builder: IRBuilder, x: Value) -> Value:
+    """Return exp(-|x|) of a number or a vector."""
+    real, power = x.type, builder.fneg(call_llvm(builder, "fabs", x))
+    vanishes = builder.fcmp_ordered("<", power, real(_UNDERFLOW))
+    scale, _, series = _split_exp(builder, builder.select(vanishes, real(0), power), 0)
     return builder.select(vanishes, real(0), builder.fmul(series, scale))
+
+
+def _within_range(builder: IRBuilder, x: Value) -> Value:
+    for comparison, end in (("<", x.type(_UNDERFLOW)), (">", x.type(-_UNDERFLOW))):
+        x = builder.select(builder.fcmp_ordered(comparison, x, end), end, x)
+    return x
+
+
+@instruction(lambda x: float64(float64))
+def _exp(builder: IRBuilder, x: Value) -> Value:
+    scale, _, series = _split_exp(builder, _within_range(builder, x), 0)
+    return builder.fmul(series, scale)
+
+
+@instruction(lambda x: float64(float64))
+def _expm1(builder: IRBuilder, x: Value) -> Value:
+    scale, r, series = _split_exp(builder, _within_range(builder, x), 1)
+    whole = call_llvm(builder, "arithmetic.fence", builder.fsub(scale, x.type(1)))
+    return call_llvm(builder, "fmuladd", builder.fmul(r, series), scale, whole)
+
+
+@instruction(lambda x: float64(float64))
+def _log(builder: IRBuilder, x: Value) -> Value:
+    """Return the logarithm of a positive x = 2**k * m, with m within a factor sqrt(2) of 1."""
+    real, root_half = x.type, INT64(int(np.float64(0.5**0.5).view(np.int64)))
+    shifted = builder.sub(builder.bitcast(x, INT64), root_half)
+    k = builder.sitofp(builder.trunc(builder.ashr(shifted, INT64(52)), INT32), real)
+    m = builder.bitcast(builder.add(builder.and_(shifted, INT64(2**52 - 1)), root_half), real)
+    s = builder.fdiv(builder.fsub(m, real(1)), builder.fadd(m, real(1)))
+    return call_llvm(builder, "fmuladd", k, real(math.log(2)), _twice_atanh(builder, s, 11))
+
+
+def _twice_atanh(builder: IRBuilder, s: Value, terms: int) -> Value:
+    series = _polynomial(builder, builder.fmul(s, s), [2 / (2 * i + 1) for i in range(terms)])
+    return builder.fmul(s, series)
 
 
 @instruction(lambda x: float64(float64))
 def _log1p_to_one(builder: IRBuilder, x: Value) -> Value:
     """Return log(1 + x) for x in [0, 1], as 2 atanh(x / (2 + x))."""
-    s = builder.fdiv(x, builder.fadd(x, x.type(2)))
-    series = _polynomial(builder, builder.fmul(s, s), [2 / (2 * i + 1) for i in range(16)])
-    return builder.fmul(s, series)
+    return _twice_atanh(builder, builder.fdiv(x, builder.fadd(x, x.type(2))), 16)
 
 
 @instruction(lambda array, position: types.void(array, types.intp))
@@ -88,6 +130,23 @@ def is_row_major(_: object, array: types.Array) -> object:
     return types.boolean(array), lambda *_: ir.IntType(1)(array.layout == "C")
 
 
+def exp(x: Values) -> Values:
+    return np.exp(x)
+
+
+def expm1(x: Values) -> Values:
+    return np.expm1(x)
+
+
+def log(x: Values) -> Values:
+    return np.log(x)
+
+
+def select(condition: Array | bool, if_true: Values | float, if_false: Values | float) -> Any:
+    """Return `np.where`, which in a kernel would allocate."""
+    return np.where(condition, if_true, if_false)
+
+
 def sigmoid(x: Values) -> Values:
     """Return 1 / (1 + exp(-x)), with full relative accuracy in the lower tail."""
     return expit(x)
@@ -106,3 +165,10 @@ def _compiled_sigmoid(x: types.Float) -> Callable[[float], float]:
 @overload(softplus, jit_options={"forceinline": True}, strict=False)
 def _compiled_softplus(x: types.Float) -> Callable[[float], float]:
     return lambda x: (x if x > 0 else 0.0) + _log1p_to_one(exp_neg_abs(x))
+
+
+_inlined = partial(overload, jit_options={"forceinline": True}, strict=False)
+_inlined(exp)(lambda x: lambda x: _exp(x))
+_inlined(expm1)(lambda x: lambda x: _expm1(x))
+_inlined(log)(lambda x: lambda x: _log(x))
+_inlined(select)(lambda condition, a, b: lambda condition, a, b: a if condition else b)

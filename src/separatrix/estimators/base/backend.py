@@ -70,7 +70,7 @@ def device_scores(model: BaseEstimator, X: DeviceArray, coef: Floats) -> Any:
 def _score_sums(
     model: BaseEstimator, number: int, X: Any, y: ArrayLike, weights: Weights
 ) -> Floats | None:
-    """Return each target's total weight, loss, mean, and sum of squares around that mean."""
+    """Return each target's total weight, loss, mean, and deviance around that mean."""
     if not X.shape[0]:
         return None
     predicted = to_host(_on_partition(model, "predict", np.empty(0), number, X))
@@ -81,11 +81,12 @@ def _score_sums(
     if is_classifier(model):
         return np.array([mass, weights @ (predicted != y), 0 * mass, 0 * mass])
     mean = weights @ y / (mass + 1e-300)
-    return np.array([mass, weights @ (predicted - y) ** 2, mean, weights @ (y - mean) ** 2])
+    errors, spread = (weights @ model._unit_deviance(y, each) for each in (predicted, mean))
+    return np.array([mass, errors, mean, spread])
 
 
 def score_on_backend(model: BaseEstimator, X: MatrixLike, y: ArrayLike, weights: Weights) -> float:
-    """Return the accuracy or R², from sums that each partition computes."""
+    """Return the accuracy or the share of deviance explained, from each partition's sums."""
     check_is_fitted(model)
     note_columns(model, X := model._by_position(X), fitting=False)
     add_up = partial(_score_sums, _snapshot(model))
@@ -95,8 +96,8 @@ def score_on_backend(model: BaseEstimator, X: MatrixLike, y: ArrayLike, weights:
         found = zipped(add_up, X, y, weights)
     else:
         found = [add_up(0, X, y, weights)]
-    mass, loss, means, squares = np.stack([each for each in found if each is not None], axis=1)
+    mass, loss, means, within = np.stack([each for each in found if each is not None], axis=1)
     if is_classifier(model):
         return float(1 - loss.sum() / mass.sum())
-    spread = (squares + mass * (means - np.average(means, 0, mass)) ** 2).sum(axis=0)
+    spread = (within + mass * model._unit_deviance(means, np.average(means, 0, mass))).sum(axis=0)
     return float(r_squared(loss.sum(axis=0), spread).mean())

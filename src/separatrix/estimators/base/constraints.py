@@ -14,6 +14,7 @@ from separatrix.runtime.arrays import Floats
 
 ByColumn = Annotated[Mapping[Any, Any] | ArrayLike | None, None, Mapping, "array-like"]
 _NAMES = "penalty_weights", "bounds", "offset"
+Column = Annotated[int | str | None, None, str, Integral]
 
 
 @param.define
@@ -22,7 +23,7 @@ class Constrained:
 
     penalty_weights: ByColumn = None
     bounds: ByColumn = None
-    offset: Annotated[int | str | None, None, str, Integral] = None
+    offset: Column = None
 
 
 def constrain(model: BaseEstimator, penalty: ElasticNetPenalty) -> ElasticNetPenalty:

@@ -47,6 +47,7 @@ class ConvexModel(BaseLinearModel, WeightedEstimator[Training, Starts]):
     verbose: param.Verbose = 0
 
     _fits_partitions = True
+    _remedy = "lower C"  # what to try if a fit falls short
 
     def _loss(self, training: Training) -> Loss:
         raise NotImplementedError
@@ -66,6 +67,11 @@ class ConvexModel(BaseLinearModel, WeightedEstimator[Training, Starts]):
         return [Problem(training.design, loss, *each, penalty) for each in training.targets]
 
     def _first_starts(self, training: Training, problems: list[Problem]) -> Starts:
+        has_all_classes = training.labels is None or training.labels.has_weight.all()
+        if getattr(self, "warm_start", False) and has_all_classes:
+            last = self._last_coef(training.design, len(problems) * problems[0].loss.outputs)
+            if last is not None:
+                return [WarmStart(each.copy()) for each in np.hsplit(last, len(problems))]
         return [None] * len(problems)
 
     def _fit(self, training: Training, starts: Starts | None) -> Starts | None:
@@ -124,7 +130,8 @@ class ConvexModel(BaseLinearModel, WeightedEstimator[Training, Starts]):
         self, training: Training, problems: list[Problem], solutions: list[Solution]
     ) -> None:
         if not self.certificate_.converged:
-            warn_unconverged(self, why_short(self.certificate_, self._tolerance(), self.max_iter))
+            limits = self._tolerance(), self.max_iter
+            warn_unconverged(self, why_short(self.certificate_, *limits, self._remedy))
 
 
 class ConvexClassifier(LinearClassifier, ConvexModel):
@@ -191,4 +198,4 @@ class ConvexRegressor(LinearRegressor, ConvexModel):
 
     def _attributes(self, training: Training, problem: Problem, coef: Floats) -> Attributes:
         found = super()._attributes(training, problem, coef)
-        return found | {"coef_": found["coef_"][0]}
+        return {"coef_": found["coef_"][0], "intercept_": found["intercept_"][0]}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -132,7 +132,13 @@ class LinearClassifier(ClassifierMixin, BaseLinearModel):
 class LinearRegressor(RegressorMixin, BaseLinearModel):
     """A regressor that predicts its family's mean at the raw score."""
 
-    _family: ClassVar[Family] = GAUSSIAN
+    @property
+    def _family(self) -> Family:
+        return GAUSSIAN
+
+    def _unit_deviance(self, y: Floats, means: Floats) -> Floats:
+        """Return the errors that `score` compares with those of a constant."""
+        return (y - means) ** 2
 
     @on_backend
     def predict(self, X: MatrixLike) -> Floats:

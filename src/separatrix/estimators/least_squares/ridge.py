@@ -12,7 +12,7 @@ from scipy.linalg import eigvalsh
 from sklearn.utils import Tags
 
 from separatrix.estimators.base import param
-from separatrix.estimators.base.constraints import Constrained
+from separatrix.estimators.base.constraints import Column, Constrained
 from separatrix.estimators.base.labels import (
     check_labels,
     check_outputs,
@@ -90,6 +90,8 @@ class LinearRegression(MultiTargetRegressor, _Factorising):
         Checked and accepted. X is never modified.
     n_jobs : int, default=None
         The most threads to use. None uses every core that the process may.
+    offset : int or str, default=None
+        A column whose coefficient is fixed at 1.
 
     Attributes
     ----------
@@ -115,6 +117,8 @@ class LinearRegression(MultiTargetRegressor, _Factorising):
     >>> model.coef_.round(9).tolist(), model.rank_
     ([2.0, 2.0], 1)
     """
+
+    offset: Column = None
 
     def _fit(self, training: Training, state: object) -> None:
         fit = self._solve(training, 0.0)

@@ -11,7 +11,7 @@ from separatrix._compat.sklearn import CallbackSupport
 from separatrix.estimators.base import param
 from separatrix.estimators.base.backend import on_backend
 from separatrix.estimators.base.constraints import Constrained, constrain
-from separatrix.estimators.base.convex import ConvexClassifier, Starts, Training
+from separatrix.estimators.base.convex import ConvexClassifier, Training
 from separatrix.estimators.base.labels import Labels
 from separatrix.estimators.base.linear_model import (
     LinearClassifier,
@@ -27,7 +27,7 @@ from separatrix.objective.loss import Loss
 from separatrix.objective.probabilities import log_probabilities, probabilities
 from separatrix.runtime.arrays import Floats, MatrixLike, Seed
 from separatrix.solvers.newton.separation import separating_features
-from separatrix.solvers.problem import Problem, Solution, WarmStart
+from separatrix.solvers.problem import Problem, Solution
 
 Penalty = Literal["auto", "l1", "l2", "elasticnet"]
 Solver = Literal[
@@ -206,14 +206,6 @@ class LogisticRegression(CallbackSupport, LogisticScores, ConvexClassifier):
     def _penalty(self, training: Training) -> ElasticNetPenalty:
         uniform = penalty_for(training.design, *self._strengths(), self.intercept_scaling)
         return constrain(self, uniform)
-
-    def _first_starts(self, training: Training, problems: list[Problem]) -> Starts:
-        assert training.labels
-        if self.warm_start and training.labels.has_weight.all():
-            last = self._last_coef(training.design, len(problems) * problems[0].loss.outputs)
-            if last is not None:
-                return [WarmStart(each.copy()) for each in np.hsplit(last, len(problems))]
-        return super()._first_starts(training, problems)
 
     def _store(self, training: Training, solutions: list[Solution]) -> None:
         iterations = [solution.certificate.iterations for solution in solutions]

@@ -9,6 +9,7 @@ import numpy as np
 from separatrix.estimators.base import convex, param
 from separatrix.estimators.base.labels import Labels
 from separatrix.estimators.base.linear_model import Sparsifiable, one_vs_rest, penalty_for
+from separatrix.estimators.base.monitor import Attributes
 from separatrix.estimators.base.path import Given
 from separatrix.objective.crammer_singer import CrammerSinger, with_margins
 from separatrix.objective.loss import Loss
@@ -16,7 +17,7 @@ from separatrix.objective.penalty import Penalty
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.device import to_host
-from separatrix.solvers.problem import Solution
+from separatrix.solvers.problem import Problem, Solution
 
 
 @param.define
@@ -222,6 +223,10 @@ class LinearSVR(convex.ConvexRegressor, _LinearMachine):
     @property
     def margin_width_(self) -> float:
         return float(self._widths(self.epsilon)[0])
+
+    def _attributes(self, training: convex.Training, problem: Problem, coef: Floats) -> Attributes:
+        found = super()._attributes(training, problem, coef)
+        return found | {"intercept_": np.atleast_1d(found["intercept_"])}  # as in scikit-learn
 
     def _loss(self, training: convex.Training) -> Loss:
         return Slack.tube(self.epsilon, self._is_squared())

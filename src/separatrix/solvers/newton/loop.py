@@ -11,8 +11,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from separatrix.objective.loss import has_margins, is_residual
+from separatrix.objective.loss import has_margins, is_residual, softness_of
 from separatrix.runtime.arrays import Floats
+from separatrix.runtime.deferred import sampled
 from separatrix.solvers.newton import separation
 from separatrix.solvers.newton.line_search import ROUNDING, Damping, search
 from separatrix.solvers.problem import Certificate, Point, Problem, Solution, Stopping
@@ -39,13 +40,20 @@ class _ConvergenceTest:
         self._problem, self._tolerance = problem, max(tolerance, ROUNDING**2)
         self._estimates: list[float] = []
         self._polishing = 0.0
-        # An exact fit with no penalty has no objective to measure a gap by.
-        may_vanish = is_residual(problem.loss) and problem.penalty.is_costless
-        self._least_value = 1e-12 * problem.weights.sum() if may_vanish else 1e-300
         self.gap = self.movement = math.inf
 
+    def _least_value(self, point: Point) -> float:
+        """Return what to measure the gap by if the fit is exact, and so leaves no objective."""
+        problem = self._problem
+        if is_residual(problem.loss):  # Its targets are in units of about one.
+            return 1e-12 * problem.weights.sum() if problem.penalty.is_costless else 1e-300
+        if softness_of(problem.loss) is not None or problem.loss.outputs > 1:
+            return 1e-300
+        size = problem.movement(point.coef)  # Rounding leaves errors in proportion to it.
+        return 1e-18 * size**2 * float(sampled(point.curvature).sum()) + 1e-300
+
     def consider(self, point: Point, step: Step) -> None:
-        self.gap = estimate = abs(step.gap) / max(point.magnitude, self._least_value)
+        self.gap = estimate = abs(step.gap) / max(point.magnitude, self._least_value(point))
         self.movement = self._problem.movement(step.direction)
         self._estimates.append(estimate)
         if len(self._estimates) > 2 * _RATE_WINDOW and estimate > ROUNDING:

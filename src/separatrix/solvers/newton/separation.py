@@ -1,4 +1,4 @@
-"""These tests recognise separation, where an unpenalised classifier has no optimum.
+"""These tests recognise separation, where an unpenalised classifier or count model has no optimum.
 
 If some direction moves no row toward a wrong class and some row toward its own, the loss falls
 along it for ever. Newton's steps converge to such a direction, so they only need checking.
@@ -14,7 +14,7 @@ from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.loss import has_margins
 from separatrix.objective.softmax import hessian_diagonals
 from separatrix.runtime.arrays import Array, Floats
-from separatrix.runtime.deferred import each, sampled, total
+from separatrix.runtime.deferred import each, total
 from separatrix.runtime.device import to_host
 from separatrix.solvers.problem import Point, Problem, Separation, Solution, Stopping
 
@@ -78,7 +78,7 @@ def free_separation(
     penalty, n_features = problem.penalty, problem.design.n_features
     if penalty.is_absent or not (penalty.is_separable and has_margins(problem.loss)):
         return None
-    free = np.flatnonzero(~penalty.penalised[:n_features])
+    free = np.flatnonzero(penalty.is_free[:n_features])
     while len(free) and (problem.has_free_intercept or not problem.design.intercept):
         part, kept = problem.on_features(free)
         low, high = (each[:, None] for each in part.elastic_net.bounds)
@@ -121,7 +121,8 @@ def _lone_separators(problem: Problem) -> list[int]:
     A direction may lack some of these, or spread one over the other levels of its category.
     """
     design = problem.design
-    members = (problem.y[:, None] == np.unique(sampled(problem.y))) * problem.weights[:, None]
+    assert has_margins(problem.loss)
+    members = each(problem.loss.outcomes, problem.y) * problem.weights[:, None]
     squares = design.column_sums(members, squared=True)[: design.n_features]
     suspects = np.flatnonzero((squares == 0).any(axis=1) & squares.any(axis=1))
     if not len(suspects):

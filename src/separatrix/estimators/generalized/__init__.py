@@ -1,0 +1,1 @@
+"""Regressions beyond squared error: counts and amounts, robust fits, quantiles and any loss."""
