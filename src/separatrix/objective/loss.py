@@ -115,6 +115,10 @@ def is_residual(loss: Loss) -> TypeGuard[ResidualLoss]:
     return getattr(loss, "is_residual", False)
 
 
+def can_rescale(loss: Loss) -> TypeGuard[ResidualLoss]:
+    return hasattr(loss, "rescaled")
+
+
 def has_margins(loss: Loss) -> TypeGuard[MarginLoss]:
     return hasattr(loss, "margins")
 

@@ -20,7 +20,7 @@ from separatrix.runtime.compile import record
 
 # A capped row has no curvature, but a model with none at all has no minimum.
 CAPPED_CURVATURE = 1e-7
-_LEAST_SOFTNESS = 1e-150
+LEAST_SOFTNESS = 1e-150
 
 
 @record
@@ -66,7 +66,7 @@ class Slack(NamedTuple):
         return np.fmax(self.side(y, score) * (y - score) - self.epsilon, 0.0)
 
     def multiplier(self, excess: Values, softness: float) -> Values:
-        softness = max(softness, _LEAST_SOFTNESS)
+        softness = max(softness, LEAST_SOFTNESS)
         return np.fmin(excess / softness, self.cap)
 
     def value(self, y: Values, score: Values) -> Values:
@@ -78,7 +78,7 @@ class Slack(NamedTuple):
         return -self.side(y, score) * self.multiplier(self.excess(y, score), self.softness)
 
     def curvature(self, y: Values, score: Values) -> Values:
-        excess, softness = self.excess(y, score), max(self.softness, _LEAST_SOFTNESS)
+        excess, softness = self.excess(y, score), max(self.softness, LEAST_SOFTNESS)
         is_capped = excess > self.cap * softness
         is_curved = (excess > 0) | (not self.one_sided and self.epsilon == 0)
         return ((is_curved ^ is_capped) + is_capped * CAPPED_CURVATURE) / softness

@@ -10,6 +10,7 @@ from separatrix.runtime.deferred import each, look_up, total
 from separatrix.solvers.problem import Problem, Solution, Solver, Stopping
 
 _LEAST_LOSS = 1e-3  # as a share of the objective
+_IMBALANCE = 1e-11  # A free feature's gradient must vanish, to this share of its terms.
 
 
 def primal(problem: Problem, coef: Floats) -> tuple[float, Floats]:
@@ -22,6 +23,12 @@ def dual(problem: Problem, slopes: Floats) -> float:
     """Return the lower bound from these slopes, once they are shrunk until they are feasible."""
     slopes = balanced(problem, slopes)
     gradient = problem.design.column_sums(slopes * problem.weights[:, None])
+    if problem.has_free_features:
+        limit = (
+            _IMBALANCE * (problem.weights @ abs(slopes)).sum() * problem.design.statistics.max_abs
+        )
+        if (abs(gradient).max(axis=1) > limit)[problem.penalty.is_free].any():
+            return -np.inf
     share, conjugate = problem.penalty.conjugate(gradient)
     conjugates = each(problem.dual_loss.conjugate, problem.y, share * slopes)
     return -float(problem.weights @ conjugates) - conjugate

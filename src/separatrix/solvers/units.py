@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from separatrix.objective.loss import is_residual
-from separatrix.objective.slack import Slack
+from separatrix.objective.loss import can_rescale, is_elementwise
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.problem import Certificate, Problem, Solution, Stopping
 
@@ -19,7 +18,7 @@ def in_units(
     problem: Problem, level: float, unit: float, coef: Floats | None, stop: Stopping, solve: Route
 ) -> Solution:
     """Solve for the targets `(y - level) / unit`. A level other than 0 needs a free intercept."""
-    assert is_residual(problem.loss)
+    assert can_rescale(problem.loss)
     loss, degree = problem.loss.rescaled(unit)
     shift = np.zeros((problem.design.width, 1))
     shift[-1] = level
@@ -37,32 +36,34 @@ def in_units(
     return solution._replace(slopes=slopes, objective=objective)
 
 
-def tube_in_units(problem: Problem, loss: Slack, stopping: Stopping, solve: Route) -> Solution:
-    """Solve a support vector regression, with any gross outliers first clipped.
+def tube_in_units(problem: Problem, stopping: Stopping, solve: Route) -> Solution:
+    """Solve for a piecewise loss of the residual, with any gross outliers first clipped.
 
     An outlier's loss would swamp the gap. Outside the tube a row's slope is the same however far
     it lies, so clipping changes nothing if the row stays outside.
     """
-    y, level = problem.y, 0.0
+    y, level, loss = problem.y, 0.0, problem.piecewise_loss
+    epsilon = getattr(loss, "epsilon", 0.0)  # This is half the width of any tube of no loss.
     if problem.has_free_intercept:  # The level is a typical target, or a constant with no loss.
         width = np.ptp(y)
-        level = float(y.min() + width / 2 if width <= 2 * loss.epsilon else np.median(y))
+        level = float(y.min() + width / 2 if width <= 2 * epsilon else np.median(y))
 
     def solve_for(targets: Floats) -> Solution:
-        excess = float(problem.weights @ loss.excess(targets, level) / problem.weights.sum())
+        excess = float(np.average((abs(targets - level) - epsilon).clip(0), 0, problem.weights))
         if excess == 0:
             constant = np.zeros((problem.design.width, 1))
             constant[-1] = level
             certificate = Certificate(True, 0.0, True, "constant", 0)
             return Solution(constant, certificate, slopes=np.zeros((len(y), 1)))
-        unit = excess + loss.epsilon
+        unit = excess + epsilon
         return in_units(replace(problem, y=targets), level, unit, None, stopping, solve)
 
     distances, rank = np.abs(y - level), int(0.8 * (len(y) - 1))
-    limit = _FARTHEST * (np.partition(distances, rank)[rank] + loss.epsilon)
+    limit = _FARTHEST * (np.partition(distances, rank)[rank] + epsilon)
     if not loss.softness and 0 < limit < distances.max():
         solution, is_far = solve_for(y.clip(level - limit, level + limit)), distances > limit
         assert solution.slopes is not None
-        if (solution.slopes[is_far, 0] * np.sign(level - y[is_far]) >= 1 - 1e-12).all():
+        assert is_elementwise(loss)
+        if (solution.slopes[is_far, 0] / loss.gradient(y[is_far], level) >= 1 - 1e-12).all():
             return solution
     return solve_for(y)

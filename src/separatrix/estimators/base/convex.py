@@ -22,7 +22,14 @@ from separatrix.objective.penalty import Penalty
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.backends import is_partitioned_input
 from separatrix.solvers.dispatch import solve
-from separatrix.solvers.problem import AMPLE_ITERATIONS, Problem, Solution, WarmStart, worst
+from separatrix.solvers.problem import (
+    AMPLE_ITERATIONS,
+    Problem,
+    Solution,
+    Stopping,
+    WarmStart,
+    worst,
+)
 
 Starts = list[WarmStart | None]
 
@@ -74,6 +81,9 @@ class ConvexModel(BaseLinearModel, WeightedEstimator[Training, Starts]):
                 return [WarmStart(each.copy()) for each in np.hsplit(last, len(problems))]
         return [None] * len(problems)
 
+    def _minimise(self, problem: Problem, stopping: Stopping, start: WarmStart | None) -> Solution:
+        return solve(problem, stopping, start)
+
     def _fit(self, training: Training, starts: Starts | None) -> Starts | None:
         problems, means = self._problems(training), training.design.means(training.weights)
         # A fit that may stop short, or have no optimum, would depend on where the path had been.
@@ -103,7 +113,7 @@ class ConvexModel(BaseLinearModel, WeightedEstimator[Training, Starts]):
                 return self._attributes(training, problems[0], coef)
 
             stopping = monitor.stopping(self._tolerance(), self.max_iter, so_far)
-            solution = solve(problems[k], stopping, starts[k])
+            solution = self._minimise(problems[k], stopping, starts[k])
             coef[:, own] = solution.coef
             return solution
 

@@ -1,4 +1,4 @@
-"""The route for a support vector machine: cheap methods first, each handing over if it stalls."""
+"""The route for a piecewise loss: cheap methods first, each handing over if it stalls."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from separatrix.design.compress import compress
+from separatrix.objective.loss import is_residual
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.certification import certify, past_rounding
@@ -18,24 +19,27 @@ from separatrix.solvers.svm.as_kernel import kernel_rows, solve_as_kernel
 from separatrix.solvers.svm.interior_point import interior_point
 from separatrix.solvers.svm.multipliers import method_of_multipliers
 from separatrix.solvers.svm.screening import near_kinks, rough_fit
-from separatrix.solvers.units import tube_in_units
+from separatrix.solvers.units import in_units, tube_in_units
 
 
 def solve_piecewise(
     problem: Problem, stored: Problem, stopping: Stopping, start: WarmStart | None
 ) -> Solution:
     """Return the certified solution, with its slopes."""
-    solution = certify(problem, _minimise(stored, stopping, start), stopping.tolerance)
+    solution = _minimise(stored, stopping, start)
+    if problem.has_free_features:  # No slopes balance on those exactly, as a proof would need.
+        solution = solution.amend(proven=False)
+    solution = certify(problem, solution, stopping.tolerance)
     is_final = solution.certificate.converged or stopping.is_spent(solution.iterations)
-    if is_final or not problem.penalty.is_separable:
+    if is_final or problem.has_free_features or not problem.penalty.is_separable:
         return solution
     again = partial(_minimise, stopping=stopping, start=None)
     return past_rounding(problem, solution, stopping.tolerance, again)
 
 
 def _minimise(problem: Problem, stopping: Stopping, start: WarmStart | None) -> Solution:
-    if isinstance(loss := problem.loss, Slack) and loss.is_residual and not problem.is_partitioned:
-        return tube_in_units(problem, loss, stopping, _in_turn)
+    if is_residual(problem.loss) and not problem.is_partitioned:
+        return tube_in_units(problem, stopping, _in_turn)
     return _in_turn(problem, None, stopping, start)
 
 
@@ -109,3 +113,27 @@ def _by_last_resort(problem: Problem, last: Solution | None, stopping: Stopping)
     most = int(min(problem.design.n_rows / 2, 4 * costs.MOST_ENTRIES / problem.design.width))
     coef = rough_fit(problem, count, smooth.solve_cold, smooth.solve_from)
     return near_kinks(problem, coef, stopping, count, most)
+
+
+def solve_at_scale(
+    problem: Problem, scale: float, coef: Floats | None, stopping: Stopping
+) -> Solution:
+    """Solve for residuals of a known scale: by Newton's method from `coef`, unless that stalls."""
+
+    def by_newton(scaled: Problem, start: Floats | None, stop: Stopping) -> Solution:
+        if start is None:
+            return smooth.solve_cold(scaled, scaled.constant_model(), stop)
+        return smooth.solve_from(scaled, start, stop)
+
+    spent = 0
+    if scale:
+        level = (
+            float(np.median(problem.y[:: 1 + len(problem.y) // 1000])) * problem.design.intercept
+        )
+        patience = stopping.at_most(rules.MOST_NEWTON_STEPS)
+        solution = in_units(problem, level, scale, coef, patience, by_newton)
+        if solution.certificate.converged or stopping.is_spent(spent := solution.iterations):
+            return solution
+    return smooth.on_reduced_design(problem, stopping.after(spent), None, solve_piecewise).after(
+        spent
+    )

@@ -33,6 +33,8 @@ def _first_softness(problem: Problem) -> float:
     squares = design.column_sums(problem.weights[:, None], squared=True)
     # A few large columns do no harm.
     squares = np.minimum(squares, 100 * np.quantile(squares, 0.99))
+    if problem.has_free_features:
+        return 1.0
     if penalty.is_smooth:
         stiffness = squares.sum() / (design.n_rows * penalty.hessian_diagonal[0, 0])
     else:

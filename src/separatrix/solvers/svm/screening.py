@@ -21,13 +21,14 @@ from separatrix.solvers.svm.multipliers import soften
 def rough_fit(problem: Problem, count: int, solve_cold: Solver, solve_warm: Solver) -> Floats:
     """Round the corners less and less, until about `count` rows lie on them."""
     coef, slopes = problem.constant_model(), np.zeros((len(problem.y), problem.loss.outputs))
-    softness = 1.0
+    softness, tilts = 1.0, problem.piecewise_loss.pieces(problem.y[:1]).tilts
+    ends = [0.0, 1.0] if tilts is None else np.unique(abs(tilts))  # the sizes of the pieces' slopes
     for stage in range(8):
         rounded = soften(problem, slopes, softness)
         coef = (solve_warm if stage else solve_cold)(rounded, coef, Stopping(1e-3, 12)).coef
         slopes = primal(rounded, coef)[1]
         largest = np.abs(slopes).max(axis=1)
-        curved = np.count_nonzero((largest > 0) & (largest < 1 - 1e-9))
+        curved = np.count_nonzero(np.all([abs(largest - end) > 1e-9 for end in ends], axis=0))
         if curved <= count / 2:
             break
         softness *= max(0.2, 0.4 * count / curved)

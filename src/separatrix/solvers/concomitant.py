@@ -1,0 +1,122 @@
+"""Huber's regression estimates its scale s beside the coefficients, by minimising
+
+    sum(weights * s * (1 / 2 + huber(residuals / s))) + penalty.
+
+The least value for a given s is convex in s. So each round fits at one scale, finds the best scale
+for those residuals, and takes a secant step toward a scale that gives itself back. If enough rows
+can be fitted exactly the best scale is zero, where the loss is the absolute error.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix.objective.slack import Slack
+from separatrix.runtime.arrays import Floats
+from separatrix.runtime.compile import kernel
+from separatrix.solvers.problem import Problem, Solution, Stopping
+
+_LARGEST_FALL = 30  # A fit is a good start for a scale that is at most this many times smaller.
+_MOST_ROUNDS = 100
+
+# This solves a problem whose residuals have a known scale, from given coefficients or from none.
+Solve = Callable[[Problem, float, Floats | None, Stopping], Solution]
+
+
+class _Fit(NamedTuple):
+    solution: Solution
+    scale: float
+    best_scale: float  # for its residuals
+    value: float
+    slope: float  # of the value, in the scale
+
+
+@kernel
+def _inlier_sums(residuals: Floats, weights: Floats, limit: float) -> tuple[float, float, float]:
+    """Return the inliers' weighted squares, and the outliers' weight and weighted sizes."""
+    squares = mass = sizes = 0.0
+    for i in range(len(residuals)):
+        size = abs(residuals[i])
+        squares += weights[i] * size * size if size <= limit else 0.0
+        mass += 0.0 if size <= limit else weights[i]
+        sizes += 0.0 if size <= limit else weights[i] * size
+    return squares, mass, sizes
+
+
+def best_scale(residuals: Floats, weights: Floats, epsilon: float) -> float:
+    """Return the s at which the residuals over s, clipped to epsilon, have a mean square of 1."""
+    scale, total = math.inf, float(weights.sum())
+    while True:  # This is Newton's method on the square, and falls to the root in a few steps.
+        squares, mass, _ = _inlier_sums(residuals, weights, epsilon * scale)
+        room = total - epsilon**2 * mass
+        if not (room > 0 and (lower := math.sqrt(squares / room)) < scale):
+            return scale
+        scale = lower
+
+
+def with_scale(
+    problem: Problem, start: Floats | None, stopping: Stopping, solve: Solve
+) -> Solution:
+    """Minimise over the scale too. The problem's loss is `Slack.huber` at a scale of 1."""
+    assert isinstance(problem.loss, Slack)
+    epsilon, weights, total = problem.loss.cap, problem.weights, float(problem.weights.sum())
+    tolerance, spent = max(stopping.tolerance, 1e-14), 0
+
+    def fit_at(scale: float, coef: Floats | None, accuracy: float) -> _Fit:
+        nonlocal spent
+        loss = Slack.huber(epsilon * scale) if scale else Slack.tube(0.0)
+        fixed = replace(problem, loss=loss, weights=weights * (1 / scale if scale else epsilon))
+        solution = solve(fixed, scale, coef, stopping.after(spent)._replace(tolerance=accuracy))
+        spent += solution.iterations
+        residuals = problem.y - problem.design.multiply(solution.coef)[:, 0]
+        squares, mass, sizes = _inlier_sums(residuals, weights, epsilon * scale)
+        inside = squares / scale**2 if scale else 0.0
+        slope = (total - inside - epsilon**2 * mass) / 2
+        value = scale * (slope + inside) + epsilon * sizes + problem.penalty.value(solution.coef)
+        return _Fit(solution, scale, best_scale(residuals, weights, epsilon), value, slope)
+
+    def finish(fit: _Fit, gap: float, converged: bool) -> Solution:
+        own = fit.solution.certificate
+        changes = {"converged": converged and own.converged, "gap": own.gap + gap, "proven": False}
+        return fit.solution._replace(state=None).amend(iterations=spent, **changes)
+
+    level = np.median(problem.y) * problem.design.intercept
+    residuals = problem.y - (level if start is None else problem.design.multiply(start)[:, 0])
+    scale = best_scale(residuals, weights, epsilon) or float(abs(residuals).mean())
+    if not scale or epsilon == 1:
+        return finish(fit_at(0.0, None, tolerance), 0.0, True)
+    low, high, accuracy, last, absolute = 0.0, math.inf, 1e-2, None, None
+    for _ in range(_MOST_ROUNDS):
+        fit = fit_at(scale, last.solution.coef if last else start, max(accuracy, tolerance))
+        guess, is_accurate = _secant(last, fit), accuracy <= tolerance
+        gap = abs(fit.slope * (guess - scale)) / fit.value
+        if is_accurate:  # A rough fit may be wrong about the side.
+            low, high = (low, scale) if fit.slope > 0 else (scale, high)
+        is_settled = is_accurate and abs(guess - scale) <= 3 * math.sqrt(tolerance) * scale
+        if is_settled or stopping.is_spent(spent):
+            return finish(fit, gap, is_settled)
+        if guess < scale / _LARGEST_FALL and not low and last:
+            # By convexity, no scale does better than the tangent does at zero.
+            absolute = absolute or fit_at(0.0, None, tolerance)
+            gap = (absolute.value - (fit.value - scale * fit.slope)) / max(
+                absolute.value, 1e-6 * fit.value
+            )
+            if is_accurate and gap <= tolerance:
+                return finish(absolute, max(gap, 0.0), True)
+            accuracy = 0.0
+        guess = max(guess, scale / _LARGEST_FALL)
+        guess = guess if low < guess < high else (low + min(high, 3 * scale)) / 2
+        accuracy = min(accuracy, (guess / scale - 1) ** 4 / 100)
+        scale, last = guess, fit
+    return finish(fit, gap, False)
+
+
+def _secant(last: _Fit | None, fit: _Fit) -> float:
+    """Return the scale that would be its own best, if the best changes linearly."""
+    if last is None or last.scale == fit.scale:
+        return fit.best_scale
+    rate = min(max((fit.best_scale - last.best_scale) / (fit.scale - last.scale), 0.0), 0.999)
+    return fit.scale + (fit.best_scale - fit.scale) / (1 - rate)
