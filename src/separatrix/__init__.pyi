@@ -1,5 +1,6 @@
 from . import plot as plot
 from .estimators.generalized.huber import HuberRegressor as HuberRegressor
+from .estimators.generalized.own_loss import LinearModel as LinearModel
 from .estimators.generalized.quantile import QuantileRegressor as QuantileRegressor
 from .estimators.generalized.tweedie import GammaRegressor as GammaRegressor
 from .estimators.generalized.tweedie import PoissonRegressor as PoissonRegressor

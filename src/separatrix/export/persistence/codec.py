@@ -27,7 +27,7 @@ _SPLITTERS |= {"ShuffleSplit", "GroupShuffleSplit", "StratifiedShuffleSplit"}
 _SPLITTERS |= {"LeaveOneOut", "LeaveOneGroupOut"}
 # These play no part in predicting, so one that is code is saved as an `Unsaved`.
 _SEARCH_PARAMETERS = {"cv", "scoring", "refit", "estimator", "param_grid"}
-_ONLY_FOR_FITTING = _SEARCH_PARAMETERS | {"cv_results_", "best_params_"}
+_ONLY_FOR_FITTING = _SEARCH_PARAMETERS | {"cv_results_", "best_params_", "loss"}
 # A record has a name, a class and fields, as docs/model-file.md lists them. A field that is written
 # `field:attribute` is held by an attribute of another name.
 _RECORDS = {"Certificate": (Certificate, "converged gap proven solver iterations")}

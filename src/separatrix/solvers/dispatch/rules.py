@@ -30,6 +30,7 @@ FEWEST_DUAL_ENTRIES = 20_000  # With fewer non-zeros, Python's share of a round 
 FEWEST_DUAL_ROUNDS = 500  # On a hinge, dual ascent is tried only if this many rounds are cheap.
 STIFFEST = 1000  # Dual methods crawl once squared lengths are this many times the L2 strength.
 MOST_NEWTON_STEPS = 40  # Past these, Newton's method is finding a loss's kinks one by one.
+KINK_TOLERANCE = 1e-6  # At undeclared kinks, a finer gap than this is lost to rounding.
 FEW_SUPPORT_VECTORS = 3  # With fewer for each coefficient, any one matters, so a proof is needed.
 
 MOST_KERNEL_ROWS = 1000  # Up to here, a hinge is solved sooner as a kernel machine.

@@ -12,6 +12,7 @@ from separatrix.solvers.certification import certify
 from separatrix.solvers.dispatch import costs, rules
 from separatrix.solvers.dispatch.costs import LARGEST_FACTOR as LARGEST_FACTOR
 from separatrix.solvers.dual_ascent import dual_ascent
+from separatrix.solvers.envelope import by_envelopes
 from separatrix.solvers.linalg.hessian import FusedProblem
 from separatrix.solvers.linalg.row_space import RowSpace, in_row_space
 from separatrix.solvers.newton import conjugate_gradient as cg
@@ -127,3 +128,13 @@ def _stepper(problem: Problem) -> Stepper:
     if price < np.inf:
         kinds.append(cg.Preconditioner(InverseHessian(problem, rows).update, price))
     return cg.ConjugateGradientStep(problem, kinds)
+
+
+def solve_undeclared(problem: Problem, coef: Floats | None, stopping: Stopping) -> Solution:
+    """Solve for a loss that may have kinks: by Newton's method, or if that stalls, by envelopes."""
+    start, patience = None if coef is None else WarmStart(coef), rules.MOST_NEWTON_STEPS
+    solution = on_reduced_design(problem, stopping.at_most(patience), start, solve_smooth)
+    if solution.certificate.converged or stopping.is_spent(spent := solution.iterations):
+        return solution._replace(state=None)
+    left = stopping.after(spent)._replace(tolerance=max(stopping.tolerance, rules.KINK_TOLERANCE))
+    return by_envelopes(problem, solution.coef, left, solve_from).after(spent)
