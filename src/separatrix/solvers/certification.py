@@ -70,6 +70,22 @@ def certify(problem: Problem, solution: Solution, tolerance: float) -> Solution:
     return audited.amend(converged=audited.certificate.converged and certificate.converged)
 
 
+def accept_exact(problem: Problem, solution: Solution, tolerance: float) -> Solution:
+    """Accept a fit of absolute errors whose gap is within the rounding of its predictions.
+
+    An exact fit has no objective to measure a gap by, so it is measured by that rounding.
+    """
+    if solution.certificate.converged:
+        return solution
+    raw = problem.design.to_raw(solution.coef)
+    size = float(np.abs(raw[:, 0]) @ problem.design.raw_max_abs)
+    noise = _DRIFT * roundoff(problem.design.width) * size * float(problem.weights.sum())
+    excess = min(solution.certificate.gap, 1.0) * problem.evaluate(solution.coef).value
+    if excess > noise:
+        return solution
+    return solution.amend(converged=True, gap=excess and tolerance * excess / noise, proven=False)
+
+
 def _allowance(problem: Problem, solution: Solution) -> float:
     """Return a generous bound on the relative error of the solver's gap, with no pass over X."""
     design, coef, objective = problem.design, solution.coef, solution.objective

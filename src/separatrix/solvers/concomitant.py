@@ -73,9 +73,14 @@ def with_scale(
         spent += solution.iterations
         residuals = problem.y - problem.design.multiply(solution.coef)[:, 0]
         squares, mass, sizes = _inlier_sums(residuals, weights, epsilon * scale)
-        inside = squares / scale**2 if scale else 0.0
-        slope = (total - inside - epsilon**2 * mass) / 2
-        value = scale * (slope + inside) + epsilon * sizes + problem.penalty.value(solution.coef)
+        if scale:
+            pulls = squares / scale**2 + epsilon**2 * mass
+            value = (scale * (total - epsilon**2 * mass) + squares / scale) / 2 + epsilon * sizes
+        else:  # The slopes of the rows that are fitted exactly are known only to the solver.
+            assert solution.slopes is not None
+            pulls = epsilon**2 * float(weights @ solution.slopes[:, 0] ** 2)
+            value = epsilon * sizes
+        slope, value = (total - pulls) / 2, value + problem.penalty.value(solution.coef)
         return _Fit(solution, scale, best_scale(residuals, weights, epsilon), value, slope)
 
     def finish(fit: _Fit, gap: float, converged: bool) -> Solution:
@@ -98,12 +103,12 @@ def with_scale(
         is_settled = is_accurate and abs(guess - scale) <= 3 * math.sqrt(tolerance) * scale
         if is_settled or stopping.is_spent(spent):
             return finish(fit, gap, is_settled)
-        if guess < scale / _LARGEST_FALL and not low and last:
-            # By convexity, no scale does better than the tangent does at zero.
+        if not low and guess < scale / (_LARGEST_FALL if last else 1e6):
             absolute = absolute or fit_at(0.0, None, tolerance)
-            gap = (absolute.value - (fit.value - scale * fit.slope)) / max(
-                absolute.value, 1e-6 * fit.value
-            )
+            if absolute.slope >= 0:
+                return finish(absolute, 0.0, True)
+            # By convexity, no scale does better than the tangent does at zero.
+            gap = 1 - (fit.value - scale * fit.slope) / absolute.value
             if is_accurate and gap <= tolerance:
                 return finish(absolute, max(gap, 0.0), True)
             accuracy = 0.0

@@ -65,5 +65,7 @@ def tube_in_units(problem: Problem, stopping: Stopping, solve: Route) -> Solutio
         assert solution.slopes is not None
         assert is_elementwise(loss)
         if (solution.slopes[is_far, 0] / loss.gradient(y[is_far], level) >= 1 - 1e-12).all():
-            return solution
+            pulls = abs(solution.slopes[:, 0]) * problem.weights
+            spared = float(pulls[is_far] @ (distances[is_far] - limit))
+            return solution._replace(objective=(solution.objective or 0.0) + spared)
     return solve_for(y)

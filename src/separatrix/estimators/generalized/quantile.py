@@ -9,6 +9,8 @@ from separatrix.estimators.base.convex import ConvexRegressor, Training
 from separatrix.estimators.base.linear_model import penalty_for
 from separatrix.objective.penalty import Penalty
 from separatrix.objective.pinball import Pinball
+from separatrix.solvers.dispatch.piecewise import solve_absolute
+from separatrix.solvers.problem import Problem, Solution, Stopping, WarmStart
 
 
 @param.define
@@ -73,3 +75,6 @@ class QuantileRegressor(ConvexRegressor):
 
     def _penalty(self, training: Training) -> Penalty:
         return penalty_for(training.design, self.alpha * training.weights.sum(), 0.0, None)
+
+    def _minimise(self, problem: Problem, stopping: Stopping, start: WarmStart | None) -> Solution:
+        return solve_absolute(problem, stopping)

@@ -9,7 +9,7 @@ from separatrix.design.compress import compress
 from separatrix.objective.loss import is_residual
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
-from separatrix.solvers.certification import certify, past_rounding
+from separatrix.solvers.certification import accept_exact, certify, past_rounding
 from separatrix.solvers.dispatch import costs, rules, smooth
 from separatrix.solvers.dual_ascent import dual_ascent
 from separatrix.solvers.duality import needs_proof, primal, with_proof
@@ -115,25 +115,30 @@ def _by_last_resort(problem: Problem, last: Solution | None, stopping: Stopping)
     return near_kinks(problem, coef, stopping, count, most)
 
 
+def solve_absolute(problem: Problem, stopping: Stopping) -> Solution:
+    """Solve for a loss that grows as the errors' sizes, and which an exact fit takes to zero."""
+    solution = smooth.on_reduced_design(problem, stopping, None, solve_piecewise)
+    return accept_exact(problem, solution, stopping.tolerance)
+
+
 def solve_at_scale(
     problem: Problem, scale: float, coef: Floats | None, stopping: Stopping
 ) -> Solution:
     """Solve for residuals of a known scale: by Newton's method from `coef`, unless that stalls."""
+    if not scale:
+        return solve_absolute(problem, stopping)
 
     def by_newton(scaled: Problem, start: Floats | None, stop: Stopping) -> Solution:
         if start is None:
             return smooth.solve_cold(scaled, scaled.constant_model(), stop)
         return smooth.solve_from(scaled, start, stop)
 
-    spent = 0
-    if scale:
-        level = (
-            float(np.median(problem.y[:: 1 + len(problem.y) // 1000])) * problem.design.intercept
-        )
-        patience = stopping.at_most(rules.MOST_NEWTON_STEPS)
-        solution = in_units(problem, level, scale, coef, patience, by_newton)
-        if solution.certificate.converged or stopping.is_spent(spent := solution.iterations):
-            return solution
-    return smooth.on_reduced_design(problem, stopping.after(spent), None, solve_piecewise).after(
-        spent
-    )
+    level = float(np.median(problem.y[:: 1 + len(problem.y) // 1000])) * problem.design.intercept
+    patience = stopping.at_most(rules.MOST_NEWTON_STEPS + problem.size)
+    solution = in_units(problem, level, scale, coef, patience, by_newton)
+    if solution.certificate.converged or stopping.is_spent(spent := solution.iterations):
+        return solution
+    left = stopping.after(spent).at_most(stopping.max_iterations // 4)
+    other = smooth.on_reduced_design(problem, left, None, solve_piecewise)
+    best = min(solution, other, key=lambda each: problem.evaluate(each.coef).value)
+    return best.amend(iterations=spent + other.iterations)

@@ -92,6 +92,7 @@ def newton(
 ) -> Solution:
     test, damping = _ConvergenceTest(problem, stop.tolerance), damping or Damping(problem)
     unbounded, iterations = problem.penalty.is_absent and has_margins(problem.loss), 0
+    vanished = 1e-12 * point.value
 
     def finish(coef: Floats, converged: bool) -> Solution:
         state = NewtonState(point.loss, point.coef, stepper) if converged and point.loss else None
@@ -116,11 +117,9 @@ def newton(
             found = separation.overshot(problem, point) if unbounded else None
             return finish(coef, found is None)._replace(separation=found)
         better, length = search(problem, point, step.direction, test.movement)
-        if (
-            is_trusted
-            and unbounded
-            and (found := separation.quasi_complete(problem, step.direction))
-        ):
+        # If every other row is fitted exactly, the gap stays as large as the objective.
+        may_separate = unbounded and (is_trusted or point.value < vanished)
+        if may_separate and (found := separation.quasi_complete(problem, step.direction)):
             return finish(better.coef, False)._replace(separation=found)
         if length == 0 and not damping.is_active:
             return finish(point.coef, is_trusted)

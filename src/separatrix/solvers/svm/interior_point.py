@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from separatrix.objective.elastic_net import ElasticNetPenalty
-from separatrix.objective.loss import Pieces
+from separatrix.objective.loss import Pieces, is_residual, softness_of
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.duality import dual, primal, relative_gap
 from separatrix.solvers.newton.cholesky import InverseHessian
@@ -103,9 +103,12 @@ def interior_point(problem: Problem, stopping: Stopping) -> Solution:
     path, tolerance = _CentralPath(problem, problem.constant_model()), stopping.tolerance
     coef, slopes = path.coef, np.zeros((problem.design.n_rows, problem.loss.outputs))
     upper, lower, spare, steps = math.inf, 0.0, _SPARE_CROSSOVERS, 0
+    # With no tube to hide them in, an exact fit's rounding errors are all that is left of its loss.
+    may_vanish = is_residual(problem.loss) and not getattr(problem.loss, "epsilon", 0)
+    least = 1e-8 * problem.weights.sum() if may_vanish and not softness_of(problem.loss) else 1e-300
     while True:
         predicted = path.predict()
-        estimate = path.complementarity() / (path.objective() + 1e-300)
+        estimate = path.complementarity() / (path.objective() + least)
         is_last = steps >= min(stopping.max_iterations, _MOST_STEPS) or not estimate > 1e-15
         is_last = is_last or (steps > 0 and stopping.watch(path.coef.copy, estimate))
         if is_last or estimate * (1 - predicted) <= _NEAR:
