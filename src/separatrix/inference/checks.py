@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special, stats
 from sklearn.base import clone
+from sklearn.metrics import d2_pinball_score, make_scorer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import indexable
 
 from separatrix._compat.sklearn import safe_indexing
 from separatrix.estimators.logistic.regression import LogisticRegression, LogisticScores
 from separatrix.inference.features import sees_target
+from separatrix.inference.likelihood import null_deviance, overdispersion
 from separatrix.inference.residuals import DiagnosticFit
 from separatrix.io.spelling import listed
 from separatrix.model_selection.grid import GridSearchCV
@@ -65,30 +67,41 @@ def _rows_above(
         yield finding._replace(message=f"{count} {finding.message}, at {where}.", rows=tuple(rows))
 
 
+def _advice_on_outliers(fit: DiagnosticFit) -> str:
+    if fit.is_resistant:
+        return " This loss already limits their pull."
+    if fit.family.name != "gaussian" and not fit.classes:
+        return " If they are real, use robust errors: summary(..., robust=True)."
+    remedy = "an SVM's loss" if fit.classes else fit.spelled("HuberRegressor", "huber")
+    return f" If they are real, {remedy} gives them less pull."
+
+
 def unusual_rows(fit: DiagnosticFit) -> Iterator[Finding]:
     """Yield the outliers, and the rows with a large Cook's distance.
 
-    With a known dispersion, an outlier has a large deviance. Otherwise it has a large studentised
-    residual.
+    An outlier has a large deviance. For a number, that is measured against the other rows'
+    dispersion, which for least squares gives the studentised residual.
     """
-    if not fit.is_linear or len(fit.classes) > 2 or fit.is_exact:
+    if not fit.has_residuals or len(fit.classes) > 2:
         return
     score, residuals, variance, deviance = fit.responses[0]
     basis = fit.span(score, variance * fit.precisions)
     n_rows, rank = basis.shape
     rest = (1 - np.einsum("ij,ij->i", basis, basis)).clip(1e-6)  # one less the leverage
-    squares = fit.precisions * residuals**2 / variance
-    if dispersion := fit.family.dispersion:
-        squares /= dispersion
-        surprise, limit = deviance / dispersion / 2, np.log(n_rows / _FALSE_ALARM)
-    elif (freedom := n_rows - rank) >= 5:
-        squares /= squares.sum() / freedom
-        surprise = squares / rest * (freedom - 1) / (freedom - squares / rest).clip(1e-9)
-        limit = stats.t.isf(_FALSE_ALARM / n_rows / 2, freedom - 1) ** 2
-    else:
-        return
+    squares, surprise = fit.precisions * residuals**2 / variance, deviance
+    limit = 2 * np.log(n_rows / _FALSE_ALARM)  # Chernoff's bound holds for classes and counts.
+    if not fit.classes:
+        if (freedom := n_rows - rank) < 5:
+            return
+        deviance, least = fit.precisions * deviance, float(fit.has_poisson_scale)
+        # Where most targets are zero, the mean deviance falls far short of the dispersion.
+        estimates = (deviance,) if fit.is_resistant else (deviance, squares)
+        others = [(each.sum() - each / rest).clip(1e-12 * each.sum()) for each in estimates]
+        surprise = deviance / rest / (np.max(others, axis=0) / (freedom - 1)).clip(least)
+        squares /= max(squares.sum() / freedom, least)
+        limit = max(limit * least, stats.t.isf(_FALSE_ALARM / n_rows / 2, freedom - 1) ** 2)
     what = "with a class that the model thinks all but impossible"
-    advice = "Check them for errors. If they are real, an SVM's loss gives them less pull."
+    advice = "Check them for errors." + _advice_on_outliers(fit)
     finding = Finding("outliers", what if fit.classes else "far from the prediction", advice)
     yield from _rows_above(fit, surprise * (rest > 1e-3), limit, finding)
     # A row that a flag of its own fits exactly has no influence on anything else.
@@ -116,7 +129,7 @@ def _curves(fit: DiagnosticFit, score: Floats) -> Iterator[tuple[str, Floats]]:
 
 def non_linearity(fit: DiagnosticFit) -> Iterator[Finding]:
     """Yield the shapes that the residuals follow, by score tests robust to their spread."""
-    if not fit.is_linear or fit.is_exact:
+    if not fit.has_residuals:
         return
     found: dict[str, float] = {}
     for score, residuals, variance, _ in fit.responses:
@@ -127,7 +140,7 @@ def non_linearity(fit: DiagnosticFit) -> Iterator[Finding]:
         whole = np.einsum("ij,ij->j", shapes, shapes)
         shapes -= basis @ (basis.T @ shapes)
         scaled, lengths = residuals * fit.weights / roots, np.einsum("ij,ij->j", shapes, shapes)
-        slopes, dispersion = scaled @ shapes, fit.family.dispersion or scaled.var()
+        slopes, dispersion = scaled @ shapes, 1.0 if fit.classes else scaled.var()
         noise = np.maximum(scaled**2 @ shapes**2, dispersion * lengths) + 1e-300
         gains = slopes**2 / (dispersion * len(score) * lengths + 1e-300) * (lengths > 1e-9 * whole)
         limit = stats.chi2.isf(_FALSE_ALARM / len(curves) / len(fit.responses), 1)
@@ -138,16 +151,33 @@ def non_linearity(fit: DiagnosticFit) -> Iterator[Finding]:
         yield Finding("non-linearity", f"The residuals follow {listed(names, 4)}.", advice)
 
 
+def _model_for_skew(fit: DiagnosticFit) -> str:
+    """Return advice for a target whose noise grows with it."""
+    if fit.y.min() < 0:
+        return f"Transform the target, or try {fit.spelled('QuantileRegressor', 'quantile')}."
+    if not (fit.y % 1).any() and fit.y.min() < 2:
+        return f"For counts, try {fit.spelled('PoissonRegressor', 'poisson')}."
+    if fit.y.min() == 0:
+        model = fit.spelled("TweedieRegressor(power=1.5)", "tweedie")
+        return f"For amounts that may be zero, try {model}."
+    return f"Try {fit.spelled('GammaRegressor', 'gamma')}, or the logarithm of the target."
+
+
 def residual_shape(fit: DiagnosticFit) -> Iterator[Finding]:
-    """Yield any sign that a Gaussian model's residuals are not normal, or not of one spread."""
-    if fit.family.name != "gaussian" or not fit.is_linear or fit.is_exact:
+    """Yield any sign that Pearson's residuals are not of one spread, or Gaussian ones not normal.
+
+    Counts and zeros give residuals whose shape changes with the mean, however right the model.
+    """
+    if fit.family.name not in ("gaussian", "gamma") or fit.is_resistant or not fit.has_residuals:
         return
-    score, residuals, *_ = fit.responses[0]
-    residuals = residuals * np.sqrt(fit.precisions)
+    score, residuals, variance, _ = fit.responses[0]
+    residuals, is_gaussian = residuals * np.sqrt(fit.precisions / variance), fit.family.name == "gaussian"
     skew, tails = stats.skew(residuals), stats.kurtosis(residuals)
-    if stats.normaltest(residuals).pvalue < _FALSE_ALARM / 3 and (abs(skew) > 0.7 or tails > 1.5):
+    is_sizeable = is_gaussian and (abs(skew) > 0.7 or tails > 1.5)
+    if is_sizeable and stats.normaltest(residuals).pvalue < _FALSE_ALARM / 3:
         message = f"The residuals are not normal: skew {skew:.1f}, excess kurtosis {tails:.1f}."
-        advice = "Try the logarithm of the target, or LinearSVR."
+        resistant = f"Try {fit.spelled('HuberRegressor', 'huber')}."
+        advice = _model_for_skew(fit) if skew > 0.7 else resistant
         yield Finding("normality", message, f"Intervals from few rows may mislead. {advice}")
     ranks = stats.rankdata(np.c_[score, fit.standardised[:, :20]], axis=0) / len(score) - 0.5
     sizes = stats.rankdata(np.abs(residuals))
@@ -159,9 +189,23 @@ def residual_shape(fit: DiagnosticFit) -> Iterator[Finding]:
     if correlations.max() > max(0.15, limit):
         position = correlations.argmax() % ranks.shape[1]
         driver = fit.name(position - 1) if position else "the prediction"
-        advice = "Try the logarithm of the target. "
-        advice += "Least squares' p-values need robust errors: summary(..., robust=True)."
+        advice = _model_for_skew(fit) if is_gaussian else "Try a Tweedie model of another power."
+        advice += " The p-values need robust errors: summary(..., robust=True)."
         yield Finding("spread", f"The residuals' spread changes with {driver}.", advice)
+
+
+def dispersion(fit: DiagnosticFit) -> Iterator[Finding]:
+    """Yield any sign that counts vary more than a Poisson model expects."""
+    if not (fit.has_poisson_scale and fit.has_residuals):
+        return
+    counts = fit.weights / fit.weights.min()  # This is the fewest repeats that they may stand for.
+    freedom = max(counts.sum() - np.count_nonzero(fit.coef) - 1, counts.sum() / 2)
+    ratio = fit.family.pearson(fit.y, counts, fit.responses[0].score) / freedom
+    if ratio > 1.2 and overdispersion(fit.y, fit.predicted(), counts) < _FALSE_ALARM:
+        message = f"The counts vary {ratio:.3g} times as much as a Poisson model expects."
+        advice = "Look for a missing column or exposure. Estimates may stand, but plain errors are "
+        advice += "too small: use summary(..., overdispersed=True) or robust=True."
+        yield Finding("overdispersion", message, advice)
 
 
 def imbalance(fit: DiagnosticFit) -> Iterator[Finding]:
@@ -201,6 +245,32 @@ def separation(fit: DiagnosticFit) -> Iterator[Finding]:
     yield Finding("separation", message, f"{advice} Keep a penalty, and distrust odds ratios.")
 
 
+def zero_levels(fit: DiagnosticFit) -> Iterator[Finding]:
+    """Yield the separation of zeros, whose mean a log link can reach only at infinity.
+
+    A penalty bounds it, and it then counts only where so many zeros are beyond chance.
+    """
+    is_zero = fit.y == 0
+    if fit.link.name != "log" or not 0 < is_zero.mean() < 1:
+        return
+    certificate = getattr(fit.estimator, "certificate_", None)
+    is_vanishing = is_zero & (fit.predicted() < 1e-3 * fit.y.mean())
+    is_unbounded = certificate and not certificate.converged and is_vanishing.any()
+    flags = np.setdiff1d(np.arange(len(fit.features)), fit.numeric)
+    most = 0 if is_unbounded else np.log(_FALSE_ALARM / max(len(flags), 1)) / np.log(is_zero.mean())
+    names = [
+        repr(fit.terms.names[fit.features[position]])
+        for position in flags
+        for side in (fit.standardised[:, position] > 0, fit.standardised[:, position] < 0)
+        if side.sum() > most and is_zero[side].all()
+    ]
+    if names or is_unbounded:
+        message = f"The target is zero in every row that {listed(names, 6) or 'some term'} "
+        message += f"{'single' if names[1:] else 'singles'} out, so the data put no limit on "
+        advice = "Merge such a level with another, or keep a penalty. Distrust its rate ratio."
+        yield Finding("separation", f"{message}the size of the coefficients.", advice)
+
+
 def calibration(fit: DiagnosticFit) -> Iterator[Finding]:
     """Yield any fault in the probabilities, by a Hosmer-Lemeshow test."""
     if not fit.has_probabilities or hasattr(fit.estimator, "kneighbors"):
@@ -218,73 +288,3 @@ def calibration(fit: DiagnosticFit) -> Iterator[Finding]:
         yield Finding("calibration", message, advice)
 
 
-def _cross_validated(fit: DiagnosticFit) -> dict[str, Array] | None:
-    """Return a search's results for the estimator, and for it with a hundredth of its penalty."""
-    model, y = clone(fit.estimator), fit.y
-    if len(y) < 30 or hasattr(model, "cv") or not hasattr(fit.estimator, "n_features_in_"):
-        return None
-    rows = np.flatnonzero(np.bincount(y)[y] >= 5) if fit.classes else np.arange(len(y))
-    rows = rows[:: 1 + len(rows) // (20_000 if fit.is_linear else 4000)]
-    parameters, grid = model.get_params(), {}
-    for name, factor in (("C", 100), ("alpha", 0.01), ("n_neighbors", 0.2)):
-        if np.isscalar(own := parameters.get(name)) and 0 < parameters[name] < np.inf:
-            looser = parameters[name] * factor
-            grid = {name: [own, max(1, int(looser)) if name == "n_neighbors" else looser]}
-    X = fit.X[rows]
-    if any(map(sees_target, fit.steps)):  # They must not see the held-out rows either.
-        X = safe_indexing(*indexable(fit.given), fit.rows[rows])
-        model = Pipeline([("front", clone(make_pipeline(*fit.steps))), ("model", model)])
-        grid = {f"model__{name}": values for name, values in grid.items()}
-    if not fit.is_table:
-        y = fit.estimator.classes_[y] if fit.classes else y
-    elif not fit.classes:
-        y = (y - fit.model.link_.offsets) / fit.model.link_.slope
-    search = GridSearchCV(model, grid, cv=fit.five_folds(), refit=False, return_train_score=True)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return search.fit(X, y[rows]).cv_results_
-    except ValueError:  # There may be too few rows of each class.
-        return None
-
-
-def generalisation(fit: DiagnosticFit) -> Iterator[Finding]:
-    if (results := _cross_validated(fit)) is None:
-        return
-    what = "accuracy" if fit.classes else "R²"
-    seen = results["mean_train_score"][0]
-    unseen, *looser = results["mean_test_score"]
-    error = results["std_test_score"][0] / 2
-    if seen - unseen > max(0.1, 3 * error):
-        scores = f"{seen:.2f} on rows that it was fitted on, and {unseen:.2f} on others"
-        advice = "Strengthen the penalty, use fewer columns, or get more rows."
-        yield Finding("overfitting", f"The {what} is {scores}.", advice)
-    elif looser and looser[0] - unseen > max(0.05, 3 * error):
-        message = f"A looser model raises held-out {what} from {unseen:.2f} to {looser[0]:.2f}."
-        yield Finding("underfitting", message, "Weaken the penalty, or tune it with GridSearchCV.")
-    elif _signal(fit) < 0.02:
-        message = "The model does hardly better than a constant, even on these rows."
-        advice = "Look for more telling columns, or try a non-linear model."
-        yield Finding("underfitting", message, advice)
-
-
-def _signal(fit: DiagnosticFit) -> float:
-    """Return the share of a constant's squared error that the model removes, for its best class."""
-    if not fit.classes:
-        return float(r_squared((fit.y - fit.predicted()).var(), fit.y.var() or 1))
-    shares = []
-    for score, residuals, *_ in fit.responses:
-        spread = (residuals + special.expit(score)).var()
-        shares.append(float(r_squared(residuals.var(), spread or 1)) / max(4 * spread, 1e-9))
-    return max(shares)
-
-
-CHECKS = (
-    separation,
-    generalisation,
-    non_linearity,
-    unusual_rows,
-    collinearity,
-    calibration,
-    imbalance,
-    residual_shape,
-)

@@ -8,13 +8,27 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from separatrix.inference.checks import CHECKS, Finding, inflation
+from separatrix.inference import checks
+from separatrix.inference.checks import Finding, inflation
+from separatrix.inference.generalisation import generalisation
 from separatrix.inference.display import Displayed
 from separatrix.inference.model_fit import ModelFit, Values, model_fit
 from separatrix.inference.residuals import DiagnosticFit
 from separatrix.runtime.arrays import MatrixLike
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 50_000
+_CHECKS = (
+    checks.separation,
+    checks.zero_levels,
+    generalisation,
+    checks.non_linearity,
+    checks.unusual_rows,
+    checks.collinearity,
+    checks.calibration,
+    checks.imbalance,
+    checks.residual_shape,
+    checks.dispersion,
+)
 
 
 @dataclass(repr=False, eq=False)
@@ -56,7 +70,8 @@ def diagnose(
     """Check a fitted model's assumptions on its training rows, and say what to do about each fault.
 
     The kinds of finding are "separation", "overfitting", "underfitting", "non-linearity",
-    "outliers", "influence", "collinearity", "calibration", "imbalance", "normality" and "spread".
+    "outliers", "influence", "collinearity", "calibration", "imbalance", "normality", "spread" and
+    "overdispersion".
 
     Parameters
     ----------
@@ -99,4 +114,4 @@ def examine(fit: ModelFit) -> Diagnosis:
         rows = np.unique(chosen)
     fit = DiagnosticFit(**vars(fit.take(rows)), rows=rows)
     fit.weights /= fit.weights.mean()
-    return Diagnosis([finding for check in CHECKS for finding in check(fit)], inflation(fit))
+    return Diagnosis([finding for check in _CHECKS for finding in check(fit)], inflation(fit))

@@ -1,191 +1,271 @@
 """Estimate the sampling covariance of a maximum-likelihood fit's coefficients, for any family.
 
-With H the loss's Hessian and M the sum of the outer products of the rows' gradients, the classical
-covariance is `dispersion * inv(H)`, and the robust one is the sandwich `inv(H) M inv(H)`. Both are
-formed in a basis where the columns are orthonormal, so they are as accurate as the fit.
+The classical covariance is `dispersion * inv(I)`, where I is the loss's expected Hessian and the
+dispersion is the family's or Pearson's estimate. The robust one is the sandwich `inv(H) M inv(H)`,
+where H is the observed Hessian and M sums the outer products of the gradients of rows, or of
+groups. All are formed in a basis where the columns are orthonormal, so they are as accurate as the
+fit. That basis leaves out any offset, whose coefficient is not estimated.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 from scipy.linalg import null_space
-from sklearn.base import clone
 
 from separatrix.design import make_design
-from separatrix.estimators.base.convex import ConvexRegressor
-from separatrix.estimators.base.path import Given
-from separatrix.estimators.least_squares.ridge import LinearRegression, Ridge
-from separatrix.estimators.logistic.regression import LogisticRegression
 from separatrix.inference.model_fit import ModelFit
 from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.loss import loss_and_slopes
-from separatrix.runtime.arrays import Array, Floats, Indices, Mask
+from separatrix.runtime.arrays import Floats, Indices, Mask
 from separatrix.runtime.threads import slices
 from separatrix.solvers.linalg.hessian import loss_hessian
 from separatrix.solvers.linalg.rank import find_rank
-from separatrix.solvers.problem import Problem
+from separatrix.solvers.problem import Point, Problem
 
 ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
-_MOST_COEFFICIENTS = 5000
+_MOST_STEPS = 6
 
 
-class Inference(NamedTuple):
-    """Estimates in the user's units, any intercept first, for each class but the first."""
+class Span(NamedTuple):
+    """The unpenalised problem, the fit's place in it, and the directions that were estimated."""
 
-    estimate: Floats
-    classical: Floats  # standard errors
-    robust: Floats
-    is_aliased: Mask  # whether other columns can stand in for each
-    rank: int
-    deviance: float
-    has_constant: bool  # whether an intercept, or the columns themselves, can give a constant
-    robust_wald: float  # with an estimated dispersion, the statistic against that constant alone
+    problem: Problem
+    coef: Floats
+    basis: Floats  # orthonormal, under the weights
+    redundant: Floats
 
+    def coordinates(self, scores: Floats) -> Floats:
+        """Return the amounts of the basis whose scores are closest to these."""
+        weighted = self.problem.weights[:, None] * scores
+        return self.basis.T @ self.problem.design.column_sums(weighted)
 
-def _maximises_likelihood(fit: ModelFit) -> bool:
-    """Return whether the estimator minimises its family's loss, with no penalty."""
-    model = fit.estimator
-    if isinstance(model, ConvexRegressor):
-        training = clone(model)._prepare(Given(fit.X, fit.y, fit.weights))
-        return model._loss(training) is fit.family.loss and model._penalty(training).is_absent
-    if type(model) is LogisticRegression:
-        return model._is_unpenalised
-    return type(model) is LinearRegression or (type(model) is Ridge and not np.any(model.alpha))
+    def hessian(self, curvature: Floats) -> Floats:
+        """Return the Hessian in the basis. A row of a non-convex loss may curve downward."""
+        rows = self.problem.design.all_rows
+        found = loss_hessian(self.problem, rows, curvature.clip(0), self.basis)
+        if (curvature < 0).any():
+            found -= loss_hessian(self.problem, rows, (-curvature).clip(0), self.basis)
+        return found
 
 
-def why_no_errors(fit: ModelFit) -> str | None:
-    """Return the reason why standard errors would not be valid, or None if they would."""
-    plain = "LogisticRegression(penalty=None)" if fit.classes else "LinearRegression"
-    plain = f"model={'logit' if fit.classes else 'ols'!r}" if fit.is_table else plain
-    route = f" For valid ones, fit {plain} on columns chosen beforehand."
-    if not _maximises_likelihood(fit):
-        return "a penalty, or a loss that is not a likelihood, biases the estimates." + route
-    if fit.is_sample:
-        return "only a sample of its rows is at hand."
-    if fit.is_selected:
-        return "the target was used to choose this model or its columns." + route
-    limits = (getattr(fit.estimator, name, None) for name in ("bounds", "offset"))
-    if getattr(fit.estimator, "positive", False) or any(each is not None for each in limits):
-        return "its coefficients are constrained." + route
-    if getattr(fit.model, "class_weight", None) is not None:
-        return "class weights distort the likelihood." + route
-    if len(np.unique(fit.y)) < len(fit.classes):
-        return "a class has no rows with weight. Fit without that class."
-    if len(fit.coef) > fit.family.loss.outputs:
-        return "it is several separate models. Fit one target, or a multinomial model."
-    if fit.coef.size > _MOST_COEFFICIENTS:
-        return f"it has over {_MOST_COEFFICIENTS:,} coefficients, the limit."
-    return None
-
-
-def _coded_targets(fit: ModelFit) -> Floats:
-    return 2.0 * (fit.y == fit.positive) - 1 if len(fit.classes) == 2 else 1.0 * fit.y
-
-
-def _problem(fit: ModelFit) -> tuple[Problem, Floats]:
-    """Return the unpenalised problem, and the fit's coefficients on its raw columns."""
+def span_of(fit: ModelFit) -> Span:
     design = make_design(fit.X, fit.has_intercept, fit.has_intercept)
     penalty = ElasticNetPenalty.uniform(0, 0, design.width)
-    problem = Problem(design, fit.family.loss, _coded_targets(fit), fit.weights, penalty)
-    return problem, np.vstack([fit.coef.T, fit.intercept])[: design.width]
-
-
-def null_deviance(fit: ModelFit, has_constant: bool) -> float:
-    """Return the deviance of the best constant score, or else of a score of zero."""
-    y, scores = _coded_targets(fit), np.zeros((len(fit.y), len(fit.coef)))
-    if has_constant:
-        scores += fit.family.loss.best_constant(y, fit.weights)
-    return fit.family.deviance(y, fit.weights, scores)
+    problem = Problem(design, fit.family.loss, fit.coded_targets, fit.weights, penalty)
+    coef = design.from_raw(np.vstack([fit.coef.T, fit.intercept])[: design.width])
+    if fit.offset is None:
+        return Span(problem, coef, *find_rank(problem)[:2])
+    if design.n_features == 1:
+        return Span(problem, coef, np.array([[0], [fit.weights.sum() ** -0.5]]), np.empty((2, 0)))
+    free, kept = problem.on_features(np.delete(np.arange(design.n_features), fit.offset))
+    return Span(problem, coef, *(problem.scatter(kept, each) for each in find_rank(free)[:2]))
 
 
 def unseparated_rows(fit: ModelFit) -> Indices | None:
-    """Return the rows that have an optimum, if only a few rows of two classes have none.
+    """Return the rows that have an optimum, if only some rows of two classes, or zeros, have none.
 
-    Newton's step then moves those few toward their class, and leaves the rest where they are.
+    Newton's step then moves those toward their class or zero, and leaves the rest where they are.
     """
-    if len(fit.classes) != 2:
+    if len(fit.classes) != 2 and fit.link.name != "log":
         return None
-    problem, raw = _problem(fit)
-    design, basis = problem.design, find_rank(problem).basis
-    point = problem.evaluate(design.from_raw(raw))
-    hessian = loss_hessian(problem, design.all_rows, point.curvature, basis)
-    step = basis @ np.linalg.lstsq(hessian, -basis.T @ point.gradient, rcond=1e-14)[0]
-    moves = design.multiply(step)[:, 0] * problem.y
+    span = span_of(fit)
+    point = span.problem.evaluate(span.coef)
+    gradient = span.basis.T @ point.gradient
+    step = span.basis @ np.linalg.lstsq(span.hessian(point.curvature), -gradient, rcond=1e-14)[0]
+    moves = span.problem.design.multiply(step)[:, 0]
+    toward = span.problem.y if fit.classes else -1.0 * (fit.y == 0)
     is_still = np.abs(moves) < 0.01
-    is_clear = (is_still | (moves > 0.2)).all() and 0.5 < is_still.mean() < 1
-    return np.flatnonzero(is_still) if is_clear else None
+    is_clear = (is_still | (moves * toward > 0.2)).all()
+    fewest = 0.5 if fit.classes else 0.0  # Two classes may be separable on every row.
+    return np.flatnonzero(is_still) if is_clear and fewest < is_still.mean() < 1 else None
 
 
-def infer(fit: ModelFit, kind: str) -> Inference:
-    """Return the estimates with their classical errors, and robust ones of the given kind."""
-    problem, raw = _problem(fit)
-    design, y, family = problem.design, problem.y, fit.family
-    weights, counts = fit.weights, fit.counts
-    rank = find_rank(problem)
-    basis, size = rank.basis, rank.basis.shape[1]
-    first = int(len(fit.coef) > 1)  # Several classes are compared with the first.
-    raw = raw - raw[:, :1] * first
-    coef, freedom = design.from_raw(raw), counts.sum() - size * (len(fit.coef) - first)
+@dataclass(eq=False)
+class Inference:
+    """A fit's estimates and their covariance, for each class but the first."""
+
+    fit: ModelFit
+    raw: Floats  # the features' coefficients, any intercept last
+    basis: Floats  # in those coordinates. The covariances are of its amounts, output by output.
+    classical: Floats
+    sandwich: Floats
+    is_aliased: Mask  # whether other columns can stand in for each term
+    deviance: float
+    dispersion: float
+    freedom: float  # of the residuals
+    has_constant: bool  # whether an intercept, or the columns themselves, can give a constant
+    wald: float  # the robust statistic against that constant alone
+    is_robust: bool
+
+    @property
+    def covariance(self) -> Floats:
+        return self.sandwich if self.is_robust else self.classical
+
+    @property
+    def estimate(self) -> Floats:
+        """The estimates in the user's units, with any intercept first."""
+        return self.fit.in_users_units(self.raw)
+
+    @cached_property
+    def factor(self) -> Floats:
+        """The matrix that takes amounts of the basis to the estimates, or NaN for no error."""
+        own = self.fit.in_users_units(self.basis)
+        own[self.is_aliased] = np.nan
+        if self.fit.offset is not None:
+            own[self.fit.offset + self.fit.has_intercept] = np.nan
+        return np.kron(np.eye(self.raw.shape[1]), own)
+
+    def errors(self, covariance: Floats) -> Floats:
+        return standard_errors(self.factor, covariance).reshape(self.raw.shape[1], -1).T
+
+    def tests(self, estimate: Floats, error: Floats, level: float) -> dict[str, Floats]:
+        """Return these estimates and errors with their statistics, p-values and intervals."""
+        is_normal = self.fit.family.dispersion or self.is_robust
+        law = stats.norm() if is_normal else stats.t(self.freedom)
+        half_width = law.ppf((1 + level) / 2) * error
+        with np.errstate(divide="ignore", invalid="ignore"):
+            statistic = estimate / error
+        found = {"estimate": estimate, "std_error": error, "statistic": statistic}
+        found["p_value"] = 2 * law.sf(np.abs(statistic))
+        return found | {"lower": estimate - half_width, "upper": estimate + half_width}
+
+
+def standard_errors(jacobian: Floats, covariance: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", jacobian @ covariance, jacobian).clip(0))
+
+
+def infer(fit: ModelFit, kind: str, is_robust: bool) -> Inference:
+    """Return the estimates with their classical covariance, and a robust one of the given kind."""
+    span, first = span_of(fit), int(len(fit.coef) > 1)  # Classes are compared with the first.
+    design, n_rows = span.problem.design, fit.counts.sum()
+    freedom = n_rows - span.basis.shape[1] * (len(fit.coef) - first)
     if freedom <= 0:
         raise ValueError("There are no more rows than coefficients, so errors cannot be estimated.")
-    for attempt in range(3):  # The fit's tolerance is on the objective, which leaves a little.
-        point = problem.evaluate(coef)
-        inverse: Array = np.eye(size)
-        is_quadratic = np.array_equal(point.curvature, weights[:, None])  # So H is the identity.
+    span = span._replace(coef=span.coef - span.coef[:, :1] * first)
+    span, inverse = _polished(fit, span, first, freedom)
+    scores = design.multiply(span.coef)
+    deviance = fit.family.deviance(span.problem.y, fit.weights, scores)
+    dispersion, classical = _dispersion(fit, scores, freedom), inverse
+    if not fit.classes and not fit.family.is_canonical:
+        expected = fit.weights * fit.family.expected_curvature(scores[:, 0])
+        classical = np.linalg.inv(span.hessian(expected[:, None]))
+    meat = np.zeros_like(inverse)
+    for gradients in _independent_gradients(fit, span, kind, dispersion):
+        meat += gradients.T @ gradients
+    if fit.groups is not None:
+        meat *= fit.n_groups / (fit.n_groups - 1) * (n_rows - 1) / freedom
+    elif kind == "HC1":
+        meat *= n_rows / freedom
+    sandwich = inverse @ meat @ inverse
+    ones = span.coordinates(np.ones((len(scores), 1)))[:, 0] / np.sqrt(fit.weights.sum())
+    has_constant = bool(ones @ ones > 1 - 1e-10)
+    wald = np.nan
+    if is_robust:
+        own = scores[:, first:] - fit.offsets[:, None]
+        own -= np.average(own, 0, fit.weights) * has_constant
+        others = null_space(ones[None]) if has_constant else np.eye(len(ones))
+        others = np.kron(np.eye(own.shape[1]), others)
+        effects = others.T @ span.coordinates(own).ravel("F")
+        # The groups' gradients sum to zero, so they span one direction fewer than their number.
+        if fit.groups is None or len(effects) < fit.n_groups:
+            wald = effects @ np.linalg.pinv(others.T @ sandwich @ others, hermitian=True) @ effects
+    return Inference(
+        fit,
+        design.to_raw(span.coef)[:, first:],
+        design.to_raw(span.basis),
+        dispersion * classical,
+        sandwich,
+        _aliased(fit, span),
+        deviance,
+        dispersion,
+        float(freedom),
+        has_constant,
+        float(wald),
+        is_robust,
+    )
+
+
+def _dispersion(fit: ModelFit, scores: Floats, freedom: float) -> float:
+    return fit.family.dispersion or fit.family.pearson(fit.y, fit.weights, scores[:, 0]) / freedom
+
+
+def _polished(fit: ModelFit, span: Span, first: int, freedom: float) -> tuple[Span, Floats]:
+    """Return the optimum itself, and the inverse of the Hessian there.
+
+    The fit's tolerance is on the objective, which leaves a little for Newton's method.
+    """
+    problem, size = span.problem, span.basis.shape[1]
+    is_quadratic = fit.family.name == "gaussian"  # So the Hessian is the identity.
+    for attempt in range(_MOST_STEPS):
+        point, scores = problem.evaluate(span.coef), problem.design.multiply(span.coef)
+        inverse = np.eye(size)
         if not is_quadratic:
-            hessian = loss_hessian(problem, design.all_rows, point.curvature, basis)
+            hessian = span.hessian(_curvature(fit, point, scores))
             inverse = np.linalg.inv(hessian[size * first :, size * first :])
-        deviance = family.deviance(y, weights, design.multiply(coef))
-        dispersion = family.dispersion or deviance / freedom
-        gradient = (basis.T @ point.gradient[:, first:]).ravel("F")
-        step = inverse @ gradient
-        tolerance = 0.01 * dispersion + 1e-5 * point.magnitude + 1e-16 * (weights @ y**2)
-        if attempt == 0 and gradient @ step > tolerance:
+        gradient = (span.basis.T @ point.gradient[:, first:]).ravel("F")
+        step, dispersion = inverse @ gradient, _dispersion(fit, scores, freedom)
+        # An exact fit has no dispersion, and leaves only the rounding of the scores.
+        rounding = 1e-16 * (point.curvature * (scores**2 + (not is_quadratic))).sum()
+        decrement = abs(gradient @ step)
+        if attempt == 0 and not decrement <= 0.01 * dispersion + 1e-5 * point.magnitude + rounding:
             raise ValueError(
                 "These are not the rows, targets and weights that the model was fitted on, and "
                 "its errors can be estimated only from those."
             )
-        if is_quadratic or gradient @ step < 1e-18:
+        if is_quadratic or decrement < 1e-18 * dispersion:
             break
-        coef = coef.copy()
-        coef[:, first:] -= basis @ step.reshape(size, -1, order="F")
-        raw = design.to_raw(coef)
-    meat = np.zeros_like(inverse)
-    for rows in slices(design.n_rows, 2**20 // coef.size):
-        tile = design.dense_rows(design.all_rows[rows], np.ones(rows.stop - rows.start))
-        slopes, tile = tile @ coef, tile @ basis
-        loss_and_slopes(family.loss, y[rows], weights[rows] / counts[rows], slopes)
-        if family.dispersion is None:
-            curvature = point.curvature[rows, 0] / counts[rows]
-            rest = (1 - curvature * np.einsum("ij,ij->i", tile @ inverse, tile)).clip(1e-8)
+        coef = span.coef.copy()
+        coef[:, first:] -= span.basis @ step.reshape(size, -1, order="F")
+        span = span._replace(coef=coef)
+    return span, inverse
+
+
+def _curvature(fit: ModelFit, point: Point, scores: Floats) -> Floats:
+    if fit.classes:
+        return point.curvature
+    return (fit.weights * fit.family.observed_curvature(fit.y, scores[:, 0]))[:, None]
+
+
+def _independent_gradients(
+    fit: ModelFit, span: Span, kind: str, dispersion: float
+) -> Iterator[Floats]:
+    """Yield the gradients of the rows, or of their groups, in the basis and a tile at a time."""
+    design, first = span.problem.design, int(len(fit.coef) > 1)
+    counts, precisions = fit.counts, fit.weights / fit.counts
+    order = design.all_rows if fit.groups is None else np.argsort(fit.groups, kind="stable")
+    ends_group = None if fit.groups is None else np.diff(fit.groups[order], append=-1) != 0
+    unfinished: Floats | float = 0.0  # the sum so far of a group that runs on into the next tile
+    for part in slices(design.n_rows, 2**20 // span.coef.size):
+        rows = order[part]
+        tile = design.dense_rows(rows, np.ones(len(rows)))
+        slopes, tile = tile @ span.coef, tile @ span.basis
+        loss_and_slopes(fit.family.loss, span.problem.y[rows], precisions[rows], slopes)
+        if fit.family.name == "gaussian" and ends_group is None:
+            rest = (1 - precisions[rows] * np.einsum("ij,ij->i", tile, tile)).clip(1e-8)
             slopes /= rest[:, None] ** {"HC2": 0.5, "HC3": 1.0}.get(kind, 0.0)
             # A row that is fitted exactly, as by a flag of its own, shows nothing of its noise.
-            slopes[rest <= 1e-8, 0] = np.sqrt(dispersion * curvature[rest <= 1e-8])
-        slopes = slopes[:, first:] * np.sqrt(counts[rows, None])
+            slopes[rest <= 1e-8, 0] = np.sqrt(dispersion * precisions[rows][rest <= 1e-8])
+        # A row's repeats are independent of one another, unless they share its group.
+        slopes = slopes[:, first:] * counts[rows, None] ** (0.5 if ends_group is None else 1)
         gradients = (slopes[:, :, None] * tile[:, None]).reshape(len(tile), -1)
-        meat += gradients.T @ gradients
-    sandwich = inverse @ meat @ inverse * (counts.sum() / freedom if kind == "HC1" else 1)
-    ones = basis.T @ design.column_sums(weights[:, None])[:, 0] / np.sqrt(weights.sum())
-    has_constant, wald = bool(ones @ ones > 1 - 1e-10), np.nan
-    if family.dispersion is None:
-        scores = design.multiply(coef)
-        scores -= np.average(scores, 0, weights) * has_constant
-        others = null_space(ones[None]) if has_constant else np.eye(size)
-        effects = others.T @ (basis.T @ design.column_sums(weights[:, None] * scores))[:, 0]
-        precision = np.linalg.pinv(others.T @ sandwich @ others, hermitian=True)
-        wald = float(effects @ precision @ effects)
-    lengths = np.sqrt(design.column_sums(weights[:, None], squared=True))
-    free = np.linalg.qr(rank.redundant * np.where(lengths > 0, lengths, 1))[0]
+        if ends_group is not None:
+            gradients[0] += unfinished
+            starts = np.flatnonzero(np.r_[True, ends_group[part][:-1]])
+            sums = np.add.reduceat(gradients, starts)
+            gradients, unfinished = (sums, 0.0) if ends_group[part][-1] else (sums[:-1], sums[-1])
+        yield gradients
+
+
+def _aliased(fit: ModelFit, span: Span) -> Mask:
+    design = span.problem.design
+    lengths = np.sqrt(design.column_sums(fit.weights[:, None], squared=True))
+    free = np.linalg.qr(span.redundant * np.where(lengths > 0, lengths, 1))[0]
     is_aliased = np.linalg.norm(free, axis=1) > 1e-6
-    if fit.has_intercept:
-        moved = fit.in_users_units(design.to_raw(rank.redundant))[0]
-        is_aliased = np.r_[np.abs(moved).max(initial=0) * lengths[-1, 0] > 1e-6, is_aliased[:-1]]
-    estimate = fit.in_users_units(raw[:, first:])
-    factor = np.kron(np.eye(estimate.shape[1]), fit.in_users_units(design.to_raw(basis)))
-
-    def errors(covariance: Floats) -> Floats:
-        variances = np.einsum("ij,ij->i", factor @ covariance, factor).clip(0)
-        return np.where(is_aliased, np.nan, np.sqrt(variances).reshape(-1, len(estimate))).T
-
-    classical, robust = errors(dispersion * inverse), errors(sandwich)
-    return Inference(estimate, classical, robust, is_aliased, size, deviance, has_constant, wald)
+    if not fit.has_intercept:
+        return is_aliased
+    moved = fit.in_users_units(design.to_raw(span.redundant))[0]
+    return np.r_[np.abs(moved).max(initial=0) * lengths[-1, 0] > 1e-6, is_aliased[:-1]]

@@ -3,7 +3,7 @@
 import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,11 +13,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.design import make_design
+from separatrix.estimators.base.constraints import by_position
 from separatrix.estimators.base.labels import check_numbers, check_target, check_weights, encode
 from separatrix.estimators.base.validation import as_floats, check_features, check_values
 from separatrix.inference.features import FeatureTable, sees_target
 from separatrix.io.frames import as_column, as_table
 from separatrix.objective.family import GAUSSIAN, IDENTITY, Family, Link, categorical
+from separatrix.objective.tweedie import tweedie
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike
 from separatrix.tabular import effects
 from separatrix.tabular.examples import Examples, read_weights
@@ -51,6 +53,8 @@ class ModelFit:
     is_selected: bool = False  # whether the target had a say in which model or features these are
     is_sample: bool = False  # of the rows that it was fitted on
     has_counts: bool = False  # whether the weights count repeated rows
+    groups: Indices | None = None  # a code for each row, shared by rows that are not independent
+    is_overdispersed: bool = False  # whether to estimate a dispersion that the family fixes
 
     @property
     def is_table(self) -> bool:
@@ -69,12 +73,46 @@ class ModelFit:
     def family(self) -> Family:
         """The estimator's family or, if it names none, the usual one to judge its residuals by."""
         usual = categorical(len(self.classes)) if self.classes else GAUSSIAN
-        return getattr(self.estimator, "_family", usual)
+        family = _family_of(self.estimator) or usual
+        return family._replace(dispersion=None) if self.is_overdispersed else family
 
     @property
     def link(self) -> Link:
         """The link that gives the scores their meaning. A `TableModel` calibrates them to one."""
-        return self.family.link if self.is_table or hasattr(self.model, "_family") else IDENTITY
+        return self.family.link if self.is_table or _family_of(self.model) else IDENTITY
+
+    @property
+    def is_resistant(self) -> bool:
+        """Whether the loss is Huber's or a quantile's, which limits any one residual's pull."""
+        return _is_named(self.estimator, "HuberRegressor", "QuantileRegressor")
+
+    @property
+    def has_own_loss(self) -> bool:
+        """Whether the user wrote the loss, so that nothing is known of what it assumes."""
+        return _is_named(self.estimator, "LinearModel", package="separatrix")
+
+    @cached_property
+    def offset(self) -> int | None:
+        """The position of the feature whose coefficient is fixed at 1."""
+        if getattr(self.estimator, "offset", None) is None:
+            return None
+        return cast(int, by_position(self.estimator)["offset"])
+
+    @property
+    def offsets(self) -> Floats:
+        """What any offset adds to each row's score."""
+        if self.offset is None:
+            return np.zeros(self.X.shape[0])
+        return self.column(self.offset) * self.coef[0, self.offset]
+
+    @property
+    def coded_targets(self) -> Floats:
+        """The targets as the family's loss takes them."""
+        return 2.0 * (self.y == self.positive) - 1 if len(self.classes) == 2 else 1.0 * self.y
+
+    @property
+    def n_groups(self) -> int:
+        return 0 if self.groups is None else len(np.unique(self.groups))
 
     @property
     def outputs(self) -> list[str]:
@@ -164,7 +202,27 @@ class ModelFit:
 
     def take(self, rows: Indices) -> Self:
         y = self.y[rows] if len(self.y) else self.y
-        return replace(self, X=self.X[rows], y=y, weights=self.weights[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, X=self.X[rows], y=y, weights=self.weights[rows], groups=groups)
+
+    def with_groups(self, groups: Values, X: MatrixLike) -> Self:
+        """Return the fit with a group for each row, given as labels or as a column of X."""
+        if groups is None:
+            return self
+        if getattr(groups, "ndim", 1) != 1:
+            raise ValueError("groups must have one label for each row, in one dimension.")
+        column = as_table(X).find(groups) if isinstance(groups, str) else as_column("groups", groups)
+        labels, codes = column.distinct
+        if len(codes) != len(self.weights):
+            raise ValueError(f"X has {len(self.weights):,} rows, but groups has {len(codes):,}.")
+        is_missing = np.array([not label for label in labels.to_pylist()])[codes]
+        if len(rows := np.flatnonzero(is_missing & (self.weights > 0))):
+            raise ValueError(f"groups has no label for the row at position {rows[0]}.")
+        return replace(self, groups=codes.astype(np.intp))
+
+    def spelled(self, estimator: str, table_name: str) -> str:
+        """Return how this user would ask for another model."""
+        return f"model={table_name!r}" if self.is_table else estimator
 
     def with_weights_as(self, meaning: str) -> Self:
         if not (isinstance(meaning, str) and meaning in ("relative", "counts")):
@@ -179,6 +237,21 @@ class ModelFit:
     def require_linear(self, what: str) -> None:
         if not self.is_linear:
             raise TypeError(f"{what} needs a linear model, and {self.estimator!r} is not one.")
+
+
+def _is_named(model: BaseEstimator, *names: str, package: str = "") -> bool:
+    kinds = type(model).__mro__
+    return any(kind.__name__ in names and kind.__module__.startswith(package) for kind in kinds)
+
+
+def _family_of(model: BaseEstimator) -> Family | None:
+    """Return the family that a model names, or that one of scikit-learn's GLMs implies."""
+    if _is_named(model, "PoissonRegressor", "GammaRegressor", package="sklearn"):
+        return tweedie(1 if _is_named(model, "PoissonRegressor") else 2)
+    if _is_named(model, "TweedieRegressor", package="sklearn"):
+        usual = "log" if model.power > 0 else "identity"
+        return tweedie(model.power, usual if model.link == "auto" else model.link)
+    return getattr(model, "_family", None)
 
 
 def dense(X: Matrix) -> Array:

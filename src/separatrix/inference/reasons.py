@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator
 from separatrix.estimators.hyperplane import Hyperplane
 from separatrix.inference.display import Displayed
 from separatrix.inference.model_fit import ModelFit, dense, model_fit
+from separatrix.inference.sentences import factor
 from separatrix.io.frames import as_table
 from separatrix.io.spelling import amount
 from separatrix.io.table import Column, Table
@@ -38,9 +39,11 @@ class Explanation(Displayed):
         The class or target that is scored. With several, the arrays have a last axis for them.
     contributions : ndarray of shape (n_rows, n_columns)
     scores : ndarray of shape (n_rows,)
-        The raw scores: predictions, log-odds, margins, or whatever else the link takes.
+        The raw scores: predictions, their logarithms, log-odds or margins.
     base : float
         The raw score of the training rows' mean.
+    link : str
+        The scale of those three. With "log", ``exp`` of a contribution multiplies the prediction.
     """
 
     def __init__(self, fit: ModelFit, means: Floats, table: Table | None) -> None:
@@ -53,6 +56,7 @@ class Explanation(Displayed):
             self._owners, names = np.arange(len(means)), fit.terms.columns
         self.columns = names.tolist()
         self.outputs = fit.outputs
+        self.link = fit.link.name
         self._own: int | slice = 0 if len(fit.coef) == 1 else slice(None)
         self._scores = fit.scores()
         self.scores = self._scores[:, self._own]
@@ -84,7 +88,8 @@ class Explanation(Displayed):
     def reasons(self, count: int = 3, threshold: float | None = None) -> list[list[str]]:
         """Return, for each row, the columns or words that contribute most to its prediction.
 
-        Each comes with its contribution, which for a class counts toward that class. `threshold`
+        Each comes with its contribution, which for a class counts toward that class. With a log
+        link it comes instead with the factor by which it multiplies the prediction. `threshold`
         overrides the probability from which the positive class is predicted.
         """
         if count < 1:
@@ -109,8 +114,11 @@ class Explanation(Displayed):
                     name = fit.terms.names[owner]
                 else:
                     name = " and ".join(f"{title} = {own[row]}" for title, own in values_of(owner))
-                found[row].append(f"{name} ({amount(value, '+')})")
+                found[row].append(f"{name} ({self._size(value)})")
         return found
+
+    def _size(self, contribution: float) -> str:
+        return f"×{factor(contribution)}" if self.link == "log" else amount(contribution, "+")  # noqa: RUF001
 
     def _strongest(
         self, rows: Indices, coef: Floats, count: int
@@ -173,6 +181,8 @@ class Explanation(Displayed):
         base = f" of {amount(float(self.base))}" if len(self.outputs) == 1 else ""
         title = f"What moves each row's score away from the mean score{base}"
         title += f" (the first 10 of {len(self.scores):,} rows)" * (len(self.scores) > 10)
+        if self.link == "log":
+            title += "\nA score is the logarithm of a prediction, which each reason multiplies."
         if not self._fit.classes and len(self.outputs) > 1:
             return [title, first.to_frame()]
         reasons = [[*row, "", "", ""][:3] for row in first.reasons()]
@@ -180,6 +190,8 @@ class Explanation(Displayed):
         frame.insert(0, "score", first._scores.max(axis=1))
         if classes := self._fit.classes:
             frame.insert(0, "predicted", np.array(classes)[first._fit.predicted()])
+        elif self.link != "identity":
+            frame.insert(0, "predicted", first._fit.predicted())
         return [title, frame]
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr
 from scipy.special import logit
+from sklearn.base import BaseEstimator
 
 from separatrix.inference.model_fit import ModelFit, dense
 from separatrix.objective.family import Family, categorical
-from separatrix.objective.loss import is_elementwise
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.tabular.links import Calibration
 
@@ -23,16 +23,23 @@ class Response(NamedTuple):
 
     score: Floats
     residuals: Floats  # the negative gradient, which for a canonical link is y less its mean
-    variance: Floats  # the curvature, which is the residuals' variance at a dispersion of 1
+    variance: Floats  # the expected curvature: the residuals' variance at a dispersion of 1
     deviance: Floats
 
 
 def _response(family: Family, y: Floats, score: Floats) -> Response:
-    loss = family.loss
-    assert is_elementwise(loss)
+    loss = family.elementwise_loss
     deviance = 2 * (loss.value(y, score) - (family.saturated(y) if family.saturated else 0))
-    variance = np.broadcast_to(loss.curvature(y, score), len(y))
+    variance = loss.curvature(y, score) if family.is_canonical else family.expected_curvature(score)
+    variance = np.maximum(np.broadcast_to(variance, len(y)), 1e-300)
     return Response(score, -loss.gradient(y, score), variance, deviance)
+
+
+def _resisted(model: BaseEstimator, residuals: Floats) -> Floats:
+    """Return the negative gradient of Huber's loss or of a quantile's, which is bounded."""
+    if hasattr(model, "quantile"):
+        return np.where(residuals == 0, 0.0, model.quantile - (residuals < 0))
+    return residuals.clip(-model.epsilon * model.scale_, model.epsilon * model.scale_)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -51,7 +58,7 @@ class DiagnosticFit(ModelFit):
         """The features that vary and matter most, but too few to fit the rows by themselves."""
         sizes = self.spreads * (1e-9 + np.abs(self.coef).max(axis=0) if self.is_linear else 1)
         order = np.argsort(-sizes, kind="stable")
-        order = order[(sizes[order] > 0) & (self.terms.kinds[order] != "word")]
+        order = order[(sizes[order] > 0) & (self.terms.kinds[order] != "word") & (order != self.offset)]
         return order[: min(_MOST_FEATURES, len(self.rows) // 3)]
 
     @cached_property
@@ -76,7 +83,10 @@ class DiagnosticFit(ModelFit):
         A model that has no probabilities, or was made to favour a class, is calibrated first.
         """
         if not self.classes:
-            return [_response(self.family, self.y, self.raw_scores()[:, 0])]
+            found = _response(self.family, self.y, self.raw_scores()[:, 0])
+            if self.is_resistant:
+                found = found._replace(residuals=_resisted(self.estimator, found.residuals))
+            return [found]
         if self.has_probabilities and getattr(self.model, "class_weight", None) is None:
             probabilities = self.probabilities()
         else:
@@ -90,10 +100,21 @@ class DiagnosticFit(ModelFit):
         return [_response(categorical(2), 2.0 * (self.y == k) - 1, log_odds[:, k]) for k in main]
 
     @property
-    def is_exact(self) -> bool:
-        """Whether the residuals are too small to estimate a dispersion from."""
-        is_estimated = self.family.dispersion is None
-        return is_estimated and bool(self.responses[0].residuals.std() <= 1e-9 * self.y.std())
+    def has_residuals(self) -> bool:
+        """Whether there are residuals to judge: those of a linear fit that is not exact.
+
+        Nothing says how a user's own loss relates a number to its score.
+        """
+        if not self.is_linear or self.classes:
+            return self.is_linear
+        is_exact = (self.y - self.predicted()).std() <= 1e-9 * self.y.std() or not np.ptp(self.y)
+        return not (self.has_own_loss or is_exact) and bool(self.responses[0].residuals.any())
+
+    @property
+    def has_poisson_scale(self) -> bool:
+        """Whether the targets are plain counts. Rates and weights set a scale of their own."""
+        is_even = np.ptp(self.precisions) == 0
+        return bool(self.family.name == "poisson" and is_even and not (self.y % 1).any())
 
     def span(self, score: Floats, weights: Floats) -> Floats:
         """Return an orthonormal basis, under these weights, of what the model can express."""

@@ -7,7 +7,7 @@ import numpy as np
 from separatrix.inference.dependence import are_derived
 from separatrix.inference.model_fit import ModelFit, dense
 from separatrix.io.spelling import amount
-from separatrix.runtime.arrays import Floats, Mask
+from separatrix.runtime.arrays import Floats, Indices, Mask
 
 _MOST_FACTORS, _SAMPLE = 1000, 2000  # the columns and rows in which to look for products
 
@@ -39,17 +39,29 @@ def enters_once(fit: ModelFit) -> Mask:
     return is_alone
 
 
-def _rival_level(fit: ModelFit, term: int, effects: Floats) -> tuple[str, float]:
-    """Return what a level is compared with, and the effect of that."""
+def sibling_levels(fit: ModelFit, term: int) -> Indices:
+    """Return the terms that are levels of the same column as this one, which is among them."""
     terms = fit.terms
     prefix = terms.names[term].partition(" = ")[0]
     levels = np.flatnonzero((terms.columns == terms.columns[term]) & (terms.kinds == "level"))
-    levels = levels[[name.startswith(f"{prefix} = ") for name in terms.names[levels]]]
+    return levels[[name.startswith(f"{prefix} = ") for name in terms.names[levels]]]
+
+
+def _rival_level(fit: ModelFit, term: int, effects: Floats) -> tuple[str, float]:
+    """Return what a level is compared with, and the effect of that."""
+    terms, levels = fit.terms, sibling_levels(fit, term)
+    prefix = terms.names[term].partition(" = ")[0]
     shares = terms.to_user(fit.moments[0][levels], levels)
     if shares.sum() < 1 - 1e-9:
         return terms.references.get(prefix, "the reference level"), 0.0
     shares[levels == term] = 0
     return "the average other level", float(shares @ effects[levels] / (shares.sum() or 1))
+
+
+def factor(logarithm: float) -> str:
+    """Format the factor that has this logarithm, with a digit more if it is close to one."""
+    value = math.exp(min(logarithm, 700))
+    return f"{value:.{4 if abs(value - 1) < 0.01 else 3}g}"
 
 
 def sentence(fit: ModelFit, term: int, output: str, effects: Floats, ends: list[float]) -> str:
@@ -72,9 +84,9 @@ def sentence(fit: ModelFit, term: int, output: str, effects: Floats, ends: list[
     change += ", all else equal," + " that" * change.startswith("When")
     effect, *interval = [step * (v - baseline) for v in (effects[term], *ends) if not math.isnan(v)]
     if fit.link.name in ("log", "logit"):
-        factor, *interval = (math.exp(min(value, 700)) for value in (effect, *interval))
+        interval = [math.exp(min(value, 700)) for value in interval]
         output = f"the odds of {output}" if fit.link.name == "logit" else output
-        what = f"multiplies {output} by {factor:.{4 if abs(factor - 1) < 0.01 else 3}g}"
+        what = f"multiplies {output} by {factor(effect)}"
     else:
         output = f"the score for {output}" if fit.classes or fit.link.name != "identity" else output
         what = f"adds {amount(effect)} to" if effect > 0 else f"takes {amount(-effect)} from"

@@ -2,27 +2,40 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn.base import BaseEstimator
 
-from separatrix.inference import errors
+from separatrix.inference import errors, likelihood
 from separatrix.inference.display import Displayed
+from separatrix.inference.marginal import marginal_effects
 from separatrix.inference.model_fit import ModelFit, Values, dense, model_fit
 from separatrix.inference.sentences import enters_once, sentence
+from separatrix.inference.validity import why_no_errors
 from separatrix.io.spelling import figure, listed
 from separatrix.objective.r_squared import r_squared, sums_of_squares
 from separatrix.runtime.arrays import Floats, MatrixLike
 from separatrix.runtime.threads import own_threads
 
 _TITLES = {
-    **{"n_rows": "Rows", "accuracy": "Accuracy", "r2": "R²", "adjusted_r2": "Adjusted R²"},
-    **{"pseudo_r2": "McFadden's R²", "f_statistic": "F", "likelihood_ratio": "Likelihood ratio"},
+    **{"n_rows": "Rows", "n_groups": "Groups", "accuracy": "Accuracy", "r2": "R²"},
+    **{"adjusted_r2": "Adjusted R²", "d2": "Deviance explained", "pseudo_r2": "McFadden's R²"},
+    **{"f_statistic": "F", "likelihood_ratio": "Likelihood ratio", "wald_statistic": "Wald"},
     **{"model_p_value": "p", "log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC"},
-    **{"margin": "Margin", "n_support": "Support vectors"},
+    **{"dispersion": "Dispersion", "margin": "Margin", "n_support": "Support vectors"},
 }
+_FEW_GROUPS = 30
+
+
+class _Evidence(NamedTuple):
+    """What a summary's errors came from, for whatever is asked of it later."""
+
+    fit: ModelFit
+    inference: errors.Inference  # of the rows that are not separated
+    level: float
 
 
 @dataclass(repr=False, eq=False)
@@ -36,14 +49,23 @@ class Summary(Displayed):
     outputs : list of str
         The target or class that the effects are on. With several, arrays have a column for each.
     estimate, std_error, statistic, p_value, lower, upper, robust_std_error : ndarray
-        NaN errors mark a term that others can stand in for, or that separates some rows.
+        NaN errors mark an offset, a term that others can stand in for, or one that separates rows.
+    covariance : ndarray
+        Of the estimates, in the order of `to_frame`. Its diagonal is the square of `std_error`.
     odds_ratio : ndarray
+    rate_ratio, rate_ratio_lower, rate_ratio_upper : ndarray
+        With a log link, what one more of the term multiplies the mean by, and its interval.
     standardised : ndarray
         For one standard deviation of the term; in regression, in those of the target.
     sentences : list of str
         Each effect in plain words, the largest first. A column that is in several terms has none.
     r2, adjusted_r2, f_statistic, pseudo_r2, likelihood_ratio, model_p_value : float
-    deviance, log_likelihood, aic, bic, accuracy, margin, n_support, n_rows : float
+    deviance, log_likelihood, aic, bic, accuracy, margin, n_support, n_rows, n_groups : float
+    wald_statistic : float
+        With robust errors and a fixed dispersion, the chi-squared that gives `model_p_value`.
+    d2, dispersion : float
+        For a Poisson, gamma or Tweedie model: the share of the deviance that it explains, and
+        Pearson's chi-squared over its degrees of freedom.
     dropped : list of str
         Terms whose coefficient is zero.
     notes : list of str
@@ -61,6 +83,9 @@ class Summary(Displayed):
     upper: Floats | None = None
     robust_std_error: Floats | None = None
     odds_ratio: Floats | None = None
+    rate_ratio: Floats | None = None
+    rate_ratio_lower: Floats | None = None
+    rate_ratio_upper: Floats | None = None
     standardised: Floats | None = None
     sentences: list[str] = field(default_factory=list)
     accuracy: float | None = None
@@ -78,6 +103,63 @@ class Summary(Displayed):
     dropped: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     deviance: float | None = None
+    d2: float | None = None
+    dispersion: float | None = None
+    wald_statistic: float | None = None
+    n_groups: int | None = None
+    _evidence: _Evidence | None = None
+
+    @property
+    def covariance(self) -> Floats | None:
+        if self._evidence is None:
+            return None
+        inference = self._evidence.inference
+        found = inference.factor @ inference.covariance @ inference.factor.T
+        return (found + found.T) / 2
+
+    def marginal_effects(self, *, discrete: bool = False) -> pd.DataFrame:
+        """Return what one more of each term adds to the prediction, on average over the rows.
+
+        The prediction is the mean, or a class's probability. A level is compared with its
+        reference, and a number has a derivative. A term that cannot change alone has NaN.
+
+        Parameters
+        ----------
+        discrete : bool, default=False
+            Whether a numeric column of zeros and ones goes from 0 to 1, in place of a derivative.
+
+        Returns
+        -------
+        DataFrame
+            `estimate`, `std_error`, `statistic`, `p_value`, `lower` and `upper` for each term.
+        """
+        with own_threads(None):
+            return marginal_effects(*self._require_errors("Marginal effects need"), discrete)
+
+    def likelihood_ratio_test(self, other: Summary) -> likelihood.LikelihoodRatio:
+        """Test whether the larger of two nested models, of the same rows, fits better.
+
+        Parameters
+        ----------
+        other : Summary
+            Of a model with fewer terms than this one, or with more.
+
+        Returns
+        -------
+        LikelihoodRatio
+            `statistic`, `df` and `p_value`; and with an estimated dispersion, `f_statistic` and
+            `f_p_value`.
+        """
+        if not isinstance(other, Summary):
+            raise TypeError(f"Pass the other model's summary, not a {type(other).__name__}.")
+        both = (each._require_errors("A likelihood-ratio test needs") for each in (self, other))
+        with own_threads(None):
+            return likelihood.likelihood_ratio(*((each.fit, each.inference) for each in both))
+
+    def _require_errors(self, what: str) -> _Evidence:
+        if self._evidence is None:
+            raise ValueError(f"{what} a model with valid errors. {self.notes[0]}")
+        return self._evidence
 
     def _arrays(self) -> dict[str, Floats]:
         return {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
@@ -98,6 +180,8 @@ class Summary(Displayed):
     def _parts(self) -> list[str | pd.DataFrame]:
         statistics = ", ".join(f"{title} {value}" for title, value in self.facts.items())
         frame = self.to_frame().drop(columns=["statistic", "robust_std_error"], errors="ignore")
+        if self.rate_ratio_lower is not None:  # One interval is enough.
+            frame = frame.drop(columns=["lower", "upper"])
         if self.estimate is not None and self.p_value is None:
             frame = frame[frame["estimate"] != 0]
             sizes = frame["standardised"].abs().fillna(np.inf).to_numpy()
@@ -116,11 +200,14 @@ def summary(
     sample_weight: Values = None,
     weights: str = "relative",
     robust: bool | str = False,
+    groups: Values = None,
+    overdispersed: bool = False,
     level: float = 0.95,
 ) -> Summary:
     """Return a fitted model's effects, with errors and p-values wherever those are valid.
 
-    They are valid for unpenalised least squares, and binary or multinomial logistic regression.
+    They are valid with no penalty: for least squares, binary or multinomial logistic regression,
+    and Poisson, gamma or Tweedie regression.
 
     Parameters
     ----------
@@ -128,11 +215,16 @@ def summary(
     X, y, sample_weight
         What it was fitted on.
     weights : {"relative", "counts"}, default="relative"
-        What `sample_weight` means. Relative weights have no scale: they are precisions for least
-        squares, and call for robust errors in logistic regression. Counts are repeated rows.
+        What `sample_weight` means. Relative weights have no scale: they are precisions, and call
+        for robust errors in logistic or Poisson regression. Counts are repeated rows.
     robust : bool or {"HC0", "HC1", "HC2", "HC3"}, default=False
         Whether errors allow for uneven spread, or a model that is only roughly right. True is "HC3"
-        for least squares, and "HC0" for logistic regression, which has no "HC2" or "HC3".
+        for least squares, and "HC0" for the other models, which have no "HC2" or "HC3".
+    groups : array-like or str, default=None
+        A label for each row, or the name of a column of X. Errors are then clustered: they allow
+        for any dependence among rows that share a label.
+    overdispersed : bool, default=False
+        Whether a Poisson model's errors are scaled by the dispersion of its residuals.
     level : float, default=0.95
         The confidence level of the intervals.
 
@@ -157,7 +249,12 @@ def summary(
         raise ValueError(f"level must lie between 0 and 1, and robust be a bool or in {kinds}.")
     if y is None:
         raise ValueError("A summary needs y.")
-    return summarise(model_fit(model, X, y, sample_weight).with_weights_as(weights), robust, level)
+    if groups is not None and isinstance(robust, str):
+        raise ValueError(f"robust={robust!r} is for independent rows. Pass it or groups, not both.")
+    fit = model_fit(model, X, y, sample_weight).with_weights_as(weights).with_groups(groups, X)
+    if overdispersed and fit.classes:
+        raise ValueError("overdispersed is for counts. For classes, pass robust=True or groups.")
+    return summarise(replace(fit, is_overdispersed=bool(overdispersed)), robust, level)
 
 
 def summarise(fit: ModelFit, robust: bool | str = False, level: float = 0.95) -> Summary:
@@ -173,18 +270,22 @@ def summarise(fit: ModelFit, robust: bool | str = False, level: float = 0.95) ->
     found.names = ["intercept"] * fit.has_intercept + fit.terms.names.tolist()
     found.outputs = fit.outputs
     found.estimate = fit.in_users_units(np.vstack([fit.coef.T, fit.intercept]))
-    reason, bounded = errors.why_no_errors(fit), fit
+    reason, bounded = why_no_errors(fit), fit
     if reason is None and not fit.estimator.certificate_.converged:
         if (rows := errors.unseparated_rows(fit)) is None:
-            reason = "the classes are separable, or the fit stopped short of its optimum."
+            cause = "the classes are separable, or " * bool(fit.classes)
+            reason = f"{cause}the fit stopped short of its optimum."
         else:
             bounded, count = fit.take(rows), len(fit.y) - len(rows)
-            found.notes.append(f"Some terms give away {count:,} rows' class, and have no bound.")
+            what = f"give away {count:,} rows' class" if fit.classes else f"single out {count:,} rows that are all zero"
+            found.notes.append(f"Some terms {what}, and have no bound.")
     if reason:
         found.notes.append(f"There are no p-values, because {reason}")
         found.dropped = fit.terms.names[~fit.coef.any(axis=0)].tolist()
     else:
         _add_errors(found, fit, bounded, robust, level)
+    if fit.offset is not None:
+        found.notes.append(f"{fit.terms.names[fit.offset]} is an offset, so it is not estimated.")
     _add_effects(found, fit)
     if len(found.outputs) == 1:
         vars(found).update({name: each[:, 0] for name, each in found._arrays().items()})
@@ -214,81 +315,122 @@ def _add_errors(
     found: Summary, fit: ModelFit, bounded: ModelFit, robust: bool | str, level: float
 ) -> None:
     """Add what can be inferred from the `bounded` rows, which are those that have an optimum."""
-    is_known = fit.family.dispersion is not None
-    if is_known and robust in ("HC2", "HC3"):
+    is_squares = fit.family.name == "gaussian"
+    if not is_squares and robust in ("HC2", "HC3"):
         raise ValueError(f"robust={robust!r} is for least squares.")
+    if bounded.n_groups == 1:
+        raise ValueError("Clustered errors need at least two groups.")
     # A known dispersion cannot absorb the scale of relative weights.
-    is_robust = bool(robust or (is_known and not np.array_equal(fit.counts, fit.weights)))
-    kind = robust if isinstance(robust, str) else "HC0" if is_known else "HC3"
+    is_uneven = fit.family.dispersion and not np.array_equal(fit.counts, fit.weights)
+    is_robust = bool(robust or is_uneven or fit.n_groups)
+    kind = robust if isinstance(robust, str) else "HC3" if is_squares else "HC0"
     with own_threads(None):
-        inference = errors.infer(bounded, kind)
-    estimate, error = inference.estimate, inference.robust if is_robust else inference.classical
-    found.estimate, found.std_error, found.robust_std_error = estimate, error, inference.robust
-    law = stats.norm() if is_known or is_robust else stats.t(fit.counts.sum() - inference.rank)
-    half_width = law.ppf((1 + level) / 2) * error
-    found.lower, found.upper = estimate - half_width, estimate + half_width
+        inference = errors.infer(bounded, kind, is_robust)
+        # Terms that separate rows have no errors, but they are among the model's parameters.
+        rank = (inference.basis if bounded is fit else errors.span_of(fit).basis).shape[1]
+    found._evidence = _Evidence(fit, inference, level)
+    found.robust_std_error = inference.errors(inference.sandwich)
+    error = found.robust_std_error if is_robust else inference.errors(inference.classical)
+    vars(found).update(inference.tests(inference.estimate, error, level))
     with np.errstate(divide="ignore", invalid="ignore"):
-        found.statistic = estimate / error
-        found.p_value = 2 * law.sf(np.abs(estimate / error))
-        _add_likelihood(found, fit, inference, is_robust)
+        _add_likelihood(found, fit, inference, rank)
     if not inference.has_constant:
-        note = "The model has no constant, so its fit is compared with a score of zero."
-        found.notes.append(note)
+        null = "a score of zero" if fit.offset is None else "its offset alone"
+        found.notes.append(f"The model has no constant, so its fit is compared with {null}.")
     if len(fit.coef) > 1:
         found.outputs = fit.classes[1:]
         found.notes.append(f"Each class is compared with {fit.classes[0]}.")
     if aliased := np.array(found.names)[inference.is_aliased].tolist():
         found.notes.append(f"The rows do not pin down {listed(aliased)}, so these have no errors.")
-    if is_robust:
+    if count := bounded.n_groups:
+        found.n_groups = count
+        warning = " With so few, they tend to be too small." * (count < _FEW_GROUPS)
+        found.notes.append(f"Errors are clustered, in {count:,} groups.{warning}")
+    elif is_robust:
         found.notes.append(f"Errors are robust ({kind}).")
+    if not fit.classes and not is_squares:
+        _add_dispersion(found, inference)
 
 
-def _add_likelihood(
-    found: Summary, fit: ModelFit, inference: errors.Inference, is_robust: bool
-) -> None:
+def _add_dispersion(found: Summary, inference: errors.Inference) -> None:
+    """Add Pearson's dispersion and, for counts, what it means for the errors."""
+    fit = inference.fit
+    score = fit.X @ inference.raw[: fit.X.shape[1], 0] + inference.raw[-1, 0] * fit.has_intercept
+    found.dispersion = ratio = fit.family.pearson(fit.y, fit.weights, score) / inference.freedom
+    if fit.family.name != "poisson":
+        return
+    if not fit.family.dispersion:
+        if not inference.is_robust:
+            found.notes.append(f"Errors allow for a dispersion of {ratio:.3g} (quasi-Poisson).")
+    elif np.array_equal(fit.counts, fit.weights) and ratio > 1.1:
+        if likelihood.overdispersion(fit.y, fit.link.inverse(score), fit.counts) < 0.01:
+            note = f"The counts are overdispersed: they vary {ratio:.3g} times as much as a Poisson "
+            remedy = (
+                f"So errors should be about {ratio**0.5:.3g} times as large. For such errors, "
+                "pass overdispersed=True or robust=True to summary."
+            )
+            remedy = "These errors allow for that." if inference.is_robust else remedy
+            found.notes.append(f"{note}model expects. {remedy}")
+
+
+def _add_likelihood(found: Summary, fit: ModelFit, inference: errors.Inference, rank: int) -> None:
     """Compare the deviance with a constant's: by chi-squared if the dispersion is known, else F."""
     found.deviance = deviance = inference.deviance
-    null = errors.null_deviance(fit, inference.has_constant)
-    unexplained = np.float64(deviance) / null
-    n_rows, outputs = fit.counts.sum(), inference.estimate.shape[1]
-    size = inference.rank * outputs
-    tested = size - inference.has_constant * outputs
-    if dispersion := fit.family.dispersion:
-        log_likelihood = -deviance / dispersion / 2
-        if np.array_equal(fit.counts, fit.weights):
-            found.likelihood_ratio = (null - deviance) / dispersion
-            found.model_p_value = float(stats.chi2.sf(found.likelihood_ratio, tested))
-    else:
-        found.r2 = 1 - unexplained
-        found.adjusted_r2 = 1 - unexplained * (n_rows - inference.has_constant) / (n_rows - size)
-        wald = inference.robust_wald if is_robust else found.r2 / unexplained * (n_rows - size)
-        found.f_statistic = wald / np.float64(tested)
-        found.model_p_value = float(stats.f.sf(found.f_statistic, tested, n_rows - size))
-        spread = n_rows * (np.log(2 * np.pi * deviance / n_rows) + 1)
-        log_likelihood = float(np.log(fit.weights / fit.counts).sum() - spread) / 2
-    # Any other family's likelihood has a term in y alone, which its deviance does not give.
-    if fit.family.saturated is None:
-        found.log_likelihood = log_likelihood
-        found.pseudo_r2 = 1 - unexplained if dispersion else None
-        found.aic = 2 * size - 2 * log_likelihood
-        found.bic = math.log(n_rows) * size - 2 * log_likelihood
+    null = likelihood.null_deviance(fit, inference.has_constant)
+    explained, gain = 1 - np.float64(deviance) / null, np.float64(null - deviance)
+    n_rows, outputs = fit.counts.sum(), inference.raw.shape[1]
+    size = rank * outputs
+    if fit.family.name == "gaussian":
+        found.r2 = explained
+        found.adjusted_r2 = 1 - (1 - explained) * (n_rows - inference.has_constant) / (n_rows - size)
+    elif not fit.classes:
+        found.d2 = explained
+    statistic, tested = gain / inference.dispersion, (rank - inference.has_constant) * outputs
+    is_known = fit.family.dispersion is not None
+    if is_known and tested and not fit.n_groups and np.array_equal(fit.counts, fit.weights):
+        found.likelihood_ratio = statistic
+    if inference.is_robust:
+        statistic = np.float64(inference.wald)
+        tested = (inference.basis.shape[1] - inference.has_constant) * outputs
+    if tested and not (inference.is_robust and np.isnan(statistic)):
+        if is_known:
+            found.wald_statistic = statistic if inference.is_robust else None
+            found.model_p_value = float(stats.chi2.sf(statistic, tested))
+        else:
+            freedom = inference.fit.n_groups - 1 if fit.n_groups else inference.freedom
+            found.f_statistic = statistic / tested
+            found.model_p_value = float(stats.f.sf(found.f_statistic, tested, freedom))
+    own = likelihood.log_likelihood(inference.fit, deviance, inference.dispersion)
+    if own is not None:
+        found.log_likelihood = own
+        found.pseudo_r2 = 1 - own / (own - gain / 2) if is_known else None
+        found.aic, found.bic = 2 * size - 2 * own, math.log(n_rows) * size - 2 * own
 
 
 def _add_effects(found: Summary, fit: ModelFit) -> None:
-    """Add the standardised effects, any odds ratios, and the sentences."""
+    """Add the standardised effects, any odds ratios or rate ratios, and the sentences."""
     assert found.estimate is not None
     own = slice(int(fit.has_intercept), None)
     spreads = np.r_[[np.nan] * fit.has_intercept, fit.terms.per_user_unit(fit.spreads)]
     found.standardised = found.estimate * spreads[:, None]
     if fit.link.name == "identity" and not fit.classes:
         found.standardised /= math.sqrt(np.cov(fit.y, aweights=fit.weights, ddof=0)) or 1
-    sizes = np.abs(found.standardised[own])
+    is_fixed = np.arange(len(spreads)) - fit.has_intercept == fit.offset
+    found.standardised[is_fixed] = np.nan
+    sizes = np.nan_to_num(np.abs(found.standardised[own]))
     if found.std_error is not None:
         sizes[np.isnan(found.std_error[own])] = 0
     sizes[~enters_once(fit)] = 0
     effects, outputs = found.estimate[own], found.outputs
+
+    def ratios(logs: Floats | None) -> Floats | None:
+        return None if logs is None else np.where(is_fixed[:, None], np.nan, np.exp(logs.clip(-700, 700)))
+
+    if fit.link.name == "log":
+        found.rate_ratio = ratios(found.estimate)
+        found.rate_ratio_lower, found.rate_ratio_upper = ratios(found.lower), ratios(found.upper)
     if fit.link.name == "logit":
-        found.odds_ratio = np.exp(found.estimate.clip(-700, 700))
+        found.odds_ratio = ratios(found.estimate)
         if len(fit.classes) > 2:
             rival = "the rest" if found.std_error is None else fit.classes[0]
             if found.std_error is None and getattr(fit.estimator, "multi_class", "") != "ovr":
