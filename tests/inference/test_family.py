@@ -89,7 +89,7 @@ def test_weights_may_count_repeated_rows():
 def test_an_estimated_dispersion_gives_t_tests():
     X, y = counts()
     found = summary(QuasiPoissonRegressor().fit(X, 3 * y), X, 3 * y)
-    expected = oracle(X, 3 * y, scale="dev", use_t=True)
+    expected = oracle(X, 3 * y, scale="X2", use_t=True)
     np.testing.assert_allclose(found.std_error, expected.bse, rtol=1e-6)
     np.testing.assert_allclose(found.p_value, expected.pvalues, atol=1e-6)
 
@@ -108,7 +108,9 @@ def test_reasons_add_up_to_the_score():
     np.testing.assert_allclose(found.contributions, expected, atol=1e-6)
     np.testing.assert_allclose(np.exp(found.base + expected.sum(1)), model.predict(X), rtol=1e-6)
     j = np.abs(expected[0]).argmax()
-    assert found.reasons(1)[0] == [f"x{j} = {X[0, j]:g} ({expected[0, j]:+.3g})"]
+    assert found.reasons(1)[0] == [f"x{j} = {X[0, j]:g} (×{np.exp(expected[0, j]):.3g})"]  # noqa: RUF001
+    assert found.link == "log"
+    assert "logarithm of a prediction" in repr(found)
 
 
 def test_the_checks_judge_residuals_by_the_family():

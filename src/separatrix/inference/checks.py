@@ -6,21 +6,13 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
-from sklearn.base import clone
-from sklearn.metrics import d2_pinball_score, make_scorer
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils import indexable
+from scipy import stats
 
-from separatrix._compat.sklearn import safe_indexing
 from separatrix.estimators.logistic.regression import LogisticRegression, LogisticScores
-from separatrix.inference.features import sees_target
-from separatrix.inference.likelihood import null_deviance, overdispersion
+from separatrix.inference.likelihood import overdispersion
 from separatrix.inference.residuals import DiagnosticFit
 from separatrix.io.spelling import listed
-from separatrix.model_selection.grid import GridSearchCV
-from separatrix.objective.r_squared import r_squared
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Floats
 
 _FALSE_ALARM = 3e-4  # the probability that one check reports a fault in clean data
 _HIGH_VIF = 10
@@ -171,7 +163,10 @@ def residual_shape(fit: DiagnosticFit) -> Iterator[Finding]:
     if fit.family.name not in ("gaussian", "gamma") or fit.is_resistant or not fit.has_residuals:
         return
     score, residuals, variance, _ = fit.responses[0]
-    residuals, is_gaussian = residuals * np.sqrt(fit.precisions / variance), fit.family.name == "gaussian"
+    residuals, is_gaussian = (
+        residuals * np.sqrt(fit.precisions / variance),
+        fit.family.name == "gaussian",
+    )
     skew, tails = stats.skew(residuals), stats.kurtosis(residuals)
     is_sizeable = is_gaussian and (abs(skew) > 0.7 or tails > 1.5)
     if is_sizeable and stats.normaltest(residuals).pvalue < _FALSE_ALARM / 3:
@@ -286,5 +281,3 @@ def calibration(fit: DiagnosticFit) -> Iterator[Finding]:
         message = f"The probabilities are off by {100 * error:.0f} points on average."
         advice = "Do not read them as chances. Tune by log loss, and use a cost, not class weights."
         yield Finding("calibration", message, advice)
-
-

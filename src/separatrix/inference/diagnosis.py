@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 
 from separatrix.inference import checks
 from separatrix.inference.checks import Finding, inflation
-from separatrix.inference.generalisation import generalisation
 from separatrix.inference.display import Displayed
+from separatrix.inference.generalisation import generalisation
 from separatrix.inference.model_fit import ModelFit, Values, model_fit
 from separatrix.inference.residuals import DiagnosticFit
 from separatrix.runtime.arrays import MatrixLike

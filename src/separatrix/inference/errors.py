@@ -98,7 +98,7 @@ class Inference:
     dispersion: float
     freedom: float  # of the residuals
     has_constant: bool  # whether an intercept, or the columns themselves, can give a constant
-    wald: float  # the robust statistic against that constant alone
+    wald: float  # with robust errors, the statistic against that constant alone
     is_robust: bool
 
     @property
@@ -117,7 +117,7 @@ class Inference:
         own[self.is_aliased] = np.nan
         if self.fit.offset is not None:
             own[self.fit.offset + self.fit.has_intercept] = np.nan
-        return np.kron(np.eye(self.raw.shape[1]), own)
+        return np.asarray(np.kron(np.eye(self.raw.shape[1]), own), np.float64)
 
     def errors(self, covariance: Floats) -> Floats:
         return standard_errors(self.factor, covariance).reshape(self.raw.shape[1], -1).T
@@ -163,16 +163,7 @@ def infer(fit: ModelFit, kind: str, is_robust: bool) -> Inference:
     sandwich = inverse @ meat @ inverse
     ones = span.coordinates(np.ones((len(scores), 1)))[:, 0] / np.sqrt(fit.weights.sum())
     has_constant = bool(ones @ ones > 1 - 1e-10)
-    wald = np.nan
-    if is_robust:
-        own = scores[:, first:] - fit.offsets[:, None]
-        own -= np.average(own, 0, fit.weights) * has_constant
-        others = null_space(ones[None]) if has_constant else np.eye(len(ones))
-        others = np.kron(np.eye(own.shape[1]), others)
-        effects = others.T @ span.coordinates(own).ravel("F")
-        # The groups' gradients sum to zero, so they span one direction fewer than their number.
-        if fit.groups is None or len(effects) < fit.n_groups:
-            wald = effects @ np.linalg.pinv(others.T @ sandwich @ others, hermitian=True) @ effects
+    wald = _wald(fit, span, sandwich, ones if has_constant else None) if is_robust else np.nan
     return Inference(
         fit,
         design.to_raw(span.coef)[:, first:],
@@ -184,9 +175,22 @@ def infer(fit: ModelFit, kind: str, is_robust: bool) -> Inference:
         dispersion,
         float(freedom),
         has_constant,
-        float(wald),
+        wald,
         is_robust,
     )
+
+
+def _wald(fit: ModelFit, span: Span, covariance: Floats, ones: Floats | None) -> float:
+    """Return the statistic against any offset and the constant, which has these coordinates."""
+    scores = span.problem.design.multiply(span.coef)[:, len(fit.coef) > 1 :] - fit.offsets[:, None]
+    scores -= np.average(scores, 0, fit.weights) * (ones is not None)
+    others = np.eye(span.basis.shape[1]) if ones is None else null_space(ones[None])
+    tested = np.kron(np.eye(scores.shape[1]), others)
+    effects = tested.T @ span.coordinates(scores).ravel("F")
+    # The groups' gradients sum to zero, so they span one direction fewer than their number.
+    if 0 < fit.n_groups <= len(effects):
+        return np.nan
+    return float(effects @ np.linalg.pinv(tested.T @ covariance @ tested, hermitian=True) @ effects)
 
 
 def _dispersion(fit: ModelFit, scores: Floats, freedom: float) -> float:

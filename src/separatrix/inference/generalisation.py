@@ -2,8 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special, stats
@@ -13,15 +11,13 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import indexable
 
 from separatrix._compat.sklearn import safe_indexing
-from separatrix.estimators.logistic.regression import LogisticRegression, LogisticScores
 from separatrix.inference.checks import Finding
 from separatrix.inference.features import sees_target
-from separatrix.inference.likelihood import null_deviance, overdispersion
+from separatrix.inference.likelihood import null_deviance
 from separatrix.inference.residuals import DiagnosticFit
-from separatrix.io.spelling import listed
 from separatrix.model_selection.grid import GridSearchCV
 from separatrix.objective.r_squared import r_squared
-from separatrix.runtime.arrays import Array, Floats
+from separatrix.runtime.arrays import Array
 
 
 def _cross_validated(fit: DiagnosticFit) -> dict[str, Array] | None:
@@ -97,5 +93,3 @@ def _signal(fit: DiagnosticFit) -> float:
         spread = (residuals + special.expit(score)).var()
         shares.append(float(r_squared(residuals.var(), spread or 1)) / max(4 * spread, 1e-9))
     return max(shares)
-
-

@@ -57,11 +57,11 @@ def _log_density_at_mean(power: float, y: Floats, dispersion: Floats) -> Floats 
         return None
     # A Poisson number of gamma amounts has Wright's function for its series (Dunn and Smyth).
     found, is_positive = np.zeros(len(y)), y > 0
-    y, dispersion, shape = y[is_positive], dispersion[is_positive], (2 - power) / (power - 1)
-    rate = y ** (2 - power) / ((2 - power) * dispersion)
+    y, alpha = y[is_positive], (2 - power) / (power - 1)
+    rate = y ** (2 - power) / ((2 - power) * dispersion[is_positive])
     with np.errstate(over="ignore"):
-        series = special.log_wright_bessel(shape, 0, rate * (rate * shape) ** shape)
-    found[is_positive] = series - rate * (1 + shape) - np.log(y)
+        series = special.log_wright_bessel(alpha, 0, rate * (rate * alpha) ** alpha)
+    found[is_positive] = series - rate * (1 + alpha) - np.log(y)
     return found if np.isfinite(found).all() else None
 
 
@@ -94,11 +94,13 @@ def likelihood_ratio(*models: tuple[ModelFit, Inference]) -> LikelihoodRatio:
             "A likelihood-ratio test does not hold where errors are robust or clustered, as they "
             "are with relative weights and a fixed dispersion. Use a Wald test, from `covariance`."
         )
-    kinds = [(f.family.name, f.family.power, f.link.name, f.family.dispersion) for f in (fit, other)]
+    kinds = [
+        (f.family.name, f.family.power, f.link.name, f.family.dispersion) for f in (fit, other)
+    ]
     if kinds[0] != kinds[1]:
         raise ValueError("The models are not nested: their family, link or dispersion differs.")
     rows = [np.c_[each.y, each.weights, each.counts] for each in (fit, other)]
-    if rows[0].shape != rows[1].shape or not np.allclose(*rows, rtol=1e-12, atol=0):
+    if rows[0].shape != rows[1].shape or not np.allclose(rows[0], rows[1], rtol=1e-12, atol=0):
         raise ValueError("The models must be fitted on the same rows, targets and weights.")
     small, large = span_of(fit), span_of(other)
     if small.basis.shape[1] > large.basis.shape[1]:

@@ -60,7 +60,10 @@ def _difference(fit: ModelFit, design: Design, raw: Floats, term: int) -> tuple[
     others = raw.copy()
     others[flags] = 0
     rest, found = design.multiply(others), []
-    for values in (terms.shifts[flags] + terms.slopes[flags] * (flags == term), terms.shifts[flags]):
+    for values in (
+        terms.shifts[flags] + terms.slopes[flags] * (flags == term),
+        terms.shifts[flags],
+    ):
         means, slopes = _means(fit, rest + values @ raw[flags])
         gradient = _averages(design, shares, slopes)
         gradient[:, :, flags] = np.tensordot(shares, slopes, 1)[:, :, None] * values
@@ -81,7 +84,7 @@ def marginal_effects(
     design, raw = make_design(fit.X, fit.has_intercept, False), inference.raw
     effects, gradients = _derivatives(fit, design, raw)
     is_known = enters_once(fit) & ~inference.is_aliased[int(fit.has_intercept) :]
-    for term in np.flatnonzero(is_known):
+    for term in np.flatnonzero(is_known).tolist():
         kind = fit.terms.kinds[term]
         if kind == "level":
             # A level can be compared only with a reference, which is where every flag is off.

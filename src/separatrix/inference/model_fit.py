@@ -211,7 +211,9 @@ class ModelFit:
             return self
         if getattr(groups, "ndim", 1) != 1:
             raise ValueError("groups must have one label for each row, in one dimension.")
-        column = as_table(X).find(groups) if isinstance(groups, str) else as_column("groups", groups)
+        column = (
+            as_table(X).find(groups) if isinstance(groups, str) else as_column("groups", groups)
+        )
         labels, codes = column.distinct
         if len(codes) != len(self.weights):
             raise ValueError(f"X has {len(self.weights):,} rows, but groups has {len(codes):,}.")

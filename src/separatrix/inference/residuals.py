@@ -58,7 +58,9 @@ class DiagnosticFit(ModelFit):
         """The features that vary and matter most, but too few to fit the rows by themselves."""
         sizes = self.spreads * (1e-9 + np.abs(self.coef).max(axis=0) if self.is_linear else 1)
         order = np.argsort(-sizes, kind="stable")
-        order = order[(sizes[order] > 0) & (self.terms.kinds[order] != "word") & (order != self.offset)]
+        order = order[
+            (sizes[order] > 0) & (self.terms.kinds[order] != "word") & (order != self.offset)
+        ]
         return order[: min(_MOST_FEATURES, len(self.rows) // 3)]
 
     @cached_property

@@ -277,7 +277,11 @@ def summarise(fit: ModelFit, robust: bool | str = False, level: float = 0.95) ->
             reason = f"{cause}the fit stopped short of its optimum."
         else:
             bounded, count = fit.take(rows), len(fit.y) - len(rows)
-            what = f"give away {count:,} rows' class" if fit.classes else f"single out {count:,} rows that are all zero"
+            what = (
+                f"give away {count:,} rows' class"
+                if fit.classes
+                else f"single out {count:,} rows that are all zero"
+            )
             found.notes.append(f"Some terms {what}, and have no bound.")
     if reason:
         found.notes.append(f"There are no p-values, because {reason}")
@@ -359,18 +363,15 @@ def _add_dispersion(found: Summary, inference: errors.Inference) -> None:
     found.dispersion = ratio = fit.family.pearson(fit.y, fit.weights, score) / inference.freedom
     if fit.family.name != "poisson":
         return
-    if not fit.family.dispersion:
-        if not inference.is_robust:
-            found.notes.append(f"Errors allow for a dispersion of {ratio:.3g} (quasi-Poisson).")
-    elif np.array_equal(fit.counts, fit.weights) and ratio > 1.1:
-        if likelihood.overdispersion(fit.y, fit.link.inverse(score), fit.counts) < 0.01:
-            note = f"The counts are overdispersed: they vary {ratio:.3g} times as much as a Poisson "
-            remedy = (
-                f"So errors should be about {ratio**0.5:.3g} times as large. For such errors, "
-                "pass overdispersed=True or robust=True to summary."
-            )
-            remedy = "These errors allow for that." if inference.is_robust else remedy
-            found.notes.append(f"{note}model expects. {remedy}")
+    if not fit.family.dispersion and not inference.is_robust:
+        found.notes.append(f"Errors allow for a dispersion of {ratio:.3g} (quasi-Poisson).")
+    is_large = fit.family.dispersion and np.array_equal(fit.counts, fit.weights) and ratio > 1.1
+    if is_large and likelihood.overdispersion(fit.y, fit.link.inverse(score), fit.counts) < 0.01:
+        note = f"The counts are overdispersed: they vary {ratio:.3g} times as much as a Poisson "
+        remedy = f"So errors should be about {ratio**0.5:.3g} times as large. For such errors, "
+        remedy += "pass overdispersed=True or robust=True to summary."
+        remedy = "These errors allow for that." if inference.is_robust else remedy
+        found.notes.append(f"{note}model expects. {remedy}")
 
 
 def _add_likelihood(found: Summary, fit: ModelFit, inference: errors.Inference, rank: int) -> None:
@@ -382,7 +383,9 @@ def _add_likelihood(found: Summary, fit: ModelFit, inference: errors.Inference, 
     size = rank * outputs
     if fit.family.name == "gaussian":
         found.r2 = explained
-        found.adjusted_r2 = 1 - (1 - explained) * (n_rows - inference.has_constant) / (n_rows - size)
+        found.adjusted_r2 = 1 - (1 - explained) * (n_rows - inference.has_constant) / (
+            n_rows - size
+        )
     elif not fit.classes:
         found.d2 = explained
     statistic, tested = gain / inference.dispersion, (rank - inference.has_constant) * outputs
@@ -424,7 +427,11 @@ def _add_effects(found: Summary, fit: ModelFit) -> None:
     effects, outputs = found.estimate[own], found.outputs
 
     def ratios(logs: Floats | None) -> Floats | None:
-        return None if logs is None else np.where(is_fixed[:, None], np.nan, np.exp(logs.clip(-700, 700)))
+        return (
+            None
+            if logs is None
+            else np.where(is_fixed[:, None], np.nan, np.exp(logs.clip(-700, 700)))
+        )
 
     if fit.link.name == "log":
         found.rate_ratio = ratios(found.estimate)
