@@ -57,7 +57,9 @@ def test_faults_in_amounts_are_found():
 def test_a_level_of_zeros_is_separation(alpha, rows, is_found):
     random, X, means = draw()
     flag = np.arange(1500) < rows
-    found = findings(sx.PoissonRegressor(alpha=alpha), np.c_[X, flag], random.poisson(means) * ~flag)
+    found = findings(
+        sx.PoissonRegressor(alpha=alpha), np.c_[X, flag], random.poisson(means) * ~flag
+    )
     assert list(found) == ["separation"] * is_found
     assert all("'x3' singles out" in each.message for each in found.values())
 
