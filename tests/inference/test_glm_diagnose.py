@@ -86,3 +86,19 @@ def test_a_resistant_model_is_not_faulted_for_heavy_tails(model):
     found = sx.summary(model, X, y)
     assert found.p_value is None
     assert "not the residuals' likelihood" in found.notes[0]
+
+
+def test_a_loss_of_the_user_s_is_not_taken_for_squared_error():
+    random, X, means = draw()
+    y = random.poisson(means)
+    loss = lambda y, s: np.exp(s) - y * s, lambda y, s: np.exp(s) - y, lambda _, s: np.exp(s)
+    squares = lambda y, s: (s - y) ** 2, lambda y, s: 2 * (s - y), lambda y, s: 2
+    for model, target in (
+        (sx.LinearModel(loss), y),
+        (sx.LinearModel(squares), np.where(y, "a", "b")),
+    ):
+        assert not findings(model, X, target)
+        assert "your own" in sx.summary(model, X, target).notes[0]
+        assert sx.explain(model, X).scores == pytest.approx(
+            X @ model.coef_.ravel() + model.intercept_
+        )

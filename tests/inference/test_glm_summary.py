@@ -296,4 +296,5 @@ def test_scikit_learn_s_models_are_read_by_their_link(model):
     predicted = model.fit(Z, AMOUNTS).predict(Z)
     close(found.r2, 1 - np.mean((AMOUNTS - predicted) ** 2) / AMOUNTS.var())
     assert ("multiplies" in found.sentences[0]) == bool(getattr(model, "power", 1))
+    close(found.d2 or found.r2, model.score(Z, AMOUNTS))
     assert found.p_value is None

@@ -309,6 +309,9 @@ def _add_goodness_of_fit(found: Summary, fit: ModelFit) -> None:
     else:
         squared_error, spread = sums_of_squares(fit.y, fit.predicted(), fit.weights)
         found.r2 = float(r_squared(squared_error, spread)) if spread else None
+        if fit.family.name != "gaussian" and np.ptp(fit.y):
+            deviance = fit.family.deviance(fit.coded_targets, fit.weights, fit.raw_scores())
+            found.d2 = 1 - deviance / likelihood.null_deviance(fit, has_constant=True)
     if hasattr(fit.estimator, "support_"):
         found.n_support = len(fit.estimator.support_)
         if fit.classes and fit.coef.any():

@@ -11,14 +11,6 @@ from separatrix.estimators.logistic.regression import LogisticRegression
 from separatrix.inference.model_fit import ModelFit
 
 _MOST_COEFFICIENTS = 5000
-# For each family, the estimator with no penalty, and a `TableModel`'s name for it.
-_PLAIN = {
-    "poisson": ("PoissonRegressor(alpha=0)", "poisson"),
-    "gamma": ("GammaRegressor(alpha=0)", "gamma"),
-    "tweedie": ("TweedieRegressor(alpha=0)", "tweedie"),
-    "binomial": ("LogisticRegression(penalty=None)", "logit"),
-    "multinomial": ("LogisticRegression(penalty=None)", "logit"),
-}
 
 
 def maximises_likelihood(fit: ModelFit) -> bool:
@@ -36,10 +28,21 @@ def maximises_likelihood(fit: ModelFit) -> bool:
     return type(model) is LinearRegression or (type(model) is Ridge and not np.any(model.alpha))
 
 
+def _unpenalised(fit: ModelFit) -> str:
+    """Return how this user would ask for the family's model with no penalty."""
+    name, power = fit.family.name, fit.family.power
+    if fit.classes:
+        return fit.spelled("LogisticRegression(penalty=None)", "logit")
+    if name == "gaussian":
+        return fit.spelled("LinearRegression", "ols")
+    if fit.is_table or name not in ("poisson", "gamma", "tweedie"):
+        return "it with the setting alpha=0,"
+    return f"{name.title()}Regressor({f'power={power}, ' * (name == 'tweedie')}alpha=0)"
+
+
 def why_no_errors(fit: ModelFit) -> str | None:
     """Return the reason why standard errors would not be valid, or None if they would."""
-    plain = fit.spelled(*_PLAIN.get(fit.family.name, ("LinearRegression", "ols")))
-    route = f" For valid ones, fit {plain} on columns chosen beforehand."
+    route = f" For valid ones, fit {_unpenalised(fit)} on columns chosen beforehand."
     resample = " For intervals, refit it on bootstrap samples of the rows."
     if fit.is_resistant:
         why = "this loss is not the residuals' likelihood, so the usual formulas do not hold."
@@ -47,7 +50,7 @@ def why_no_errors(fit: ModelFit) -> str | None:
     if fit.has_own_loss:
         return "the loss is your own, and need not be a likelihood." + resample
     if type(fit.estimator).__module__.startswith("sklearn."):
-        return "scikit-learn fitted it, and gives no evidence that it is at the optimum." + route
+        return "it is scikit-learn's estimator, not separatrix's, and has no certificate." + route
     if not maximises_likelihood(fit):
         return "a penalty, or a loss that is not a likelihood, biases the estimates." + route
     if fit.is_sample:
