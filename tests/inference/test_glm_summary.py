@@ -298,3 +298,13 @@ def test_scikit_learn_s_models_are_read_by_their_link(model):
     assert ("multiplies" in found.sentences[0]) == bool(getattr(model, "power", 1))
     close(found.d2 or found.r2, model.score(Z, AMOUNTS))
     assert found.p_value is None
+
+
+def test_a_constant_target_is_not_tested_against_a_constant():
+    found = ours(CASES["gamma"][0], X, np.full(N, 3.0))
+    assert found.d2 is found.model_p_value is None
+
+
+def test_a_factor_close_to_one_keeps_the_digits_of_its_interval():
+    found = ours(POISSON, Z[:, :1] * 45, COUNTS)
+    assert f"({found.rate_ratio_lower[1]:.4g} to {found.rate_ratio_upper[1]:.4g})" in repr(found)

@@ -52,7 +52,9 @@ def _log_density_at_mean(power: float, y: Floats, dispersion: Floats) -> Floats 
         return (special.xlogy(y, y) - y - special.gammaln(y + 1)) / dispersion
     if power == 2:
         shape = 1 / dispersion
-        return shape * np.log(shape) - shape - special.gammaln(shape) - np.log(y)
+        exact = shape * np.log(shape) - shape - special.gammaln(shape)
+        stirling = np.log(shape / (2 * np.pi)) / 2 - dispersion / 12  # It does not cancel.
+        return np.where(shape < 1e4, exact, stirling) - np.log(y)
     if not 1 < power < 2:
         return None
     # A Poisson number of gamma amounts has Wright's function for its series (Dunn and Smyth).

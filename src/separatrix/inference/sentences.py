@@ -61,7 +61,7 @@ def _rival_level(fit: ModelFit, term: int, effects: Floats) -> tuple[str, float]
 def factor(logarithm: float) -> str:
     """Format the factor that has this logarithm, with a digit more if it is close to one."""
     value = math.exp(min(logarithm, 700))
-    return f"{value:.{4 if abs(value - 1) < 0.01 else 3}g}"
+    return f"{value:.4g}" if abs(value - 1) < 0.01 else amount(value)
 
 
 def sentence(fit: ModelFit, term: int, output: str, effects: Floats, ends: list[float]) -> str:
@@ -84,12 +84,12 @@ def sentence(fit: ModelFit, term: int, output: str, effects: Floats, ends: list[
     change += ", all else equal," + " that" * change.startswith("When")
     effect, *interval = [step * (v - baseline) for v in (effects[term], *ends) if not math.isnan(v)]
     if fit.link.name in ("log", "logit"):
-        interval = [math.exp(min(value, 700)) for value in interval]
+        limits = [*map(factor, interval)]
         output = f"the odds of {output}" if fit.link.name == "logit" else output
         what = f"multiplies {output} by {factor(effect)}"
     else:
         output = f"the score for {output}" if fit.classes or fit.link.name != "identity" else output
         what = f"adds {amount(effect)} to" if effect > 0 else f"takes {amount(-effect)} from"
         what += f" {output}"
-        interval = sorted(math.copysign(1, effect) * each for each in interval)
-    return f"{change} {what}" + f" ({' to '.join(map(amount, interval))})" * bool(interval) + "."
+        limits = [*map(amount, sorted(math.copysign(1, effect) * each for each in interval))]
+    return f"{change} {what}" + f" ({' to '.join(limits)})" * bool(limits) + "."

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from sklearn.base import BaseEstimator
 
-from separatrix.inference import errors, likelihood
+from separatrix.inference import errors, likelihood, overall
 from separatrix.inference.display import Displayed
 from separatrix.inference.marginal import marginal_effects
 from separatrix.inference.model_fit import ModelFit, Values, dense, model_fit
@@ -339,8 +338,7 @@ def _add_errors(
     found.robust_std_error = inference.errors(inference.sandwich)
     error = found.robust_std_error if is_robust else inference.errors(inference.classical)
     vars(found).update(inference.tests(inference.estimate, error, level))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        _add_likelihood(found, fit, inference, rank)
+    vars(found).update(overall.statistics(fit, inference, rank))
     if not inference.has_constant:
         null = "a score of zero" if fit.offset is None else "its offset alone"
         found.notes.append(f"The model has no constant, so its fit is compared with {null}.")
@@ -356,61 +354,8 @@ def _add_errors(
     elif is_robust:
         found.notes.append(f"Errors are robust ({kind}).")
     if not fit.classes and not is_squares:
-        _add_dispersion(found, inference)
-
-
-def _add_dispersion(found: Summary, inference: errors.Inference) -> None:
-    """Add Pearson's dispersion and, for counts, what it means for the errors."""
-    fit = inference.fit
-    score = fit.X @ inference.raw[: fit.X.shape[1], 0] + inference.raw[-1, 0] * fit.has_intercept
-    found.dispersion = ratio = fit.family.pearson(fit.y, fit.weights, score) / inference.freedom
-    if fit.family.name != "poisson":
-        return
-    if not fit.family.dispersion and not inference.is_robust:
-        found.notes.append(f"Errors allow for a dispersion of {ratio:.3g} (quasi-Poisson).")
-    is_large = fit.family.dispersion and np.array_equal(fit.counts, fit.weights) and ratio > 1.1
-    if is_large and likelihood.overdispersion(fit.y, fit.link.inverse(score), fit.counts) < 0.01:
-        note = f"The counts are overdispersed: they vary {ratio:.3g} times as much as a Poisson "
-        remedy = f"So errors should be about {ratio**0.5:.3g} times as large. For such errors, "
-        remedy += "pass overdispersed=True or robust=True to summary."
-        remedy = "These errors allow for that." if inference.is_robust else remedy
-        found.notes.append(f"{note}model expects. {remedy}")
-
-
-def _add_likelihood(found: Summary, fit: ModelFit, inference: errors.Inference, rank: int) -> None:
-    """Compare the deviance with a constant's: by chi-squared if the dispersion is known, else F."""
-    found.deviance = deviance = inference.deviance
-    null = likelihood.null_deviance(fit, inference.has_constant)
-    explained, gain = 1 - np.float64(deviance) / null, np.float64(null - deviance)
-    n_rows, outputs = fit.counts.sum(), inference.raw.shape[1]
-    size = rank * outputs
-    if fit.family.name == "gaussian":
-        found.r2 = explained
-        found.adjusted_r2 = 1 - (1 - explained) * (n_rows - inference.has_constant) / (
-            n_rows - size
-        )
-    elif not fit.classes:
-        found.d2 = explained
-    statistic, tested = gain / inference.dispersion, (rank - inference.has_constant) * outputs
-    is_known = fit.family.dispersion is not None
-    if is_known and tested and not fit.n_groups and np.array_equal(fit.counts, fit.weights):
-        found.likelihood_ratio = statistic
-    if inference.is_robust:
-        statistic = np.float64(inference.wald)
-        tested = (inference.basis.shape[1] - inference.has_constant) * outputs
-    if tested and not (inference.is_robust and np.isnan(statistic)):
-        if is_known:
-            found.wald_statistic = statistic if inference.is_robust else None
-            found.model_p_value = float(stats.chi2.sf(statistic, tested))
-        else:
-            freedom = inference.fit.n_groups - 1 if fit.n_groups else inference.freedom
-            found.f_statistic = statistic / tested
-            found.model_p_value = float(stats.f.sf(found.f_statistic, tested, freedom))
-    own = likelihood.log_likelihood(inference.fit, deviance, inference.dispersion)
-    if own is not None:
-        found.log_likelihood = own
-        found.pseudo_r2 = 1 - own / (own - gain / 2) if is_known else None
-        found.aic, found.bic = 2 * size - 2 * own, math.log(n_rows) * size - 2 * own
+        found.dispersion, notes = overall.dispersion(inference)
+        found.notes += notes
 
 
 def _add_effects(found: Summary, fit: ModelFit) -> None:
