@@ -84,6 +84,30 @@ def matrix(name, folder: Path, rows=None, raw=False, regression=False):
     return (X.astype(float) if raw else scale(X.astype(float))), y
 
 
+def claims(folder):
+    """Motor claims: standardised numbers, and flags for categories and for 80 areas."""
+    if folder:
+        table = pd.read_csv(folder / "tables/beMTPL97.csv.gz")
+        table["postcode"] = (table["postcode"] // 100).astype(str)
+        numbers = scale(table[["ageph", "bm", "power", "agec"]])
+        flags = pd.get_dummies(table[["coverage", "fuel", "postcode"]], drop_first=False)
+        return np.c_[numbers, flags.to_numpy(float)], table["nclaims"].to_numpy(float)
+    random, rows = np.random.default_rng(0), 163_212
+    areas = np.eye(84)[random.choice(84, rows, p=random.dirichlet(np.ones(84)))]
+    X = np.c_[random.normal(size=(rows, 4)), areas]
+    return X, 1.0 * random.poisson(np.exp(X @ random.normal(0, 0.15, 88) - 2.2))
+
+
+def amounts(name, shape, folder):
+    """Standardised columns and a target that is not negative, in its own units."""
+    if folder:
+        with np.load(folder / f"matrices/{name}.npz") as file:
+            order = np.random.default_rng(0).permutation(len(file["y"]))
+            return scale(file["X"][order].astype(float)), file["y"][order].astype(float)
+    X, scores = curved(name, shape, None, regression=True)
+    return X, np.ceil(np.exp(7 + scores))
+
+
 def mnist(folder, rows=10_000):
     if folder:
         X, y = matrix("mnist", folder, rows, raw=True)

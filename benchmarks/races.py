@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import (
+    generalized,
     inputs,
     kernel_svm,
     lasso_path,
@@ -163,6 +164,32 @@ _OTHER_REGRESSION = {
     "sgd-ijcnn1": _other(sgd, "SGD log loss", "ijcnn1_12", {}),
 }
 
+_POISSON = {"name": "PoissonRegressor", "alpha": 1e-4}
+_GAMMA = {"name": "GammaRegressor", "alpha": 1e-4}
+_QUANTILE = {"name": "QuantileRegressor", "alpha": 0.0, "quantile": 0.9}
+_HUBER = {"name": "HuberRegressor", "alpha": 1e-4}
+
+
+def _amounts(settings, name, target=2, shape=None):
+    title = f"{settings['name'].removesuffix('Regressor')} ({name})"
+    load = partial(inputs.amounts, name, shape)
+    return Race(title, load, settings, target, shape is None, generalized)
+
+
+_FAMILIES = {
+    "poisson": Race("Poisson (beMTPL97)", inputs.claims, _POISSON, 4, family=generalized),
+    "quantile": _amounts(_QUANTILE, "diamonds", 5, (53_940, 9)),
+    "huber": _amounts(_HUBER, "diamonds", 10, (53_940, 9)),
+}
+_OTHER_FAMILIES = {
+    "poisson-bike": _amounts(_POISSON, "bike_hourly"),
+    "gamma-diamonds": _amounts(_GAMMA, "diamonds"),
+    "quantile-house": _amounts(_QUANTILE, "house_16h"),
+    "quantile-cpu": _amounts(_QUANTILE, "cpu_act"),
+    "huber-house": _amounts(_HUBER, "house_16h"),
+    "huber-cpu": _amounts(_HUBER, "cpu_act"),
+}
+
 _TUNED = {
     "LogisticRegressionCV": {"scoring": "neg_log_loss", "use_legacy_attributes": False},
     "LassoCV": {},
@@ -238,12 +265,14 @@ _OTHER_SEARCH = {
     ),
 }
 
-MAIN = _LOGISTIC | _MACHINES | _REGRESSION | _SEARCH
-OTHERS = _OTHER_LOGISTIC | _OTHER_MACHINES | _OTHER_REGRESSION | _OTHER_SEARCH
+MAIN = _LOGISTIC | _MACHINES | _REGRESSION | _FAMILIES | _SEARCH
+OTHERS = _OTHER_LOGISTIC | _OTHER_MACHINES | _OTHER_REGRESSION | _OTHER_FAMILIES | _OTHER_SEARCH
 GROUPS = {
     "logistic": _LOGISTIC,
     "machines": _MACHINES,
     "regression": _REGRESSION,
+    "families": _FAMILIES,
+    "other-families": _OTHER_FAMILIES,
     "search": _SEARCH,
     "other-search": _OTHER_SEARCH,
     "other-logistic": _OTHER_LOGISTIC,

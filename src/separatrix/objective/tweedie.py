@@ -24,9 +24,9 @@ _TINY = 1e-300
 
 
 @helper
-def _nonzero(rate: float) -> float:
-    """Return a rate that can be divided by, so that a zero gives the formula's limit."""
-    return rate + 1e-100 * (rate == 0)
+def _growth(rate: float, r: Values) -> Values:
+    """Return `expm1(rate * r) / rate`, or its limit."""
+    return expm1(rate * r) * (1 / rate) if rate else r
 
 
 @record
@@ -36,28 +36,34 @@ class Tweedie(NamedTuple):
     power: float
     outputs: int = 1
 
-    def bounded(self, score: Values) -> Values:
+    def factors(self, y: Values, score: Values) -> tuple[Values, Values, Values]:
+        """Return `|y|**a` and the two growths from `|y|` to the mean, which stands for a zero y."""
         limit = _LARGEST_EXPONENT / (abs(self.power - 1.5) + 0.5)
-        return select(score > limit, limit, select(score < -limit, -limit, score))
+        score = select(score > limit, limit, select(score < -limit, -limit, score))
+        level = select(y == 0, score, log(select(y == 0, 1.0, abs(y))))
+        a, b = 2 - self.power, 1 - self.power
+        return exp(a * level), _growth(a, score - level), _growth(b, score - level)
 
     def value(self, y: Values, score: Values) -> Values:
-        a, b, score = _nonzero(2 - self.power), _nonzero(1 - self.power), self.bounded(score)
-        level = log(select(y > 0, y, 1.0))
-        growth = expm1(a * (score - level)) * (1 / a) - expm1(b * (score - level)) * (1 / b)
-        other = exp(a * score) * (1 / a) - y * exp(b * score) * (1 / b)
-        return select(y > 0, exp(a * level) * growth, other + (self.power == 0) * y * y / 2)
+        size, first, second = self.factors(y, score)
+        if self.power >= 2:
+            return size * (first - second)
+        # Only a power of 0 or less allows a negative y, whose deviance has another constant.
+        constant = 1 / (1 - self.power) + (self.power == 0) / 2 if self.power <= 0 else 0.0
+        others = first + 1 / (2 - self.power) + select(y < 0, second + constant, 0.0)
+        return size * select(y > 0, first - second, others)
 
     def gradient(self, y: Values, score: Values) -> Values:
-        a, b, score = _nonzero(2 - self.power), _nonzero(1 - self.power), self.bounded(score)
-        level = log(select(y > 0, y, 1.0))
-        growth = expm1(a * (score - level)) - expm1(b * (score - level))
-        return select(y > 0, exp(a * level) * growth, exp(a * score) - y * exp(b * score))
+        size, first, second = self.factors(y, score)
+        first, second = (2 - self.power) * first, (1 - self.power) * second
+        return size * select(y > 0, first - second, first + select(y < 0, 2 + second, 1.0))
 
     def curvature(self, y: Values, score: Values) -> Values:
         """Outside powers 1 to 2 the loss is not convex, so this is the curvature's expectation."""
-        a, b, score = _nonzero(2 - self.power), _nonzero(1 - self.power), self.bounded(score)
-        observed = self.power - 1 if 1 <= self.power <= 2 else 0.0
-        return (1 - observed) * exp(a * score) + observed * y * exp(b * score)
+        size, first, second = self.factors(y, score)
+        first, second = 1 + (2 - self.power) * first, 1 + (1 - self.power) * second
+        share = self.power - 1 if 1 <= self.power <= 2 else 0.0
+        return size * abs((1 - share) * first + share * select(y > 0, second, 0.0))
 
     def best_constant(self, y: Floats, weights: Floats) -> Floats:
         mean = float(weights @ np.maximum(y, 0) / weights.sum())

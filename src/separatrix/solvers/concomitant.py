@@ -2,14 +2,15 @@
 
     sum(weights * s * (1 / 2 + huber(residuals / s))) + penalty.
 
-The least value for a given s is convex in s. So each round fits at one scale, finds the best scale
-for those residuals, and takes a secant step toward a scale that gives itself back. If enough rows
-can be fitted exactly the best scale is zero, where the loss is the absolute error.
+Newton's method usually solves this with the scale set to its best at every point. It is slow when
+the scale is nearly free to vanish. Then each round fits at one scale, and takes a secant step
+toward a scale that is the best for its own residuals. If enough rows can be fitted exactly, the
+best scale is zero, where the loss is the absolute error.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +18,15 @@ import numpy as np
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.compile import kernel
-from separatrix.solvers.problem import Problem, Solution, Stopping
+from separatrix.solvers.problem import Point, Problem, Solution, Stopping
 
 _LARGEST_FALL = 30  # A fit is a good start for a scale that is at most this many times smaller.
+_LEAST_FREE_SCALE = 1 / 300  # as a share of the first
 _MOST_ROUNDS = 100
 
-# This solves a problem whose residuals have a known scale, from given coefficients or from none.
-Solve = Callable[[Problem, float, Floats | None, Stopping], Solution]
+# This solves a problem whose residuals have about a given scale, from any given coefficients. The
+# flag lets the scale move, as in `FreeScale`.
+Solve = Callable[[Problem, float, Floats | None, Stopping, bool], Solution]
 
 
 class _Fit(NamedTuple):
@@ -57,6 +60,28 @@ def best_scale(residuals: Floats, weights: Floats, epsilon: float) -> float:
         scale = lower
 
 
+@dataclass(frozen=True)
+class FreeScale(Problem):
+    """Huber's problem in units of a rough scale, where each point takes its own best scale."""
+
+    def _at(self, scores: Floats) -> tuple[Slack, float]:
+        """Return the loss at the best scale, and the scale's own cost."""
+        assert isinstance(self.loss, Slack)
+        scale = best_scale(self.y - scores[:, 0], self.weights, self.loss.cap)
+        scale = max(scale, _LEAST_FREE_SCALE)
+        return self.loss._replace(softness=scale), scale * float(self.weights.sum()) / 2
+
+    def evaluate(self, coef: Floats) -> Point:
+        loss, cost = self._at(self.design.multiply(coef))
+        value, gradient, curvature = self.design.differentiate(loss, self.y, self.weights, coef)
+        return self.penalise(coef, (value + cost, gradient, curvature))
+
+    def loss_and_slopes(self, scores: Floats) -> tuple[float, Floats]:
+        loss, cost = self._at(scores)
+        value, slopes = self.design.loss_and_slopes(loss, self.y, self.weights, scores)
+        return value + cost, slopes
+
+
 def with_scale(
     problem: Problem, start: Floats | None, stopping: Stopping, solve: Solve
 ) -> Solution:
@@ -65,13 +90,21 @@ def with_scale(
     epsilon, weights, total = problem.loss.cap, problem.weights, float(problem.weights.sum())
     tolerance, spent = max(stopping.tolerance, 1e-14), 0
 
-    def fit_at(scale: float, coef: Floats | None, accuracy: float) -> _Fit:
+    def solve_at(scale: float, coef: Floats | None, accuracy: float, is_free: bool) -> Solution:
         nonlocal spent
         loss = Slack.huber(epsilon * scale) if scale else Slack.tube(0.0)
         fixed = replace(problem, loss=loss, weights=weights * (1 / scale if scale else epsilon))
-        solution = solve(fixed, scale, coef, stopping.after(spent)._replace(tolerance=accuracy))
+        goal = stopping.after(spent)._replace(tolerance=accuracy)
+        solution = solve(fixed, scale, coef, goal, is_free)
         spent += solution.iterations
-        residuals = problem.y - problem.design.multiply(solution.coef)[:, 0]
+        return solution
+
+    def residuals_of(coef: Floats) -> Floats:
+        return problem.y - problem.design.multiply(coef)[:, 0]
+
+    def fit_at(scale: float, coef: Floats | None, accuracy: float) -> _Fit:
+        solution = solve_at(scale, coef, accuracy, False)
+        residuals = residuals_of(solution.coef)
         squares, mass, sizes = _inlier_sums(residuals, weights, epsilon * scale)
         if scale:
             pulls = squares / scale**2 + epsilon**2 * mass
@@ -89,10 +122,17 @@ def with_scale(
         return fit.solution._replace(state=None).amend(iterations=spent, **changes)
 
     level = np.median(problem.y) * problem.design.intercept
-    residuals = problem.y - (level if start is None else problem.design.multiply(start)[:, 0])
+    residuals = problem.y - level if start is None else residuals_of(start)
     scale = best_scale(residuals, weights, epsilon) or float(abs(residuals).mean())
     if not scale or epsilon == 1:
         return finish(fit_at(0.0, None, tolerance), 0.0, True)
+    joint = solve_at(scale, start, tolerance, True)
+    start, floor = joint.coef, scale * _LEAST_FREE_SCALE
+    scale = max(best_scale(residuals_of(start), weights, epsilon), floor)
+    if (joint.certificate.converged and scale > floor) or stopping.is_spent(spent):
+        return joint._replace(state=None).amend(
+            converged=joint.certificate.converged and scale > floor
+        )
     low, high, accuracy, last, absolute = 0.0, math.inf, 1e-2, None, None
     for _ in range(_MOST_ROUNDS):
         fit = fit_at(scale, last.solution.coef if last else start, max(accuracy, tolerance))

@@ -10,6 +10,7 @@ from separatrix.objective.loss import is_residual
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.certification import accept_exact, certify, past_rounding
+from separatrix.solvers.concomitant import FreeScale
 from separatrix.solvers.dispatch import costs, rules, smooth
 from separatrix.solvers.dual_ascent import dual_ascent
 from separatrix.solvers.duality import needs_proof, primal, with_proof
@@ -122,13 +123,14 @@ def solve_absolute(problem: Problem, stopping: Stopping) -> Solution:
 
 
 def solve_at_scale(
-    problem: Problem, scale: float, coef: Floats | None, stopping: Stopping
+    problem: Problem, scale: float, coef: Floats | None, stopping: Stopping, is_free: bool
 ) -> Solution:
     """Solve for residuals of a known scale: by Newton's method from `coef`, unless that stalls."""
     if not scale:
         return solve_absolute(problem, stopping)
 
     def by_newton(scaled: Problem, start: Floats | None, stop: Stopping) -> Solution:
+        scaled = FreeScale(**vars(scaled)) if is_free else scaled
         if start is None:
             return smooth.solve_cold(scaled, scaled.constant_model(), stop)
         return smooth.solve_from(scaled, start, stop)
@@ -136,7 +138,8 @@ def solve_at_scale(
     level = float(np.median(problem.y[:: 1 + len(problem.y) // 1000])) * problem.design.intercept
     patience = stopping.at_most(rules.MOST_NEWTON_STEPS + problem.size)
     solution = in_units(problem, level, scale, coef, patience, by_newton)
-    if solution.certificate.converged or stopping.is_spent(spent := solution.iterations):
+    spent = solution.iterations
+    if is_free or solution.certificate.converged or stopping.is_spent(spent):
         return solution
     left = stopping.after(spent).at_most(stopping.max_iterations // 4)
     other = smooth.on_reduced_design(problem, left, None, solve_piecewise)
