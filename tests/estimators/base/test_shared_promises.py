@@ -4,6 +4,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -20,17 +21,23 @@ from separatrix import (
     SVC,
     SVR,
     ElasticNet,
+    GammaRegressor,
+    HuberRegressor,
     KNeighborsClassifier,
     KNeighborsRegressor,
     Lasso,
+    LinearModel,
     LinearRegression,
     LinearSVC,
     LinearSVR,
     Perceptron,
+    PoissonRegressor,
+    QuantileRegressor,
     Ridge,
     RidgeClassifier,
     SGDClassifier,
     SGDRegressor,
+    TweedieRegressor,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Perceptron|SGD).* ended worse than a constant")
@@ -38,8 +45,22 @@ pytestmark = pytest.mark.filterwarnings("ignore:(Perceptron|SGD).* ended worse t
 MODELS = [LinearSVC(), LinearSVR(), SVC(), SVR(), KNeighborsClassifier(), KNeighborsRegressor()]
 MODELS += [LinearRegression(), Ridge(), RidgeClassifier(), Lasso(0.01), ElasticNet(0.01)]
 STOCHASTIC = [SGDClassifier(), SGDRegressor(), Perceptron()]
+GENERALIZED = [PoissonRegressor(), GammaRegressor(), TweedieRegressor()]
+GENERALIZED += [HuberRegressor(), QuantileRegressor(alpha=0.01)]
 MODELS += STOCHASTIC
 each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
+
+
+@dataclass
+class Squares:
+    def value(self, y, score):
+        return (score - y) ** 2
+
+    def gradient(self, y, score):
+        return 2 * (score - y)
+
+    def curvature(self, y, score):
+        return 2
 
 
 def expected_failures(model):
@@ -79,6 +100,9 @@ def outputs(model, X):
         Lasso(),
         ElasticNet(),
         *STOCHASTIC,
+        *GENERALIZED,
+        LinearModel(Squares(), task="regression", alpha=0.01),
+        LinearModel(Squares(), task="classification", alpha=0.01),
         SGDClassifier("log_loss", optimizer="adam", batch_size=8, average=True),
     ],
     expected_failed_checks=expected_failures,
@@ -88,7 +112,7 @@ def test_scikit_learn_checks(estimator, check):
 
 
 @pytest.mark.filterwarnings("ignore")
-@each_model
+@pytest.mark.parametrize("model", MODELS + GENERALIZED, ids=repr)
 @pytest.mark.parametrize(
     "check",
     [
@@ -100,12 +124,12 @@ def test_scikit_learns_checks_of_its_own_estimators(model, check):
     check(type(model).__name__, model)
 
 
-@each_model
+@pytest.mark.parametrize("model", MODELS + GENERALIZED, ids=repr)
 def test_it_has_scikit_learns_parameters_and_attributes(model):
     name = type(model).__name__
     theirs = next(getattr(m, name) for m in (svm, neighbors, linear_model) if hasattr(m, name))
-    theirs = theirs().fit(*dense_data(40))
-    ours = getattr(separatrix, name)().fit(*dense_data(40))
+    X, y = dense_data(40)
+    theirs, ours = theirs().fit(X, y + 1), getattr(separatrix, name)().fit(X, y + 1)
     assert set(theirs.get_params()) <= set(ours.get_params())
     wanted = {each for each in dir(theirs) if each[0] != "_" and each not in vars(theirs)}
     wanted |= {each for each in vars(theirs) if each[0] != "_" and each[-1] == "_"}

@@ -50,12 +50,12 @@ AXES_ROWS = 6000  # Finding the axes costs as much as projecting this many more 
 
 
 def suits_sparse_copy(problem: Problem) -> bool:
-    """Return whether a dense X is mostly zeros, and the solver's many passes would repay a copy."""
+    """Return whether a dense X is mostly zeros, and the solver's passes would repay a copy."""
     design = problem.design
     if design.is_sparse or problem.is_partitioned:
         return False
     is_large = design.n_rows * design.width >= FEWEST_COMPRESSED_ENTRIES
-    return is_large and not has_cheap_factor(problem) and density(design) < MOSTLY_ZEROS
+    return is_large and density(design) < MOSTLY_ZEROS
 
 
 def suits_sampled_start(problem: Problem) -> bool:

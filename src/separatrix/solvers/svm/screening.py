@@ -25,13 +25,15 @@ def rough_fit(problem: Problem, count: int, solve_cold: Solver, solve_warm: Solv
     ends = [0.0, 1.0] if tilts is None else np.unique(abs(tilts))  # the sizes of the pieces' slopes
     for stage in range(8):
         rounded = soften(problem, slopes, softness)
-        coef = (solve_warm if stage else solve_cold)(rounded, coef, Stopping(1e-3, 12)).coef
+        coef = (solve_warm if stage else solve_cold)(
+            rounded, coef, Stopping(0.03, 6 if stage else 12)
+        ).coef
         slopes = primal(rounded, coef)[1]
         largest = np.abs(slopes).max(axis=1)
         curved = np.count_nonzero(np.all([abs(largest - end) > 1e-9 for end in ends], axis=0))
-        if curved <= count / 2:
+        if curved <= count:
             break
-        softness *= max(0.2, 0.4 * count / curved)
+        softness *= max(0.1, 0.8 * count / curved)
     return coef
 
 
@@ -42,6 +44,7 @@ def near_kinks(problem: Problem, coef: Floats, stop: Stopping, count: int, most:
     on, rows = values.argmax(axis=0), problem.design.all_rows
     runner_up = np.where(np.arange(len(values))[:, None] == on, -np.inf, values).max(axis=0)
     distances, is_near = values.max(axis=0) - runner_up, np.zeros(len(on), bool)
+    distances /= np.sqrt(problem.design.statistics.leverage)  # An unusual row's score errs more.
     groups = on + len(values) * pieces.kinds()
     while True:
         is_near[np.argpartition(distances, count)[:count]] = True
