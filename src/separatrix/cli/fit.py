@@ -21,8 +21,17 @@ _OUT = typer.Option(help="Where to save the model.", show_default="FILE's name, 
 _TASK = _model(help="Overrides the inferred task.", case_sensitive=False)
 _SET = _model("--set", help="Fix a parameter, as in C=10. May be repeated.")
 _COST = _model(help="Of a miss, in false alarms. Sets the threshold.")
-_MODELS = "auto, logistic, logistic-l1, linear-svm, ridge, lasso, rbf-svm, knn, sgd, ols or logit."
-_METRICS = "log_loss, accuracy, balanced_accuracy, f1, precision, recall, roc_auc; rmse, mae, r2."
+_EXPOSURE = _model(help="A column that the target is in proportion to, such as years insured.")
+_POWER = _model(help="For tweedie: the variance goes as this power of the mean.", show_default="1.5")
+_QUANTILE = _model(help="For quantile: the one to predict, such as 0.9.", show_default="0.5")
+_MODELS = (
+    "auto, logistic, logistic-l1, linear-svm, ridge, lasso, rbf-svm, knn, sgd, ols, logit, "
+    "poisson, gamma, tweedie, huber or quantile."
+)
+_METRICS = (
+    "log_loss, accuracy, balanced_accuracy, f1, precision, recall, roc_auc; rmse, mae, r2, "
+    "deviance, pinball, d2."
+)
 _SAME_METRIC = {"mse": "rmse", "squared_error": "rmse", "auc": "roc_auc", "logloss": "log_loss"}
 
 
@@ -39,6 +48,9 @@ def fit(
     model: Annotated[str, _model(help=_MODELS)] = "auto",
     task: Annotated[Literal["classification", "regression"] | None, _TASK] = None,
     metric: Annotated[str | None, _model(help=f"What to tune by: {_METRICS}")] = None,
+    exposure: Annotated[str | None, _EXPOSURE] = None,
+    power: Annotated[float | None, _POWER] = None,
+    quantile: Annotated[float | None, _QUANTILE] = None,
     settings: Annotated[list[str] | None, _SET] = None,
     class_weight: Annotated[str | None, _model(help="balanced, or as in Yes=5,No=1.")] = None,
     positive: Annotated[str | None, _model(help="Of two classes, the one to detect.")] = None,
@@ -66,9 +78,9 @@ def fit(
     from separatrix.export.persistence.model_file import MARK, save
     from separatrix.inference.drift import drift_notes
     from separatrix.tabular.account import account
-    from separatrix.tabular.candidates import UNPENALISED
     from separatrix.tabular.examples import Roles
     from separatrix.tabular.model import TableModel
+    from separatrix.tabular.request import request_of
     from separatrix.tabular.study import Study
 
     out = out or _usual_name(file)
@@ -87,6 +99,9 @@ def fit(
         model.lower().replace("_", "-"),
         task=task,
         metric=_SAME_METRIC.get(metric or "", metric),
+        exposure=exposure,
+        power=power,
+        quantile=quantile,
         settings=_pairs("--set", settings or []),
         drop=drop or [],
         types={name: kind for kind, names in typed.items() for name in names or []},
@@ -106,7 +121,7 @@ def fit(
             from separatrix.tabular.at_scale import ClusterStudy  # It needs Dask.
 
             examples, predictions = ClusterStudy(*plan, partitions).run()
-    if chosen.model in UNPENALISED:
+    if request_of(chosen).is_unpenalised:
         from separatrix.inference.model_fit import fit_of_study
         from separatrix.inference.summaries import p_values
 

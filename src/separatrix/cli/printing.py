@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console, JustifyMethod
 from rich.table import Table
 
-from separatrix.io.spelling import assignments, figure, listed
+from separatrix.io.spelling import assignments, figure, listed, ratio
 from separatrix.tabular.account import Account, best_of_each
 from separatrix.tabular.metrics import METRICS
 from separatrix.terms.names import visible
@@ -57,7 +57,8 @@ def _overview(account: Account) -> Section:
     if "target" in account:
         classes = f" into {listed(account['classes'])}" if "classes" in account else ""
         positive = f"; {account['positive']} is positive" if "positive" in account else ""
-        yield f"Target: {account['target']}, by {account['task']}{classes}{positive}"
+        exposure = f", in proportion to {account['exposure']}" if "exposure" in account else ""
+        yield f"Target: {account['target']}, by {account['task']}{classes}{positive}{exposure}"
     if "model" in account:
         settings = assignments(account["settings"])
         yield f"Model: {account['model']}" + f" ({settings})" * bool(settings)
@@ -99,7 +100,8 @@ def _scores(account: Account) -> Section:
         ends = " to ".join(map(figure, account["intervals"][name] or []))
         rows.append([METRICS[name].title, figure(score), ends, figure(account["baseline"][name])])
     if rows:
-        yield _table(["Test score", "model", "95% interval", "constant guess"], rows)
+        constant = "constant rate" if "exposure" in account else "constant guess"
+        yield _table(["Test score", "model", "95% interval", constant], rows)
     if cost := account.get("cost"):
         tuned, plain = figure(cost["at_threshold"]), figure(cost["at_half"])
         yield f"Cost a row, in false alarms: {tuned} at the threshold; {plain} at 0.5."
@@ -127,18 +129,33 @@ def _coefficients(account: Account) -> Section:
     rows = []
     for each in terms:
         sizes = figure(each["coefficient"]), figure(each.get("standardised"))
-        rows.append([each["term"], *[each.get("class")] * has_many, *sizes])
+        against = f" (against {each['reference']})" if each.get("reference") else ""
+        rows.append([each["term"] + against, *[each.get("class")] * has_many, *sizes])
+    if "rate_ratio" in terms[0]:
+        headings.append("rate ratio")
+        for row, each in zip(rows, terms, strict=True):
+            row.append(ratio(each["rate_ratio"]))
     if p_values := account.get("p_values"):
         headings.append("p-value")
-        for row in rows:
-            row.append(figure(p_values.get(row[0])))
+        for row, each in zip(rows, terms, strict=True):
+            row.append(figure(p_values.get(each["term"])))
     yield _table(headings, rows, texts=1 + has_many)
     if "target" in account:
-        what = f"the {account['link']} of " if "link" in account else ""
-        what += account["target"]
-        if "classes" in account:
-            what = f"the log-odds of {account.get('positive', 'that class')}"
+        yield from _meaning(account)
+
+
+def _meaning(account: Account) -> Section:
+    what = account["target"] + (f" per {account['exposure']}" if "exposure" in account else "")
+    if "classes" in account:
+        what = f"the log-odds of {account.get('positive', 'that class')}"
+    elif "quantile" in account:
+        what = f"the {account['quantile']:g} quantile of {what}"
+    if "link" not in account:
         yield f"Each is the change in {what}, all else equal."
+        return
+    yield f"Each coefficient is the change in the {account['link']} of expected {what}, all else equal."
+    if account["link"] == "log":
+        yield f"One more unit, or that level, multiplies expected {what} by the rate ratio."
 
 
 def _closing(account: Account) -> Section:

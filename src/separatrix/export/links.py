@@ -31,6 +31,7 @@ def _softmax(scores: list[str]) -> list[str]:
 
 INVERSE_LINKS = {
     "identity": InverseLink(lambda scores: scores, lambda graph, scores: scores),
+    "log": InverseLink(lambda scores: [*map(_exp, scores)], lambda graph, x: graph("Exp", x)),
     "logit": InverseLink(_softmax, lambda graph, scores: graph("Softmax", scores)),
 }
 

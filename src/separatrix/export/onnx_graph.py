@@ -97,6 +97,9 @@ class Translator:
                 return graph("Where", is_missing, [float(each.default) for each in nodes], values)
             case node.IsMissing():
                 return graph.as_double(self._read([each.source for each in nodes])[1])
+            case node.Logarithm():
+                values = self._read([each.source for each in nodes])[0]
+                return graph("Log", graph("Where", graph("Greater", values, 0.0), values, np.nan))
             case node.Standardised():
                 values = self([each.operand for each in nodes])
                 centred = graph("Sub", values, [float(each.centre) for each in nodes])

@@ -7,6 +7,7 @@ from separatrix.export.links import inverse_link
 from separatrix.export.sql_expressions import identifier, number
 from separatrix.runtime.arrays import Floats
 from separatrix.tabular import effects
+from separatrix.tabular.links import link_of
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.targets import class_names
 from separatrix.terms.base import Term, by_term
@@ -66,10 +67,11 @@ def to_sql(
     if model.n_classes_:
         names = ["0", "s0"] if model.n_classes_ == 2 else [f"s{k}" for k in range(model.n_classes_)]
         outer += _class_columns(model, names, inverse(names))
-        # A limit keeps the planner from working out each score again at every mention.
-        scores += "\nLIMIT 9223372036854775807 OFFSET 0"
     else:
         outer.append(f"{inverse(['s0'])[0]} AS prediction")
+    if link_of(model.estimator_).name != "identity":
+        # A limit keeps the planner from working out each score again at every mention.
+        scores += "\nLIMIT 9223372036854775807 OFFSET 0"
     return f"-- Made by separatrix\n{_select(outer, f'({scores}) AS scores')}\n"
 
 

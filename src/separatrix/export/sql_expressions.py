@@ -48,6 +48,9 @@ def translate(expression: Expression, dialect: str) -> str:
             return _if_missing(source.column, number(default), _value(source, dialect))
         case node.IsMissing(source):
             return _if_missing(source.column, "1", "0")
+        case node.Logarithm(source):
+            value = _value(source, dialect)
+            return f"LN(CASE WHEN {value} > 0 THEN {value} END)"
         case node.LookUp():
             return _by_calendar(expression, dialect) if expression.part else _by_level(expression)
         case node.Standardised(operand, centre, slope):

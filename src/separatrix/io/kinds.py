@@ -16,7 +16,7 @@ from separatrix.io.words import count_words
 from separatrix.runtime.arrays import Floats, Indices
 
 KINDS = ("number", "category", "date", "text")
-LEFT_OUT = "left out"
+LEFT_OUT, EXPOSURE = "left out", "exposure"
 FEW_VALUES = 12
 
 _MOSTLY = 0.9  # A column with this share of numbers is meant to be numeric.
@@ -43,8 +43,8 @@ def needed_columns(kinds: list[Kind]) -> list[str]:
 
 
 def values_as(kind: str, table: Table, column: Column) -> Floats:
-    """Return the values of a column of the kind "number" or "date", with NaN where missing."""
-    return (only_numbers if kind == "number" else dates.only_dates)(table, column)
+    """Return the values of a column of dates, or else of numbers, with NaN where missing."""
+    return (dates.only_dates if kind == "date" else only_numbers)(table, column)
 
 
 def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> Kind:

@@ -1,5 +1,6 @@
 """These functions decide which spellings are the same, and format values for a reader."""
 
+import math
 import re
 import unicodedata
 
@@ -84,6 +85,13 @@ def figure(value: float | None, digits: int = 3) -> str:
     if 10 <= abs(value) < 1000:
         return f"{value:.{1 if abs(value) >= 100 else 2}f}"
     return f"{value:.{digits}{'f' if 0.01 <= abs(value) < 10 or not value else 'g'}}"
+
+
+def ratio(value: float) -> str:
+    """Format a factor, with enough digits to show how it differs from 1."""
+    if not 0 < (change := abs(value - 1)) < 0.01:
+        return figure(value)
+    return f"{value:.{min(9, 1 - math.floor(math.log10(change)))}f}"
 
 
 def amount(value: float, sign: str = "") -> str:

@@ -215,6 +215,12 @@ class Table:
         """Return the start of a message that quotes one cell and says where it stood."""
         return f"Column {column.name!r} has {column.text_at(row)[:60]!r} in {self.place(row)}"
 
+    def cite_first(self, column: Column, is_wrong: Mask) -> str:
+        """Return the start of a message that cites the first wrong cell, and counts any others."""
+        others = np.count_nonzero(is_wrong) - 1
+        more = f" ({others:,} more such cell{'s follow' if others > 1 else ' follows'})"
+        return self.cite(column, is_wrong.argmax()) + more * (others > 0)
+
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)

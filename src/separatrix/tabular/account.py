@@ -7,8 +7,10 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from separatrix._compat.sklearn import changed_params
 from separatrix.estimators.base.linear_model import BaseLinearModel
+from separatrix.io.kinds import EXPOSURE
 from separatrix.objective.family import IDENTITY, LOGIT
 from separatrix.tabular import effects
+from separatrix.tabular.estimands import estimand_of
 from separatrix.tabular.links import link_of
 from separatrix.tabular.metrics import METRICS
 from separatrix.tabular.model import TableModel
@@ -28,8 +30,7 @@ def account(model: BaseEstimator) -> Account:
     if model.n_classes_ == 2:
         found |= {"positive": found["classes"][model.positive_], "threshold": model.threshold_}
     found |= {"model": model.model_, "settings": model.settings_, "metric": model.metric_}
-    if (link := link_of(model.estimator_)) not in (IDENTITY, LOGIT):
-        found["link"] = link.name
+    found |= _meaning(model.estimator_) | exposure_of(model)
     found |= getattr(model, "study_", {})
     found |= {"columns": _columns(model), "comparison": model.comparison_}
     if effects.is_linear(model):
@@ -42,11 +43,23 @@ def account(model: BaseEstimator) -> Account:
 
 def best_of_each(found: Account) -> list[Account]:
     """Return each model's best candidate, the best first."""
-    sign = 1 if METRICS[found["metric"]].is_share or found["metric"] == "r2" else -1
+    sign = 1 if METRICS[found["metric"]].is_higher_better else -1
     best = dict[str, Any]()
     for each in sorted(found["comparison"], key=lambda each: -sign * (each["score"] or 0)):
         best.setdefault(each["model"], each)
     return list(best.values())
+
+
+def exposure_of(model: BaseEstimator) -> Account:
+    """Return the part of an account that names the exposure's column, if the model has one."""
+    return {"exposure": k.name for k in getattr(model, "columns_", ()) if k.kind == EXPOSURE}
+
+
+def _meaning(estimator: BaseEstimator) -> Account:
+    """Return what the coefficients act on, unless that is the mean or the log-odds."""
+    link, quantile = link_of(estimator), estimand_of(estimator).quantile
+    found: Account = {} if link in (IDENTITY, LOGIT) else {"link": link.name}
+    return found if quantile is None else found | {"quantile": quantile}
 
 
 def _columns(model: TableModel) -> list[dict[str, str]]:
@@ -62,7 +75,7 @@ def _columns(model: TableModel) -> list[dict[str, str]]:
 
 def _of_estimator(model: BaseEstimator) -> Account:
     found: Account = {"task": "classification" if is_classifier(model) else "regression"}
-    found |= {"model": type(model).__name__, "settings": changed_params(model)}
+    found |= {"model": type(model).__name__, "settings": changed_params(model)} | _meaning(model)
     if isinstance(getattr(model, "classes_", None), np.ndarray):
         found["classes"] = class_names(model.classes_)
     if isinstance(model, BaseLinearModel):
@@ -74,4 +87,6 @@ def _of_estimator(model: BaseEstimator) -> Account:
             | ({"class": found["classes"][k - len(coef)]} if "classes" in found else {})
             for k, j in zip(*np.divmod(order, coef.shape[1]), strict=True)
         ]
+        for each in found["coefficients"] if found.get("link") == "log" else ():
+            each["rate_ratio"] = float(effects.rate_ratios(each["coefficient"]))
     return found

@@ -28,14 +28,16 @@ from separatrix.tabular.examples import Examples, Roles, examples_of, read_times
 from separatrix.tabular.metrics import Predictions, joined
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.predictor import Predictor
+from separatrix.tabular.request import request_of
 from separatrix.tabular.splitting import MANY_COPIES, TEST_PARTS, are_common, fingerprints
 from separatrix.tabular.study import Study, Tested
-from separatrix.tabular.targets import MOST_CLASSES, read_known_target, unlabelled
+from separatrix.tabular.targets import MOST_CLASSES, are_counts, read_known_target, unlabelled
 from separatrix.tabular.unpenalised import naming_terms
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 5 * 10**6
 _CLASS_ROWS = 2000  # The sample takes this many rows of a rare class.
 _MOST_TEST_ROWS = 10**6
+_IN_ONE_MEMORY = ("rbf-svm", "knn", "sgd", "huber", "quantile")
 
 _TestRows = tuple[Predictions, Array, Array]  # They come with their units and their copies.
 
@@ -162,8 +164,8 @@ class ClusterStudy(Study):
         self._n_labelled = counts.total()
         if not self._n_labelled:
             raise TableError(f"Column {self.roles.target!r} is empty.")
-        examples, name = self._sample(counts), self.model.model
-        if name in ("rbf-svm", "knn", "sgd") or (name == "linear-svm" and not examples.n_classes):
+        examples, name = self._sample(counts), request_of(self.model).name
+        if name in _IN_ONE_MEMORY or (name == "linear-svm" and not examples.n_classes):
             raise TableError(
                 f"Model {name!r} needs all of its rows in one memory. Use --model auto, or give "
                 "it one file with a sample of the rows."
@@ -182,7 +184,7 @@ class ClusterStudy(Study):
         size = np.clip(_SAMPLE_CELLS // self.partitions[0].width, 10_000, _SAMPLE_ROWS)
         usual, least = min(1.0, size / counts.total()), min(_CLASS_ROWS, size / 4 / len(counts))
         rare = {key: min(1.0, least / n) for key, n in counts.items() if n * usual < least}
-        rare = {} if None in counts or self.model.task == "regression" or usual == 1 else rare
+        rare = {} if usual == 1 or self._has_numbers(counts) else rare
         drawn = list(chain(*gathered(partial(source.sample, usual, rare), self.partitions)))
         table = stacked([in_order_of(drawn[0], each) for each in drawn])
         # What the sample shows of decimals and dates then holds for every partition.
@@ -191,6 +193,16 @@ class ClusterStudy(Study):
         if rare:
             examples.weights = source.weights(table) * usual / source.rates(table, usual, rare)
         return examples
+
+    def _has_numbers(self, counts: Counter[str | None]) -> bool:
+        """Return whether the census, or the model, shows that the target is not classes."""
+        if None in counts or self.model.task == "regression":
+            return True
+        if self.model.task is None and all(str(key).isdecimal() for key in counts):
+            values, sizes = np.transpose(sorted((float(str(key)), n) for key, n in counts.items()))
+            if are_counts(values, sizes):
+                return True
+        return request_of(self.model).needs_numbers
 
     def _tune(self, examples: Examples, rows: Indices) -> None:
         best = self.model.tune(examples, rows)
@@ -204,7 +216,7 @@ class ClusterStudy(Study):
         model, n_batches = self.model, sum(each.n_batches for each in self.partitions)
         read = partial(_encoded, self._source, model, self._factors, holdout)
         batches = Batches(read, self.partitions, (self._n_rows, len(model.means_)), n_batches)
-        with naming_terms(model.encoders_):
+        with naming_terms(model.encoders_, model.n_classes_ > 0):
             model.estimator_ = fresh(self._estimator).fit(batches, np.empty(0))
         model.means_ = model.estimator_.feature_means_
 

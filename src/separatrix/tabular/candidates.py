@@ -11,6 +11,8 @@ import separatrix
 from separatrix.estimators.base.validation import check_parameters
 from separatrix.io.table import TableError
 from separatrix.model_selection.folds import place_on_path
+from separatrix.tabular.encoding import EXPOSURE_FEATURE
+from separatrix.tabular.estimands import estimand_of
 
 Settings = dict[str, Any]
 
@@ -21,6 +23,8 @@ class Shape(NamedTuple):
     n_rows: int
     variance: float  # It is summed over the features.
     spread: float  # This is the standard deviation of a numeric target.
+    mean: float = 1.0  # This is the mean of its absolute values.
+    power: float = 0.0  # The model takes its variance to grow as this power of the mean.
 
 
 class ModelSpec(NamedTuple):
@@ -52,6 +56,21 @@ def _neighbours_grid(shape: Shape) -> Settings:
     return {"n_neighbors": [k for k in (1, 3, 5, 9, 15, 25, 45, 75) if k <= most]}
 
 
+def _deviance_grid(shape: Shape) -> Settings:
+    """Return strengths in the units of the mean loss's curvature at the best constant."""
+    curvature = shape.mean ** (2 - shape.power)
+    return {"alpha": _steps(0.1 * curvature / shape.n_rows, 3 * curvature)}
+
+
+def _huber_grid(shape: Shape) -> Settings:
+    """Return strengths for a loss that is in the target's units, and a penalty in their square."""
+    return {"alpha": _steps(1e-2 / shape.spread, 1e4 / shape.spread, 1)}
+
+
+def _quantile_grid(shape: Shape) -> Settings:
+    return {"alpha": _steps(0.3 / shape.n_rows, 0.1)}
+
+
 _L1, _LOG_LOSS = {"l1_ratio": 1.0}, {"loss": "log_loss"}
 _CLASSIFIERS = {
     "logistic": ModelSpec("LogisticRegression", {}, lambda _: {"C": _steps(1e-3, 1e3)}, False),
@@ -71,10 +90,16 @@ _REGRESSORS = {
     "knn": ModelSpec("KNeighborsRegressor", {}, _neighbours_grid, False),
     "sgd": ModelSpec("SGDRegressor", {}, lambda _: {"alpha": _steps(1e-6, 0.1, 1)}),
     "ols": ModelSpec("LinearRegression", {}, lambda _: {}, False),
+    "poisson": ModelSpec("PoissonRegressor", {}, _deviance_grid, False),
+    "gamma": ModelSpec("GammaRegressor", {}, _deviance_grid, False),
+    "tweedie": ModelSpec("TweedieRegressor", {"link": "log"}, _deviance_grid, False),
+    "huber": ModelSpec("HuberRegressor", {}, _huber_grid, False),
+    "quantile": ModelSpec("QuantileRegressor", {}, _quantile_grid, False),
 }
 _AUTO = {True: ["logistic", "logistic-l1", "linear-svm"], False: ["ridge", "lasso"]}
-UNPENALISED = ("ols", "logit")
-MEAN_LOSS = ("lasso",)  # Their alpha weighs the penalty against the mean loss, not the sum.
+LOG_LINK = ("poisson", "gamma", "tweedie")
+# Their alpha weighs the penalty against the mean loss, not the sum.
+MEAN_LOSS = ("lasso", "quantile", *LOG_LINK)
 NAMES = ("auto", *dict.fromkeys([*_CLASSIFIERS, *_REGRESSORS]))
 
 
@@ -85,8 +110,12 @@ class Candidate(NamedTuple):
     is_rescaled: bool
 
 
+def predicts_classes(name: str) -> bool:
+    return name == "auto" or name in _CLASSIFIERS
+
+
 def paths_for(
-    name: str, has_classes: bool, given: Settings, shape: Shape, seed: int
+    name: str, has_classes: bool, given: Settings, shape: Shape, seed: int, has_exposure: bool = False
 ) -> list[list[Candidate]]:
     """Return a path of candidates for each model, from the simplest to the most flexible."""
     specs, task = (_CLASSIFIERS, "classes") if has_classes else (_REGRESSORS, "numbers")
@@ -102,12 +131,14 @@ def paths_for(
     paths = []
     for each in names:
         spec, path = specs[each], []
-        grid = {key: values for key, values in spec.grid(shape).items() if key not in given}
-        seeded = {"random_state": seed} if each == "sgd" else {}
+        fixed = spec.settings | ({"random_state": seed} if each == "sgd" else {})
+        fixed |= {"offset": EXPOSURE_FEATURE} if has_exposure else {}
+        check_parameters(plain := kinds[each](**fixed | given))
+        grid = spec.grid(shape._replace(power=estimand_of(plain).power or 0.0))
+        grid = {key: values for key, values in grid.items() if key not in given}
         for values in itertools.product(*grid.values()):
             settings = dict(zip(grid, values, strict=True)) | given
-            model = kinds[each](**spec.settings | seeded | settings)
-            check_parameters(model)
+            model = kinds[each](**fixed | settings)
             path.append(Candidate(each, settings, model, spec.is_rescaled))
         paths.append(sorted(path, key=lambda candidate: place_on_path(candidate.model)))
     return paths

@@ -30,7 +30,10 @@ class TableCells(NamedTuple):
         column = self.table.find(source.column)
         if source.reading == "date":
             return only_dates(self.table, column)[rows]
-        return only_numbers(self.table, column, notation=Notation(*source.notation))[rows]
+        values = only_numbers(self.table, column, notation=Notation(*source.notation))
+        if source.reading == "exposure":
+            check_exposures(self.table, column, values)
+        return values[rows]
 
     def level_codes(self, column: str, part: str, keys: list[str], rows: Indices) -> Indices:
         found = self.table.find(column)
@@ -73,6 +76,14 @@ class TableCells(NamedTuple):
             cell = self.table.cite(column, np.nanargmax(sizes))
             usual = f"its values were written {'with' if is_percentage else 'without'} a %"
             raise TableError(f"{cell}, but in training {usual}. Write them the same way.")
+
+
+def check_exposures(table: Table, column: Column, values: Floats) -> None:
+    if (is_wrong := ~(values > 0)).any():
+        raise TableError(
+            f"{table.cite_first(column, is_wrong)}. An exposure must be a number above zero. "
+            "Correct such rows, or leave them out."
+        )
 
 
 def calendar_levels(table: Table, column: Column, part: str) -> Levels:

@@ -5,13 +5,14 @@ from typing import Protocol
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.weightless import ABSENT
-from separatrix.runtime.arrays import Array, Floats
-from separatrix.tabular.links import Calibration, widened
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.tabular.links import Calibration, link_of, widened
 from separatrix.terms.base import Term
 from separatrix.terms.names import visible
 
@@ -68,19 +69,36 @@ def in_users_units(model: FittedTable) -> tuple[Floats, Floats]:
     return coef * slopes, intercept + coef @ shifts
 
 
+def rate_ratios(coef: ArrayLike) -> Floats:
+    """Return the factors that coefficients stand for under a log link, short of overflow."""
+    return np.exp(np.clip(coef, -700, 700))
+
+
+def offsets(terms: Sequence[Term]) -> Indices:
+    """Return the features whose coefficient is fixed, and so is no effect."""
+    are_offsets = np.array([term.features().kinds == "offset" for term in terms])
+    return np.flatnonzero(are_offsets.repeat([term.width for term in terms]))
+
+
 def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
     """Return a row for each of the `most` largest effects, by their standardised size."""
     terms = model.encoders_
     sign = -1 if model.positive_ == 0 else 1
     coef = sign * in_users_units(model)[0]
     standardised = sign * on_features(model)[0] * model.spreads_
-    order = np.argsort(-np.abs(standardised.ravel()).round(9), kind="stable")[:most]
+    order = np.argsort(-np.abs(standardised.ravel()).round(9), kind="stable")
+    order = order[~np.isin(order, offsets(terms))][:most]
     outputs, features = np.divmod(order, coef.shape[1])
     names = np.array([visible(term.name) for term in terms], object)
-    columns = names.repeat([term.width for term in terms])
+    columns = names.repeat(widths := [term.width for term in terms])
     found = {"term": feature_names(terms)[features], "column": columns[features]}
     if hasattr(model, "classes_"):
         found["class"] = model.classes_[outputs + model.positive_ * (len(coef) == 1)]
     # Adding zero turns -0.0 into 0.0.
     found |= {"coefficient": coef.flat[order] + 0.0, "standardised": standardised.flat[order] + 0.0}
+    if link_of(model.estimator_).name == "log":
+        described = (term.features() for term in terms)
+        references = np.array([each.reference and each.reference[1] for each in described], object)
+        found["rate_ratio"] = rate_ratios(found["coefficient"])
+        found["reference"] = pd.Series(references.repeat(widths)[features], dtype=object)
     return pd.DataFrame(found)

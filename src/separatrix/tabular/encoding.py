@@ -15,6 +15,7 @@ from separatrix.runtime.arrays import Floats, Indices, Matrix
 from separatrix.tabular.cells import TableCells, calendar_levels, count_words
 from separatrix.terms.base import Order, Term, feature_matrix
 from separatrix.terms.cells import Input
+from separatrix.terms.exposure import ExposureTerm
 from separatrix.terms.levels import LevelTerm
 from separatrix.terms.numbers import DAYS_IN_YEAR, NumberedTerm, NumberTerm
 from separatrix.terms.words import WordTerm
@@ -25,6 +26,7 @@ TERM_RECORDS: dict[str, tuple[type, str]] = {
         NumberTerm,
         "column is_date median mean scale has_flag is_percentage notation quantiles",
     ),
+    "Exposure": (ExposureTerm, "column notation quantiles"),
     "Category": (LevelTerm, "column part keys spellings features:flags"),
     "Text": (WordTerm, "column vocabulary idf rule wordless"),
     "Numbered": (NumberedTerm, "column indices slopes"),
@@ -32,15 +34,17 @@ TERM_RECORDS: dict[str, tuple[type, str]] = {
 # A part of the calendar needs this many days of data, or else it would stand in for the trend.
 _FEWEST_DAYS = {"month": 1.9 * DAYS_IN_YEAR, "weekday": 14, "hour": 2}
 
+EXPOSURE_FEATURE = 0  # This is the position of the log of any exposure among the features.
+
 Apart = dict[str, frozenset[str]]  # Each column has the keys of the levels whose case matters.
 
 
 def learn_terms(
     table: Table, kinds: list[Kind], rows: Indices, has_reference: bool, apart: Apart
 ) -> list[Term]:
-    """Return the columns' terms, learned from these rows alone, with the sparse ones last."""
+    """Return the columns' terms, learned from these rows: any exposure first, and sparse last."""
     terms = [term for kind in kinds for term in _terms_of(table, kind, rows, has_reference, apart)]
-    return sorted(terms, key=lambda term: term.is_sparse)
+    return sorted(terms, key=lambda term: (term.is_sparse, not isinstance(term, ExposureTerm)))
 
 
 def apart_in(terms: list[Term]) -> Apart:
@@ -67,6 +71,9 @@ def _terms_of(
             source = Input(name, "number", notation_of(column))
             values = TableCells(table).numbers(source, rows)
             yield NumberTerm.learn(source, values, has_percentages(column))
+        case "exposure":
+            source = Input(name, "exposure", notation_of(table.find(name)))
+            yield ExposureTerm.learn(source, TableCells(table).numbers(source, rows))
         case "date":
             days = only_dates(table, table.find(name))[rows]
             yield NumberTerm.learn(Input(name, "date", PLAIN), days)

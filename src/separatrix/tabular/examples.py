@@ -9,15 +9,16 @@ from sklearn.base import BaseEstimator
 
 from separatrix.io.dates import are_compact_dates, looks_like_dates
 from separatrix.io.frames import as_column
-from separatrix.io.kinds import LEFT_OUT, Kind, kind_of, values_as
+from separatrix.io.kinds import EXPOSURE, LEFT_OUT, Kind, kind_of, values_as
 from separatrix.io.numerals import looks_numeric, only_numbers
 from separatrix.io.table import Column, Table, TableError
 from separatrix.runtime.arrays import Floats, Indices, Mask
-from separatrix.tabular.candidates import UNPENALISED
+from separatrix.tabular.cells import check_exposures
+from separatrix.tabular.request import request_of
 from separatrix.tabular.splitting import Splitter, copies, units_of
 from separatrix.tabular.targets import Target, read_target
 
-_TIME = "the time"
+_TIME, _EXPOSURE = "the time", "the exposure"
 _MOST_UNDATED = 0.2  # of the rows
 
 
@@ -43,8 +44,10 @@ class Examples:
     target: Target
     weights: Floats | None
     rows: Indices  # These have weight, and a time if others do.
-    roles: RoleOf  # Of these columns, only the time is a feature too.
+    roles: RoleOf  # Of these columns, only the time and the exposure are needed to predict.
     splitter: Splitter
+    exposures: Floats | None
+    target_column: Column
 
     @property
     def n_classes(self) -> int:
@@ -52,7 +55,8 @@ class Examples:
 
     @property
     def feature_names(self) -> list[str]:
-        return [each.name for each in self.table.columns if self.roles.get(each, _TIME) == _TIME]
+        inputs = None, _TIME, _EXPOSURE
+        return [each.name for each in self.table.columns if self.roles.get(each) in inputs]
 
     @property
     def time_name(self) -> str | None:
@@ -94,8 +98,12 @@ def examples_of(model: BaseEstimator, table: Table, *columns: ColumnLike) -> Exa
         )
     if not len(table):
         raise TableError("X has no rows.")
-    target = read_target(table, column_for("the target", y), model.task)
-    weights = members = moments = None
+    labels = column_for("the target", y)
+    target = read_target(table, labels, model.task, request_of(model).needs_numbers)
+    weights = members = moments = exposures = None
+    if model.exposure is not None:
+        exposures = only_numbers(table, column := column_for(_EXPOSURE, model.exposure))
+        check_exposures(table, column, exposures)
     if sample_weight is not None:
         weights = read_weights(table, column_for("the weights", sample_weight))
     rows = np.arange(len(table)) if weights is None else np.flatnonzero(weights)
@@ -109,7 +117,7 @@ def examples_of(model: BaseEstimator, table: Table, *columns: ColumnLike) -> Exa
         same = np.unique(same + 1j * moments, return_inverse=True)[1]
     units, seed = units_of(table, same, members), model.random_state or 0
     splitter = Splitter(units, target.values, target.classes is not None, moments, seed)
-    return Examples(table, target, weights, rows, roles, splitter)
+    return Examples(table, target, weights, rows, roles, splitter, exposures, labels)
 
 
 def read_weights(table: Table, column: Column, may_be_zero: bool = False) -> Floats:
@@ -164,19 +172,22 @@ def _kinds(model: BaseEstimator, table: Table, roles: RoleOf, rows: Indices) -> 
     for column in table.columns:
         if roles.get(column) == "the target":
             continue
+        if roles.get(column) == _EXPOSURE:
+            kinds.append(Kind(column.name, EXPOSURE))
+            continue
         if roles.get(column) == _TIME and column not in dropped:
             asked.setdefault(column, _time_kind(column))
         elif column in roles or column in dropped:
             kinds.append(Kind(column.name, LEFT_OUT, roles.get(column, "dropped")))
             continue
         kind = kind_of(table, table.find(column.name), rows, asked.get(column))
-        if kind.kind == "text" and model.model in UNPENALISED and column not in asked:
+        if kind.kind == "text" and request_of(model).is_unpenalised and column not in asked:
             kind = Kind(column.name, LEFT_OUT, "free text, which needs a penalty")
         kinds.append(kind)
     if table.matrix is not None:
         kinds.append(Kind("features", "numbered", " ".join(numbered)))
-    if all(kind.kind == LEFT_OUT for kind in kinds):
-        reasons = "".join(f" {name!r} is {reason}." for name, _, reason in kinds[:20])
+    if all(kind.kind in (LEFT_OUT, EXPOSURE) for kind in kinds):
+        reasons = "".join(f" {name!r} is {why or _EXPOSURE}." for name, _, why in kinds[:20])
         raise TableError(
             f"No column is left to learn from.{reasons} --number, --category or --text keeps one."
         )

@@ -1,17 +1,22 @@
 """An estimator's raw scores become predictions by a calibration, and then an inverse link."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from separatrix.estimators.base.constraints import by_position
 from separatrix.estimators.base.path import Given
 from separatrix.estimators.base.weightless import ABSENT
 from separatrix.model_selection.folds import fresh
 from separatrix.objective.family import IDENTITY, LOGIT, Link
-from separatrix.runtime.arrays import Array, Floats, Matrix
+from separatrix.runtime.arrays import Array, Floats, Matrix, MatrixLike
 from separatrix.solvers.calibration import log_odds_line, softmax_line
 from separatrix.tabular.candidates import Candidate
+from separatrix.tabular.estimands import estimand_of
+from separatrix.tabular.metrics import Predictions
 
 
 class Calibration(NamedTuple):
@@ -63,6 +68,24 @@ def link_of(model: BaseEstimator) -> Link:
     if hasattr(model, "_family"):
         return model._family.link
     return LOGIT if hasattr(model, "classes_") else IDENTITY
+
+
+def offset_of(estimator: BaseEstimator) -> int | None:
+    """Return the position of the feature whose coefficient is fixed at 1, if there is one."""
+    position = by_position(estimator).get("offset")
+    return position if isinstance(position, int) else None
+
+
+def with_estimand(
+    rows: Predictions, estimator: BaseEstimator, features: Callable[[], MatrixLike]
+) -> Predictions:
+    """Return the rows with what the estimator estimates, and any exposures in its features."""
+    rows = rows._replace(estimand=estimand_of(estimator))
+    if link_of(estimator).name != "log" or (position := offset_of(estimator)) is None:
+        return rows
+    X = features()
+    offsets = X[:, [position]].toarray() if sparse.issparse(X) else np.asarray(X)[:, [position]]
+    return rows._replace(exposures=np.exp(offsets[:, 0], dtype=np.float64))
 
 
 def raw_scores(model: BaseEstimator, X: Matrix, n_classes: int) -> Floats:

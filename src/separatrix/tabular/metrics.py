@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix.runtime.arrays import Array, Floats, Indices, Mask
+from separatrix.tabular.estimands import Estimand
 
 _Z = 1.959964
 
@@ -23,6 +24,8 @@ class Predictions(NamedTuple):
     probabilities: Floats | None = None
     n_classes: int = 0
     positive: int = 1
+    estimand: Estimand = Estimand()
+    exposures: Floats | None = None
 
     @property
     def judged_classes(self) -> list[int]:
@@ -42,7 +45,8 @@ class Estimate(NamedTuple):
 OfClass = Callable[[Predictions, int], Estimate]
 
 
-def _ratio(top: Array, bottom: Array, weights: Floats) -> Estimate:
+def ratio_of(top: Array, bottom: Array, weights: Floats) -> Estimate:
+    """Return the ratio of two weighted sums, which is NaN unless the lower is above zero."""
     total = float(weights @ bottom)
     if not total > 0:
         return Estimate(math.nan, 0 * weights, 0)
@@ -51,7 +55,7 @@ def _ratio(top: Array, bottom: Array, weights: Floats) -> Estimate:
 
 
 def _mean(values: Array, weights: Floats) -> Estimate:
-    return _ratio(values, np.ones(len(values)), weights)
+    return ratio_of(values, np.ones(len(values)), weights)
 
 
 def _average(of_class: OfClass, rows: Predictions, is_every_class: bool = False) -> Estimate:
@@ -66,16 +70,16 @@ def _average(of_class: OfClass, rows: Predictions, is_every_class: bool = False)
 
 
 def _recall(rows: Predictions, k: int) -> Estimate:
-    return _ratio((rows.truth == k) & (rows.predicted == k), rows.truth == k, rows.weights)
+    return ratio_of((rows.truth == k) & (rows.predicted == k), rows.truth == k, rows.weights)
 
 
 def _precision(rows: Predictions, k: int) -> Estimate:
-    return _ratio((rows.truth == k) & (rows.predicted == k), rows.predicted == k, rows.weights)
+    return ratio_of((rows.truth == k) & (rows.predicted == k), rows.predicted == k, rows.weights)
 
 
 def _f1(rows: Predictions, k: int) -> Estimate:
     is_true, is_predicted = rows.truth == k, rows.predicted == k
-    return _ratio(2 * (is_true & is_predicted), 1 * is_true + is_predicted, rows.weights)
+    return ratio_of(2 * (is_true & is_predicted), 1 * is_true + is_predicted, rows.weights)
 
 
 def _roc_auc(rows: Predictions, k: int) -> Estimate:
@@ -87,7 +91,7 @@ def _roc_auc(rows: Predictions, k: int) -> Estimate:
         return Estimate(math.nan, 0 * rows.weights, 0)
     below = ((rest.cumsum() - rest / 2) / rest.sum())[ranks]
     above = (1 - (ours.cumsum() - ours / 2) / ours.sum())[ranks]
-    first, second = _ratio(below * own, own, rows.weights), _ratio(above * ~own, ~own, rows.weights)
+    first, second = ratio_of(below * own, own, rows.weights), ratio_of(above * ~own, ~own, rows.weights)
     n_rows = min(first.n_rows, second.n_rows)
     return Estimate(first.value, first.influence + second.influence, n_rows)
 
@@ -102,11 +106,26 @@ def _unexplained(rows: Predictions) -> Estimate:
     """Return 1 - R², which is NaN for a constant target."""
     deviations = rows.truth - np.average(rows.truth, weights=rows.weights)
     spread = deviations**2 * (np.ptp(rows.truth) > 0)
-    return _ratio((rows.truth - rows.predicted) ** 2, spread, rows.weights)
+    return ratio_of((rows.truth - rows.predicted) ** 2, spread, rows.weights)
 
 
 def _error(power: int, rows: Predictions) -> Estimate:
     return _mean(abs(rows.truth - rows.predicted) ** power, rows.weights)
+
+
+def _own_loss(rows: Predictions) -> Estimate:
+    return _mean(rows.estimand.losses(rows.truth, rows.predicted), rows.weights)
+
+
+def _unexplained_loss(rows: Predictions) -> Estimate:
+    """Return 1 - D²: the loss as a share of that of these rows' best constant."""
+    constant = constant_predictions(rows, best_constant(rows)).predicted
+    own, null = (rows.estimand.losses(rows.truth, each) for each in (rows.predicted, constant))
+    return ratio_of(own, null * (np.ptp(rows.truth) > 0), rows.weights)
+
+
+def _coverage(rows: Predictions) -> Estimate:
+    return _mean(rows.truth <= rows.predicted, rows.weights)
 
 
 class Metric(NamedTuple):
@@ -115,6 +134,11 @@ class Metric(NamedTuple):
     is_share: bool  # A share runs from 0 to 1, and higher is better. Any other is a loss.
     shown: Callable[[float], float] = float
     needs_probabilities: bool = False
+    is_goal: bool = True  # Only a goal has a better direction, and so can be tuned by.
+
+    @property
+    def is_higher_better(self) -> bool:
+        return self.is_share or self.shown(1.0) < self.shown(0.0)
 
     def merit(self, predictions: Predictions) -> float:
         """Return the estimate with the sign that makes higher better."""
@@ -150,43 +174,71 @@ FOR_CLASSES = {
     "log_loss": Metric("log loss", _log_loss, False, needs_probabilities=True),
 }
 FOR_NUMBERS = {
+    "deviance": Metric("mean deviance", _own_loss, False),
+    "pinball": Metric("pinball loss", _own_loss, False),
+    "d2": Metric("D² (share of that loss explained)", _unexplained_loss, False, lambda share: 1 - share),
+    "coverage": Metric("share at or below the prediction", _coverage, True, is_goal=False),
     "r2": Metric("R²", _unexplained, False, lambda share: 1 - share),
     "rmse": Metric("root mean squared error", partial(_error, 2), False, math.sqrt),
     "mae": Metric("mean absolute error", partial(_error, 1), False),
 }
 METRICS = FOR_CLASSES | FOR_NUMBERS
+GOALS = {name for name, metric in METRICS.items() if metric.is_goal}
+_OF_MEANS = ("r2", "rmse", "mae")
+# These are shown beside each estimand's own metric. R² would mark down a quantile for being one.
+_BESIDE = {
+    "deviance": ("deviance", "d2", *_OF_MEANS),
+    "pinball": ("pinball", "d2", "coverage", "mae"),
+    "mae": ("mae", "d2", "r2", "rmse"),
+}
 
 
-def metrics_for(n_classes: int, has_probabilities: bool = True) -> dict[str, Metric]:
+def metrics_for(
+    n_classes: int, estimand: Estimand, has_probabilities: bool = True
+) -> dict[str, Metric]:
     """Return the metrics that suit a target. No classes means regression."""
+    if not n_classes:
+        return {name: METRICS[name] for name in _BESIDE.get(estimand.metric, _OF_MEANS)}
     unsuited = ("precision", "recall") if n_classes > 2 else ()
-    metrics = FOR_CLASSES if n_classes else FOR_NUMBERS
-    metrics = {name: metric for name, metric in metrics.items() if name not in unsuited}
+    metrics = {name: metric for name, metric in FOR_CLASSES.items() if name not in unsuited}
     return {k: v for k, v in metrics.items() if has_probabilities or not v.needs_probabilities}
 
 
 def joined(parts: Sequence[Predictions]) -> Predictions:
     fields = zip(*parts, strict=True)
-    return Predictions._make(np.concatenate(f) if np.ndim(f[0]) else f[0] for f in fields)
+    return Predictions._make(np.concatenate(f) if type(f[0]) is np.ndarray else f[0] for f in fields)
 
 
-def best_constant(truth: Array, weights: Floats, n_classes: int) -> Floats:
-    """Return the classes' shares, or else an array of the mean."""
-    totals = np.bincount(truth, weights, n_classes) if n_classes else [(weights * truth).sum()]
-    return np.divide(totals, weights.sum())
+def best_constant(rows: Predictions) -> Floats:
+    """Return the classes' shares, or else an array of the estimand's one best value."""
+    if rows.n_classes:
+        return np.bincount(rows.truth, rows.weights, rows.n_classes) / rows.weights.sum()
+    return np.array([rows.estimand.best_constant(rows.truth, rows.weights, rows.exposures)])
+
+
+def constant_predictions(rows: Predictions, level: Floats) -> Predictions:
+    """Return the same rows as predicted by a `level` that `best_constant` gave."""
+    n_rows = len(rows.truth)
+    if not rows.n_classes:
+        exposures = np.ones(n_rows) if rows.exposures is None else rows.exposures
+        return rows._replace(predicted=level[0] * exposures)
+    shares = np.broadcast_to(level, (n_rows, rows.n_classes))
+    return rows._replace(predicted=np.full(n_rows, level.argmax()), probabilities=shares)
 
 
 def assess(rows: Predictions, constant: Predictions, units: Indices) -> dict[str, object]:
     """Return every score with its interval and a constant's score, or None if it is undefined."""
     scores, intervals, baseline = {}, {}, {}
-    for name, metric in metrics_for(rows.n_classes, rows.probabilities is not None).items():
+    suited = metrics_for(rows.n_classes, rows.estimand, rows.probabilities is not None)
+    for name, metric in suited.items():
         estimate, plain = metric.estimate(rows), metric.estimate(constant).value
         is_known = not math.isnan(estimate.value)
         scores[name] = metric.shown(estimate.value) if is_known else None
         intervals[name] = metric.interval(estimate, units) if is_known else None
         baseline[name] = None if math.isnan(plain) else metric.shown(plain)
-    if baseline.get("r2") is not None:
-        baseline["r2"] = round(baseline["r2"] or 0, 3) + 0.0  # It is all but zero.
+    for name in ("r2", "d2"):
+        if (share := baseline.get(name)) is not None:
+            baseline[name] = round(share, 3) + 0.0  # It is usually all but zero.
     found: dict[str, object] = {"test": scores, "intervals": intervals, "baseline": baseline}
     if count := rows.n_classes:
         cells = np.bincount(rows.truth * count + rows.predicted, minlength=count**2)

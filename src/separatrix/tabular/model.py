@@ -25,15 +25,17 @@ from separatrix.model_selection.folds import fresh
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
 from separatrix.runtime.threads import own_threads
 from separatrix.tabular import effects
-from separatrix.tabular.candidates import NAMES, UNPENALISED, Candidate, Shape, paths_for
+from separatrix.tabular.candidates import NAMES, Candidate, Shape, paths_for
 from separatrix.tabular.cells import TableCells
 from separatrix.tabular.encoding import Apart, apart_in, encode, learn_terms
+from separatrix.tabular.estimands import Estimand, estimand_of
 from separatrix.tabular.examples import ColumnLike, Examples, examples_of
 from separatrix.tabular.leaks import giveaways
 from separatrix.tabular.letter_case import settle_case
-from separatrix.tabular.links import decide, link_of, raw_scores, training_rows
-from separatrix.tabular.metrics import METRICS, Predictions, best_constant, metrics_for
-from separatrix.tabular.targets import TASKS, find_class, read_known_target, usual_positive
+from separatrix.tabular.links import decide, link_of, raw_scores, training_rows, with_estimand
+from separatrix.tabular.metrics import GOALS, METRICS, Predictions, best_constant, metrics_for
+from separatrix.tabular.request import request_of
+from separatrix.tabular.targets import TASKS, check_range, find_class, read_known_target, usual_positive
 from separatrix.tabular.tuning import Comparison, weights_at
 from separatrix.tabular.unpenalised import naming_terms, without_redundant
 from separatrix.terms.base import Term
@@ -56,13 +58,22 @@ class TableModel(BaseEstimator):
     ----------
     model : str, default="auto"
         "auto" compares "logistic", "logistic-l1" and "linear-svm" for classes, or "ridge" and
-        "lasso" for numbers. There are also "rbf-svm", "knn", "sgd", and the unpenalised "logit"
-        and "ols".
+        "lasso" for numbers. There are also "rbf-svm", "knn", "sgd", the unpenalised "logit" and
+        "ols", the log-link "poisson", "gamma" and "tweedie", and "huber" and "quantile".
     task : {"classification", "regression"}, default=None
-        None takes words, or up to 12 whole numbers, for classes.
+        None takes words, or up to 12 whole numbers, for classes; but not counts that are mostly 0.
     metric : str, default=None
-        What to tune by. None is "log_loss" or "rmse". There are also "accuracy",
-        "balanced_accuracy", "f1", "roc_auc", "precision", "recall", "r2" and "mae".
+        What to tune by. None is "log_loss" for classes; for numbers, "rmse", "deviance", "pinball"
+        or "mae", as suits the model. There are also "accuracy", "balanced_accuracy", "f1",
+        "roc_auc", "precision", "recall", "r2" and "d2".
+    exposure : str, default=None
+        A column that the expected target is in proportion to, such as the years insured. It needs
+        a log link, and makes "auto" mean "poisson".
+    power : float, default=None
+        For "tweedie", which it makes "auto" mean: the variance goes as this power of the mean.
+        None is 1.5.
+    quantile : float, default=None
+        For "quantile", which it makes "auto" mean: the one to predict. None is 0.5, the median.
     settings : dict, default=None
         Parameters of the estimator to fix rather than tune, such as ``{"C": 10}``.
     drop : list of str, default=()
@@ -118,7 +129,10 @@ class TableModel(BaseEstimator):
 
     model: Annotated[str, StrOptions(set(NAMES))] = param.field(default="auto", kw_only=False)
     task: Annotated[str, StrOptions(set(TASKS))] | None = None
-    metric: Annotated[str, StrOptions(set(METRICS))] | None = None
+    metric: Annotated[str, StrOptions(GOALS)] | None = None
+    exposure: Annotated[str, str] | None = None
+    power: Annotated[float, Interval(Real, None, None, closed="neither")] | None = None
+    quantile: Annotated[float, Interval(Real, 0, 1, closed="neither")] | None = None
     settings: Annotated[dict[str, Any], dict] | None = None
     drop: Annotated[Sequence[str], "array-like", str] = ()
     types: Annotated[dict[str, str], dict] | None = None
@@ -158,24 +172,25 @@ class TableModel(BaseEstimator):
         self.target_, y, classes, self.notation_ = examples.target
         self.task_, self.columns_ = TASKS[classes is None], examples.kinds(self, rows)
         self._set_classes(classes, y[rows])
-        self.metric_ = self.metric or ("log_loss" if self.n_classes_ else "rmse")
-        if self.metric_ not in metrics_for(self.n_classes_):
-            hint = f"These do: {', '.join(metrics_for(self.n_classes_))}"
-            raise TableError(f"Metric {self.metric!r} does not suit this target. {hint}.")
         if self.model == "knn" and examples.weights is not None:
             raise TableError("Model 'knn' cannot weigh rows.")
-        metric, weights = METRICS[self.metric_], self._fit_weights(examples, rows)
+        request, weights = request_of(self), self._fit_weights(examples, rows)
         with own_threads(self.n_jobs):
             self.columns_, apart = settle_case(examples, self.columns_, rows)
             features = self._learn_features(examples.table, rows, apart)
-            if self.model in UNPENALISED:
+            if request.is_unpenalised:
                 self.columns_ = without_redundant(self.columns_, self.encoders_, features)
                 features = self._learn_features(examples.table, rows, apart)
-            variance, seed = float(self.spreads_ @ self.spreads_), self.random_state or 0
-            shape = Shape(len(rows), variance or 1.0, float(y[rows].std()) or 1.0)
-            paths = paths_for(self.model, classes is not None, self.settings or {}, shape, seed)
+            sizes = self.spreads_ @ self.spreads_, y[rows].std(), np.abs(y[rows]).mean()
+            shape = Shape(len(rows), *(float(each) or 1.0 for each in sizes))
+            seed, has_exposure = self.random_state or 0, self.exposure is not None
+            paths = paths_for(request.name, classes is not None, request.settings, shape, seed, has_exposure)
+            estimand = estimand_of(paths[0][0].model)
+            check_range(examples.table, examples.target_column, y, estimand)
+            self.metric_ = self._metric_for(estimand)
+            metric = METRICS[self.metric_]
             learn = partial(self._learn_terms, examples.table, apart)
-            comparison = Comparison(examples, learn, self.positive_, weights, metric, self.cost)
+            comparison = Comparison(examples, learn, self.positive_, weights, metric, self.cost, estimand)
             folds = examples.splitter.folds(rows, self.cv)
             results = comparison.run(paths, folds, bool(self.verbose))
             best, _, self.link_, self.threshold_ = max(results, key=lambda each: each.merit)
@@ -192,6 +207,14 @@ class TableModel(BaseEstimator):
         with own_threads(self.n_jobs):
             features = self._learn_features(examples.table, rows, apart_in(self.encoders_))
             self._fit_estimator(candidate, features, examples, rows)
+
+    def _metric_for(self, estimand: Estimand) -> str:
+        name = self.metric or ("log_loss" if self.n_classes_ else estimand.metric)
+        suited = [each for each in metrics_for(self.n_classes_, estimand) if each in GOALS]
+        if name not in suited:
+            hint = f"These do: {', '.join(suited)}"
+            raise TableError(f"Metric {name!r} does not suit this target and model. {hint}.")
+        return name
 
     def _set_classes(self, classes: Array | None, codes: Indices) -> None:
         self.positive_ = 1
@@ -236,7 +259,7 @@ class TableModel(BaseEstimator):
 
     def _learn_terms(self, table: Table, apart: Apart, rows: Indices) -> list[Term]:
         """Return the terms of a fit to these rows. A subclass may give other kinds of term."""
-        return learn_terms(table, self.columns_, rows, self.model in UNPENALISED, apart)
+        return learn_terms(table, self.columns_, rows, request_of(self).has_reference, apart)
 
     def _learn_features(self, table: Table, rows: Indices, apart: Apart) -> Matrix:
         self.encoders_ = self._learn_terms(table, apart, rows)
@@ -252,11 +275,12 @@ class TableModel(BaseEstimator):
     def _fit_estimator(self, best: Candidate, X: Matrix, examples: Examples, rows: Indices) -> None:
         y, weights = examples.target.values[rows], self._fit_weights(examples, rows)
         given = Given(X, y, None if weights is None else weights[rows])
-        with naming_terms(self.encoders_):
+        with naming_terms(self.encoders_, self.n_classes_ > 0):
             given, line = training_rows(best, given, self.n_classes_)
             self.estimator_ = PathFitter(given).fit(fresh(best.model))
         self.link_ = self.link_ if self.n_classes_ else line
-        self.constant_ = best_constant(y, weights_at(examples.weights, rows), self.n_classes_)
+        own = Predictions(y, y, weights_at(examples.weights, rows), n_classes=self.n_classes_)
+        self.constant_ = best_constant(with_estimand(own, self.estimator_, lambda: X))
 
     def features(self, X: Frame) -> Matrix:
         """Return the rows encoded as `estimator_` takes them."""
@@ -327,7 +351,9 @@ class TableModel(BaseEstimator):
         """Return a row for each term of a linear model, the most influential first.
 
         ``coefficient`` is the change in the target, or in the log-odds of ``class``, for one more
-        of the column's own units. ``standardised`` is that for one more standard deviation.
+        of the column's own units. ``standardised`` is that for one more standard deviation. With a
+        log link they are changes in the log of the mean, and ``rate_ratio`` is the factor for one
+        more unit, or for a level against its ``reference``.
         """
         return effects.as_frame(self)
 

@@ -11,10 +11,10 @@ from separatrix.io.readers.input_file import Hints
 from separatrix.io.spelling import MISSING, level_key, match_levels
 from separatrix.io.table import Column, Table, TableError
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.tabular.account import Account
+from separatrix.tabular.account import Account, exposure_of
 from separatrix.tabular.examples import note_left_out, read_weights
-from separatrix.tabular.links import decide
-from separatrix.tabular.metrics import Predictions, assess, best_constant
+from separatrix.tabular.links import decide, with_estimand
+from separatrix.tabular.metrics import Predictions, assess, best_constant, constant_predictions
 from separatrix.tabular.model import Frame, TableModel
 from separatrix.tabular.splitting import copies, units_of
 from separatrix.tabular.targets import class_names, read_known_target, unlabelled
@@ -30,15 +30,6 @@ def labelled_rows(table: Table, target: str) -> Table:
         raise TableError(f"Column {column.name!r} is empty.")
     note_left_out(table, column, is_blank)
     return table.take(np.flatnonzero(~is_blank)) if is_blank.any() else table
-
-
-def constant_predictions(rows: Predictions, level: Floats) -> Predictions:
-    """Return the same rows as predicted by `level`, which holds a mean or the classes' shares."""
-    n_rows = len(rows.truth)
-    if not rows.n_classes:
-        return rows._replace(predicted=np.full(n_rows, level[0]))
-    shares = np.broadcast_to(level, (n_rows, rows.n_classes))
-    return rows._replace(predicted=np.full(n_rows, level.argmax()), probabilities=shares)
 
 
 class Predictor:
@@ -136,11 +127,14 @@ class Predictor:
     def predictions(self, table: Table, truth: Array, weights: Floats) -> Predictions:
         predicted, probabilities = self.outputs(table)
         count = 0 if self.classes is None else len(self.classes)
-        return Predictions(truth, predicted, weights, probabilities, count, self.positive)
+        rows = Predictions(truth, predicted, weights, probabilities, count, self.positive)
+        if self._is_table:
+            return with_estimand(rows, self.model.estimator_, lambda: self.model.features(table))
+        return with_estimand(rows, self.model, lambda: self.ready(table))
 
     def scores(self, rows: Predictions, units: Indices) -> Account:
         """Score the rows, beside the training rows' best constant, or failing that their own."""
-        own = best_constant(rows.truth, rows.weights, rows.n_classes)
+        own = best_constant(rows)
         constant = constant_predictions(rows, getattr(self.model, "constant_", own))
         return assess(rows, constant, units)
 
@@ -161,6 +155,7 @@ class Predictor:
         if self._is_table:
             units = units_of(table, copies(table, self.model.columns_), None)
         found = self.scores(predictions, units)
+        found |= exposure_of(self.model)
         if self.classes is not None:
             found["classes"] = class_names(self.classes)
         return found, predictions, table

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from separatrix.io.kinds import Kind, values_as
+from separatrix.io.kinds import EXPOSURE, Kind, values_as
 from separatrix.io.table import Table, TableError
 from separatrix.runtime.arrays import Array, Floats, Indices
 
@@ -29,7 +29,7 @@ def fingerprints(table: Table, kinds: list[Kind]) -> Array:
     for name, kind, _ in kinds:
         if kind == "numbered" and table.matrix is not None:
             cells = table.matrix @ np.sin(np.arange(1.0, table.matrix.shape[1] + 1) ** 2)
-        elif kind in ("number", "date"):
+        elif kind in ("number", "date", EXPOSURE):
             cells = values_as(kind, table, table.find(name)) + 0.0
         elif kind in ("category", "text"):
             keys, codes, _ = table.find(name).levels

@@ -19,6 +19,7 @@ from separatrix.tabular.examples import Examples, Roles, examples_of
 from separatrix.tabular.metrics import Predictions, mean_costs
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.predictor import Predictor, labelled_rows
+from separatrix.tabular.request import request_of
 from separatrix.tabular.splitting import fingerprints
 from separatrix.tabular.targets import unlabelled
 from separatrix.tabular.tuning import weights_at
@@ -43,6 +44,7 @@ class Study:
         """Fit the model, and leave the findings in its `study_`. Return its rows and its test."""
         model, asked = self.model, replace(self.style)
         check_parameters(model)
+        request_of(model)  # It raises at a contradiction, before a large file is read.
         self.announce("Reading")
         table, n_rows = self._read()
         self.roles = self.roles._replace(target=self.roles.target or self._own_target(table))
@@ -71,7 +73,7 @@ class Study:
 
     def _read(self) -> tuple[Table, int]:
         """Return the source's rows, or the first of them, and how many it has in all."""
-        hints = self.hints._replace(names=tuple(filter(None, self.roles)))
+        hints = self.hints._replace(names=tuple(filter(None, (*self.roles, self.model.exposure))))
         table = read_whole(self.source, hints, self.style)
         return table, len(table)
 

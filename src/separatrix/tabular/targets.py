@@ -13,7 +13,8 @@ from separatrix.io.notation import PLAIN, Notation, matches, notation_of, sample
 from separatrix.io.numerals import looks_numeric, only_numbers, read_numbers
 from separatrix.io.spelling import MISSING, cased_key, level_key, listed, loose_key, match_levels
 from separatrix.io.table import Column, Table, TableError
-from separatrix.runtime.arrays import Array, Indices, Mask
+from separatrix.runtime.arrays import Array, Floats, Indices, Mask
+from separatrix.tabular.estimands import Estimand, estimand_of
 from separatrix.terms.names import visible
 
 TASKS = ("classification", "regression")
@@ -62,16 +63,40 @@ def _check_labelled(table: Table, column: Column) -> None:
         raise TableError(f"The target is missing in {place}. Leave such rows out.")
 
 
-def read_target(table: Table, column: Column, task: str | None) -> Target:
-    """Read a training target. With no `task`, words and a few whole numbers are classes."""
+def are_counts(values: Floats, sizes: Array) -> bool:
+    """Return whether distinct values in rising order, with so many rows each, look like counts.
+
+    Counts start 0, 1, 2, are mostly zero, and thin out. Ratings and class codes rarely do all that.
+    """
+    if values[:3].tolist() != [0, 1, 2] or (values % 1).any():
+        return False
+    is_thin = sizes[-1] <= min(sizes[1:].max() / 3, max(sizes.sum() / 50, 3))
+    return bool(is_thin and sizes[0] > sizes.sum() / 2)
+
+
+def read_target(
+    table: Table, column: Column, task: str | None, needs_numbers: bool = False
+) -> Target:
+    """Read a training target. With no `task`, words and a few whole numbers are classes.
+
+    But counts are numbers, and so is whatever can be, for a model that `needs_numbers`.
+    """
     _check_labelled(table, column)
     if task != "classification" and not has_lettered_codes(column):
         check_one_unit(table, column, "")
-    if task is None and _is_numeric(table, column):
+    if task is None and needs_numbers and _is_numeric(table, column):
+        task = "regression"
+    elif task is None and _is_numeric(table, column):
         values = read_numbers(table, column).values
         few = np.unique(values[:2000])
         few = np.unique(values[values == values]) if len(few) <= FEW_VALUES else few
         is_codes = len(few) <= min(FEW_VALUES, len(values) / 3) and not (few % 1).any()
+        if is_codes and are_counts(*np.unique(values, return_counts=True)):
+            is_codes = False
+            table.note(
+                f"Column {column.name!r} was read as counts, which --model poisson suits; "
+                "--task classification reads it as classes."
+            )
         is_codes |= bool(len(zero_padded(column))) and len(column.levels.keys) <= len(values) / 5
         task = "classification" if len(few) <= 2 or is_codes else "regression"
     elif task is None and looks_like_dates(column):
@@ -129,11 +154,23 @@ def usual_positive(classes: Array, codes: Indices) -> int:
     return int(np.count_nonzero(codes) <= len(codes) / 2)
 
 
+def check_range(table: Table, column: Column, values: Floats, estimand: Estimand) -> None:
+    """Raise if a target lies outside the range of the model's family."""
+    is_wrong, allowed = estimand.out_of_range(values)
+    if is_wrong.any():
+        other = "Model 'tweedie', with a power below 2, takes zeros too."
+        other = "Models 'ridge' and 'huber' take any number." if values.min() < 0 else other
+        cell = table.cite_first(column, is_wrong)
+        raise TableError(f"{cell}, but this model needs a target {allowed}. {other}")
+
+
 def read_known_target(table: Table, column: Column, model: BaseEstimator) -> Array:
     """Return the numbers, or the indices among its classes, that a fitted model is tested on."""
     _check_labelled(table, column)
     if not is_classifier(model):
-        return only_numbers(table, column, notation=getattr(model, "notation_", None))
+        values = only_numbers(table, column, notation=getattr(model, "notation_", None))
+        check_range(table, column, values, estimand_of(getattr(model, "estimator_", model)))
+        return values
     names, (keys, codes, _) = class_names(model.classes_), column.cased_levels
     truth = np.array(match_levels(keys, list(map(cased_key, names))))[codes]
     if truth.min() < 0:

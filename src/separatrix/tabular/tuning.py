@@ -20,6 +20,7 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.progress import FitCounter
 from separatrix.tabular.candidates import Candidate
 from separatrix.tabular.encoding import encode
+from separatrix.tabular.estimands import Estimand
 from separatrix.tabular.examples import Examples
 from separatrix.tabular.links import Calibration, decide, link_of, raw_scores, training_rows
 from separatrix.tabular.metrics import METRICS, Metric, Predictions, cheapest_threshold
@@ -66,6 +67,7 @@ class Comparison:
     fit_weights: Floats | None  # They include the classes' weights.
     metric: Metric
     cost: float | None
+    estimand: Estimand
 
     def run(self, paths: list[list[Candidate]], folds: list[Split], verbose: bool) -> list[Result]:
         """Return the results of the candidates that every fold reached."""
@@ -87,7 +89,7 @@ class Comparison:
             margins = np.where(y == np.arange(n_classes)[-scores.shape[1] :], scores, -scores)
             squared_hinge = (1 - margins).clip(0, 10) ** 2
             return float(weights_at(self.fit_weights, rows) @ squared_hinge.sum(axis=1))
-        metric = METRICS["log_loss" if n_classes else "rmse"]
+        metric = METRICS["log_loss" if n_classes else self.estimand.metric]
         return -metric.merit(self._predictions(held_out, Calibration.identity(), None))
 
     def _judge(self, candidate: Candidate, folds: list[_HeldOut]) -> Result:
@@ -111,7 +113,8 @@ class Comparison:
         weights = weights_at(self.fit_weights, fold.rows)
         means = fold.link.inverse(line.apply(fold.scores))
         if not n_classes:
-            return Predictions(y, means[:, 0], weights)
+            exposures = None if (own := self.examples.exposures) is None else own[fold.rows]
+            return Predictions(y, means[:, 0], weights, estimand=self.estimand, exposures=exposures)
         predicted = decide(means, self.positive, cut)
         return Predictions(y, predicted, weights, means, n_classes, self.positive)
 

@@ -11,7 +11,7 @@ from separatrix.estimators.base.monitor import SeparationWarning
 from separatrix.io.kinds import LEFT_OUT, Kind
 from separatrix.io.spelling import listed
 from separatrix.runtime.arrays import Matrix
-from separatrix.tabular.effects import feature_names
+from separatrix.tabular.effects import feature_names, offsets
 from separatrix.terms.base import Term
 
 _MOST_FEATURES = 3000
@@ -29,6 +29,7 @@ def without_redundant(kinds: list[Kind], terms: list[Term], features: Matrix) ->
     gram, means = features.T @ features / n_rows, np.asarray(features.mean(axis=0))
     covariance = (gram.toarray() if sparse.issparse(gram) else gram) - np.outer(means, means)
     varies = covariance.diagonal() > 1e-12
+    varies[offsets(terms)] = False
     owners = np.repeat([term.name for term in terms], [term.width for term in terms])[varies]
     scales = np.sqrt(covariance.diagonal()[varies])
     sizes, axes = np.linalg.eigh(covariance[np.ix_(varies, varies)] / np.outer(scales, scales))
@@ -44,7 +45,7 @@ def without_redundant(kinds: list[Kind], terms: list[Term], features: Matrix) ->
 
 
 @contextmanager
-def naming_terms(terms: list[Term]) -> Iterator[None]:
+def naming_terms(terms: list[Term], has_classes: bool) -> Iterator[None]:
     """Reword warnings of separation so that they name terms, not the features' numbers."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -53,9 +54,10 @@ def naming_terms(terms: list[Term]) -> Iterator[None]:
         if isinstance(warning, SeparationWarning):
             names = feature_names(terms)
             blamed = listed([repr(names[k]) for k in warning.features], 6)
+            fact = "The class of some rows" if has_classes else "A target of zero in some rows"
+            penalised = "use the model 'logistic'" if has_classes else "leave alpha to be tuned"
             warning = SeparationWarning(
-                f"The class of some rows follows without error from {blamed}, so those "
-                "coefficients have no bound. Merge such levels, drop such columns, or use the "
-                "model 'logistic'."
+                f"{fact} follows without error from {blamed}, so those coefficients have no "
+                f"bound. Merge such levels, drop such columns, or {penalised}."
             )
         warnings.warn(warning, stacklevel=5)

@@ -32,8 +32,9 @@ class Slot(NamedTuple):
 class Features(NamedTuple):
     """A term's features as a reader sees them. One kind, slope or shift may stand for all.
 
-    A kind is "number", "date", "level", "missing", "word", or "basis" for a feature whose
-    coefficient means nothing alone. A feature is its slope times the user's value, plus its shift.
+    A kind is "number", "date", "level", "missing", "word", "offset" for a feature whose coefficient
+    is fixed at 1, or "basis" for one whose coefficient means nothing alone. A feature is its slope
+    times the user's value, plus its shift.
     """
 
     names: list[str]

@@ -15,11 +15,11 @@ class Input(NamedTuple):
     """A column that is read as numbers.
 
     A "number" may be spelled as text, a "date" is counted in days since 1970, and a "stored"
-    number is never text.
+    number is never text. An "exposure" is a number that must be present, and above zero.
     """
 
     column: str
-    reading: Literal["number", "date", "stored"] = "number"
+    reading: Literal["number", "date", "stored", "exposure"] = "number"
     notation: Notation = ("", False)
 
 

@@ -32,6 +32,13 @@ class IsMissing:
     source: Input
 
 
+@dataclass(frozen=True)
+class Logarithm:
+    """The natural logarithm of a column's value. It has none unless that is above zero."""
+
+    source: Input
+
+
 @dataclass(frozen=True, eq=False)
 class LookUp:
     """A value for each level of a column, or of a part of the calendar. A missing date gives 0."""
@@ -74,7 +81,7 @@ class Sum:
     addends: tuple[tuple[float, Expression], ...]
 
 
-Expression = Imputed | IsMissing | LookUp | Standardised | Interpolation | Product | Sum
+Expression = Imputed | IsMissing | Logarithm | LookUp | Standardised | Interpolation | Product | Sum
 
 
 def weighted_sum(weights: Iterable[float], operands: Iterable[Expression]) -> Sum:
@@ -95,6 +102,8 @@ def evaluate(expression: Expression, cells: Cells, rows: Indices) -> Floats:
             return values
         case IsMissing(source):
             return np.isnan(cells.numbers(source, rows)).astype(np.float64)
+        case Logarithm(source):
+            return np.log(cells.numbers(source, rows))
         case LookUp(column, part, keys, _, values):
             return np.append(values, 0.0)[cells.level_codes(column, part, keys, rows)]
         case Standardised(operand, centre, slope):

@@ -26,21 +26,22 @@ from separatrix.inference.diagnosis import examine
 from separatrix.inference.model_fit import ModelFit, Values, fit_of_study, model_fit
 from separatrix.inference.summaries import Summary, summarise
 from separatrix.io.frames import as_column, as_table
-from separatrix.io.spelling import amount, assignments, figure
+from separatrix.io.spelling import assignments, figure, ratio
 from separatrix.model_selection.cross_validation import Fold, cross_validate
 from separatrix.runtime.arrays import Indices, MatrixLike
 from separatrix.tabular.account import account, best_of_each
+from separatrix.tabular.effects import rate_ratios
 from separatrix.tabular.examples import Examples
-from separatrix.tabular.metrics import METRICS, Predictions, assess, joined
+from separatrix.tabular.links import offset_of, with_estimand
+from separatrix.tabular.metrics import METRICS, Predictions, assess, best_constant, constant_predictions, joined
 from separatrix.tabular.model import TableModel
-from separatrix.tabular.predictor import constant_predictions
 from separatrix.terms.names import visible
-from separatrix.views.plots import fits, scores, style
+from separatrix.views.plots import fits, regressions, scores, style
+from separatrix.views.verdicts import verdict
 
 MARK = rb'<meta name="generator" content="separatrix'
 _DRIVERS = 15
 _UNSEEN = "none of which the model had seen"
-_ADVERBS = {"good": "well", "fair": "usefully", "poor": "weakly"}
 
 Results = dict[str, Any]  # a model's account with its test scores, as JSON would hold them
 
@@ -88,10 +89,10 @@ def report(
         predictions = _cross_validated(model, X, y, fit)
         provenance = "each predicted by a fit that had not seen it"
     else:
-        predictions, provenance = model_fit(model, *test).predictions(), _UNSEEN
-    weights = fit.weights
-    sums = np.bincount(fit.y, weights, len(fit.classes)) if fit.classes else [weights @ fit.y]
-    constant = constant_predictions(predictions, np.divide(sums, weights.sum()))
+        predictions, provenance = scores.predictions_of(model_fit(model, *test)), _UNSEEN
+    training = Predictions(fit.y, fit.y, fit.weights, n_classes=len(fit.classes))
+    level = best_constant(with_estimand(training, fit.estimator, lambda: fit.X))
+    constant = constant_predictions(predictions, level)
     results = account(fit.model) | assess(predictions, constant, np.arange(len(predictions.truth)))
     recipe = {"Code": f"{model.__repr__(N_CHAR_MAX=5000)}.fit(X, y)"}
     page = _render(results | {"cells": _best_cells(model)}, fit, predictions, provenance, recipe)
@@ -128,7 +129,8 @@ class _Fold(Fold[BaseEstimator, Predictions]):
         return nullcontext(PathFitter(self._train))
 
     def evaluate(self, fitter: PathFitter, candidate: BaseEstimator) -> Predictions:
-        return model_fit(fitter.fit(clone(candidate)), self._test.X, self._test.y).predictions()
+        model = fitter.fit(clone(candidate))
+        return scores.predictions_of(model_fit(model, self._test.X, self._test.y))
 
 
 def _cross_validated(model: BaseEstimator, X: MatrixLike, y: Values, fit: ModelFit) -> Predictions:
@@ -171,67 +173,27 @@ def _picture(draw: Callable[[Axes], Axes]) -> dict[str, str]:
 
 def _pictures(predictions: Predictions, classes: list[str]) -> list[dict[str, str]]:
     if not classes:
-        residuals = partial(scores.draw_residuals, predictions.truth, predictions.predicted)
-        return [_picture(partial(residuals, against_truth=True)), _picture(residuals)]
+        estimand = predictions.estimand
+        drawings = [regressions.draw_tenths] * estimand.is_checked_by_tenths
+        drawings += [regressions.draw_truth] * (not estimand.power) + [regressions.draw_residuals]
+        return [_picture(partial(draw, predictions)) for draw in drawings]
     kinds = [scores.draw_confusion]
     if predictions.probabilities is not None:
         kinds += [scores.draw_roc, scores.draw_precision_recall, scores.draw_calibration]
     return [_picture(partial(draw, predictions, classes)) for draw in kinds]
 
 
-def _drivers(found: Summary) -> list[dict[str, object]]:
+def _drivers(found: Summary, fit: ModelFit) -> list[dict[str, object]]:
     """Return the largest effects, each with its size as a share of the first's."""
     if found.estimate is None:
         return []
     frame = found.to_frame().reset_index()
+    if (offset := offset_of(fit.estimator)) is not None:  # It is fixed, and so is no effect.
+        frame = frame[frame["term"] != fit.terms.names[offset]]
     frame = frame.dropna(subset=frame.columns.intersection(["standardised", "std_error"]))
     frame["size"] = frame["standardised"].abs() / frame["standardised"].abs().max()
+    frame["reference"] = [fit.terms.references.get(n.partition(" = ")[0], "") * (" = " in n) for n in frame["term"]]
     return frame.query("size > 0").nlargest(_DRIVERS, "size").to_dict("records")
-
-
-def _percent(share: float) -> str:
-    return f"{share:.{1 if 0.98 < share < 1 else 0}%}"
-
-
-def _verdict(results: Results, fit: ModelFit, provenance: str) -> dict[str, object]:
-    """Sum up a model's worth in the few sentences that a manager will read.
-
-    It goes by the low end of the main score's interval, on a scale where a constant gets 0.
-    """
-    test, plain, target = results["test"], results["baseline"], fit.target
-    name = next(each for each in ("roc_auc", "balanced_accuracy", "r2") if each in test)
-    chance = {"roc_auc": 0.5, "r2": 0.0}.get(name, 1 / max(1, len(fit.classes)))
-    skill = ((results["intervals"][name] or [chance])[0] - chance) / (1 - chance)
-    tone = "good" if skill >= 0.7 else "fair" if skill >= 0.3 else "poor"
-    headline = f"The model predicts {target} {_ADVERBS[tone]}."
-    if not skill > 0:
-        headline = f"The model is not shown to predict {target} better than a guess."
-    tested = f"On {results['test_rows']:,} rows, {provenance},"
-    if fit.classes:
-        sentences = [
-            f"{tested} it is right {_percent(test['accuracy'])} of the time. Always guessing the "
-            f"commonest class is right {_percent(plain['accuracy'])} of the time."
-        ]
-        if test.get("recall") is not None and test.get("precision") is not None:
-            sentences.append(
-                f"It catches {_percent(test['recall'])} of the {fit.classes[fit.positive]} "
-                f"rows, and {_percent(test['precision'])} of the rows that it flags are right."
-            )
-    else:
-        sentences = [
-            f"{tested} it misses by {amount(test['mae'])} on average. Always guessing the mean "
-            f"misses by {amount(plain['mae'])}."
-        ]
-        if (test["r2"] or 0) > 0:
-            share = _percent(test["r2"])
-            sentences.append(f"It accounts for {share} of the variation in {target}.")
-    if results.get("giveaways"):
-        tone, headline = "poor", f"Check {results['giveaways'][0]} before you trust this model."
-        sentences.append(
-            "That column gives the target away almost by itself. If it is not known in time, "
-            "these scores are too good."
-        )
-    return {"tone": tone, "headline": headline, "sentences": sentences}
 
 
 def _render(
@@ -246,7 +208,7 @@ def _render(
         lstrip_blocks=True,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    environment.filters |= {"figure": figure, "assignments": assignments}
+    environment.filters |= {"figure": figure, "ratio": ratio, "exp": rate_ratios, "assignments": assignments}
     search = None
     if len({str(each["settings"]) for each in comparison}) > 1:
         title = METRICS[results["metric"]].title
@@ -254,11 +216,11 @@ def _render(
     return environment.get_template("report.html").render(
         results=results,
         fit=fit,
-        verdict=_verdict(results, fit, provenance),
+        verdict=verdict(results, fit, test, provenance),
         metrics=METRICS,
         pictures=_pictures(test, fit.classes),
         summary=found,
-        drivers=_drivers(found),
+        drivers=_drivers(found, fit),
         findings=examine(fit),
         best=search and best_of_each(results),
         search=search,

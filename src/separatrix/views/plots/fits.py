@@ -12,6 +12,7 @@ from separatrix.inference.summaries import summarise
 from separatrix.io.spelling import figure
 from separatrix.model_selection import grid
 from separatrix.runtime.arrays import Floats, MatrixLike
+from separatrix.tabular.links import offset_of
 from separatrix.views.plots import style
 
 _MOST_NAMED = 8
@@ -49,6 +50,8 @@ def coefficients(
         ends = np.array([found.estimate, found.upper]).reshape(2, -1, len(outputs))
         values, upper = ends[:, -len(units) :] * units
         half_widths = upper - values
+    if (offset := offset_of(fit.estimator)) is not None:  # It is fixed, and so is no effect.
+        values[offset] = 0
     count = max(1, min(top, int(np.count_nonzero(values))))
     order = np.argsort(-np.abs(values).ravel(), kind="stable")[:count]
     names = [
@@ -66,7 +69,8 @@ def coefficients(
     ax.tick_params(axis="y", length=0)
     style.short_numbers(ax.xaxis)
     is_score = bool(fit.classes) or fit.link.name != "identity"
-    what = "score for " * is_score + style.text(outputs[0], 20)
+    what = "log of " if fit.link.name == "log" else "score for " * is_score
+    what += style.text(outputs[0], 20)
     what = "the class's score" if len(outputs) > 1 else what
     unit = "unit" if spreads is None else "std. dev."
     return style.label(ax, "Largest effects", f"change in {what}, per {unit}")

@@ -8,19 +8,23 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.base import BaseEstimator
 
-from separatrix.inference.model_fit import Values, model_fit
+from separatrix.inference.model_fit import ModelFit, Values, model_fit
 from separatrix.runtime.arrays import Floats, MatrixLike
+from separatrix.tabular.estimands import estimand_of
+from separatrix.tabular.links import with_estimand
 from separatrix.tabular.metrics import Predictions
-from separatrix.views.plots import style
+from separatrix.views.plots import regressions, style
 
-_MOST_CURVES, _MOST_POINTS, _FEWEST_IN_BIN = 8, 3000, 12
+_MOST_CURVES, _FEWEST_IN_BIN = 8, 12
 
 
-def _classified(
-    model: BaseEstimator, X: MatrixLike, y: Values, needs_probabilities: bool = False
-) -> tuple[Predictions, list[str]]:
+def predictions_of(fit: ModelFit) -> Predictions:
+    """Return the fit's predictions for its rows, with what they estimate and any exposures."""
+    return with_estimand(fit.predictions(), fit.estimator, lambda: fit.X)
+
+
+def _classified(fit: ModelFit, needs_probabilities: bool = False) -> tuple[Predictions, list[str]]:
     """Return the predictions and classes. Scores stand in for probabilities that a model lacks."""
-    fit = model_fit(model, X, y)
     if needs_probabilities and not fit.has_probabilities:
         raise ValueError("This plot needs a classifier with probabilities.")
     if not fit.classes:
@@ -43,7 +47,7 @@ def roc(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None = Non
     ax : Axes, default=None
         The axes to draw on. None makes a new figure.
     """
-    return draw_roc(*_classified(model, X, y), style.canvas(ax))
+    return draw_roc(*_classified(model_fit(model, X, y)), style.canvas(ax))
 
 
 def precision_recall(
@@ -59,11 +63,14 @@ def precision_recall(
     ax : Axes, default=None
         The axes to draw on. None makes a new figure.
     """
-    return draw_precision_recall(*_classified(model, X, y), style.canvas(ax))
+    return draw_precision_recall(*_classified(model_fit(model, X, y)), style.canvas(ax))
 
 
 def calibration(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None = None) -> Axes:
     """Plot how often a class occurs, against its predicted probability, with 95% intervals.
+
+    For a Poisson, gamma or Tweedie model it plots each tenth's true mean against its predicted one,
+    and for a quantile, each tenth's share of rows at or below the prediction.
 
     Parameters
     ----------
@@ -73,7 +80,10 @@ def calibration(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | No
     ax : Axes, default=None
         The axes to draw on. None makes a new figure.
     """
-    return draw_calibration(*_classified(model, X, y, needs_probabilities=True), style.canvas(ax))
+    fit = model_fit(model, X, y)
+    if estimand_of(fit.estimator).is_checked_by_tenths:
+        return regressions.draw_tenths(predictions_of(fit), style.canvas(ax))
+    return draw_calibration(*_classified(fit, needs_probabilities=True), style.canvas(ax))
 
 
 def confusion(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None = None) -> Axes:
@@ -87,11 +97,13 @@ def confusion(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None
     ax : Axes, default=None
         The axes to draw on. None makes a new figure.
     """
-    return draw_confusion(*_classified(model, X, y), style.canvas(ax))
+    return draw_confusion(*_classified(model_fit(model, X, y)), style.canvas(ax))
 
 
 def residuals(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None = None) -> Axes:
     """Plot a regression's errors against its predictions, with their running mean.
+
+    They are Pearson's for a Poisson, gamma or Tweedie model. A quantile gets a running quantile.
 
     Parameters
     ----------
@@ -103,7 +115,7 @@ def residuals(model: BaseEstimator, X: MatrixLike, y: Values, *, ax: Axes | None
     """
     if (fit := model_fit(model, X, y)).classes:
         raise ValueError("This plot needs a regressor.")
-    return draw_residuals(fit.y, fit.predicted(), style.canvas(ax))
+    return regressions.draw_residuals(predictions_of(fit), style.canvas(ax))
 
 
 def _curves(
@@ -190,21 +202,3 @@ def draw_confusion(rows: Predictions, classes: list[str], ax: Axes) -> Axes:
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     return style.label(ax, "Confusion", "predicted", "true")
-
-
-def draw_residuals(y: Floats, predicted: Floats, ax: Axes, against_truth: bool = False) -> Axes:
-    heights = y if against_truth else y - predicted
-    shown = np.random.default_rng(0).permutation(len(heights))[:_MOST_POINTS]
-    size, alpha = (22, 0.8) if len(shown) < 300 else (9, 0.4)
-    ax.scatter(predicted[shown], heights[shown], s=size, alpha=alpha, **style.point_style(0))
-    ends = np.array([predicted.min(), predicted.max()])
-    ax.plot(ends, ends * against_truth, ":", color=style.INK, label="no error")
-    if len(heights) >= 60 and not against_truth:
-        bins = np.array_split(np.argsort(predicted), min(15, len(heights) // 20))
-        means = [(predicted[each].mean(), heights[each].mean()) for each in bins]
-        ax.plot(*np.transpose(means), color=style.ORANGE, linewidth=2, label="running mean")
-    style.short_numbers(ax.xaxis, ax.yaxis)
-    style.legend(ax, loc="upper left")
-    if against_truth:
-        return style.label(ax, "True against predicted", "predicted", "true")
-    return style.label(ax, "Residuals", "predicted", "true less predicted")

@@ -1,0 +1,50 @@
+"""A `TableModel`'s parameters are read as one model's name, and the settings fixed for it."""
+
+from typing import NamedTuple
+
+from sklearn.base import BaseEstimator
+
+from separatrix.io.spelling import listed
+from separatrix.io.table import TableError
+from separatrix.tabular.candidates import LOG_LINK, Settings, predicts_classes
+
+_UNPENALISED = ("ols", "logit")
+_MAY_BE_UNPENALISED = (*LOG_LINK, "huber", "quantile")
+# Each of these parameters suits only some models, and by itself asks for the first of them.
+_SUITED = {"quantile": ("quantile",), "power": ("tweedie",), "exposure": LOG_LINK}
+_DEFAULTS = {"quantile": {"quantile": 0.5}, "tweedie": {"power": 1.5}}
+
+
+class Request(NamedTuple):
+    name: str
+    settings: Settings
+
+    @property
+    def is_unpenalised(self) -> bool:
+        is_lifted = self.name in _MAY_BE_UNPENALISED and self.settings.get("alpha") == 0
+        return is_lifted or self.name in _UNPENALISED
+
+    @property
+    def has_reference(self) -> bool:
+        """Whether each category has a level with no feature, for the others to be compared with."""
+        return self.is_unpenalised or self.name in LOG_LINK
+
+    @property
+    def needs_numbers(self) -> bool:
+        return not predicts_classes(self.name)
+
+
+def request_of(model: BaseEstimator) -> Request:
+    """Return what a `TableModel` asks for, and raise if its parameters contradict each other."""
+    name, settings = model.model, dict(model.settings or {})
+    for key, suited in _SUITED.items():
+        if (value := getattr(model, key)) is None:
+            continue
+        name = suited[0] if name == "auto" else name
+        if name not in suited:
+            raise TableError(f"Model {name!r} takes no {key}. That is for {listed(suited)}.")
+        if key != "exposure" and settings.setdefault(key, value) != value:
+            raise TableError(f"The {key} is given twice, as {value} and as {settings[key]}.")
+    if model.exposure is not None and ("offset" in settings or settings.get("link", "log") != "log"):
+        raise TableError("An exposure sets the offset and needs the log link, so set neither.")
+    return Request(name, _DEFAULTS.get(name, {}) | settings)
