@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from databases import DUCKDB, SQLITE, postgresql
+from policies import policies
 from samples import customers
 from sklearn.base import is_classifier
 
@@ -122,4 +123,13 @@ def test_a_date_in_another_spelling_gives_null(engine):
     model = TableModel("ridge").fit(FRAME[["joined"]], SPEND)
     frame = pd.DataFrame({"joined": ["01/02/2021", "soon", "20210201", "2021-02-01"]})
     found = engine.query(frame, to_sql(model, dialect=engine.dialect))
+    assert found["prediction"].isna().tolist() == [True, True, True, False]
+
+
+def test_an_exposure_scales_the_prediction_and_a_bad_one_gives_null(engine):
+    frame, claims, *_ = policies(300)
+    model = TableModel(exposure="years", settings={"alpha": 0.01}, cv=2).fit(frame, claims)
+    assert_sql_agrees(model, frame.assign(row=range(300)), engine)
+    query = to_sql(model, dialect=engine.dialect)
+    found = engine.query(frame[:4].assign(years=[0, -1, np.nan, 2]), query)
     assert found["prediction"].isna().tolist() == [True, True, True, False]
