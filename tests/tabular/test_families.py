@@ -89,7 +89,11 @@ def test_predictions_are_in_proportion_to_the_exposure_which_is_no_feature():
     ("options", "y", "message"),
     [
         ({"model": "poisson"}, CLAIMS.mask(X.index == 4, -1), "in row 5, but this model needs"),
-        ({"model": "gamma"}, PRICE.mask(X.index == 2, 0), "row 3, but this model needs a target ab"),
+        (
+            {"model": "gamma"},
+            PRICE.mask(X.index == 2, 0),
+            "row 3, but this model needs a target ab",
+        ),
         ({"power": 2.5}, PAID, "needs a target above zero"),
         ({"model": "poisson"}, X["area"].rename("y"), "does not predict classes"),
         ({"model": "ridge", "exposure": "years"}, PRICE, "'ridge' takes no exposure"),

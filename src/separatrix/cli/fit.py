@@ -22,7 +22,9 @@ _TASK = _model(help="Overrides the inferred task.", case_sensitive=False)
 _SET = _model("--set", help="Fix a parameter, as in C=10. May be repeated.")
 _COST = _model(help="Of a miss, in false alarms. Sets the threshold.")
 _EXPOSURE = _model(help="A column that the target is in proportion to, such as years insured.")
-_POWER = _model(help="For tweedie: the variance goes as this power of the mean.", show_default="1.5")
+_POWER = _model(
+    help="For tweedie: the variance goes as this power of the mean.", show_default="1.5"
+)
 _QUANTILE = _model(help="For quantile: the one to predict, such as 0.9.", show_default="0.5")
 _MODELS = (
     "auto, logistic, logistic-l1, linear-svm, ridge, lasso, rbf-svm, knn, sgd, ols, logit, "

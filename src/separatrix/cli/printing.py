@@ -153,9 +153,10 @@ def _meaning(account: Account) -> Section:
     if "link" not in account:
         yield f"Each is the change in {what}, all else equal."
         return
-    yield f"Each coefficient is the change in the {account['link']} of expected {what}, all else equal."
-    if account["link"] == "log":
-        yield f"One more unit, or that level, multiplies expected {what} by the rate ratio."
+    link, what = account["link"], f"expected {what}"
+    yield f"Each coefficient is the change in the {link} of {what}, all else equal."
+    if link == "log":
+        yield f"One more unit, or that level, multiplies {what} by the rate ratio."
 
 
 def _closing(account: Account) -> Section:

@@ -217,7 +217,7 @@ class Table:
 
     def cite_first(self, column: Column, is_wrong: Mask) -> str:
         """Return the start of a message that cites the first wrong cell, and counts any others."""
-        others = np.count_nonzero(is_wrong) - 1
+        others = int(is_wrong.sum()) - 1
         more = f" ({others:,} more such cell{'s follow' if others > 1 else ' follows'})"
         return self.cite(column, is_wrong.argmax()) + more * (others > 0)
 

@@ -52,7 +52,8 @@ def best_of_each(found: Account) -> list[Account]:
 
 def exposure_of(model: BaseEstimator) -> Account:
     """Return the part of an account that names the exposure's column, if the model has one."""
-    return {"exposure": k.name for k in getattr(model, "columns_", ()) if k.kind == EXPOSURE}
+    names = [each.name for each in getattr(model, "columns_", ()) if each.kind == EXPOSURE]
+    return {"exposure": names[0]} if names else {}
 
 
 def _meaning(estimator: BaseEstimator) -> Account:

@@ -115,7 +115,12 @@ def predicts_classes(name: str) -> bool:
 
 
 def paths_for(
-    name: str, has_classes: bool, given: Settings, shape: Shape, seed: int, has_exposure: bool = False
+    name: str,
+    has_classes: bool,
+    given: Settings,
+    shape: Shape,
+    seed: int,
+    has_exposure: bool = False,
 ) -> list[list[Candidate]]:
     """Return a path of candidates for each model, from the simplest to the most flexible."""
     specs, task = (_CLASSIFIERS, "classes") if has_classes else (_REGRESSORS, "numbers")

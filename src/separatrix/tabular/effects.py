@@ -13,7 +13,7 @@ from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.weightless import ABSENT
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.tabular.links import Calibration, link_of, widened
-from separatrix.terms.base import Term
+from separatrix.terms.base import Term, by_term
 from separatrix.terms.names import visible
 
 
@@ -26,6 +26,7 @@ class FittedTable(Protocol):
     link_: Calibration
     classes_: Array
     positive_: int
+    means_: Floats
     spreads_: Floats
 
 
@@ -80,6 +81,19 @@ def offsets(terms: Sequence[Term]) -> Indices:
     return np.flatnonzero(are_offsets.repeat([term.width for term in terms]))
 
 
+def references(model: FittedTable) -> Array:
+    """Return what each feature's level is compared with, or None for a feature that is no level."""
+    found: list[str | None] = []
+    for term, shares in by_term(model.encoders_, model.means_):
+        own, name = term.features(), None
+        if own.kinds == "level":
+            # If every row has a flag, then the penalty has centred the levels on zero.
+            is_centred = shares.sum() > 1 - 1e-9
+            name = "a typical level" if is_centred or not own.reference else own.reference[1]
+        found += [name] * term.width
+    return np.array(found, object)
+
+
 def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
     """Return a row for each of the `most` largest effects, by their standardised size."""
     terms = model.encoders_
@@ -90,15 +104,13 @@ def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
     order = order[~np.isin(order, offsets(terms))][:most]
     outputs, features = np.divmod(order, coef.shape[1])
     names = np.array([visible(term.name) for term in terms], object)
-    columns = names.repeat(widths := [term.width for term in terms])
+    columns = names.repeat([term.width for term in terms])
     found = {"term": feature_names(terms)[features], "column": columns[features]}
     if hasattr(model, "classes_"):
         found["class"] = model.classes_[outputs + model.positive_ * (len(coef) == 1)]
     # Adding zero turns -0.0 into 0.0.
     found |= {"coefficient": coef.flat[order] + 0.0, "standardised": standardised.flat[order] + 0.0}
     if link_of(model.estimator_).name == "log":
-        described = (term.features() for term in terms)
-        references = np.array([each.reference and each.reference[1] for each in described], object)
         found["rate_ratio"] = rate_ratios(found["coefficient"])
-        found["reference"] = pd.Series(references.repeat(widths)[features], dtype=object)
+        found["reference"] = pd.Series(references(model)[features], dtype=object)
     return pd.DataFrame(found)

@@ -40,10 +40,10 @@ Apart = dict[str, frozenset[str]]  # Each column has the keys of the levels whos
 
 
 def learn_terms(
-    table: Table, kinds: list[Kind], rows: Indices, has_reference: bool, apart: Apart
+    table: Table, kinds: list[Kind], rows: Indices, most_with_reference: float, apart: Apart
 ) -> list[Term]:
     """Return the columns' terms, learned from these rows: any exposure first, and sparse last."""
-    terms = [term for kind in kinds for term in _terms_of(table, kind, rows, has_reference, apart)]
+    terms = [term for kind in kinds for term in _terms_of(table, kind, rows, most_with_reference, apart)]
     return sorted(terms, key=lambda term: (term.is_sparse, not isinstance(term, ExposureTerm)))
 
 
@@ -62,7 +62,7 @@ def encode(terms: Sequence[Term], table: Table, rows: Indices, order: Order = "C
 
 
 def _terms_of(
-    table: Table, kind: Kind, rows: Indices, has_reference: bool, apart: Apart
+    table: Table, kind: Kind, rows: Indices, most_with_reference: float, apart: Apart
 ) -> Iterator[Term]:
     name = kind.name
     match kind.kind:
@@ -79,12 +79,12 @@ def _terms_of(
             yield NumberTerm.learn(Input(name, "date", PLAIN), days)
             for part in _calendar_parts(days):
                 keys, codes, spellings = calendar_levels(table, table.find(name), part)
-                term = LevelTerm.learn(name, part, keys, spellings, codes[rows], has_reference)
+                term = LevelTerm.learn(name, part, keys, spellings, codes[rows], most_with_reference)
                 if term.width:
                     yield term
         case "category":
             keys, codes, spellings = table.find(name).levels_with(apart.get(name, frozenset()))
-            yield LevelTerm.learn(name, "", keys, spellings, codes[rows], has_reference)
+            yield LevelTerm.learn(name, "", keys, spellings, codes[rows], most_with_reference)
         case "text":
             column = table.find(name)
             words, counts = count_words(column, UNICODE_WORDS)

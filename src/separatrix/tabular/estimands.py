@@ -25,7 +25,7 @@ class Estimand(NamedTuple):
 
     @property
     def is_checked_by_tenths(self) -> bool:
-        """Whether a right prediction may lie far from its row, so that only many rows can test it."""
+        """Whether a right prediction may miss its row by far, so that it takes many to test."""
         return bool(self.power or self.quantile)
 
     def losses(self, y: Floats, predicted: Floats) -> Floats:

@@ -26,7 +26,9 @@ def giveaways(examples: Examples, kinds: list[Kind], rows: Indices) -> list[str]
     return list(dict.fromkeys(found))
 
 
-def _telling(table: Table, kinds: list[Kind], rows: Indices, y: Array, has_classes: bool) -> list[str]:
+def _telling(
+    table: Table, kinds: list[Kind], rows: Indices, y: Array, has_classes: bool
+) -> list[str]:
     found = []
     if has_classes:
         by_chance = 1 - ((np.bincount(y) / len(y)) ** 2).sum()

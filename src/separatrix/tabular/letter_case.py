@@ -54,7 +54,7 @@ def _residual_ranks(table: Table, kinds: list[Kind], target: Target, rows: Indic
     if target.classes is not None:
         commonest = np.argsort(-np.bincount(y[:, 0]), kind="stable")
         y = 1.0 * (y == commonest[: min(len(commonest) - (len(commonest) == 2), _MOST_CLASSES)])
-    terms = learn_terms(table, [k for k in kinds if k.kind != "text"], rows, False, {})
+    terms = learn_terms(table, [k for k in kinds if k.kind != "text"], rows, 2, {})
     if 0 < sum(term.width for term in terms) < len(rows) / 2:
         X = encode(terms, table, rows)
         y = y - Ridge().fit(X, y).predict(X).reshape(y.shape)

@@ -91,7 +91,10 @@ def _roc_auc(rows: Predictions, k: int) -> Estimate:
         return Estimate(math.nan, 0 * rows.weights, 0)
     below = ((rest.cumsum() - rest / 2) / rest.sum())[ranks]
     above = (1 - (ours.cumsum() - ours / 2) / ours.sum())[ranks]
-    first, second = ratio_of(below * own, own, rows.weights), ratio_of(above * ~own, ~own, rows.weights)
+    first, second = (
+        ratio_of(below * own, own, rows.weights),
+        ratio_of(above * ~own, ~own, rows.weights),
+    )
     n_rows = min(first.n_rows, second.n_rows)
     return Estimate(first.value, first.influence + second.influence, n_rows)
 
@@ -176,7 +179,9 @@ FOR_CLASSES = {
 FOR_NUMBERS = {
     "deviance": Metric("mean deviance", _own_loss, False),
     "pinball": Metric("pinball loss", _own_loss, False),
-    "d2": Metric("D² (share of that loss explained)", _unexplained_loss, False, lambda share: 1 - share),
+    "d2": Metric(
+        "D² (share of that loss explained)", _unexplained_loss, False, lambda share: 1 - share
+    ),
     "coverage": Metric("share at or below the prediction", _coverage, True, is_goal=False),
     "r2": Metric("R²", _unexplained, False, lambda share: 1 - share),
     "rmse": Metric("root mean squared error", partial(_error, 2), False, math.sqrt),
@@ -206,7 +211,9 @@ def metrics_for(
 
 def joined(parts: Sequence[Predictions]) -> Predictions:
     fields = zip(*parts, strict=True)
-    return Predictions._make(np.concatenate(f) if type(f[0]) is np.ndarray else f[0] for f in fields)
+    return Predictions._make(
+        np.concatenate(f) if type(f[0]) is np.ndarray else f[0] for f in fields
+    )
 
 
 def best_constant(rows: Predictions) -> Floats:

@@ -35,7 +35,13 @@ from separatrix.tabular.letter_case import settle_case
 from separatrix.tabular.links import decide, link_of, raw_scores, training_rows, with_estimand
 from separatrix.tabular.metrics import GOALS, METRICS, Predictions, best_constant, metrics_for
 from separatrix.tabular.request import request_of
-from separatrix.tabular.targets import TASKS, check_range, find_class, read_known_target, usual_positive
+from separatrix.tabular.targets import (
+    TASKS,
+    check_range,
+    find_class,
+    read_known_target,
+    usual_positive,
+)
 from separatrix.tabular.tuning import Comparison, weights_at
 from separatrix.tabular.unpenalised import naming_terms, without_redundant
 from separatrix.terms.base import Term
@@ -184,13 +190,17 @@ class TableModel(BaseEstimator):
             sizes = self.spreads_ @ self.spreads_, y[rows].std(), np.abs(y[rows]).mean()
             shape = Shape(len(rows), *(float(each) or 1.0 for each in sizes))
             seed, has_exposure = self.random_state or 0, self.exposure is not None
-            paths = paths_for(request.name, classes is not None, request.settings, shape, seed, has_exposure)
+            paths = paths_for(
+                request.name, classes is not None, request.settings, shape, seed, has_exposure
+            )
             estimand = estimand_of(paths[0][0].model)
             check_range(examples.table, examples.target_column, y, estimand)
             self.metric_ = self._metric_for(estimand)
             metric = METRICS[self.metric_]
             learn = partial(self._learn_terms, examples.table, apart)
-            comparison = Comparison(examples, learn, self.positive_, weights, metric, self.cost, estimand)
+            comparison = Comparison(
+                examples, learn, self.positive_, weights, metric, self.cost, estimand
+            )
             folds = examples.splitter.folds(rows, self.cv)
             results = comparison.run(paths, folds, bool(self.verbose))
             best, _, self.link_, self.threshold_ = max(results, key=lambda each: each.merit)
@@ -259,7 +269,7 @@ class TableModel(BaseEstimator):
 
     def _learn_terms(self, table: Table, apart: Apart, rows: Indices) -> list[Term]:
         """Return the terms of a fit to these rows. A subclass may give other kinds of term."""
-        return learn_terms(table, self.columns_, rows, request_of(self).has_reference, apart)
+        return learn_terms(table, self.columns_, rows, request_of(self).most_with_reference, apart)
 
     def _learn_features(self, table: Table, rows: Indices, apart: Apart) -> Matrix:
         self.encoders_ = self._learn_terms(table, apart, rows)

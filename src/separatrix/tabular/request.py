@@ -1,9 +1,11 @@
 """A `TableModel`'s parameters are read as one model's name, and the settings fixed for it."""
 
+import math
 from typing import NamedTuple
 
 from sklearn.base import BaseEstimator
 
+from separatrix.io.kinds import FEW_VALUES
 from separatrix.io.spelling import listed
 from separatrix.io.table import TableError
 from separatrix.tabular.candidates import LOG_LINK, Settings, predicts_classes
@@ -25,9 +27,13 @@ class Request(NamedTuple):
         return is_lifted or self.name in _UNPENALISED
 
     @property
-    def has_reference(self) -> bool:
-        """Whether each category has a level with no feature, for the others to be compared with."""
-        return self.is_unpenalised or self.name in LOG_LINK
+    def most_with_reference(self) -> float:
+        """The most levels of a category in which one has no feature, to compare the others with.
+
+        A rate ratio is clearest against a reference. But among many penalised levels, that one
+        could never differ from the average.
+        """
+        return math.inf if self.is_unpenalised else FEW_VALUES if self.name in LOG_LINK else 2
 
     @property
     def needs_numbers(self) -> bool:
@@ -42,9 +48,11 @@ def request_of(model: BaseEstimator) -> Request:
             continue
         name = suited[0] if name == "auto" else name
         if name not in suited:
-            raise TableError(f"Model {name!r} takes no {key}. That is for {listed(suited)}.")
+            raise TableError(f"Model {name!r} takes no {key}. That is for {listed([*suited])}.")
         if key != "exposure" and settings.setdefault(key, value) != value:
             raise TableError(f"The {key} is given twice, as {value} and as {settings[key]}.")
-    if model.exposure is not None and ("offset" in settings or settings.get("link", "log") != "log"):
+    if model.exposure is not None and (
+        "offset" in settings or settings.get("link", "log") != "log"
+    ):
         raise TableError("An exposure sets the offset and needs the log link, so set neither.")
     return Request(name, _DEFAULTS.get(name, {}) | settings)

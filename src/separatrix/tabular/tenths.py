@@ -27,7 +27,9 @@ def by_tenth(rows: Predictions) -> Tenths:
     count = int(np.clip(len(exposures) // _FEWEST_IN_PART, 1, 10))
     # Equal rates differ by rounding, once they are divided out again.
     rates = (rows.predicted / exposures).astype(np.float32)
-    cuts = np.quantile(rates, np.arange(1, count) / count, weights=rows.weights, method="inverted_cdf")
+    cuts = np.quantile(
+        rates, np.arange(1, count) / count, weights=rows.weights, method="inverted_cdf"
+    )
     parts, entries = np.searchsorted(cuts, rates), []
     for is_own in (parts == k for k in np.unique(parts[rows.weights > 0])):
         own, sizes = rows.take(is_own), exposures[is_own]

@@ -32,18 +32,18 @@ class LevelTerm(Term):
         keys: list[str],
         spellings: list[list[str]],
         codes: Indices,
-        has_reference: bool,
+        most_with_reference: float,
     ) -> Self:
         """Return the term for training rows whose levels are these indices in `keys`, or -1.
 
-        The commonest level gets no flag if `has_reference`, or if there are only two levels.
+        The commonest level gets no flag if there are up to `most_with_reference`, or only two.
         """
         counts = np.bincount(codes + 1, minlength=len(keys) + 1)[1:]
         common = np.flatnonzero(counts >= np.clip(len(codes) // 100, 2, 5))
         common = np.sort(common[np.argsort(-counts[common], kind="stable")[:MOST_LEVELS]])
         sizes = np.append(counts[common], counts.sum() - counts[common].sum())
         is_flagged = sizes > 0
-        if has_reference or is_flagged.sum() <= 2:
+        if is_flagged.sum() <= max(2, most_with_reference):
             is_flagged[sizes.argmax()] = False
         flags = np.where(is_flagged, is_flagged.cumsum() - 1, -1).tolist()
         return cls(column, part, [keys[k] for k in common], [spellings[k] for k in common], flags)

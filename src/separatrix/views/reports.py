@@ -30,10 +30,17 @@ from separatrix.io.spelling import assignments, figure, ratio
 from separatrix.model_selection.cross_validation import Fold, cross_validate
 from separatrix.runtime.arrays import Indices, MatrixLike
 from separatrix.tabular.account import account, best_of_each
-from separatrix.tabular.effects import rate_ratios
+from separatrix.tabular.effects import rate_ratios, references
 from separatrix.tabular.examples import Examples
 from separatrix.tabular.links import offset_of, with_estimand
-from separatrix.tabular.metrics import METRICS, Predictions, assess, best_constant, constant_predictions, joined
+from separatrix.tabular.metrics import (
+    METRICS,
+    Predictions,
+    assess,
+    best_constant,
+    constant_predictions,
+    joined,
+)
 from separatrix.tabular.model import TableModel
 from separatrix.terms.names import visible
 from separatrix.views.plots import fits, regressions, scores, style
@@ -192,7 +199,9 @@ def _drivers(found: Summary, fit: ModelFit) -> list[dict[str, object]]:
         frame = frame[frame["term"] != fit.terms.names[offset]]
     frame = frame.dropna(subset=frame.columns.intersection(["standardised", "std_error"]))
     frame["size"] = frame["standardised"].abs() / frame["standardised"].abs().max()
-    frame["reference"] = [fit.terms.references.get(n.partition(" = ")[0], "") * (" = " in n) for n in frame["term"]]
+    if fit.is_table and fit.link.name == "log":
+        rivals = dict(zip(fit.terms.names, references(fit.model), strict=True))
+        frame["reference"] = [rivals.get(name) or "" for name in frame["term"]]
     return frame.query("size > 0").nlargest(_DRIVERS, "size").to_dict("records")
 
 
@@ -208,7 +217,12 @@ def _render(
         lstrip_blocks=True,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    environment.filters |= {"figure": figure, "ratio": ratio, "exp": rate_ratios, "assignments": assignments}
+    environment.filters |= {
+        "figure": figure,
+        "ratio": ratio,
+        "exp": rate_ratios,
+        "assignments": assignments,
+    }
     search = None
     if len({str(each["settings"]) for each in comparison}) > 1:
         title = METRICS[results["metric"]].title

@@ -11,7 +11,9 @@ from separatrix.tabular.tenths import by_tenth
 _ADVERBS = {"good": "well", "fair": "usefully", "poor": "weakly"}
 
 
-def verdict(results: Account, fit: ModelFit, rows: Predictions, provenance: str) -> dict[str, object]:
+def verdict(
+    results: Account, fit: ModelFit, rows: Predictions, provenance: str
+) -> dict[str, object]:
     """Return a tone, a headline and sentences. `provenance` describes the test's `rows`."""
     skill = _skill(results, len(fit.classes))
     tone = "good" if skill >= 0.7 else "fair" if skill >= 0.3 else "poor"
@@ -42,7 +44,7 @@ def _skill(results: Account, n_classes: int) -> float:
     name = next(each for each in ("roc_auc", "balanced_accuracy", "d2", "r2") if each in test)
     chance = {"roc_auc": 0.5, "balanced_accuracy": 1 / max(1, n_classes)}.get(name, 0.0)
     skill = ((results["intervals"][name] or [chance])[0] - chance) / (1 - chance)
-    # R² and the deviance go as the square of an error, and so must a loss that is compared with them.
+    # R² and the deviance go as an error's square, so any other loss is squared to match.
     return 1 - (1 - skill) ** 2 if name == "d2" and "deviance" not in test else skill
 
 
@@ -87,7 +89,7 @@ def _of_quantiles(results: Account, quantile: float, target: str) -> Iterator[st
 
 def _of_means(results: Account, rows: Predictions, target: str) -> Iterator[str]:
     """Judge by totals, since the size of one row's miss is mostly chance."""
-    predicted, true = (amount(rows.weights @ each) for each in (rows.predicted, rows.truth))
+    predicted, true = (amount(float(rows.weights @ each)) for each in (rows.predicted, rows.truth))
     yield f"it expects {target} to total {predicted}, and the true total is {true}."
     if len(found := by_tenth(rows).found) == 10:
         per = "a row" if rows.exposures is None else f"per {results.get('exposure', 'exposure')}"

@@ -41,7 +41,9 @@ def draw_residuals(rows: Predictions, ax: Axes) -> Axes:
         level = 0.5 if is_robust else quantile
         bins = np.array_split(np.argsort(predicted), min(15, len(heights) // 20))
         middles = [predicted[each].mean() for each in bins]
-        line = [heights[b].mean() if level is None else np.quantile(heights[b], level) for b in bins]
+        line = [
+            heights[b].mean() if level is None else np.quantile(heights[b], level) for b in bins
+        ]
         name = "mean" if level is None else "median" if level == 0.5 else f"{level:g} quantile"
         ax.plot(middles, line, color=style.ORANGE, linewidth=2, label=f"running {name}")
     style.short_numbers(ax.xaxis, ax.yaxis)
@@ -55,9 +57,13 @@ def draw_tenths(rows: Predictions, ax: Axes) -> Axes:
     """Draw what each tenth of the rows had, against what was predicted for it."""
     tenths, quantile = by_tenth(rows), rows.estimand.quantile
     ends = tenths.predicted[[0, -1]]
-    ax.plot(ends, ends if quantile is None else [quantile] * 2, ":", color=style.GREY, label="perfect")
+    ax.plot(
+        ends, ends if quantile is None else [quantile] * 2, ":", color=style.GREY, label="perfect"
+    )
     ax.vlines(tenths.predicted, tenths.low, tenths.high, color=style.BLUE, alpha=0.45)
-    ax.plot(tenths.predicted, tenths.found, "o", color=style.BLUE, label="model, with 95% intervals")
+    ax.plot(
+        tenths.predicted, tenths.found, "o", color=style.BLUE, label="model, with 95% intervals"
+    )
     style.short_numbers(ax.xaxis, ax.yaxis)
     style.legend(ax)
     title, what = "Calibration, by tenths", "mean" if rows.exposures is None else "rate"
