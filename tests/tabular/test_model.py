@@ -151,7 +151,7 @@ def test_terms_learn_from_their_rows_alone():
     table = as_table({"x": [1, 3, None, 2, 1000, 1000], "c": list("aabbcc"), "t": texts})
     rows = np.arange(4)
     kinds = [Kind("x", "number"), Kind("c", "category"), Kind("t", "text")]
-    number, levels, text = learn_terms(table, kinds, rows, False, {})
+    number, levels, text = learn_terms(table, kinds, rows, 2, {})
     assert (number.median, number.mean, number.scale) == (2, 2, np.std([1, 2, 3]))
     assert (number.has_flag, number.is_percentage) == (True, False)
     assert levels.keys == ["a", "b"]

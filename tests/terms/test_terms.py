@@ -28,9 +28,9 @@ class ArrayCells:
         return self.X[rows, int(source.column)]
 
 
-@pytest.mark.parametrize("has_reference", [False, True])
-def test_an_expression_is_the_features_times_the_coefficients(has_reference):
-    terms = learn_terms(as_table(FRAME), KINDS, ROWS, has_reference, {})
+@pytest.mark.parametrize("most_with_reference", [2, 100])
+def test_an_expression_is_the_features_times_the_coefficients(most_with_reference):
+    terms = learn_terms(as_table(FRAME), KINDS, ROWS, most_with_reference, {})
     new = customers(seed=1)[0]
     new.loc[:2, "plan"] = ["unseen", None, "PRO"]
     new.loc[3, "joined"] = None
@@ -44,7 +44,7 @@ def test_an_expression_is_the_features_times_the_coefficients(has_reference):
 
 def test_words_may_come_before_other_terms_and_have_no_expression():
     table = as_table(FRAME)
-    age, words = learn_terms(table, [Kind("comment", "text"), KINDS[0]], ROWS, False, {})
+    age, words = learn_terms(table, [Kind("comment", "text"), KINDS[0]], ROWS, 2, {})
     usual = feature_matrix([age, words], TableCells(table), ROWS).toarray()
     swapped = feature_matrix([words, age], TableCells(table), ROWS).toarray()
     assert np.array_equal(swapped, np.roll(usual, -age.width, axis=1))

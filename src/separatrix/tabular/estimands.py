@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from separatrix.estimators.generalized.huber import HuberRegressor
 from separatrix.objective.tweedie import is_outside, unit_deviance
 from separatrix.runtime.arrays import Floats, Mask
 
@@ -56,5 +57,5 @@ def estimand_of(estimator: BaseEstimator) -> Estimand:
     """Return what an estimator estimates, whether or not it is fitted."""
     family = getattr(estimator, "_family", None)
     power = getattr(getattr(family, "loss", None), "power", None)
-    is_robust = type(estimator).__name__ == "HuberRegressor"
+    is_robust = isinstance(estimator, HuberRegressor)
     return Estimand(power, getattr(estimator, "quantile", None), is_robust)

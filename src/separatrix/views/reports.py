@@ -32,7 +32,7 @@ from separatrix.runtime.arrays import Indices, MatrixLike
 from separatrix.tabular.account import account, best_of_each
 from separatrix.tabular.effects import rate_ratios, references
 from separatrix.tabular.examples import Examples
-from separatrix.tabular.links import offset_of, with_estimand
+from separatrix.tabular.links import with_estimand
 from separatrix.tabular.metrics import (
     METRICS,
     Predictions,
@@ -195,8 +195,6 @@ def _drivers(found: Summary, fit: ModelFit) -> list[dict[str, object]]:
     if found.estimate is None:
         return []
     frame = found.to_frame().reset_index()
-    if (offset := offset_of(fit.estimator)) is not None:  # It is fixed, and so is no effect.
-        frame = frame[frame["term"] != fit.terms.names[offset]]
     frame = frame.dropna(subset=frame.columns.intersection(["standardised", "std_error"]))
     frame["size"] = frame["standardised"].abs() / frame["standardised"].abs().max()
     if fit.is_table and fit.link.name == "log":

@@ -12,7 +12,6 @@ from separatrix.inference.summaries import summarise
 from separatrix.io.spelling import figure
 from separatrix.model_selection import grid
 from separatrix.runtime.arrays import Floats, MatrixLike
-from separatrix.tabular.links import offset_of
 from separatrix.views.plots import style
 
 _MOST_NAMED = 8
@@ -50,8 +49,8 @@ def coefficients(
         ends = np.array([found.estimate, found.upper]).reshape(2, -1, len(outputs))
         values, upper = ends[:, -len(units) :] * units
         half_widths = upper - values
-    if (offset := offset_of(fit.estimator)) is not None:  # It is fixed, and so is no effect.
-        values[offset] = 0
+    if fit.offset is not None:  # It is fixed, and so is no effect.
+        values[fit.offset] = 0
     count = max(1, min(top, int(np.count_nonzero(values))))
     order = np.argsort(-np.abs(values).ravel(), kind="stable")[:count]
     names = [
