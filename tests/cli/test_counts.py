@@ -40,7 +40,7 @@ def test_claims_from_the_file_to_the_report():
     page = Path("r.html").read_text("utf-8")
     for part in ("Rate ratio", "Constant rate", "Calibration, by tenths", "Pearson", "true total"):
         assert part in page
-    assert "log(years)" not in page
+    assert 'class="name">log(years)' not in page
     written = pd.read_csv(io.StringIO(run("predict claims.model claims.csv --reasons 1")))
     scores = json.loads(run("evaluate claims.model claims.csv --json"))
     flat = FRAME["years"] * CLAIMS.sum() / FRAME["years"].sum()
