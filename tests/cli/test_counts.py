@@ -86,3 +86,10 @@ def test_an_estimator_saved_from_python_is_shown_and_scored_as_its_family():
     flat = FRAME["years"] * CLAIMS.sum() / FRAME["years"].sum()
     assert scores["baseline"]["deviance"] == pytest.approx(mean_poisson_deviance(CLAIMS, flat))
     assert "Rate ratio" in sx.report(model, X, CLAIMS)
+
+
+def test_an_overshoot_is_warned_of():
+    assert "Warning" not in run("fit prices.csv --target price --model gamma --set alpha=0.01")
+    rows = FRAME.assign(price=PRICE, age=FRAME["age"].mask(FRAME.index == 3, -300))
+    rows.to_csv("odd.csv", index=False)
+    assert "Warning: On 1 of the test rows" in run("evaluate prices.model odd.csv")

@@ -11,7 +11,7 @@ from rich.console import Console, JustifyMethod
 from rich.table import Table
 
 from separatrix.io.spelling import assignments, figure, listed, ratio
-from separatrix.tabular.account import Account, best_of_each
+from separatrix.tabular.account import Account, best_of_each, overshoot_warning
 from separatrix.tabular.metrics import METRICS
 from separatrix.terms.names import visible
 
@@ -165,6 +165,8 @@ def _closing(account: Account) -> Section:
             f"Warning: {name!r} gives the target away almost by itself. If it is not known before "
             "the target is, leave it out with --drop: the scores above are too good."
         )
+    if warning := overshoot_warning(account):
+        yield f"Warning: {warning}"
     if "saved" in account:
         yield f"Saved {account['saved']}, fitted on all {account['saved_rows']:,} rows."
     if "report" in account:

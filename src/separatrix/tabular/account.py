@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from separatrix._compat.sklearn import changed_params
 from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.io.kinds import EXPOSURE
+from separatrix.io.spelling import amount
 from separatrix.objective.family import IDENTITY, LOGIT
 from separatrix.tabular import effects
 from separatrix.tabular.estimands import estimand_of
@@ -61,6 +62,17 @@ def _meaning(estimator: BaseEstimator) -> Account:
     link, quantile = link_of(estimator), estimand_of(estimator).quantile
     found: Account = {} if link in (IDENTITY, LOGIT) else {"link": link.name}
     return found if quantile is None else found | {"quantile": quantile}
+
+
+def overshoot_warning(found: Account) -> str:
+    """Return what to tell of any predictions that were far above every target."""
+    if not (far := found.get("overshoots")):
+        return ""
+    return (
+        f"On {far['rows']:,} of the test rows it predicts far too much: up to "
+        f"{amount(far['predicted'])}, where no true value passes {amount(far['true'])}. A log link "
+        "magnifies a column's extreme values. Correct or cap those, or take the column's logarithm."
+    )
 
 
 def _columns(model: TableModel) -> list[dict[str, str]]:

@@ -15,6 +15,7 @@ from separatrix.runtime.arrays import Array, Floats, Indices, Mask
 from separatrix.tabular.estimands import Estimand
 
 _Z = 1.959964
+_FAR_ABOVE = 1.5  # times the largest target
 
 
 class Predictions(NamedTuple):
@@ -250,7 +251,16 @@ def assess(rows: Predictions, constant: Predictions, units: Indices) -> dict[str
     if count := rows.n_classes:
         cells = np.bincount(rows.truth * count + rows.predicted, minlength=count**2)
         found["confusion"] = cells.reshape(count, count).tolist()
-    return found | {"test_rows": len(rows.truth)}
+    return found | _overshoots(rows) | {"test_rows": len(rows.truth)}
+
+
+def _overshoots(rows: Predictions) -> dict[str, object]:
+    """Count predictions far above every target, which a log link gives and a deviance forgives."""
+    highest = float(rows.truth.max())
+    count = int(np.count_nonzero(rows.predicted > _FAR_ABOVE * highest))
+    if not (rows.estimand.power and count and highest > 0):
+        return {}
+    return {"overshoots": {"rows": count, "predicted": float(rows.predicted.max()), "true": highest}}
 
 
 def cheapest_threshold(scores: Floats, is_positive: Mask, weights: Floats, cost: float) -> float:

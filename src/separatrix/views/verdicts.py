@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from separatrix.inference.model_fit import ModelFit
 from separatrix.io.spelling import amount
-from separatrix.tabular.account import Account
+from separatrix.tabular.account import Account, overshoot_warning
 from separatrix.tabular.metrics import Predictions
 from separatrix.tabular.tenths import by_tenth
 
@@ -29,6 +29,10 @@ def verdict(
     else:
         first, *others = _of_numbers(results, rows.estimand.is_robust, fit.target)
     sentences = [f"On {results['test_rows']:,} rows, {provenance}, {first}", *others]
+    if warning := overshoot_warning(results):
+        tone = "fair" if tone == "good" else tone
+        headline = f"{headline} On some rows it overshoots."
+        sentences.append(warning)
     if results.get("giveaways"):
         tone, headline = "poor", f"Check {results['giveaways'][0]} before you trust this model."
         sentences.append(
