@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from matplotlib.figure import Figure
 from policies import policies
 from sklearn import metrics
 
-from separatrix import TableModel, explain, load, save
+from separatrix import TableModel, explain, load, plot, save
 from separatrix.estimators.base.monitor import SeparationWarning
 from separatrix.io.table import TableError
 from separatrix.tabular.estimands import Estimand
@@ -172,3 +173,24 @@ def test_tenths_compare_rates_and_keep_ties_together():
     rates = [y[side].sum() / years[side].sum() for side in (~is_city, is_city)]
     np.testing.assert_allclose(tenths.found, rates)
     assert best_constant(rows)[0] == pytest.approx(y.sum() / years.sum())
+
+
+def test_a_fold_with_only_zeros_to_learn_from_is_passed_over():
+    model = TableModel("poisson", settings={"alpha": 1}).fit(X[:20], np.arange(20) == 3)
+    assert model.predict(X[:20]).sum() == pytest.approx(1, 1e-4)
+
+
+def test_plots_suit_the_estimand():
+    def drawn(draw, model, y):
+        return draw(model, X, y, ax=Figure().add_subplot())
+
+    counts = TableModel(exposure="years", **FREE).fit(X, CLAIMS)
+    expected = counts.predict(X)
+    heights = drawn(plot.residuals, counts, CLAIMS).collections[0].get_offsets()[:, 1]
+    np.testing.assert_allclose(np.sort(heights), np.sort((CLAIMS - expected) / expected**0.5))
+    assert drawn(plot.calibration, counts, CLAIMS).get_ylabel() == "true rate"
+    names = drawn(plot.coefficients, counts, CLAIMS).get_yticklabels()
+    assert {each.get_text() for each in names} == {"age", "area = city", "area = farm"}
+    bound = TableModel(quantile=0.8, **FREE).fit(X, PRICE)
+    shares = drawn(plot.calibration, bound, PRICE).lines[1].get_ydata()
+    assert np.mean(shares) == pytest.approx(0.8, abs=0.02)

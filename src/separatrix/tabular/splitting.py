@@ -88,7 +88,8 @@ class Splitter(NamedTuple):
 
     def _is_usable(self, train: Indices, test: Indices) -> bool:
         has_rows = len(test) > 0 and len(train) > 1
-        return has_rows and (not self.has_classes or np.ptp(self.strata[train]) > 0)
+        own = self.strata[train]  # Zeros alone give a log link no optimum.
+        return has_rows and bool(np.ptp(own) if self.has_classes else own.any())
 
     def checked(self, train: Indices, test: Indices) -> Split:
         if not self._is_usable(train, test):

@@ -49,7 +49,8 @@ def draw_residuals(rows: Predictions, ax: Axes) -> Axes:
     style.short_numbers(ax.xaxis, ax.yaxis)
     if power and 0 < 30 * ends[0] < ends[1]:
         ax.set_xscale("log")
-    style.legend(ax, loc="upper right" if power else "upper left")
+    is_high = (quantile or 0) > 0.5  # Most errors then lie below zero.
+    style.legend(ax, loc="upper right" if power else "lower left" if is_high else "upper left")
     return style.label(ax, title, "predicted", what)
 
 
