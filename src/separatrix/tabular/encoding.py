@@ -43,7 +43,9 @@ def learn_terms(
     table: Table, kinds: list[Kind], rows: Indices, most_with_reference: float, apart: Apart
 ) -> list[Term]:
     """Return the columns' terms, learned from these rows: any exposure first, and sparse last."""
-    terms = [term for kind in kinds for term in _terms_of(table, kind, rows, most_with_reference, apart)]
+    terms = [
+        term for kind in kinds for term in _terms_of(table, kind, rows, most_with_reference, apart)
+    ]
     return sorted(terms, key=lambda term: (term.is_sparse, not isinstance(term, ExposureTerm)))
 
 
@@ -79,7 +81,9 @@ def _terms_of(
             yield NumberTerm.learn(Input(name, "date", PLAIN), days)
             for part in _calendar_parts(days):
                 keys, codes, spellings = calendar_levels(table, table.find(name), part)
-                term = LevelTerm.learn(name, part, keys, spellings, codes[rows], most_with_reference)
+                term = LevelTerm.learn(
+                    name, part, keys, spellings, codes[rows], most_with_reference
+                )
                 if term.width:
                     yield term
         case "category":

@@ -84,7 +84,11 @@ def with_estimand(
     if link_of(estimator).name != "log" or (position := offset_of(estimator)) is None:
         return rows
     X = features()
-    offsets = sparse.csr_array(X)[:, [position]].toarray() if sparse.issparse(X) else np.asarray(X)[:, [position]]
+    offsets = (
+        sparse.csr_array(X)[:, [position]].toarray()
+        if sparse.issparse(X)
+        else np.asarray(X)[:, [position]]
+    )
     return rows._replace(exposures=np.exp(offsets[:, 0], dtype=np.float64))
 
 

@@ -260,7 +260,9 @@ def _overshoots(rows: Predictions) -> dict[str, object]:
     count = int(np.count_nonzero(rows.predicted > _FAR_ABOVE * highest))
     if not (rows.estimand.power and count and highest > 0):
         return {}
-    return {"overshoots": {"rows": count, "predicted": float(rows.predicted.max()), "true": highest}}
+    return {
+        "overshoots": {"rows": count, "predicted": float(rows.predicted.max()), "true": highest}
+    }
 
 
 def cheapest_threshold(scores: Floats, is_positive: Mask, weights: Floats, cost: float) -> float:
