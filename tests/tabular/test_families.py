@@ -176,7 +176,7 @@ def test_tenths_compare_rates_and_keep_ties_together():
 
 
 def test_a_fold_with_only_zeros_to_learn_from_is_passed_over():
-    model = TableModel("poisson", settings={"alpha": 1}).fit(X[:20], np.arange(20) == 3)
+    model = TableModel("poisson", settings={"alpha": 1}).fit(X[:20], np.eye(20)[3])
     assert model.predict(X[:20]).sum() == pytest.approx(1, 1e-4)
 
 
