@@ -24,7 +24,10 @@ def test_a_path_varies_only_path_parameters_whichever_setting_is_fixed(name, has
         (path,) = paths_for(name, has_classes, given, Shape(1000, 3.0, 2.0), 0)
         return [each.model.get_params() for each in path]
 
-    for given in [{}, *({key: value} for key, value in models({})[0].items())]:
+    settings = models({})[0]
+    if "C" in settings:  # An alpha that only restates it cannot be set.
+        settings.pop("alpha", None)
+    for given in [{}, *({key: value} for key, value in settings.items())]:
         first, *others = models(given)
         varied = {key for other in others for key in first if other[key] != first[key]}
         assert varied <= PATH_PARAMETERS.keys() - given.keys()
