@@ -5,14 +5,15 @@ from typing import Protocol
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.weightless import ABSENT
-from separatrix.runtime.arrays import Array, Floats
-from separatrix.tabular.links import Calibration, widened
-from separatrix.terms.base import Term
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.tabular.links import Calibration, link_of, widened
+from separatrix.terms.base import Term, by_term
 from separatrix.terms.names import visible
 
 
@@ -25,6 +26,7 @@ class FittedTable(Protocol):
     link_: Calibration
     classes_: Array
     positive_: int
+    means_: Floats
     spreads_: Floats
 
 
@@ -68,13 +70,38 @@ def in_users_units(model: FittedTable) -> tuple[Floats, Floats]:
     return coef * slopes, intercept + coef @ shifts
 
 
+def rate_ratios(coef: ArrayLike) -> Floats:
+    """Return the factors that coefficients stand for under a log link, short of overflow."""
+    return np.exp(np.clip(coef, -700, 700))
+
+
+def offsets(terms: Sequence[Term]) -> Indices:
+    """Return the features whose coefficient is fixed, and so is no effect."""
+    are_offsets = np.array([term.features().kinds == "offset" for term in terms])
+    return np.flatnonzero(are_offsets.repeat([term.width for term in terms]))
+
+
+def references(model: FittedTable) -> Array:
+    """Return what each feature's level is compared with, or None for a feature that is no level."""
+    found: list[str | None] = []
+    for term, shares in by_term(model.encoders_, model.means_):
+        own, name = term.features(), None
+        if own.kinds == "level":
+            # If every row has a flag, then the penalty has centred the levels on zero.
+            is_centred = shares.sum() > 1 - 1e-9
+            name = "a typical level" if is_centred or not own.reference else own.reference[1]
+        found += [name] * term.width
+    return np.array(found, object)
+
+
 def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
     """Return a row for each of the `most` largest effects, by their standardised size."""
     terms = model.encoders_
     sign = -1 if model.positive_ == 0 else 1
     coef = sign * in_users_units(model)[0]
     standardised = sign * on_features(model)[0] * model.spreads_
-    order = np.argsort(-np.abs(standardised.ravel()).round(9), kind="stable")[:most]
+    order = np.argsort(-np.abs(standardised.ravel()).round(9), kind="stable")
+    order = order[~np.isin(order, offsets(terms))][:most]
     outputs, features = np.divmod(order, coef.shape[1])
     names = np.array([visible(term.name) for term in terms], object)
     columns = names.repeat([term.width for term in terms])
@@ -83,4 +110,7 @@ def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
         found["class"] = model.classes_[outputs + model.positive_ * (len(coef) == 1)]
     # Adding zero turns -0.0 into 0.0.
     found |= {"coefficient": coef.flat[order] + 0.0, "standardised": standardised.flat[order] + 0.0}
+    if link_of(model.estimator_).name == "log":
+        found["rate_ratio"] = rate_ratios(found["coefficient"])
+        found["reference"] = pd.Series(references(model)[features], dtype=object)
     return pd.DataFrame(found)

@@ -15,6 +15,7 @@ from separatrix.runtime.arrays import Floats, Indices, Matrix
 from separatrix.tabular.cells import TableCells, calendar_levels, count_words
 from separatrix.terms.base import Order, Term, feature_matrix
 from separatrix.terms.cells import Input
+from separatrix.terms.exposure import ExposureTerm
 from separatrix.terms.levels import LevelTerm
 from separatrix.terms.numbers import DAYS_IN_YEAR, NumberedTerm, NumberTerm
 from separatrix.terms.words import WordTerm
@@ -25,6 +26,7 @@ TERM_RECORDS: dict[str, tuple[type, str]] = {
         NumberTerm,
         "column is_date median mean scale has_flag is_percentage notation quantiles",
     ),
+    "Exposure": (ExposureTerm, "column notation quantiles"),
     "Category": (LevelTerm, "column part keys spellings features:flags"),
     "Text": (WordTerm, "column vocabulary idf rule wordless"),
     "Numbered": (NumberedTerm, "column indices slopes"),
@@ -32,15 +34,19 @@ TERM_RECORDS: dict[str, tuple[type, str]] = {
 # A part of the calendar needs this many days of data, or else it would stand in for the trend.
 _FEWEST_DAYS = {"month": 1.9 * DAYS_IN_YEAR, "weekday": 14, "hour": 2}
 
+EXPOSURE_FEATURE = 0  # This is the position of the log of any exposure among the features.
+
 Apart = dict[str, frozenset[str]]  # Each column has the keys of the levels whose case matters.
 
 
 def learn_terms(
-    table: Table, kinds: list[Kind], rows: Indices, has_reference: bool, apart: Apart
+    table: Table, kinds: list[Kind], rows: Indices, most_with_reference: float, apart: Apart
 ) -> list[Term]:
-    """Return the columns' terms, learned from these rows alone, with the sparse ones last."""
-    terms = [term for kind in kinds for term in _terms_of(table, kind, rows, has_reference, apart)]
-    return sorted(terms, key=lambda term: term.is_sparse)
+    """Return the columns' terms, learned from these rows: any exposure first, and sparse last."""
+    terms = [
+        term for kind in kinds for term in _terms_of(table, kind, rows, most_with_reference, apart)
+    ]
+    return sorted(terms, key=lambda term: (term.is_sparse, not isinstance(term, ExposureTerm)))
 
 
 def apart_in(terms: list[Term]) -> Apart:
@@ -58,7 +64,7 @@ def encode(terms: Sequence[Term], table: Table, rows: Indices, order: Order = "C
 
 
 def _terms_of(
-    table: Table, kind: Kind, rows: Indices, has_reference: bool, apart: Apart
+    table: Table, kind: Kind, rows: Indices, most_with_reference: float, apart: Apart
 ) -> Iterator[Term]:
     name = kind.name
     match kind.kind:
@@ -67,17 +73,22 @@ def _terms_of(
             source = Input(name, "number", notation_of(column))
             values = TableCells(table).numbers(source, rows)
             yield NumberTerm.learn(source, values, has_percentages(column))
+        case "exposure":
+            source = Input(name, "exposure", notation_of(table.find(name)))
+            yield ExposureTerm.learn(source, TableCells(table).numbers(source, rows))
         case "date":
             days = only_dates(table, table.find(name))[rows]
             yield NumberTerm.learn(Input(name, "date", PLAIN), days)
             for part in _calendar_parts(days):
                 keys, codes, spellings = calendar_levels(table, table.find(name), part)
-                term = LevelTerm.learn(name, part, keys, spellings, codes[rows], has_reference)
+                term = LevelTerm.learn(
+                    name, part, keys, spellings, codes[rows], most_with_reference
+                )
                 if term.width:
                     yield term
         case "category":
             keys, codes, spellings = table.find(name).levels_with(apart.get(name, frozenset()))
-            yield LevelTerm.learn(name, "", keys, spellings, codes[rows], has_reference)
+            yield LevelTerm.learn(name, "", keys, spellings, codes[rows], most_with_reference)
         case "text":
             column = table.find(name)
             words, counts = count_words(column, UNICODE_WORDS)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from separatrix.io.kinds import Kind, values_as
+from separatrix.io.kinds import EXPOSURE, Kind, values_as
 from separatrix.io.table import Table, TableError
 from separatrix.runtime.arrays import Array, Floats, Indices
 
@@ -29,7 +29,7 @@ def fingerprints(table: Table, kinds: list[Kind]) -> Array:
     for name, kind, _ in kinds:
         if kind == "numbered" and table.matrix is not None:
             cells = table.matrix @ np.sin(np.arange(1.0, table.matrix.shape[1] + 1) ** 2)
-        elif kind in ("number", "date"):
+        elif kind in ("number", "date", EXPOSURE):
             cells = values_as(kind, table, table.find(name)) + 0.0
         elif kind in ("category", "text"):
             keys, codes, _ = table.find(name).levels
@@ -88,7 +88,8 @@ class Splitter(NamedTuple):
 
     def _is_usable(self, train: Indices, test: Indices) -> bool:
         has_rows = len(test) > 0 and len(train) > 1
-        return has_rows and (not self.has_classes or np.ptp(self.strata[train]) > 0)
+        own = self.strata[train]  # Zeros alone give a log link no optimum.
+        return has_rows and bool(np.ptp(own) if self.has_classes else own.any())
 
     def checked(self, train: Indices, test: Indices) -> Split:
         if not self._is_usable(train, test):
