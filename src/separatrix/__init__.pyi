@@ -11,11 +11,13 @@ from .estimators.logistic.path import logistic_path as logistic_path
 from .estimators.logistic.regression import LogisticRegression as LogisticRegression
 from .estimators.neighbors.knn import KNeighborsClassifier as KNeighborsClassifier
 from .estimators.neighbors.knn import KNeighborsRegressor as KNeighborsRegressor
+from .estimators.neighbors.unsupervised import NearestNeighbors as NearestNeighbors
 from .estimators.sgd.classifier import Perceptron as Perceptron
 from .estimators.sgd.classifier import SGDClassifier as SGDClassifier
 from .estimators.sgd.regressor import SGDRegressor as SGDRegressor
 from .estimators.svm.linear import LinearSVC as LinearSVC
 from .estimators.svm.linear import LinearSVR as LinearSVR
+from .estimators.svm.one_class import OneClassSVM as OneClassSVM
 from .estimators.svm.svc import SVC as SVC
 from .estimators.svm.svr import SVR as SVR
 from .export.onnx_export import to_onnx as to_onnx
@@ -32,6 +34,7 @@ from .model_selection.grid import validation_curve as validation_curve
 from .model_selection.lasso_cv import ElasticNetCV as ElasticNetCV
 from .model_selection.lasso_cv import LassoCV as LassoCV
 from .model_selection.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
+from .model_selection.ridge_cv import RidgeClassifierCV as RidgeClassifierCV
 from .model_selection.ridge_cv import RidgeCV as RidgeCV
 from .tabular.model import TableModel as TableModel
 from .views.explorer.widget import explore as explore

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from separatrix.design.points import Points
-from separatrix.objective.kernels import KernelFunction
+from separatrix.objective.kernels import KernelFunction, Polynomial
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.threads import slices
 from separatrix.runtime.vectors import whole_vectors
@@ -42,6 +42,17 @@ class ComputedKernel(KernelMatrix):
 
     def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
         return self._left.product(self._function, rows, self._right, columns, weights)
+
+
+class LinearKernel(ComputedKernel):
+    """A product with this kernel is two with the rows, so it need not visit every pair."""
+
+    def __init__(self, points: Points) -> None:
+        super().__init__(Polynomial(1.0, 0.0, 1), points, points)
+
+    def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
+        X, spread = self._left.X, np.bincount(columns, weights, len(self._left.all))
+        return (X @ (spread @ X))[rows]
 
 
 class GivenKernel(KernelMatrix):

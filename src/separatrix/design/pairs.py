@@ -16,6 +16,7 @@ from separatrix.runtime.compile import kernel, record
 from separatrix.runtime.vectors import WIDTH, filled, first_lane, lanes_at_most, read, sum_of, write
 
 HEIGHT = 6  # This many rows are taken together.
+ROW_BITS = 32  # The key of a pair has its row above this many bits, and its column in them.
 # A sparse distance this far below a row's own length has lost too many digits to cancellation.
 _CANCELLED = 1e-5
 
@@ -132,8 +133,26 @@ class Weigh(NamedTuple):
         self.out[row] += sum_of(values * read(self.weights, column))
 
 
+@record
+class Select(NamedTuple):
+    """This sink lists the keys of the pairs whose values are at most their rows' limits."""
+
+    limits: Floats
+    n_columns: int
+    first_key: int
+    keys: Indices  # It has room for every pair.
+    used: Indices  # Its one entry counts the keys.
+
+    def receive(self, row: int, column: int, values: Floats) -> None:
+        lanes = lanes_at_most(values, filled(values, self.limits[row]))
+        while lanes and column + first_lane(lanes) < self.n_columns:
+            key = row << ROW_BITS | column + first_lane(lanes)
+            self.keys[self.used[0]], lanes = self.first_key + key, lanes & (lanes - 1)
+            self.used[0] += 1
+
+
 Pairs = DensePairs | SparsePairs
-Sink = Store | Weigh
+Sink = Store | Weigh | Select
 
 
 @kernel

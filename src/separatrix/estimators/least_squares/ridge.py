@@ -201,8 +201,25 @@ class Ridge(MultiTargetRegressor, _Ridge, Constrained):
     """
 
 
+class MultiLabelClassifier(LinearClassifier):
+    """A linear classifier whose rows may each have several labels."""
+
+    _is_multilabel: bool
+
+    def predict(self, X: MatrixLike) -> Array:
+        """Return each row's best class; or, with several labels, each that scores above 0."""
+        if getattr(self, "_is_multilabel", False):
+            return (self._scores(X) > 0).astype(np.int64)
+        return super().predict(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
 @param.define
-class RidgeClassifier(LinearClassifier, _Ridge):
+class RidgeClassifier(MultiLabelClassifier, _Ridge):
     """A classifier by ridge regression on targets of -1 and +1, one for each class.
 
     y holds labels, or a column of zeros and ones for each of several labels.
@@ -281,14 +298,3 @@ class RidgeClassifier(LinearClassifier, _Ridge):
             intercept = np.broadcast_to(self.intercept_, len(self.coef_))
             found = suppress_weightless(self.coef_, intercept, labels.has_weight)
             self.coef_, self.intercept_ = found
-
-    def predict(self, X: MatrixLike) -> Array:
-        """Return each row's best class; or, with several labels, each that scores above 0."""
-        if getattr(self, "_is_multilabel", False):
-            return (self._scores(X) > 0).astype(np.int64)
-        return super().predict(X)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags

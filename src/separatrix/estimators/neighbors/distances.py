@@ -14,7 +14,13 @@ from separatrix._compat.sklearn import StrOptions
 from separatrix.objective.metrics import Cosine, minkowski
 from separatrix.runtime.arrays import Floats, Matrix
 from separatrix.runtime.threads import slices
-from separatrix.solvers.neighbors.search import GivenSearch, MetricSearch, Search, SphereSearch
+from separatrix.solvers.neighbors.search import (
+    GivenSearch,
+    MetricSearch,
+    PrecomputedSearch,
+    Search,
+    SphereSearch,
+)
 
 _POWERS = {
     **dict.fromkeys(("manhattan", "cityblock", "l1"), 1.0),
@@ -62,24 +68,13 @@ def make_search(X: Matrix, metric: Metric, parameters: dict[str, Any]) -> Search
     if metric == "precomputed":
         if X.shape[0] != X.shape[1]:
             raise ValueError(f"Precomputed distances must be a square matrix; got shape {X.shape}.")
-        _check_distances(X)
-        return GivenSearch(X, _as_given)
+        return PrecomputedSearch(X)
     return GivenSearch(X, partial(_by_scikit_learn, metric, parameters))
 
 
-def _check_distances(X: Matrix) -> None:
+def check_distances(X: Matrix) -> None:
     if (X if isinstance(X, np.ndarray) else X.data).min(initial=0) < 0:
         raise ValueError("Negative values in data passed as precomputed distances.")
-
-
-def _as_given(X: Matrix, _: Matrix) -> Floats:
-    """Return precomputed distances, in which a sparse graph's missing entries are infinite."""
-    _check_distances(X)
-    if isinstance(X, np.ndarray):
-        return X
-    block, entries = np.full(X.shape, np.inf), X.tocoo()
-    block[entries.row, entries.col] = entries.data
-    return block
 
 
 def _by_scikit_learn(

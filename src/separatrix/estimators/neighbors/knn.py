@@ -3,43 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from numbers import Integral
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from separatrix.design.copies import own_copy
-from separatrix.estimators.base import param, validation
+from separatrix.estimators.base import param
 from separatrix.estimators.base.labels import as_numbers, check_outputs, check_target, encode
-from separatrix.estimators.base.monitor import warn_overridden
-from separatrix.estimators.base.path import Given, PathEstimator, PathFitter
-from separatrix.estimators.neighbors.distances import Metric, effective_metric, make_search
-from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike
-from separatrix.runtime.threads import own_threads, slices
-from separatrix.solvers.neighbors.heap import Neighbors
-
-
-class _HeldOut:
-    """A path's held-out rows, and the longest lists of neighbours found for them so far."""
-
-    def __init__(self, X: MatrixLike) -> None:
-        self.X = X
-        self.found: Neighbors | None = None
+from separatrix.estimators.base.path import Given, PathFitter
+from separatrix.estimators.neighbors.base import NeighborsEstimator
+from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike
+from separatrix.runtime.threads import slices
 
 
 @param.define
-class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
+class _KNeighbors(NeighborsEstimator):
     n_neighbors: param.AtLeastOne | None = param.field(default=5, kw_only=False)
     weights: Literal["uniform", "distance"] | param.Function | None = "uniform"
-    metric: Metric = "minkowski"
-    p: param.PositiveOrInfinite | None = 2
-    metric_params: Annotated[dict[str, Any], dict] | None = None
-    algorithm: Literal["auto", "ball_tree", "kd_tree", "brute"] = "auto"
-    leaf_size: param.AtLeastOne = 30
 
     def fit(self, X: MatrixLike, y: ArrayLike) -> Self:
         """Keep a copy of the rows and their targets.
@@ -53,109 +35,12 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
         return PathFitter(Given(X, y)).step(self)
 
     def _prepare(self, given: Given) -> dict[str, Any]:
-        """Return the fitted attributes, none of which depends on the number of neighbours."""
-        metric, parameters = effective_metric(self.metric, self.p, self.metric_params)
-        if "p" in (self.metric_params or ()) and self.p not in (None, 2):
-            warn_overridden("p in metric_params", f"p={self.p}")
-        X = self._check_rows(given.X, fitting=True)
-        attributes = self._targets(check_outputs(given.y, X.shape[0]))
-        if given.held_out:
-            attributes["_held_out"] = tuple(map(_HeldOut, given.held_out))
-        return attributes | {
-            "_search": make_search(own_copy(X), metric, parameters),
-            "effective_metric_": metric,
-            "effective_metric_params_": parameters,
-            "n_samples_fit_": X.shape[0],
-        }
-
-    def _fit(self, training: dict[str, Any], state: None) -> None:
-        self.__dict__.update(training)
-
-    def kneighbors(
-        self,
-        X: MatrixLike | None = None,
-        n_neighbors: int | None = None,
-        return_distance: bool = True,
-    ) -> Any:
-        """Return each query's nearest training rows, nearest first, and earliest among equals.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_queries, n_features), default=None
-            None asks for the training rows' neighbours, each leaving itself out.
-        n_neighbors : int, default=None
-            None takes the estimator's.
-        return_distance : bool, default=True
-
-        Returns
-        -------
-        distances : ndarray of shape (n_queries, n_neighbors)
-            Only if `return_distance`.
-        rows : ndarray of shape (n_queries, n_neighbors)
-        """
-        if not hasattr(self, "n_samples_fit_"):
-            check_is_fitted(self)
-        count = self._count(n_neighbors, self.n_samples_fit_ - (X is None))
-        with own_threads(self.n_jobs):
-            if X is None:
-                found = _without_themselves(self._search.nearest(self._search.X, count + 1))
-            else:
-                found = self._nearest(X, count)
-        if not found.distances[:, -1].max() < np.inf:
-            raise ValueError(
-                f"Row {found.distances[:, -1].argmax()} has fewer than {count} neighbours at a "
-                "finite distance: the metric is undefined or overflows, or the graph lacks them."
-            )
-        return tuple(found) if return_distance else found.rows
-
-    def kneighbors_graph(
-        self,
-        X: MatrixLike | None = None,
-        n_neighbors: int | None = None,
-        mode: str = "connectivity",
-    ) -> Matrix:
-        """Return `kneighbors` as a sparse matrix of ones, or of distances if `mode` says so."""
-        if mode not in ("connectivity", "distance"):
-            raise ValueError(f"mode must be 'connectivity' or 'distance'; got {mode!r}.")
-        distances, rows = self.kneighbors(X, n_neighbors)
-        values = distances.ravel() if mode == "distance" else np.ones(rows.size)
-        starts = np.arange(0, rows.size + 1, rows.shape[1])
-        return validation.as_user_sparse(
-            (values, rows.ravel(), starts), (len(rows), self.n_samples_fit_)
-        )
-
-    def _nearest(self, X: MatrixLike, count: int) -> Neighbors:
-        known = next((each for each in vars(self).get("_held_out", ()) if each.X is X), None)
-        if known is None:
-            return self._search.nearest(self._check_rows(X, fitting=False), count)
-        if known.found is None or known.found.rows.shape[1] < count:
-            known.found = self._search.nearest(self._check_rows(X, fitting=False), count)
-        # Ties go by row, so the nearest few are the start of a longer list.
-        return Neighbors._make(each[:, :count].copy() for each in known.found)
+        attributes = super()._prepare(given)
+        return attributes | self._targets(check_outputs(given.y, attributes["n_samples_fit_"]))
 
     def _targets(self, y: Array) -> dict[str, Any]:
         """Return the fitted attributes that hold y."""
         raise NotImplementedError
-
-    def _check_rows(self, X: MatrixLike, fitting: bool) -> Matrix:
-        if self.metric == "precomputed":
-            # A bad value is a likelier cause than a bad shape.
-            validation.check_values(self, validation.as_floats(X))
-        X = validation.check_features(self, X, fitting=fitting)
-        if self.metric != "nan_euclidean":
-            validation.check_values(self, X)
-        return X
-
-    def _count(self, asked: int | None, available: int) -> int:
-        count = self.n_neighbors if asked is None else asked
-        if not isinstance(count, Integral):
-            raise TypeError(f"n_neighbors must be an integer; got {count!r}.")
-        if not 0 < int(count) <= available:
-            raise ValueError(
-                f"Expected n_neighbors > 0 and n_neighbors <= n_samples_fit, but n_neighbors = "
-                f"{count} and a query has {available} training rows to choose from."
-            )
-        return int(count)
 
     def _weighted_neighbours(self, X: MatrixLike) -> tuple[Indices, Floats]:
         distances, rows = self.kneighbors(X)
@@ -175,22 +60,6 @@ class _KNeighbors(MultiOutputMixin, PathEstimator[dict[str, Any], None]):
             # They are relative to the nearest, so at a training row only its duplicates count.
             np.divide(distances[:, :1], distances, out=weights, where=distances > 0)
         return rows, weights
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "n_samples_fit_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
-        return tags
-
-
-def _without_themselves(found: Neighbors) -> Neighbors:
-    is_other = found.rows != np.arange(len(found.rows))[:, None]
-    is_other[:, -1] &= ~is_other.all(axis=1)  # Earlier duplicates have crowded it out.
-    return Neighbors(*(each[is_other].reshape(len(each), -1) for each in found))
 
 
 def _shares(codes: Indices, weights: Floats, n_classes: int) -> Floats:

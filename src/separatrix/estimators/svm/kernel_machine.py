@@ -1,4 +1,4 @@
-"""The kernel, the fit and the sums over support vectors, which SVC and SVR share."""
+"""The kernel, the fit and the sums over support vectors, which the kernel machines share."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._compat.sklearn import Interval, num_samples, safe_indexing
 from separatrix.design import Design
-from separatrix.design.kernel_matrix import ComputedKernel, GivenKernel, KernelMatrix
+from separatrix.design.kernel_matrix import ComputedKernel, GivenKernel, KernelMatrix, LinearKernel
 from separatrix.design.points import as_points
 from separatrix.design.scores import raw_scores
 from separatrix.design.stored import StoredKernel
@@ -28,6 +29,7 @@ from separatrix.runtime.threads import in_parallel, own_threads
 from separatrix.solvers.problem import Certificate, Stopping
 from separatrix.solvers.svm.kernel.convexity import is_indefinite
 from separatrix.solvers.svm.kernel.decomposition import most_steps
+from separatrix.solvers.svm.kernel.dual import Machine
 from separatrix.solvers.svm.kernel.trainers import KernelTrainer, LinearTrainer, Trainer
 
 _MOST_ROWS, _MOST_CLASSES = 2_000_000, 2000
@@ -58,7 +60,7 @@ class Setup(NamedTuple):
 
 
 class Machines(NamedTuple):
-    """The solved duals: one for each pair of classes, or one for a regression."""
+    """The solved duals: one for each pair of classes, or else just one."""
 
     multipliers: Floats  # of each row, against each other class
     support: Indices  # the rows that have any, class by class
@@ -67,6 +69,12 @@ class Machines(NamedTuple):
     certificate: Certificate  # the worst
     steps: Indices | None = None  # of each pair
     calibrations: Sequence[Any] = ()  # the slope and offset from each one's score to its log-odds
+
+    @classmethod
+    def lone(cls, machine: Machine) -> Machines:
+        multipliers, intercept, certificate, coef, _ = machine
+        support = np.flatnonzero(multipliers)
+        return cls(multipliers[None], support, np.array([intercept]), [coef], certificate)
 
 
 class _HeldOut(NamedTuple):
@@ -92,9 +100,11 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
     verbose: param.Verbose = False
     shrinking: bool = True
 
+    _has_linear_solver = True  # whether a linear kernel can go to the linear models' solvers
+
     @property
     def coef_(self) -> Matrix:
-        """The weights of a linear kernel: a row for each pair of classes, or one for regression."""
+        """The weights of a linear kernel: a row for each pair of classes, or else just one."""
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self)
@@ -130,7 +140,8 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         targets, weights = self._targets(given, n_rows)
         rows, cache_bytes = np.flatnonzero(weights), self.cache_size * 2**20
         targets = targets.subset(rows) if isinstance(targets, Labels) else targets[rows]
-        if self.kernel != "linear":
+        is_primal = self.kernel == "linear" and self._has_linear_solver
+        if not is_primal:
             remedy = "Use a sample, or a linear model."
             check_limit(len(rows), _MOST_ROWS, "rows for a kernel", remedy)
         if isinstance(targets, Labels):
@@ -138,7 +149,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         source: Design | KernelMatrix | KernelStore
         if callable(self.kernel) or self.kernel == "precomputed":
             source = self._given_matrix(X, rows, cache_bytes / 2)
-        elif self.kernel == "linear":
+        elif is_primal:
             source = validation.checked_design(self, X, weights, intercept=True, centred=True)[0]
         else:
             validation.check_values(self, X)
@@ -170,7 +181,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
 
     def _setup(self, training: Training) -> Setup:
         source, cache_bytes = training.source, self.cache_size * 2**20
-        is_regression = not isinstance(training.targets, Labels)
+        is_regression = isinstance(self, RegressorMixin)
         weights = getattr(training.targets, "weights", training.weights)  # with any class weights
         bounds = np.full(len(weights), _HARD_MARGIN_C) if np.inf == self.C else weights * self.C
         if isinstance(source, Design):
@@ -178,6 +189,9 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
             return Setup(LinearTrainer(source, is_regression), bounds, 0.0, True)
         if not isinstance(source, KernelStore):
             return Setup(KernelTrainer(source, cache_bytes / 2, is_regression), bounds, 0.0, False)
+        if self.kernel == "linear":
+            trainer = KernelTrainer(LinearKernel(source.points), cache_bytes, is_regression)
+            return Setup(trainer, bounds, 0.0, True)
         gamma = 1 / training.X.shape[1] if isinstance(self.gamma, str) else float(self.gamma)
         if self.gamma == "scale":
             variance = source.points.variance(training.weights)
@@ -232,6 +246,8 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         self.dual_coef_ = validation.as_user_sparse(dual_coef) if is_sparse else dual_coef
         self.intercept_ = machines.intercepts
         self.shape_fit_ = getattr(X, "shape", None) or (len(X),)
+        self.n_support_ = np.array([len(support)], np.int32)
+        self.n_iter_: Any = machines.certificate.iterations
         self.fit_status_ = int(not machines.certificate.converged)
 
     def _prepare_to_predict(self, gamma: float, dual_coef: Floats, coef: Matrix | None) -> None:

@@ -94,12 +94,4 @@ class SVR(RegressorMixin, KernelMachine):
     ) -> Machines:
         dual = Dual(np.asarray(training.targets), -setup.bounds, setup.bounds, float(self.epsilon))
         rows, start = np.arange(len(setup.bounds)), None if start is None else start[0]
-        machine = setup.trainer.train(rows, dual, self._stopping(monitor), start)
-        support, certificate = np.flatnonzero(machine.multipliers), machine.certificate
-        intercepts, coefs = np.array([machine.intercept]), [machine.coef]
-        return Machines(machine.multipliers[None], support, intercepts, coefs, certificate)
-
-    def _store(self, training: Training, setup: Setup, machines: Machines) -> None:
-        super()._store(training, setup, machines)
-        self.n_support_ = np.array([len(machines.support)], np.int32)
-        self.n_iter_ = machines.certificate.iterations
+        return Machines.lone(setup.trainer.train(rows, dual, self._stopping(monitor), start))

@@ -19,10 +19,12 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._compat.sklearn_search import search_scorers
 from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.validation import check_parameters, is_in_range
-from separatrix.estimators.least_squares.ridge import RidgeClassifier
-from separatrix.estimators.neighbors.distances import make_search
+from separatrix.estimators.least_squares.ridge import MultiLabelClassifier
+from separatrix.estimators.neighbors.base import NeighborsEstimator
+from separatrix.estimators.neighbors.distances import check_distances, make_search
 from separatrix.estimators.neighbors.knn import KNeighborsClassifier, KNeighborsRegressor
 from separatrix.estimators.svm.kernel_machine import KernelMachine
+from separatrix.estimators.svm.one_class import OneClassSVM
 from separatrix.export.persistence.migrations import FIRST_WORDS
 from separatrix.model_selection.grid import GridSearchCV
 from separatrix.runtime.arrays import Matrix
@@ -30,7 +32,6 @@ from separatrix.solvers.problem import Certificate
 from separatrix.solvers.sgd.state import State
 
 _FITTED = re.compile(r"[A-Za-z](\w*[A-Za-z0-9])?_")
-_NEIGHBOURS = KNeighborsClassifier, KNeighborsRegressor
 
 
 def fitted_of(model: BaseEstimator) -> dict[str, Any]:
@@ -40,10 +41,10 @@ def fitted_of(model: BaseEstimator) -> dict[str, Any]:
 def extras_of(model: BaseEstimator) -> dict[str, Any]:
     if isinstance(model, KernelMachine):
         return {"gamma": model._gamma, "coef": model._coef}
-    if isinstance(model, _NEIGHBOURS):
-        targets = model._codes if is_classifier(model) else model._y
+    if isinstance(model, NeighborsEstimator):
+        targets = model._codes if is_classifier(model) else getattr(model, "_y", None)
         return {"rows": model._search.X, "targets": targets}
-    if isinstance(model, RidgeClassifier):
+    if isinstance(model, MultiLabelClassifier):
         return {"is_multilabel": model._is_multilabel}
     if hasattr(model, "_states"):
         return {"optimiser": [state._asdict() for state in model._states]}
@@ -56,12 +57,12 @@ def restore(model: BaseEstimator, fitted: dict[str, Any], extras: dict[str, Any]
     vars(model).update(fitted)
     if not fitted:
         return
-    if isinstance(model, RidgeClassifier):
+    if isinstance(model, MultiLabelClassifier):
         model._is_multilabel = extras["is_multilabel"]
     _check_fitted(model)
     if isinstance(model, KernelMachine):
         _restore_machine(model, extras)
-    elif isinstance(model, _NEIGHBOURS):
+    elif isinstance(model, NeighborsEstimator):
         _restore_neighbours(model, extras)
     elif isinstance(model, GridSearchCV):
         model.scorer_ = search_scorers(model)
@@ -99,10 +100,13 @@ def _restore_neighbours(model: BaseEstimator, extras: dict[str, Any]) -> None:
         _require(np.shape(targets) == (len(listed), count), "targets")
         for codes, classes in zip(targets, listed, strict=True):
             _require_indices(codes, len(classes), "targets")
-    else:
+        model._codes = targets
+    elif isinstance(model, KNeighborsRegressor):
         _require_numbers(targets, "targets", (count,), (count, *targets.shape[1:2]))
+        model._y = targets
+    if model.effective_metric_ == "precomputed":
+        check_distances(rows)
     model._search = make_search(rows, model.effective_metric_, model.effective_metric_params_)
-    setattr(model, "_codes" if hasattr(model, "classes_") else "_y", targets)
 
 
 def _require(is_sound: object, part: str) -> None:
@@ -174,6 +178,8 @@ def _check_machine(model: BaseEstimator) -> None:
         _require_numbers(model.support_vectors_, "support_vectors_", (count, width))
     if is_classifier(model):
         _require_numbers(np.array([model.probA_, model.probB_]), "calibration", (2, 0), (2, pairs))
+    if isinstance(model, OneClassSVM):
+        _require(np.array_equal(model.offset_, -model.intercept_), "offset_")
 
 
 def _check_table_model(model: BaseEstimator) -> None:

@@ -27,7 +27,7 @@ def offer(distances: Floats, rows: Indices, distance: float, row: int) -> bool:
     """Replace the worst, if this one is nearer, or as near and earlier."""
     if not _is_before(distance, row, distances[0], rows[0]):
         return False
-    _sink(distances, rows, len(rows), distance, row)
+    _sink(distances, rows, 0, len(rows), distance, row)
     return True
 
 
@@ -37,8 +37,7 @@ def _is_before(distance: float, row: int, other_distance: float, other_row: int)
 
 
 @helper
-def _sink(distances: Floats, rows: Indices, size: int, distance: float, row: int) -> None:
-    at = 0
+def _sink(distances: Floats, rows: Indices, at: int, size: int, distance: float, row: int) -> None:
     while 2 * at + 1 < size:
         left = 2 * at + 1
         right = min(left + 1, size - 1)
@@ -49,12 +48,35 @@ def _sink(distances: Floats, rows: Indices, size: int, distance: float, row: int
     distances[at], rows[at] = distance, row
 
 
+@helper
+def _sort_heap(distances: Floats, rows: Indices) -> None:
+    for last in range(len(rows) - 1, 0, -1):
+        distance, row = distances[last], rows[last]
+        distances[last], rows[last] = distances[0], rows[0]
+        _sink(distances, rows, 0, last, distance, row)
+
+
 @kernel
 def sort(found: Neighbors) -> None:
     """Turn each heap into a list, nearest first."""
     for query in range(len(found.rows)):
-        distances, rows = found.distances[query], found.rows[query]
-        for last in range(len(rows) - 1, 0, -1):
-            distance, row = distances[last], rows[last]
-            distances[last], rows[last] = distances[0], rows[0]
-            _sink(distances, rows, last, distance, row)
+        _sort_heap(found.distances[query], found.rows[query])
+
+
+@kernel
+def sort_lists(distances: Floats, rows: Indices, starts: Indices) -> None:
+    """Sort the lists that lie between the `starts`, nearest first."""
+    for query in range(len(starts) - 1):
+        start, stop = starts[query], starts[query + 1]
+        own, their_rows = distances[start:stop], rows[start:stop]
+        for at in range(len(own) // 2 - 1, -1, -1):
+            _sink(own, their_rows, at, len(own), own[at], their_rows[at])
+        _sort_heap(own, their_rows)
+
+
+@kernel
+def offer_lists(distances: Floats, rows: Indices, starts: Indices, found: Neighbors) -> None:
+    """Offer to each query's heap the list that lies between its `starts`."""
+    for query in range(len(found.rows)):
+        for at in range(starts[query], starts[query + 1]):
+            offer(found.distances[query], found.rows[query], distances[at], rows[at])

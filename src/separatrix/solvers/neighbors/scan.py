@@ -26,6 +26,7 @@ class Measured(NamedTuple):
     scale: float
     rounding: float  # relative
     margins: Floats  # absolute, for each query
+    underflow: float = 1e-36  # A bound this small may be all rounding.
 
     def exact(self, query: int, row: int, bound: float) -> float:
         return self.metric.distance(self.queries, query, self.points, row)
@@ -33,7 +34,7 @@ class Measured(NamedTuple):
     def limit(self, query: int, distance: float) -> float:
         """Return the largest bound that a row this near can have."""
         norm = self.metric.as_norm(distance) * self.scale + self.margins[query]
-        return (norm * (1 + self.rounding)) ** self.power + 1e-36
+        return (norm * (1 + self.rounding)) ** self.power + self.underflow
 
 
 @record

@@ -78,7 +78,7 @@ class Decomposition:
             if is_done or self._is_over(kkt):
                 certificate = Certificate(is_done, gap, is_proven, "smo", self._steps)
                 return Machine(multipliers, kkt.intercept, certificate, None, self._largest_entry)
-            iterate = Iterate(self._rows, self._dual, multipliers, residuals)
+            iterate = Iterate(self._rows, self._dual.subset(slice(None)), multipliers, residuals)
             self._advance(iterate, duals.next_goal(kkt, tolerance))
 
     def _note_largest(self, tile: Floats) -> None:

@@ -2,11 +2,11 @@
 
 With one signed multiplier m for each row, it is
 
-    maximise  targets . m - epsilon |m|_1 - m' K m / 2,   low <= m <= high,   sum(m) = 0.
+    maximise  targets . m - epsilon |m|_1 - m' K m / 2,   low <= m <= high,   sum(m) = total.
 
 A row's residual is `targets - K m`. Raising its multiplier gains the residual plus a `rise` offset
 for each unit; lowering it loses the residual plus a `fall` offset. At the optimum no row gains more
-than another loses, and the intercept lies between the two.
+than another loses, and the intercept lies between the two. The total is zero except for one class.
 """
 
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from separatrix.solvers.problem import Certificate
 
 GAP_PER_VIOLATION = 0.01  # the default violation of 1e-3 goes with a gap of 1e-5
 _DRIFT = 1e-13  # the rounding errors of a million steps, over the size of their terms
+_MARGIN = 1e-11  # of the intercept, which is more than a score's rounding
 BLOCKED = 1e150  # the offset of a move that a bound forbids; its square is finite
 
 
@@ -27,8 +28,10 @@ class Dual(NamedTuple):
     low: Floats
     high: Floats
     epsilon: float
+    total: float = 0.0
 
-    def subset(self, kept: Indices) -> Dual:
+    def subset(self, kept: Indices | slice) -> Dual:
+        """Return the dual of some rows, with no total: steps keep whatever sum they find."""
         return Dual(self.targets[kept], self.low[kept], self.high[kept], self.epsilon)
 
 
@@ -105,7 +108,12 @@ def _measure(
         total += gains[i] if is_free else 0.0
         level = max(level, abs(dual.targets[i]) if is_free else 0.0)
     intercept = total / free if free else (best + least) / 2
-    value = gap = mass = squares = bound_sum = excess = 0.0
+    if dual.total:
+        # Only a row at its bound may be an outlier, so those on the boundary must not round to one.
+        intercept = max(intercept, best) if best > -BLOCKED / 2 else least
+        intercept += _MARGIN * abs(intercept)
+    value, excess = intercept * dual.total / 2, -dual.total
+    gap = mass = squares = bound_sum = 0.0
     for i in range(len(multipliers)):
         m, error, epsilon = multipliers[i], residuals[i] - intercept, dual.epsilon
         value += m * (dual.targets[i] + error) / 2 - epsilon * abs(m)
@@ -115,7 +123,9 @@ def _measure(
         squares += m * m
         bound_sum += max(dual.high[i], -dual.low[i])
     violation = max(best - least, 0.0)
-    gap += abs(excess) * (level + abs(intercept))  # The bound needs multipliers that sum to zero.
+    gap += abs(excess) * (
+        level + abs(intercept)
+    )  # The bound needs multipliers that sum to the total.
     return violation, intercept, value, max(gap, 0.0), mass, squares**0.5, level, bound_sum
 
 
@@ -152,7 +162,7 @@ def check_convergence(
 @helper
 def next_goal(kkt: KKTState, tolerance: float) -> float:
     """Return a violation at which the gap, which falls in step with it, should be met too."""
-    goal, allowed = min(tolerance, 0.7 * kkt.violation), gap_goal(tolerance) * kkt.value
+    goal, allowed = min(tolerance, 0.7 * kkt.violation), gap_goal(tolerance) * abs(kkt.value)
     if kkt.violation <= 30 * goal and kkt.gap > allowed:
         goal = min(goal, kkt.violation * max(0.7 * allowed / kkt.gap, 1e-4))
     return goal

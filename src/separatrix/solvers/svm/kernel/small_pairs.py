@@ -83,7 +83,7 @@ def _solve_each(
         middle = starts[a + 1] - starts[a]
         size = middle + starts[b + 1] - starts[b]
         stride, largest = -(-size // WIDTH) * WIDTH, 0.0
-        dual = Dual(scratch[0, :size], scratch[1, :size], scratch[2, :size], 0.0)
+        dual = Dual(scratch[0, :size], scratch[1, :size], scratch[2, :size], 0.0, 0.0)
         multipliers, residuals = scratch[3, :size], scratch[4, :size]
         for i in range(size):
             row = starts[a] + i if i < middle else starts[b] + i - middle

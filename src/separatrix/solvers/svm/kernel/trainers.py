@@ -111,7 +111,7 @@ Trainer = KernelTrainer | LinearTrainer
 def _audit(
     matrix: KernelMatrix, rows: Indices, dual: Dual, machine: Machine, goal: float
 ) -> tuple[Machine, float]:
-    """Return the machine with a proven gap, and a lower bound on the optimum.
+    """Return the machine with a proven gap, and a lower bound on the optimum's size.
 
     Each row's part of the gap is taken at the worse end of its fresh residual's rounding error.
     """
@@ -130,7 +130,9 @@ def _audit(
 
     gap = float(np.maximum(excess(residuals - errors), excess(residuals + errors)).sum())
     value = float(multipliers @ (targets + residuals) / 2 - sizes @ (dual.epsilon + errors))
-    gap = share_of(gap, max(value, 0.0) + gap, len(rows))
+    value += machine.intercept * dual.total
+    size = max(value, -value - gap, 0.0)  # The optimum of one class is below zero.
+    gap = share_of(gap, size + gap, len(rows))
     converged = gap <= goal and machine.certificate.converged
     certificate = replace(machine.certificate, converged=converged, gap=gap, proven=True)
-    return machine._replace(certificate=certificate), max(value, 0.0)
+    return machine._replace(certificate=certificate), size
