@@ -93,6 +93,13 @@ def conic_dual(K, targets, low, high, epsilon=0.0):
     return parts @ quadratic_program(parts.T @ K @ parts, epsilon - targets @ parts, A, b, 1)
 
 
+def conic_one_class(K, bounds):
+    """The multipliers that sum to one."""
+    n = len(bounds)
+    A, b = np.r_[np.ones((1, n)), np.eye(n), -np.eye(n)], np.r_[1, bounds.clip(0, 1), np.zeros(n)]
+    return quadratic_program(K, np.zeros(n), A, b, 1)
+
+
 def multipliers_of(model, n_rows):
     multipliers, stored = np.zeros(n_rows), model.dual_coef_
     multipliers[model.support_] = (stored.toarray() if sparse.issparse(stored) else stored)[0]

@@ -45,7 +45,8 @@ class _IdentityClassifier(MultiLabelClassifier):
     """A classifier whose input is its scores, by row and then by any several outputs."""
 
     def _scores(self, X: MatrixLike) -> Floats:
-        return np.reshape(X, (len(X), -1))
+        scores = np.asarray(X)
+        return scores.reshape(len(scores), -1)
 
 
 class _Rows(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from numbers import Real
 from typing import Annotated, Any, Self
 
@@ -118,7 +119,7 @@ class NearestNeighbors(NeighborsEstimator):
         has_distances = check_mode(mode)
         return self._graph(self._within(X, radius, sort_results and has_distances), has_distances)
 
-    def _within(self, X: MatrixLike | None, radius: Any, is_sorted: bool) -> Neighborhoods:
+    def _within(self, X: MatrixLike | None, radius: object, is_sorted: bool) -> Neighborhoods:
         self._check_fitted()
         with own_threads(self.n_jobs):
             queries = self._search.X if X is None else self._check_rows(X, fitting=False)
@@ -131,7 +132,7 @@ class NearestNeighbors(NeighborsEstimator):
         return found
 
 
-def _check_radii(radius: ArrayLike, n_queries: int) -> Floats:
+def _check_radii(radius: object, n_queries: int) -> Floats:
     """Return a radius for each query. It is finite, since an infinite distance means no edge."""
     radii = np.asarray(radius)
     if radii.dtype.kind not in "iuf":
@@ -145,5 +146,5 @@ def _check_radii(radius: ArrayLike, n_queries: int) -> Floats:
 
 def _cut(values: Array, starts: Indices) -> Array:
     """Return an array of each query's own values, even if they are equally many."""
-    ends = starts.tolist()
-    return np.fromiter(map(values.__getitem__, map(slice, ends, ends[1:])), object, len(ends) - 1)
+    parts = [values[start:stop] for start, stop in pairwise(starts.tolist())]
+    return np.fromiter(parts, object, len(parts))

@@ -247,7 +247,7 @@ class KernelMachine(WeightedEstimator[Training, Multipliers]):
         self.intercept_ = machines.intercepts
         self.shape_fit_ = getattr(X, "shape", None) or (len(X),)
         self.n_support_ = np.array([len(support)], np.int32)
-        self.n_iter_: Any = machines.certificate.iterations
+        self.n_iter_: int | Indices | None = machines.certificate.iterations
         self.fit_status_ = int(not machines.certificate.converged)
 
     def _prepare_to_predict(self, gamma: float, dual_coef: Floats, coef: Matrix | None) -> None:

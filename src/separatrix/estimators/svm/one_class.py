@@ -14,6 +14,7 @@ from separatrix.estimators.base.labels import check_weights
 from separatrix.estimators.base.monitor import Monitor
 from separatrix.estimators.base.path import Given, PathFitter, Weights
 from separatrix.estimators.svm.kernel_machine import KernelMachine, Machines, Setup, Training
+from separatrix.estimators.svm.kernel_sharing import KernelStore
 from separatrix.runtime.arrays import Floats, Indices, MatrixLike
 from separatrix.solvers.svm.kernel.one_class import is_degenerate, train_one_class
 from separatrix.solvers.svm.kernel.trainers import KernelTrainer
@@ -123,6 +124,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         stopping = self._stopping(monitor)
         machine = train_one_class(setup.trainer, setup.bounds, float(self.nu), stopping)
         if self.kernel == "linear":
+            assert isinstance(training.source, KernelStore)
             machine = machine._replace(coef=machine.multipliers @ training.source.points.X)
         return Machines.lone(machine)
 

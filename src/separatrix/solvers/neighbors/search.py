@@ -1,6 +1,5 @@
 """A search uses a metric that it computes itself, or distances that another function gives."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -24,8 +23,10 @@ from separatrix.solvers.neighbors.sketch import Sketch
 from separatrix.solvers.neighbors.tree import Tree
 
 _BLOCK_ENTRIES = 2**20
-_BLOCK_SECONDS = 5e-5  # Python takes this long over each block of queries.
-_PROBES = 64  # This many queries time a tree.
+_PROBES = 16  # This many queries try out a tree.
+_TREE_ROW_COST = 4  # A row takes this many times as long to bound in a tree as in a scan.
+_SCAN_START_ROWS = 1500  # Each query's scan takes as long to start as to pass this many rows.
+_MOST_TREE_NEIGHBORS = 1000  # A tree's time grows with the square of their number.
 _USUAL_NEIGHBORS = 5  # A radius query is planned as if it had this many.
 
 
@@ -92,7 +93,7 @@ def _as_given(X: Matrix, _: Matrix) -> Floats:
     return X
 
 
-def _edges(graph: Matrix) -> Neighborhoods:
+def _edges(graph: sparse.csr_array) -> Neighborhoods:
     graph = graph.astype(np.float64)
     graph.sum_duplicates()
     return Neighborhoods(graph.data, graph.indices.astype(np.intp), graph.indptr.astype(np.intp))
@@ -206,7 +207,7 @@ class MetricSearch(Search):
 
         # Writing out sparse panels is worth a few hundred queries; reading dense ones, a few.
         overhead = seconds * (20 if isinstance(self._points, SparsePoints) else 4)
-        blocks = split(n_queries, n_queries * seconds, overhead + _BLOCK_SECONDS)
+        blocks = split(n_queries, n_queries * seconds, overhead)
         if not self._points.keeps_sparse(X) and blocks[0].stop * X.shape[1] > _BLOCK_ENTRIES:
             blocks = slices(n_queries, max(24, _BLOCK_ENTRIES // X.shape[1]))
         return in_parallel(search_block, blocks)
@@ -217,11 +218,8 @@ class MetricSearch(Search):
         scanning = costs.scan_seconds(self._points, count, self._metric.p in (self._power, np.inf))
         if isinstance(self._points, SparsePoints):
             return None, scanning
-        if rules.may_suit_tree(self._metric, n_features):
-            descending = costs.tree_seconds(n_features, count)
-            if descending > scanning and n_queries * scanning > costs.TREE_ROW_SECONDS * n_rows:
-                # Real rows often fill fewer dimensions than they have, which only a trial shows.
-                descending = self._time_tree(X[:: -(-n_queries // _PROBES)], count)
+        if rules.may_suit_tree(self._metric, n_features) and count <= _MOST_TREE_NEIGHBORS:
+            descending = self._tree_seconds(X, count, scanning)
             if descending <= scanning:
                 return self._tree, costs.TREE_ROW_SECONDS + descending
         is_large = rules.suits_projection(n_rows, n_features, n_queries)
@@ -229,12 +227,19 @@ class MetricSearch(Search):
             self._projected = Sketch(self.X, self._is_unit, self._metric.p, count)
         return self._projected or self._sketch, scanning
 
-    def _time_tree(self, X: Matrix, count: int) -> float:
-        tree, probes, found = self._tree, self._points.alike(X), Neighbors.none(X.shape[0], count)
-        tree.search(probes, found.part(slice(0)))  # The first call loads the code.
-        started = time.perf_counter()
-        tree.search(probes, found)
-        return (time.perf_counter() - started) / X.shape[0]
+    def _tree_seconds(self, X: Matrix, count: int, scanning: float) -> float:
+        """Return about how long a query takes in a tree, building one if it may beat a scan."""
+        (n_rows, n_features), n_queries = self.X.shape, X.shape[0]
+        row_seconds = _TREE_ROW_COST * costs.scan_seconds(self._points, count, True)
+        row_seconds /= n_rows + _SCAN_START_ROWS
+        seconds = min(costs.tree_seconds(n_features, count), n_rows * row_seconds)
+        is_worth_trying = n_queries * scanning > costs.TREE_ROW_SECONDS * n_rows
+        if seconds > scanning and is_worth_trying:
+            # Real rows often fill fewer dimensions than they have, which only a trial shows.
+            probes = self._points.alike(X[:: -(-n_queries // _PROBES)])
+            n_bounded = self._tree.search(probes, Neighbors.none(len(probes.X), count))
+            return row_seconds * n_bounded / len(probes.X)
+        return seconds
 
     def _sketched(self, sketch: Sketch, queries: Points) -> tuple[Array, Measured]:
         small, margins = sketch.of(queries.X)

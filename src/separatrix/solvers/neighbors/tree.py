@@ -13,79 +13,119 @@ import numpy as np
 from separatrix.design.dense import DenseRows
 from separatrix.design.pairs import ROW_BITS
 from separatrix.design.points import Points
-from separatrix.objective.metrics import Cosine, Minkowski, Term, bounding_norm
+from separatrix.objective.metrics import Cosine, LargestDifference, Minkowski, Term, bounding_norm
 from separatrix.runtime import vectors
-from separatrix.runtime.arrays import Floats, Indices
-from separatrix.runtime.compile import helper, kernel
+from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.compile import helper, kernel, record
 from separatrix.runtime.threads import checkpoint
 from separatrix.runtime.vectors import WIDTH, filled, read
 from separatrix.solvers.neighbors.heap import Neighbors, offer
 from separatrix.solvers.neighbors.scan import Measured
 
 _LEAF, _EQUAL_ROWS = 0, -1  # These stand in for the first child of a node that has none.
+_ROUNDING, _UNDERFLOW = 1e-13, 1e-300  # These are a bound's relative and absolute errors.
 _ENTRIES_A_CALL = 2**25  # Between calls, Ctrl-C is seen.
 _KEYS_A_BATCH = 2**15  # This many are sorted within the cache.
 
 
+@record
 class _Nodes(NamedTuple):
     columns: Floats  # X transposed, with each node's rows together. The last line numbers them.
     links: Indices  # each node's start, stop and first child, which the second follows
     boxes: Floats  # each node's least and greatest value in each column
+    term: Term  # of the norm that bounds the distances
+
+    def next_leaf(self, query: Floats, limit: float, stack: Floats, depth: int) -> tuple[int, int]:
+        """Return the next leaf within the limit, or -1, and the new depth. Near boxes go first.
+
+        The stack holds a node and its bound at each depth.
+        """
+        _, links, boxes, term = self
+        while depth:
+            depth -= 1
+            node, bound = int(stack[2 * depth]), stack[2 * depth + 1]
+            while bound <= limit:
+                child, left, right = links[node, 2], 0.0, 0.0
+                if child <= _LEAF:
+                    return node, depth
+                a, b = np.uintp(child), np.uintp(child + 1)
+                for j in range(len(query)):
+                    x = query[j]
+                    left = term.add_term(left, x, _clip(x, boxes[a, 0, j], boxes[a, 1, j]))
+                    right = term.add_term(right, x, _clip(x, boxes[b, 0, j], boxes[b, 1, j]))
+                is_right = int(right < left)
+                node, bound = child + is_right, _clip(left, 0.0, right)
+                far = _clip(left, right, np.inf)
+                stack[2 * depth], stack[2 * depth + 1] = child + 1 - is_right, far
+                depth += far <= limit
+        return -1, 0
+
+    def leaf_bounds(self, query: Floats, at: int) -> Floats:
+        """Return a vector of the bounds from the query to the rows from this place on."""
+        columns, sums = self.columns, filled(self.columns, 0.0)
+        for j in range(len(query)):
+            sums = self.term.add_term(sums, query[j], read(columns, j * columns.shape[1] + at))
+        return sums
 
 
 class Tree:
     def __init__(self, points: Points, metric: Minkowski | Cosine) -> None:
-        self._metric, self._n_rows, self._nodes = metric, len(points.X), _build(points.X)
+        term, self._power = bounding_norm(metric.p)
+        self._metric, self._nodes = metric, _build(points.X, term)
+        self._n_rows, n_features = points.X.shape
         self._rows = DenseRows(self._nodes.columns[:-1].T, np.empty(0))
-        self._term, self._power = bounding_norm(metric.p)
+        # By Hölder's inequality, a distance is at most this many times its bounding norm.
+        norm = np.inf if isinstance(term, LargestDifference) else self._power
+        stretch = n_features ** (1 / metric.p - 1 / norm)
+        self._slack = (stretch * (1 + _ROUNDING)) ** self._power
 
-    def search(self, queries: Points, found: Neighbors) -> None:
-        """Fill each query's heap."""
-        _nearest(self._nodes, self._term, self.measure(queries), found, self._new_stack())
+    def search(self, queries: Points, found: Neighbors) -> int:
+        """Fill each query's heap, and return how many rows had to be bounded."""
+        scratch = self._new_stack(), np.empty((4, self._n_rows + WIDTH))
+        return _nearest(self._nodes, self._slack, self.measure(queries), found, *scratch)
 
     def candidates(self, queries: Points, limits: Floats) -> Iterator[Indices]:
-        """Yield the keys of the pairs whose bounds are within the limits, some queries a time."""
+        """Yield in batches the keys of the pairs whose bounds are within the limits."""
         keys, stack, query = np.empty(self._n_rows + _KEYS_A_BATCH, np.intp), self._new_stack(), 0
         while query < len(limits):
-            query, used = _select(self._nodes, self._term, queries.X, limits, query, keys, stack)
+            query, used = _select(self._nodes, queries.X, limits, query, keys, stack)
             yield keys[:used]
 
     def measure(self, queries: Points) -> Measured:
         """Return the measure whose rows are numbered by their places in the tree."""
-        rounding = 1e-13, np.zeros(len(queries.X)), 1e-300
-        return Measured(self._metric, queries.storage, self._rows, self._power, 1.0, *rounding)
+        errors = _ROUNDING, np.zeros(len(queries.X)), _UNDERFLOW
+        return Measured(self._metric, queries.storage, self._rows, self._power, 1.0, *errors)
 
     def _new_stack(self) -> Floats:
-        """Return room for a node and its bound at every depth."""
-        return np.empty((len(self._nodes.links) // 2 + 2, 2))
+        return np.empty(len(self._nodes.links) + 4)
 
 
-def _build(X: Floats) -> _Nodes:
+def _build(X: Floats, term: Term) -> _Nodes:
     n_rows, n_features = X.shape
-    leaf_size = 32 if n_features <= 4 else 64 if n_features <= 8 else 128
-    columns = np.empty((n_features + 1, n_rows + WIDTH))
-    columns[:-1, :n_rows], columns[-1, :n_rows], columns[:, n_rows:] = X.T, np.arange(n_rows), 0
+    leaf_size = 32 if n_features <= 2 else 64 if n_features <= 5 else 128
+    columns = np.zeros((n_features + 1, n_rows + WIDTH))
+    columns[:-1, :n_rows], columns[-1, :n_rows] = X.T, np.arange(n_rows)
     links = np.empty((4 * n_rows // leaf_size + 3, 3), np.intp)
-    nodes = _Nodes(columns, links, np.empty((len(links), 2, n_features)))
-    links[0] = 0, n_rows, _LEAF
-    waiting, scratch = np.zeros(64, np.intp), (np.empty(n_rows, np.uintp), np.empty(n_rows))
+    links[0], boxes = (0, n_rows, _LEAF), np.empty((len(links), 2, n_features))
+    waiting, places, spare = np.zeros(64, np.intp), np.empty(n_rows, np.uintp), np.empty(n_rows)
     n_waiting = n_nodes = 1
     while n_waiting:
         checkpoint()
-        if n_nodes + 2 > len(nodes.links):
-            nodes = _Nodes(columns, *(np.concatenate([each, each]) for each in nodes[1:]))
-        n_nodes, n_waiting = _grow(nodes, n_nodes, waiting, n_waiting, leaf_size, *scratch)
-    return _Nodes(columns, nodes.links[:n_nodes], nodes.boxes[:n_nodes])
+        if n_nodes + 2 > len(links):
+            links, boxes = np.concatenate([links, links]), np.concatenate([boxes, boxes])
+        nodes = columns, links, boxes
+        n_nodes, n_waiting = _grow(nodes, n_nodes, waiting, n_waiting, leaf_size, places, spare)
+    return _Nodes(columns, links[:n_nodes], boxes[:n_nodes], term)
 
 
 @kernel
 def _grow(
-    nodes: _Nodes,
+    nodes: tuple[Floats, Indices, Floats],
     n_nodes: int,
     waiting: Indices,
     n_waiting: int,
     leaf_size: int,
-    places: Indices,
+    places: Array,
     spare: Floats,
 ) -> tuple[int, int]:
     """Cut waiting nodes while there is room and time. Return both counts as they then stand."""
@@ -123,13 +163,13 @@ def _range(values: Floats) -> tuple[float, float]:
             negated, highs = max(negated, 0.0 - some), max(highs, some)
         return -vectors.max_of(negated), vectors.max_of(highs)
     for value in values:
-        low, high = min(low, value), max(high, value)
+        low, high = _clip(value, -np.inf, low), _clip(value, high, np.inf)
     return low, high
 
 
 @helper
 def _partition(
-    columns: Floats, start: int, stop: int, by: int, cut: float, places: Indices, spare: Floats
+    columns: Floats, start: int, stop: int, by: int, cut: float, places: Array, spare: Floats
 ) -> int:
     """Move the rows at or below the cut to the front, keeping their order. Return their count."""
     values, count = columns[by, start:stop], 0
@@ -150,38 +190,10 @@ def _partition(
 
 
 @helper
-def _next_leaf(
-    nodes: _Nodes, term: Term, query: Floats, limit: float, stack: Floats, depth: int
-) -> tuple[int, int]:
-    """Return the next leaf within the limit, or -1, and the stack's depth. Near boxes go first."""
-    _, links, boxes = nodes
-    while depth:
-        depth -= 1
-        node, bound = int(stack[depth, 0]), stack[depth, 1]
-        while bound <= limit:
-            child, left, right = links[node, 2], 0.0, 0.0
-            if child <= _LEAF:
-                return node, depth
-            first, second = np.uintp(child), np.uintp(child + 1)
-            for j in range(len(query)):
-                x = query[j]
-                left = term.add_term(left, x, min(max(x, boxes[first, 0, j]), boxes[first, 1, j]))
-                nearest = min(max(x, boxes[second, 0, j]), boxes[second, 1, j])
-                right = term.add_term(right, x, nearest)
-            is_right = int(right < left)
-            node, bound, far = child + is_right, min(left, right), max(left, right)
-            stack[depth, 0], stack[depth, 1] = child + 1 - is_right, far
-            depth += far <= limit
-    return -1, 0
-
-
-@helper
-def _bounds(columns: Floats, term: Term, query: Floats, at: int) -> Floats:
-    """Return a vector of the bounds from the query to the rows from this place on."""
-    sums = filled(columns, 0.0)
-    for j in range(len(query)):
-        sums = term.add_term(sums, query[j], read(columns, j * columns.shape[1] + at))
-    return sums
+def _clip(x: float, low: float, high: float) -> float:
+    """Unlike `min` and `max`, which mind NaN, these comparisons are one instruction each."""
+    raised = x if x > low else low
+    return raised if raised < high else high
 
 
 @helper
@@ -189,44 +201,67 @@ def _lanes_within(bounds: Floats, limit: float, count: int) -> int:
     return vectors.lanes_at_most(bounds, filled(bounds, limit)) & ((1 << min(count, WIDTH)) - 1)
 
 
+@helper
+def _insert(least: Floats, bound: float) -> None:
+    """Keep the least bounds in falling order. A heap would take longer over its branches."""
+    for j in range(len(least) - 1):
+        least[j] = _clip(bound, least[j + 1], least[j])
+    least[-1] = _clip(bound, 0.0, least[-1])
+
+
 @kernel
-def _nearest(nodes: _Nodes, term: Term, measure: Measured, found: Neighbors, stack: Floats) -> None:
-    columns, links, _ = nodes
+def _nearest(
+    nodes: _Nodes, slack: float, measure: Measured, found: Neighbors, stack: Floats, room: Floats
+) -> int:
+    """Find each query's least bounds, and only then measure. Return how many rows were bounded."""
+    columns, links, n_bounded = nodes.columns, nodes.links, 0
+    least, lanes_of, places, kept = room[0, : found.rows.shape[1]], room[1], room[2], room[3]
     for i in range(len(found.rows)):
-        query, distances, rows = measure.queries.X[i], found.distances[i], found.rows[i]
-        stack[0, 0], stack[0, 1], depth, limit = 0, 0, 1, np.inf
+        query, limit, used = measure.queries.X[i], np.inf, 0
+        stack[0], stack[1], depth = 0, 0, 1
+        for j in range(len(least)):
+            least[j] = np.inf
         while depth:
-            leaf, depth = _next_leaf(nodes, term, query, limit, stack, depth)
+            leaf, depth = nodes.next_leaf(query, limit, stack, depth)
             if leaf < 0:
                 break
             start, stop = links[leaf, 0], links[leaf, 1]
             if links[leaf, 2] == _EQUAL_ROWS:
-                stop = min(stop, start + len(rows))
+                stop = min(stop, start + len(least))
+            n_bounded += stop - start
             for at in range(start, stop, WIDTH):
-                bounds = _bounds(columns, term, query, at)
+                bounds = nodes.leaf_bounds(query, at)
                 lanes = _lanes_within(bounds, limit, stop - at)
+                vectors.write(lanes_of, 0, bounds)
                 while lanes:
-                    place, lanes = at + vectors.first_lane(lanes), lanes & (lanes - 1)
-                    distance = measure.exact(i, place, 0.0)
-                    offer(distances, rows, distance, int(columns[-1, place]))
-                limit = measure.limit(i, distances[0])
+                    lane, lanes = vectors.first_lane(lanes), lanes & (lanes - 1)
+                    places[used], kept[used], used = at + lane, lanes_of[lane], used + 1
+                    _insert(least, lanes_of[lane])
+                limit = least[0] * slack + _UNDERFLOW
+        count = 0
+        for j in range(used):
+            places[count] = places[j]
+            count += kept[j] <= limit
+        for place in places[:count]:
+            distance, row = measure.exact(i, int(place), 0.0), int(columns[-1, int(place)])
+            offer(found.distances[i], found.rows[i], distance, row)
+    return n_bounded
 
 
 @kernel
 def _select(
-    nodes: _Nodes, term: Term, X: Floats, limits: Floats, i: int, keys: Indices, stack: Floats
+    nodes: _Nodes, X: Floats, limits: Floats, i: int, keys: Indices, stack: Floats
 ) -> tuple[int, int]:
     """Write a batch of keys, from query `i` on. Return the next query and the number of keys."""
-    (columns, links, _), used = nodes, 0
+    columns, links, used = nodes.columns, nodes.links, 0
     while i < len(X) and used <= _KEYS_A_BATCH:
-        stack[0, 0], stack[0, 1], depth = 0, 0, 1
+        stack[0], stack[1], depth = 0, 0, 1
         while depth:
-            leaf, depth = _next_leaf(nodes, term, X[i], limits[i], stack, depth)
+            leaf, depth = nodes.next_leaf(X[i], limits[i], stack, depth)
             if leaf < 0:
                 break
             for at in range(links[leaf, 0], links[leaf, 1], WIDTH):
-                bounds = _bounds(columns, term, X[i], at)
-                lanes = _lanes_within(bounds, limits[i], links[leaf, 1] - at)
+                lanes = _lanes_within(nodes.leaf_bounds(X[i], at), limits[i], links[leaf, 1] - at)
                 while lanes:
                     keys[used] = i << ROW_BITS | int(columns[-1, at + vectors.first_lane(lanes)])
                     used, lanes = used + 1, lanes & (lanes - 1)

@@ -26,7 +26,7 @@ _LARGEST_TILE = 4096
 _LARGEST_FREE_SET = 3000
 _LONGEST_ROUND_SECONDS = 0.4
 _PATIENCE = 15  # rounds with no progress
-_ENTERING = 256  # to a working set, on each side
+_ENTERING, _FEWEST_ENTERING = 256, 64  # to a working set, on each side
 
 _OVERFLOW = f"The kernel has values beyond {LARGEST_VALUE:g}. Scale X, or lower gamma or degree."
 
@@ -54,7 +54,10 @@ class Decomposition:
         stopping = stopping.at_most(most_steps(len(rows)))
         self._matrix, self._stopping, self._side = matrix, stopping, min(side, len(rows))
         self._cache_entries = 2 * side**2
-        self._rows, self._dual = rows, dual
+        self._rows, self._dual, self._entering = rows, dual, _ENTERING
+        if dual.total:  # It tells about how many support vectors there will be.
+            count = int(dual.total * len(rows) / dual.high.sum())
+            self._entering = min(max(count, _FEWEST_ENTERING), _ENTERING)
         self._room = aligned_empty(self._side, whole_vectors(self._side)).ravel()
         self._tile, self._tiled = self._room, rows[:0]
         self._steps = self._idle_rounds = 0
@@ -64,7 +67,10 @@ class Decomposition:
 
     def solve(self, start: Floats | None = None) -> Machine:
         multipliers, residuals = np.zeros(len(self._rows)), self._dual.targets.copy()
-        if start is not None:
+        if start is not None and self._is_one_tile(self._rows):
+            multipliers = start.copy()
+            residuals -= self._tile_of(self._rows)[:, : len(start)] @ start
+        elif start is not None:
             multipliers, used = start.copy(), np.flatnonzero(start)
             residuals -= self._matrix.product(self._rows, self._rows[used], start[used])
             for part in slices(len(used), _ENTERING):
@@ -80,6 +86,15 @@ class Decomposition:
                 return Machine(multipliers, kkt.intercept, certificate, None, self._largest_entry)
             iterate = Iterate(self._rows, self._dual.subset(slice(None)), multipliers, residuals)
             self._advance(iterate, duals.next_goal(kkt, tolerance))
+
+    def _is_one_tile(self, rows: Indices) -> bool:
+        return len(rows) <= min(self._side, 2 * self._entering)
+
+    def _tile_of(self, rows: Indices) -> Floats:
+        if rows is not self._tiled and not np.array_equal(rows, self._tiled):
+            self._tile, self._tiled = self._matrix.block(rows, rows, self._room), rows
+            self._note_largest(self._tile)
+        return self._tile
 
     def _note_largest(self, tile: Floats) -> None:
         self._largest_entry = max(np.abs(tile.diagonal()).max(), self._largest_entry)
@@ -98,7 +113,7 @@ class Decomposition:
             kkt = assess(dual, multipliers, residuals, gains, losses)
             if kkt.violation <= goal or self._is_over(kkt):
                 return
-            if len(rows) <= min(self._side, 2 * _ENTERING):
+            if self._is_one_tile(rows):
                 self._solve_tile(iterate, goal, kkt)
                 continue
             # A free row's violation is at or above zero, and a settled row's is far below.
@@ -117,7 +132,7 @@ class Decomposition:
 
     def _working_set(self, iterate: Iterate, gains: Floats, losses: Floats) -> Indices:
         chosen, free = np.zeros(len(gains), bool), iterate.free_set()
-        count = min(_ENTERING, self._side // 2)
+        count = min(self._entering, self._side // 2)
         if len(free) + 2 * count <= self._side:
             chosen[free] = True
             gains[free], losses[free] = -np.inf, np.inf
@@ -130,10 +145,7 @@ class Decomposition:
 
     def _solve_tile(self, iterate: Iterate, goal: float, kkt: KKTState) -> None:
         rows, dual, multipliers, residuals = iterate
-        if not np.array_equal(rows, self._tiled):
-            self._tile, self._tiled = self._matrix.block(rows, rows, self._room), rows
-            self._note_largest(self._tile)
-        tile, before, first = self._tile, multipliers.copy(), residuals.copy()
+        tile, before, first = self._tile_of(rows), multipliers.copy(), residuals.copy()
         step_seconds = 5e-8 + 4e-10 * len(rows)
         goal = max(goal, duals.residual_error(kkt, self._largest_entry))
         spent, slice_seconds = 0.0, 2 * factor_seconds(len(rows) // 2)
