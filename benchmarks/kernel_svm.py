@@ -1,4 +1,7 @@
-"""The RBF races: their dual objective and contenders. A setting of `epsilon` means regression."""
+"""The RBF races: their dual objective and contenders.
+
+A setting of `epsilon` means regression, and one of `nu` means one class.
+"""
 
 from functools import partial
 from importlib import import_module
@@ -17,9 +20,11 @@ def accuracy(settings):
     return 1e-5
 
 
-def objective(X, y, model, epsilon=None, **_):
+def objective(X, y, model, epsilon=None, nu=None, **_):
     """The dual, negated, from `support_` and `dual_coef_` alone; for classes, summed over pairs."""
     gamma, vectors, table = 1 / (X.shape[1] * X.var()), X[model.support_], model.dual_coef_
+    if nu is not None:
+        return _squared_length(vectors, table[0], gamma) / 2
     if epsilon is not None:
         linear = y[model.support_] @ table[0] - epsilon * np.abs(table).sum()
         return _squared_length(vectors, table[0], gamma) / 2 - linear
@@ -41,7 +46,8 @@ def _squared_length(vectors, multipliers, gamma):
 
 
 def _fitter(package, X, y, **settings):
-    make = getattr(import_module(package), "SVR" if "epsilon" in settings else "SVC")
+    name = "SVR" if "epsilon" in settings else "OneClassSVM" if "nu" in settings else "SVC"
+    make = getattr(import_module(package), name)
     return lambda tol: make(**settings, **({"tol": tol} if tol else {})).fit(X, y)
 
 
@@ -54,4 +60,5 @@ separatrix = partial(_fitter, "separatrix")
 
 
 def peers(settings, X, y):
-    return {name: partial(_fitter, PACKAGES[name]) for name in ("intelex", "scikit-learn")}
+    names = ["intelex"] * ("nu" not in settings) + ["scikit-learn"]
+    return {name: partial(_fitter, PACKAGES[name]) for name in names}

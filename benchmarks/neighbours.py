@@ -1,9 +1,13 @@
-"""The kNN races: index nine tenths of the rows, and find five neighbours for each of the rest."""
+"""The neighbours races: index nine tenths of the rows, and find the neighbours of the rest.
+
+They are the nearest five, or all those within a `radius`. `name` is the estimator that finds them.
+"""
 
 from functools import partial
 from importlib import import_module
 
 import numpy as np
+from scipy.spatial import KDTree
 
 TIGHT, TOLERANCES = None, [None]
 _COUNT = 5
@@ -17,23 +21,45 @@ def _split(X):
     return X[len(X) // 10 :], X[: len(X) // 10]
 
 
-def objective(X, y, found):
-    """The summed distance to the rows that were returned."""
+def objective(X, y, found, radius=None, **_):
+    """The summed distance to the rows returned; or their number, which may stray neither way."""
+    if radius:
+        return sum(map(len, found)) * np.array([1, -1])
     rows, queries = _split(X)
     return sum(np.linalg.norm(rows[column] - queries, axis=1).sum() for column in found.T)
 
 
-def _like_scikit_learn(package, dtype, X, y, **more):
-    make, (rows, queries) = import_module(package).KNeighborsRegressor, _split(X.astype(dtype))
+def _like_scikit_learn(package, dtype, X, y, name="KNeighborsRegressor", radius=None, **more):
+    make, (rows, queries) = getattr(import_module(package), name), _split(X.astype(dtype))
     targets = np.zeros(len(rows), dtype)
-    return lambda tol: make(_COUNT, **more).fit(rows, targets).kneighbors(queries)[1]
+
+    def search(tol):
+        model = make(n_neighbors=_COUNT, **more).fit(rows, targets)
+        return (model.radius_neighbors(queries, radius) if radius else model.kneighbors(queries))[1]
+
+    return search
 
 
-def _faiss(X, y):
+def _faiss(X, y, radius=None, **_):
     import faiss
 
     rows, queries = _split(X.astype(np.float32))
-    return lambda tol: faiss.knn(queries, rows, _COUNT)[1]
+
+    def within(tol):
+        index = faiss.IndexFlatL2(X.shape[1])
+        index.add(rows)
+        return [index.range_search(queries, radius**2)[2]]
+
+    return within if radius else lambda tol: faiss.knn(queries, rows, _COUNT)[1]
+
+
+def _scipy(X, y, radius=None, **_):
+    rows, queries = _split(X)
+    build = partial(KDTree, rows, balanced_tree=False)
+    workers = -1 if len(queries) > 500 else 1
+    if radius:
+        return lambda tol: build().query_ball_point(queries, radius, workers=workers)
+    return lambda tol: build().query(queries, _COUNT, workers=workers)[1]
 
 
 separatrix = partial(_like_scikit_learn, "separatrix", np.float64)
@@ -46,4 +72,4 @@ def peers(settings, X, y):
             found[f"{name} {dtype}"] = partial(
                 _like_scikit_learn, f"{package}.neighbors", dtype, n_jobs=-1
             )
-    return found | {"faiss": _faiss}
+    return found | {"faiss": _faiss} | ({"SciPy": _scipy} if X.shape[1] <= 30 else {})

@@ -78,6 +78,8 @@ _OTHER_LOGISTIC = {
 }
 
 _SQUARED, _HINGE = ({"loss": loss, "fit_intercept": False} for loss in ("squared_hinge", "hinge"))
+_NEAREST = {"name": "NearestNeighbors"}
+_narrow = partial(inputs.tall, rows=200_000, columns=3)
 _MACHINES = {
     "svm-text": Race("Squared hinge, text (newsgroups)", _halves, _SQUARED, 2, family=linear_svm),
     "svm-dense": Race(
@@ -103,6 +105,31 @@ _MACHINES = {
         family=kernel_svm,
     ),
     "knn": Race("kNN, k=5 (MNIST)", partial(inputs.mnist, rows=30_000), {}, 2, family=neighbours),
+    "nearest": Race("NearestNeighbors, k=5, few columns", _narrow, _NEAREST, family=neighbours),
+    "nearest-small": Race(
+        "NearestNeighbors, k=5 (breast cancer)", inputs.breast_cancer, _NEAREST, family=neighbours
+    ),
+    "radius": Race(
+        "NearestNeighbors, radius, few columns",
+        _narrow,
+        _NEAREST | {"radius": 0.1},
+        family=neighbours,
+    ),
+    "radius-small": Race(
+        "NearestNeighbors, radius (digits)",
+        inputs.digits,
+        _NEAREST | {"radius": 22.5},
+        family=neighbours,
+    ),
+    "one-class": Race(
+        "RBF OneClassSVM, nu=0.1 (house_16h)",
+        partial(inputs.curved, "house_16h", (22_784, 16), regression=True),
+        {"nu": 0.1},
+        family=kernel_svm,
+    ),
+    "one-class-small": Race(
+        "RBF OneClassSVM (breast cancer)", inputs.breast_cancer, {"nu": 0.5}, family=kernel_svm
+    ),
 }
 
 
@@ -196,6 +223,19 @@ _SEARCH = {
         "LogisticRegression",
         C=_SEVEN_C,
     ),
+    **{
+        f"ridgeclassifiercv-{kind}": Race(
+            f"RidgeClassifierCV, {kind}",
+            load,
+            _TUNED["RidgeCV"] | {"name": "RidgeClassifierCV"},
+            family=search,
+        )
+        for kind, load in {
+            "small": inputs.breast_cancer,
+            "tall": partial(inputs.tall, rows=100_000),
+            "wide": partial(inputs.wide, "leukemia", classes=True),
+        }.items()
+    },
     **_tuned(
         "tall",
         ("tall", partial(inputs.tall, rows=100_000)),

@@ -1,7 +1,7 @@
 """The tuning races. A contender counts if each mean held-out score is within 0.1% of the truth.
 
 `name` is an estimator that tunes itself, or one to search over a `grid`. Every contender
-uses five folds, or leave-one-out for `RidgeCV`, and refits.
+uses five folds, or leave-one-out for the ridges, and refits.
 """
 
 from functools import partial
@@ -13,6 +13,7 @@ from joblib import cpu_count
 from benchmarks import timing
 
 TIGHT, TOLERANCES = 1e-9, timing.TOLERANCES[3::2]
+_RIDGES = "RidgeCV", "RidgeClassifierCV"
 
 
 def accuracy(settings):
@@ -35,10 +36,10 @@ def _fitter(package, X, y, name, grid=None, **settings):
     is_ours = package == "separatrix"
     make = getattr(import_module(package if is_ours else f"{package}.{module}"), name)
     search = import_module(package if is_ours else "sklearn.model_selection").GridSearchCV
-    jobs = {} if is_ours or name == "RidgeCV" else {"n_jobs": settings.pop("n_jobs", cpu_count())}
+    jobs = {} if is_ours or name in _RIDGES else {"n_jobs": settings.pop("n_jobs", cpu_count())}
 
     def fit(tol):
-        own = settings | ({"tol": tol} if tol and name != "RidgeCV" else {})
+        own = settings | ({"tol": tol} if tol and name not in _RIDGES else {})
         return (search(make(**own), grid, **jobs) if grid else make(**own, **jobs)).fit(X, y)
 
     return fit
@@ -49,7 +50,7 @@ separatrix = partial(_fitter, "separatrix")
 
 def peers(settings, X, y):
     name, peer = settings["name"], partial(_fitter, "sklearn")
-    if name == "RidgeCV":
+    if name in _RIDGES:
         return {"scikit-learn": peer}
     if name == "SVC":  # ties in the vote are broken as we break them
         return {"scikit-learn": partial(peer, break_ties=True)}

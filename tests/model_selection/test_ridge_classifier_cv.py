@@ -37,7 +37,8 @@ def test_it_agrees_with_scikit_learn(columns, cv, kind, class_weight):
     for rows in (X, sparse.csr_array(X)):
         ours = RidgeClassifierCV(ALPHAS, **settings).fit(rows, y)
         assert ours.get_params() == theirs.get_params() | {"n_jobs": None}
-        assert ours.alpha_ == theirs.alpha_ and ours.certificate_.converged
+        assert ours.alpha_ == theirs.alpha_
+        assert ours.certificate_.converged
         for name in ("best_score_", "coef_", "intercept_", *["cv_results_"] * (cv is None)):
             assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name)), name
             np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-6, 1e-9)

@@ -38,7 +38,8 @@ def test_the_dual_is_the_conic_solvers(kernel, nu, unit):
     best = conic_one_class(K, weights / total)
     assert ours.sum() == pytest.approx(1, rel=1e-11)
     assert ((ours >= 0) & (ours <= weights / total * (1 + 1e-12))).all()
-    assert model.certificate_.converged and model.certificate_.proven
+    assert model.certificate_.converged
+    assert model.certificate_.proven
     assert (ours @ K @ ours) / (best @ K @ best) - 1 <= model.certificate_.gap + 1e-8 <= 1.1e-5
     np.testing.assert_allclose(model.score_samples(X), K @ ours * unit * total, rtol=1e-9)
 
@@ -48,12 +49,13 @@ def test_the_dual_is_the_conic_solvers(kernel, nu, unit):
     "X", [dense_data(1500, 4)[0], text_data(300, 400)[0]], ids=["tall", "text"]
 )
 def test_scores_are_scikit_learns_and_nu_bounds_the_shares(X, nu):
-    ours, theirs = OneClassSVM(nu=nu), svm.OneClassSVM(nu=nu, tol=1e-7).fit(X)
+    rows = X.toarray() if sparse.issparse(X) else X
+    ours, theirs = OneClassSVM(nu=nu), svm.OneClassSVM(nu=nu, tol=1e-7).fit(rows)
     outliers = ours.fit_predict(X) == -1
     assert outliers.mean() <= nu <= len(ours.support_) / X.shape[0]
     assert (multipliers_of(ours, X.shape[0])[outliers] == 1).all()
     np.testing.assert_allclose(ours.offset_, theirs.offset_, atol=2e-3)
-    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=5e-3)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(rows), atol=5e-3)
 
 
 def test_a_nu_of_one_gives_the_kernel_density():
@@ -87,6 +89,17 @@ def test_timestamps_need_no_scaling(kernel):
     model = OneClassSVM(kernel=kernel, nu=0.1)
     assert 0.05 < (model.fit_predict(X) == -1).mean() <= 0.1
     assert model.certificate_.proven
+
+
+def test_a_nearly_constant_kernel_finds_the_same_outliers_as_a_tight_fit():
+    X = dense_data(300, 3)[0]
+    loose, tight = (OneClassSVM(gamma=1e-7, nu=0.105, tol=tol) for tol in (1e-3, 1e-8))
+    np.testing.assert_array_equal(loose.fit_predict(X), tight.fit_predict(X))
+    # As gamma falls, the boundary becomes the sphere that leaves out this share of the rows.
+    distances = np.linalg.norm(X - multipliers_of(loose, 300) @ X / 31.5, axis=1)
+    is_outlier = loose.predict(X) == -1
+    assert is_outlier.sum() > 25
+    assert distances[is_outlier].min() > distances[~is_outlier].max()
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ _SMALLEST_TILE = 256
 _LARGEST_TILE = 4096
 _LARGEST_FREE_SET = 3000
 _LONGEST_ROUND_SECONDS = 0.4
+_CHEAP_TILE_SECONDS = 3.5e-4  # Python takes longer than this over a few rounds.
 _PATIENCE = 15  # rounds with no progress
 _ENTERING, _FEWEST_ENTERING = 256, 64  # to a working set, on each side
 
@@ -58,6 +59,8 @@ class Decomposition:
         if dual.total:  # It tells about how many support vectors there will be.
             count = int(dual.total * len(rows) / dual.high.sum())
             self._entering = min(max(count, _FEWEST_ENTERING), _ENTERING)
+            if len(rows) ** 2 * matrix.entry_seconds < _CHEAP_TILE_SECONDS:
+                self._entering = len(rows)
         self._room = aligned_empty(self._side, whole_vectors(self._side)).ravel()
         self._tile, self._tiled = self._room, rows[:0]
         self._steps = self._idle_rounds = 0
@@ -76,6 +79,9 @@ class Decomposition:
             for part in slices(len(used), _ENTERING):
                 self._note_largest(self._matrix.block(own := self._rows[used[part]], own))
         (gains, losses), tolerance = np.empty((2, len(residuals))), self._stopping.tolerance
+        if self._dual.total:
+            # With no targets to set their scale, scores may all lie within the tolerance.
+            tolerance *= min(1.0, float(np.ptp(residuals)))
         while True:
             kkt = assess(self._dual, multipliers, residuals, gains, losses)
             if not math.isfinite(kkt.value):
