@@ -138,6 +138,17 @@ def test_a_graph_serves_as_precomputed_distances():
     np.testing.assert_array_equal(graph.indices, before)
 
 
+@pytest.mark.parametrize("spread", [1e-2, 1e-4, 1e-9])
+def test_close_rows_far_from_the_centre_are_told_apart(spread):
+    random = np.random.default_rng(0)
+    X = np.repeat(random.normal(size=(100, 40)), 8, axis=0)
+    X += spread * random.normal(size=X.shape)
+    table, search = cdist(X, X), NearestNeighbors().fit(X)
+    radii = np.sort(table)[:, [3]] * (1 + 1e-12)
+    assert_within(search.radius_neighbors(X, radii[:, 0]), table, radii)
+    np.testing.assert_array_equal(search.kneighbors(X)[1], table.argsort()[:, :5])
+
+
 def test_equally_long_lists_are_still_one_array_each():
     found = NearestNeighbors().fit([[0], [1]]).radius_neighbors([[0.5], [0.5]])
     assert [(each.shape, each.dtype) for each in found] == [((2,), object)] * 2

@@ -163,7 +163,7 @@ class MetricSearch(Search):
                 index.search(queries, own)
             elif index:
                 small, measure = self._sketched(index, queries)
-                scan_panels(small, index.panels, len(self.X), Plain(self._term), measure, own)
+                scan_panels(small, index.panels, len(self.X), Plain(index.term), measure, own)
             else:
                 measure = self._measure(queries)
                 for bounds, some, columns in self._sparse_bounds(queries):
@@ -182,7 +182,7 @@ class MetricSearch(Search):
                 batches = index.candidates(queries, limits)
             elif index:
                 small, measure = self._sketched(index, queries)
-                limits, function = radius.limits_of(measure, radii[block]), Plain(self._term)
+                limits, function = radius.limits_of(measure, radii[block]), Plain(index.term)
                 panels, n_rows = index.panels, len(self.X)
                 batches = radius.panel_candidates(small, panels, n_rows, function, limits)
             else:

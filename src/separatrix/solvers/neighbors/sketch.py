@@ -2,6 +2,10 @@
 
 Where many columns vary together, the rows are also projected on their leading principal axes,
 which never lengthens a Euclidean distance and leaves far fewer columns to compare.
+
+A squared distance takes half the arithmetic as `|a|^2 + |b|^2 - 2 a.b`, which is one product of
+rows with two more columns. Its rounding grows with the rows' lengths, so that much comes off each
+squared length, and the form is used only where neighbours are far apart beside it.
 """
 
 import math
@@ -10,6 +14,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from separatrix.design.pairs import pack
+from separatrix.objective.metrics import Products, bounding_norm
 from separatrix.runtime.arrays import Array, Floats, read_only
 from separatrix.runtime.compile import kernel
 from separatrix.runtime.simd import aligned_empty
@@ -21,6 +26,8 @@ _FARTHEST = 1e3  # in the sample's ranges. Clipping never lengthens a distance.
 _SAMPLE = 1500
 _PROBES = 48
 _MOST_AXES = 160
+_FEWEST_EXPANDED = 400, 16  # rows and columns, for the product to repay its two more columns
+_CLEARANCE = 100  # of a squared distance between neighbours, over what rounding takes from it
 
 
 class Sketch:
@@ -41,17 +48,43 @@ class Sketch:
             self.rounding *= 1 + math.sqrt(self._axes.shape[1])
         self._drift = 2 * (_EPSILON if self._axes is None else self.rounding)
         lanes, length = width(np.float32), n_features if self._axes is None else self._axes.shape[1]
+        self.term, power = bounding_norm(p)
+        self._loss = 2 * _EPSILON * (length + 4)  # of a squared length, to rounding
+        is_large = len(X) >= _FEWEST_EXPANDED[0] and length >= _FEWEST_EXPANDED[1]
+        if power == 2 and is_large and self._is_spread(sample[:: -(-len(sample) // _PROBES)]):
+            self.term, length = Products(), length + 2
         self.panels = aligned_empty(-(-len(X) // lanes), length * lanes, np.float32)
         self.panels = self.panels.reshape(-1, length, lanes)
 
         def fill(block: slice) -> None:
-            small = self.of(X[block.start * lanes : block.stop * lanes])[0]
+            small = self._reduced(X[block.start * lanes : block.stop * lanes])[0]
+            small = self._expanded(small, is_query=False)
             pack(small, np.arange(len(small)), self.panels[block])
 
         in_parallel(fill, slices(len(self.panels), 2**18 // (n_features * lanes)))
 
     def of(self, X: Floats) -> tuple[Array, Floats]:
-        """Return the rows' sketches, and how far rounding may have moved each one's distances."""
+        """Return the queries' sketches, and how far rounding may have moved their distances."""
+        small, margins = self._reduced(X)
+        return self._expanded(small, is_query=True), margins
+
+    def _is_spread(self, X: Floats) -> bool:
+        """Return whether most of these rows are far from the others, beside their lengths."""
+        small = self._reduced(X)[0]
+        distances = _squared_distances(small, small)
+        np.fill_diagonal(distances, np.inf)
+        errors = self._loss * np.einsum("ij,ij->i", small, small)
+        return bool(np.mean(distances.min(axis=1) > _CLEARANCE * errors) > 0.9)
+
+    def _expanded(self, small: Array, is_query: bool) -> Array:
+        if not isinstance(self.term, Products):
+            return small
+        wide = np.ones((len(small), small.shape[1] + 2), np.float32)
+        np.multiply(small, -2 if is_query else 1, out=wide[:, 2:])
+        wide[:, int(is_query)] = np.einsum("ij,ij->i", small, small) * (1 - self._loss)
+        return wide
+
+    def _reduced(self, X: Floats) -> tuple[Array, Floats]:
         small, norms = self._small(X)
         margins = self._drift * norms + 1e-12 * self._is_unit
         return (small if self._axes is None else small @ self._axes), margins

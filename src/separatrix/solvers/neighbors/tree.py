@@ -74,6 +74,7 @@ class Tree:
         self._metric, self._nodes = metric, _build(points.X, term)
         self._n_rows, n_features = points.X.shape
         self._rows = DenseRows(self._nodes.columns[:-1].T, np.empty(0))
+        self._spare: list[tuple[Floats, Floats]] = []  # New scratch costs more than one query.
         # By Hölder's inequality, a distance is at most this many times its bounding norm.
         norm = np.inf if isinstance(term, LargestDifference) else self._power
         stretch = n_features ** (1 / metric.p - 1 / norm)
@@ -81,8 +82,13 @@ class Tree:
 
     def search(self, queries: Points, found: Neighbors) -> int:
         """Fill each query's heap, and return how many rows had to be bounded."""
-        scratch = self._new_stack(), np.empty((4, self._n_rows + WIDTH))
-        return _nearest(self._nodes, self._slack, self.measure(queries), found, *scratch)
+        try:
+            scratch = self._spare.pop()
+        except IndexError:
+            scratch = self._new_stack(), np.empty((4, self._n_rows + WIDTH))
+        n_bounded = _nearest(self._nodes, self._slack, self.measure(queries), found, *scratch)
+        self._spare.append(scratch)
+        return n_bounded
 
     def candidates(self, queries: Points, limits: Floats) -> Iterator[Indices]:
         """Yield in batches the keys of the pairs whose bounds are within the limits."""
