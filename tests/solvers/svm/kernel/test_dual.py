@@ -23,7 +23,7 @@ def case(request):
     dual = Dual(2.0 * y - 1, C * (y - 1), C * y, 0.0)
     if request.param == "numbers":
         dual = Dual(np.sin(X[:, 0]) + y, -C, C, 0.1)
-    return K, dual, dual_objective(K, dual.targets, conic_dual(K, *dual), dual.epsilon)
+    return K, dual, dual_objective(K, dual.targets, conic_dual(K, *dual[:4]), dual.epsilon)
 
 
 def assert_optimal(multipliers, K, dual, best):
