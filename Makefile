@@ -9,7 +9,7 @@ demo: .venv/.runtime
 	$(BIN)/separatrix fit demo:breast-cancer --out build/demo.model --report build/demo.html
 
 test: .venv/.dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

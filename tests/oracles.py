@@ -4,6 +4,7 @@ import clarabel
 import numpy as np
 from scipy import optimize, sparse
 from scipy.special import logsumexp, softmax
+from threadpoolctl import threadpool_limits
 
 
 def dense_data(rows=200, columns=5, classes=2, seed=0, signal=1.5):
@@ -41,6 +42,7 @@ def model_objective(model, X, y, weights=1.0):
     return objective(X, y, model.coef_, model.intercept_, model.C, model.l1_ratio, weights)
 
 
+@threadpool_limits.wrap(1)  # Threads only wait for one another on vectors this short.
 def scipy_fit(X, y, C=1.0, l1_ratio=0.0, fit_intercept=True, weights=1.0):
     """L-BFGS-B on the written-out loss, with coef split into its positive and negative parts."""
     classes = y.max() + 1

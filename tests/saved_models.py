@@ -43,6 +43,18 @@ ESTIMATORS = {
         Pipeline([("model", sx.SVC())]), [{"model__C": [1, 2]}, {"model": [sx.LinearSVC()]}], cv=2
     ),
 }
+SQUARES = lambda y, s: (s - y) ** 2, lambda y, s: 2 * (s - y), lambda y, s: 2
+# Format version 1 had none of these.
+LATER_ESTIMATORS = {
+    "PoissonRegressor": sx.PoissonRegressor(alpha=0.1),
+    "GammaRegressor": sx.GammaRegressor(alpha=0.1),
+    "TweedieRegressor": sx.TweedieRegressor(power=1.5, alpha=0.1),
+    "HuberRegressor": sx.HuberRegressor(),
+    "QuantileRegressor": sx.QuantileRegressor(alpha=0.01),
+    "RidgeClassifierCV": sx.RidgeClassifierCV(),
+    "OneClassSVM": sx.OneClassSVM(),
+    "LinearModel": sx.LinearModel(SQUARES),
+}
 TABLE_MODELS = {"TableModel-classes": ("linear-svm", 1), "TableModel-numbers": ("rbf-svm", 2)}
 NAMES = [*ESTIMATORS, *TABLE_MODELS]
 
@@ -65,9 +77,10 @@ def fitted(name):
         if name in TABLE_MODELS:
             (kind, target), data = TABLE_MODELS[name], customers(60)
             return sx.TableModel(kind, cost=2 if target == 1 else None).fit(data[0], data[target])
-        model = ESTIMATORS[name]
+        model = (ESTIMATORS | LATER_ESTIMATORS)[name]
         is_classifier = model.__sklearn_tags__().estimator_type == "classifier"
-        return model.fit(rows_for(name), CLASSES if is_classifier else NUMBERS)
+        numbers = np.exp(NUMBERS) if model.__sklearn_tags__().target_tags.positive_only else NUMBERS
+        return model.fit(rows_for(name), CLASSES if is_classifier else numbers)
 
 
 def outputs(model, name):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from databases import SQLITE
 from samples import customers
-from saved_models import CLASSES, ESTIMATORS, NUMBERS, X, fitted
+from saved_models import CLASSES, ESTIMATORS, LATER_ESTIMATORS, NUMBERS, X, fitted
 from sklearn.base import is_classifier
 from typer.testing import CliRunner
 
@@ -39,7 +39,9 @@ def assert_onnx_agrees(model, rows, **options):
         )
 
 
-@pytest.mark.parametrize("name", [name for name in ESTIMATORS if not name.startswith("KNeigh")])
+@pytest.mark.parametrize(
+    "name", [n for n in ESTIMATORS | LATER_ESTIMATORS if not n.startswith(("KNeigh", "OneClass"))]
+)
 def test_onnx_of_every_estimator(name):
     assert_onnx_agrees(fitted(name), 2 * X)
 

@@ -13,7 +13,7 @@ import pytest
 import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from saved_models import CLASSES, NAMES, NUMBERS, X, fitted, outputs
+from saved_models import CLASSES, LATER_ESTIMATORS, NAMES, NUMBERS, X, fitted, outputs
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
@@ -63,10 +63,11 @@ def assert_same(a, b):
 
 def test_every_estimator_has_a_sample():
     public = {name for name in sx.__all__ if hasattr(getattr(sx, name), "predict")}
-    assert public == {name.split("-")[0] for name in NAMES}
+    assert public == {name.split("-")[0] for name in [*NAMES, *LATER_ESTIMATORS]}
 
 
-@pytest.mark.parametrize("name", NAMES)
+# A loss of the user's is code, and so is not saved.
+@pytest.mark.parametrize("name", [n for n in [*NAMES, *LATER_ESTIMATORS] if n != "LinearModel"])
 def test_a_model_comes_back_whole(name, path):
     save(model := fitted(name), path)
     assert_same(model, loaded := load(path))

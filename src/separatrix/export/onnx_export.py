@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, is_classifier, is_outlier_detector
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -74,6 +74,9 @@ def to_onnx(
     if not isinstance(inner, BaseLinearModel | KernelMachine | TableModel):
         kind = type(inner).__name__
         raise TypeError(f"Cannot export {kind} to ONNX: only linear and kernel models.")
+    if is_outlier_detector(inner):
+        kind = type(inner).__name__
+        raise TypeError(f"Cannot export {kind} to ONNX: only classifiers and regressors.")
     check_is_fitted(model)
     names = _columns(model) if inner is not model else list(getattr(model, "feature_names_in_", []))
     try:

@@ -7,7 +7,7 @@ from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, is_classifier, is_outlier_detector
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -273,6 +273,9 @@ def model_fit(
             model = model[-1]
         else:
             is_searched, model = True, model.best_estimator_
+    if is_outlier_detector(model) or not hasattr(model, "predict"):
+        kind = type(model).__name__
+        raise TypeError(f"This needs a classifier or a regressor, and {kind} has no target.")
     for step in steps:
         X = None if X is None else step.transform(X)
     if isinstance(getattr(model, "classes_", None), list):

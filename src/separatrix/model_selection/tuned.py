@@ -43,7 +43,7 @@ class Tuned:
         ----------
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
         y : array of shape (n_samples,)
-            `RidgeCV` also takes a column for each of several targets.
+            The ridges also take a column for each of several targets or labels.
         sample_weight : array of shape (n_samples,), default=None
             A weight of 2 is the row twice; a weight of 0 leaves it out.
         **params

@@ -110,7 +110,9 @@ class ElasticNetPenalty(Penalty):
         return float(strengths[0, 0]) if self.is_smooth and not np.ptp(strengths) else None
 
     def subset(self, kept: Indices) -> ElasticNetPenalty:
-        return ElasticNetPenalty(self.l1[kept], self.l2[kept], self.box and self.box.subset(kept))
+        box = self.box and self.box.subset(kept)
+        is_bounded = box is not None and np.isfinite(box).any()
+        return ElasticNetPenalty(self.l1[kept], self.l2[kept], box if is_bounded else None)
 
     def fenchel_gap(self, coef: Floats, gradient: Floats, errors: Floats) -> tuple[float, float]:
         """Return the share of `conjugate`, and the penalty's part of the duality gap.

@@ -99,6 +99,17 @@ class MarginLoss(Loss, Protocol):
         """Return sets of rows, in columns. A feature that one of them lacks separates."""
 
 
+class ShiftableLoss(Loss, Protocol):
+    """Such a loss can take a known part of each score into its labels and weights."""
+
+    def shifted(self, y: Floats, weights: Floats, offsets: Floats) -> tuple[Floats, Floats]:
+        """Return the labels and weights whose loss at a score is the loss at `score + offsets`."""
+
+
+def can_shift(loss: Loss) -> TypeGuard[ShiftableLoss]:
+    return hasattr(loss, "shifted")
+
+
 def is_elementwise(loss: Loss) -> TypeGuard[ElementwiseLoss]:
     return hasattr(loss, "curvature")
 

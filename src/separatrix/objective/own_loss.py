@@ -23,10 +23,11 @@ _DISTANCES = 2.0 ** np.arange(-60, 61)
 
 
 class OwnLoss(NamedTuple):
-    """Labels and scores are in multiples of `unit`, and are restored for the user's functions."""
+    """Labels and scores are in multiples of `unit`, and the loss is divided by `size`."""
 
     functions: Sequence[Function]
     unit: float = 1.0
+    size: float = 1.0
     outputs: int = 1
 
     @classmethod
@@ -56,7 +57,8 @@ class OwnLoss(NamedTuple):
                 f"The loss's {PARTS[order]} must return one number for each row, with no sum or "
                 f"mean; for {score.size} rows it returned shape {found.shape}."
             )
-        return np.broadcast_to(found * self.unit ** (order - 2), score.size).reshape(score.shape)
+        found = found * (self.unit ** (order - 2) / self.size)
+        return np.broadcast_to(found, score.size).reshape(score.shape)
 
     def value(self, y: Floats, score: Floats) -> Floats:
         return np.nan_to_num(self.derivative(0, y, score), nan=1e200).clip(-1e200, 1e200)
@@ -82,12 +84,20 @@ class OwnLoss(NamedTuple):
                 return np.array([brentq(slope, 0.0, end, xtol=1e-300, rtol=1e-9, disp=False)])
         return np.zeros(1)
 
-    def natural_unit(self, y: Floats, weights: Floats) -> float:
-        """Return a power of two by which scores must leave the best constant to feel it."""
+    def natural_units(self, y: Floats, weights: Floats) -> tuple[float, float]:
+        """Return a `unit` and a `size` in which scores and slopes are about one.
+
+        The unit is how far scores must leave the best constant for the slope to change much.
+        """
         centre, slope = self.best_constant(y, weights)[0], self._mean_slope(y, weights)
         typical = np.average(abs(self.gradient(y, np.full(len(y), centre))), weights=weights)
-        felt = (d for d in _DISTANCES[::2] if slope(centre + d) - slope(centre - d) > typical / 2)
-        return next(felt, 1.0) if typical else 1.0
+
+        def change(distance: float) -> float:
+            return slope(centre + distance) - slope(centre - distance)
+
+        much = typical / 2 + change(1e-8 * abs(centre) + 1e-30)  # The centre may be at a kink.
+        unit = next((d for d in _DISTANCES[::2] if change(d) > much), 1.0) if typical else 1.0
+        return float(unit), float(typical / unit or 1.0)
 
     def _mean_slope(self, y: Floats, weights: Floats) -> Callable[[float], float]:
         y, weights = _spread_sample(y, weights)
@@ -105,13 +115,13 @@ class OwnLoss(NamedTuple):
         """Return whether a label of 0 ignores its score, as under a loss of `y * score`."""
         return not self.gradient(np.zeros(4), np.array([-7.0, -0.3, 0.3, 7.0])).any()
 
-    def check(self, y: Floats, weights: Floats, unit: float) -> None:
+    def check(self, y: Floats, weights: Floats) -> None:
         """Compare each derivative with difference quotients, at scores near and far."""
         centre, random = self.best_constant(y, weights)[0], np.random.default_rng(0)
         if not np.isfinite(at_centre := self.derivative(0, y, np.full(len(y), centre))).all():
             label = y[np.isfinite(at_centre).argmin()]
             raise ValueError(f"The loss's value is not finite at y={label:g}, score={centre:g}.")
-        y = random.choice(y, _SAMPLE)
+        unit, y = self.natural_units(y, weights)[0], random.choice(y, _SAMPLE)
         distances = np.geomspace(0.05, 20, _SAMPLE) * random.choice([-1, 1], _SAMPLE)
         for order in 1, 2:
             self._check_derivative(order, y, centre + unit * distances, _STEP * unit)

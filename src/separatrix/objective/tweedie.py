@@ -69,6 +69,9 @@ class Tweedie(NamedTuple):
         mean = float(weights @ np.maximum(y, 0) / weights.sum())
         return np.array([math.log(mean) if mean else 0.0])
 
+    def shifted(self, y: Floats, weights: Floats, offsets: Floats) -> tuple[Floats, Floats]:
+        return y * np.exp(-offsets), weights * np.exp((2 - self.power) * offsets)
+
     def margins(self, y: Floats, scores: Floats) -> Floats:
         """A zero gains for ever as its score falls. Any other row loses if its score moves far."""
         return np.column_stack([-scores, np.where(y[:, None] > 0, scores, -scores)])

@@ -86,7 +86,7 @@ def by_envelopes(problem: Problem, coef: Floats, stopping: Stopping, solve: Solv
         if stage.certificate.gap <= 1e-10:
             value, slopes = primal(rounded, coef)
             lower = max(lower, value + softness / 2 * float(weights @ slopes[:, 0] ** 2))
-        gap = min(abs(upper - lower) / (abs(upper) + 1e-300), 1.0)
+        gap = min(float(abs(upper - lower) / (abs(upper) + 1e-300)), 1.0)
         if gap <= stopping.tolerance or stopping.is_spent(steps):
             break
         softness /= _SHARPENING

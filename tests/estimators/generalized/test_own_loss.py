@@ -127,6 +127,7 @@ def test_a_wrong_function_is_named(position, wrong, message):
         sx.LinearModel(loss).fit(*numbers())
 
 
+@pytest.mark.filterwarnings("ignore::separatrix.GridEdgeWarning")
 def test_it_is_searched_saved_and_plotted(tmp_path):
     X, y = dense_data(80, 2)
     search = sx.GridSearchCV(sx.LinearModel(Logistic()), {"alpha": [1e-3, 0.1, 10]}, refit=False)

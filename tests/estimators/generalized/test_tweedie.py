@@ -127,7 +127,9 @@ def test_a_target_of_only_zeros_is_refused():
         sx.PoissonRegressor().fit([[1], [2]], [0, 0])
 
 
-@pytest.mark.parametrize("settings", [{"alpha": 0}, {"penalty_weights": {4: 0}}])
+@pytest.mark.parametrize(
+    "settings", [{"alpha": 0}, {"alpha": 0, "offset": 0}, {"penalty_weights": {4: 0}}]
+)
 def test_a_level_of_only_zeros_is_separation(settings):
     X, y = drawn(1, level=0)
     X = np.c_[X, (y == 0) & (X[:, 3] > 0), (y > 0) & (X[:, 3] > 0)]
@@ -135,3 +137,4 @@ def test_a_level_of_only_zeros_is_separation(settings):
         model = sx.PoissonRegressor(**settings).fit(X, y)
     assert caught[0].message.features == [4]
     assert not model.certificate_.converged
+    assert -100 < model.coef_[4] < -10

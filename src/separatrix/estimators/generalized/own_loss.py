@@ -1,6 +1,7 @@
 """A linear model under a loss that the user writes."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -122,7 +123,7 @@ class LinearModel(ElasticNetModel):
                 "positive for y=-1 or y=0. Check its sign."
             )
         weights = weights[rows]
-        loss.check(targets[0], weights, loss.natural_unit(targets[0], weights))
+        loss.check(targets[0], weights)
         return Training(given, design, weights, [(each, weights) for each in targets], rows, labels)
 
     def _loss(self, training: Training) -> OwnLoss:
@@ -130,7 +131,9 @@ class LinearModel(ElasticNetModel):
 
     def _minimise(self, problem: Problem, stopping: Stopping, start: WarmStart | None) -> Solution:
         assert isinstance(problem.loss, OwnLoss)
-        unit = problem.loss.natural_unit(problem.y, problem.weights)
+        unit, size = problem.loss.natural_units(problem.y, problem.weights)
+        loss = problem.loss._replace(size=size)
+        problem = replace(problem, loss=loss, weights=size * problem.weights)
         coef = start.coef if start else None
         return in_units(problem, 0.0, unit, coef, stopping, solve_undeclared)
 

@@ -10,13 +10,16 @@ from sklearn.utils import Tags
 from separatrix.estimators.base import param
 from separatrix.estimators.base.backend import score_on_backend
 from separatrix.estimators.base.convex import ConvexRegressor, Training
+from separatrix.estimators.base.labels import check_numbers, check_weights
 from separatrix.estimators.base.monitor import warn_unconverged
 from separatrix.estimators.base.path import Given, Weights
 from separatrix.estimators.base.penalised import ElasticNetModel
 from separatrix.estimators.base.validation import name_columns
 from separatrix.objective.family import Family
+from separatrix.objective.r_squared import r_squared
 from separatrix.objective.tweedie import is_outside, tweedie, unit_deviance
 from separatrix.runtime.arrays import Floats, MatrixLike
+from separatrix.runtime.backends import has_backend
 from separatrix.solvers.newton.separation import separating_features
 from separatrix.solvers.problem import Problem, Solution
 
@@ -42,7 +45,12 @@ class _TweedieModel(ConvexRegressor, ElasticNetModel):
 
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: Weights = None) -> float:
         """Return D², the share of the deviance that the model explains. It generalises R²."""
-        return score_on_backend(self, X, y, sample_weight)
+        if has_backend(X):
+            return score_on_backend(self, X, y, sample_weight)
+        means = self.predict(X)
+        y, weights = check_numbers(y, len(means)), check_weights(sample_weight, len(means))
+        constant = np.full(len(y), np.average(y, weights=weights))
+        return float(r_squared(*(weights @ self._unit_deviance(y, m) for m in (means, constant))))
 
     def _unit_deviance(self, y: Floats, means: Floats) -> Floats:
         self._check_range(y)

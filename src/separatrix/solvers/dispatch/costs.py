@@ -44,10 +44,10 @@ SUBSAMPLING = 30  # A start's sample, or a band, has at least one row in this ma
 BOUNDED_PAIRS = 0.4  # A scan takes this share of a kernel entry's time for each row.
 UNBOUNDED_PAIRS = 200  # It takes this many times that time if its bounds rule out few rows.
 HEAP_COLUMNS = 50  # Keeping a neighbour costs as much as measuring this many columns, at 1 ns each.
-TREE_SECONDS = 3e-7  # Descending a k-d tree takes this long in the fewest dimensions.
-TREE_NEIGHBOR_SECONDS = 5e-8  # Each neighbour adds this to the descent.
-TREE_GROWTH = 1.6  # Each column multiplies the time of a descent by this.
-TREE_ROW_SECONDS = 1e-6  # Building a tree takes this for each row, and so does posing a query.
+TREE_SECONDS = 1e-7  # Descending a k-d tree takes this long in the fewest dimensions.
+TREE_NEIGHBOR_SECONDS = 2e-8  # Each neighbour adds this to the descent.
+TREE_GROWTH = 1.5  # Each column multiplies the time of a descent by this.
+TREE_ROW_SECONDS = 1e-7  # Building a tree takes this for each row, and so does posing a query.
 
 
 def product_seconds(problem: Problem) -> float:

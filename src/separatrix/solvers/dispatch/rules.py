@@ -3,7 +3,7 @@
 import numpy as np
 
 from separatrix.design.compress import MOSTLY_ZEROS, compress, density
-from separatrix.objective.loss import has_conjugate
+from separatrix.objective.loss import can_shift, has_conjugate
 from separatrix.objective.metrics import Cosine, Minkowski
 from separatrix.objective.slack import Slack
 from separatrix.runtime.arrays import Floats, Indices
@@ -17,6 +17,7 @@ TALL = 6  # A start from a sample pays if the problem has this many times its ro
 WIDE = 1.5  # The row space pays if there are this many features for each row.
 LONGEST_QR_SECONDS = 0.5  # Ctrl-C cannot interrupt the factorisation that finds the row space.
 HIGHEST_QR_PRICE = 300  # A fit that does without the row space rarely takes more products.
+LARGEST_SHIFT = 50  # A larger offset, taken into the labels and weights, could overflow them.
 FEWEST_COMPRESSED_ENTRIES = 200_000  # A smaller X stays in cache, so a sparse copy gains nothing.
 
 FIRST_WORKING_SET = 200  # A working set starts with room for at least this many features.
@@ -56,6 +57,16 @@ def suits_sparse_copy(problem: Problem) -> bool:
         return False
     is_large = design.n_rows * design.width >= FEWEST_COMPRESSED_ENTRIES
     return is_large and density(design) < MOSTLY_ZEROS
+
+
+def suits_shift(problem: Problem) -> bool:
+    """Return whether the loss can absorb the fixed coefficients, and leave some feature to fit."""
+    if not (can_shift(problem.loss) and problem.penalty.is_separable and problem.elastic_net.box):
+        return False
+    low, high = problem.elastic_net.bounds
+    is_fixed = (low == high)[: problem.design.n_features]
+    reach = problem.movement(np.where(low == high, low, 0.0)[:, None])
+    return bool(is_fixed.any() and not is_fixed.all() and reach <= LARGEST_SHIFT)
 
 
 def suits_sampled_start(problem: Problem) -> bool:

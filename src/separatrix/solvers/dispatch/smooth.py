@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from separatrix.design.compress import compress
+from separatrix.objective.loss import can_shift
 from separatrix.runtime.arrays import Floats
 from separatrix.solvers.certification import certify
 from separatrix.solvers.dispatch import costs, rules
@@ -32,8 +33,10 @@ Route = Callable[[Problem, Problem, Stopping, WarmStart | None], Solution]
 def on_reduced_design(
     problem: Problem, stopping: Stopping, start: WarmStart | None, route: Route
 ) -> Solution:
-    """Follow a route with any empty columns set aside, or on a sparse copy if that pays."""
+    """Follow a route with fixed and empty columns set aside, or on a sparse copy if that pays."""
     design = problem.design
+    if rules.suits_shift(problem):
+        return _without_fixed(problem, stopping, start, route)
     # An empty column's coefficient is zero, and would only push the others out of the cache.
     if problem.penalty.is_separable and design.compact and problem.elastic_net.box is None:
         part, kept = problem.on_features(*design.compact)
@@ -43,6 +46,25 @@ def on_reduced_design(
     if rules.suits_sparse_copy(problem):
         return route(problem, replace(problem, design=compress(design)), stopping, start)
     return route(problem, problem, stopping, start)
+
+
+def _without_fixed(
+    problem: Problem, stopping: Stopping, start: WarmStart | None, route: Route
+) -> Solution:
+    """Take an offset into the labels and weights, so that it needs no solver for bounds."""
+    assert can_shift(problem.loss)
+    low, high = problem.elastic_net.bounds
+    held = np.where(low == high, low, 0.0)[:, None]
+    part, kept = problem.on_features(np.flatnonzero((low < high)[: problem.design.n_features]))
+    y, weights = problem.loss.shifted(
+        problem.y, problem.weights, problem.design.multiply(held)[:, 0]
+    )
+    part, scatter = replace(part, y=y, weights=weights), partial(problem.scatter, kept)
+    stopping = stopping.through(lambda coef: scatter(coef) + held)
+    solution = on_reduced_design(part, stopping, start and start.subset(kept), route)
+    return solution.through(scatter)._replace(
+        coef=scatter(solution.coef) + held, state=solution.state
+    )
 
 
 def solve_smooth(
