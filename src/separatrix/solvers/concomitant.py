@@ -22,6 +22,7 @@ from separatrix.solvers.problem import Point, Problem, Solution, Stopping
 
 _LARGEST_FALL = 30  # A fit is a good start for a scale that is at most this many times smaller.
 _LEAST_FREE_SCALE = 1 / 300  # as a share of the first
+_ROUNDING = 1e-14  # Residuals below this share of a typical target mean an exact fit.
 _MOST_ROUNDS = 100
 
 # This solves a problem whose residuals have about a given scale, from any given coefficients. The
@@ -145,7 +146,7 @@ def with_scale(
             return finish(fit, gap, is_settled)
         if not low and guess < scale / (_LARGEST_FALL if last else 1e6):
             absolute = absolute or fit_at(0.0, None, tolerance)
-            if absolute.slope >= 0:
+            if absolute.slope >= 0 or absolute.best_scale <= _ROUNDING * np.median(abs(problem.y)):
                 return finish(absolute, 0.0, True)
             # By convexity, no scale does better than the tangent does at zero.
             gap = 1 - (fit.value - scale * fit.slope) / absolute.value

@@ -137,4 +137,4 @@ def test_it_is_searched_saved_and_plotted(tmp_path):
     model = sx.LinearModel(Logistic(), alpha=0.1).fit(X, y)
     sx.save(model, tmp_path / "own.model")
     assert (sx.load(tmp_path / "own.model").predict(X) == model.predict(X)).all()
-    assert sx.plot.boundary(model, X, y).collections
+    assert sx.plot.decision_boundary(model, X, y).collections

@@ -137,4 +137,6 @@ def test_a_level_of_only_zeros_is_separation(settings):
         model = sx.PoissonRegressor(**settings).fit(X, y)
     assert caught[0].message.features == [4]
     assert not model.certificate_.converged
-    assert -100 < model.coef_[4] < -10
+    predicted = model.predict(X)
+    assert predicted[X[:, 4] == 1].max() < 1e-6
+    assert predicted.sum() == pytest.approx(y.sum(), rel=1e-4)  # The other rows are still fitted.

@@ -81,9 +81,10 @@ def _is_plain_frame(X: Any, names: Array | None = None) -> bool:
 def refuse_dask() -> NoReturn:
     raise TypeError(
         "This needs all of its rows in one memory, and X is a Dask collection. LogisticRegression, "
-        "LinearSVC, LinearRegression, Ridge, Lasso and ElasticNet fit one as it is, alone or in "
-        "GridSearchCV. For other models pass X.compute(), or a sample: GridSearchCV then spreads "
-        "its fits over the cluster, and X.map_blocks(model.predict) predicts there."
+        "LinearSVC, LinearRegression, Ridge, Lasso, ElasticNet and the Poisson, gamma and Tweedie "
+        "regressors fit one as it is, alone or in GridSearchCV. For other models pass X.compute(), "
+        "or a sample: GridSearchCV then spreads its fits over the cluster, and "
+        "X.map_blocks(model.predict) predicts there."
     )
 
 

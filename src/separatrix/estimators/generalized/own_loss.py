@@ -42,7 +42,7 @@ class LinearModel(ElasticNetModel):
 
     Parameters
     ----------
-    loss : (value, gradient, curvature), or an object with those three methods
+    loss : (value, gradient, curvature), or an object with those three methods, default=None
         Each is a function of two vectors, ``(y, score)``, and returns a number for each row. The
         derivatives are with respect to the score, and are checked.
     task : {"auto", "classification", "regression"}, default="auto"
