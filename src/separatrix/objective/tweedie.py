@@ -16,17 +16,11 @@ import numpy as np
 from separatrix.objective.family import GAUSSIAN, IDENTITY, Family, Link
 from separatrix.objective.loss import Loss
 from separatrix.runtime.arrays import Floats, Mask, Values
-from separatrix.runtime.compile import helper, record
+from separatrix.runtime.compile import record
 from separatrix.runtime.intrinsics import exp, expm1, log, select
 
 _LARGEST_EXPONENT = 300.0  # A trial step beyond it still has a finite loss, and is turned down.
 _TINY = 1e-300
-
-
-@helper
-def _growth(rate: float, r: Values) -> Values:
-    """Return `expm1(rate * r) / rate`, or its limit."""
-    return expm1(rate * r) * (1 / rate) if rate else r
 
 
 @record
@@ -36,21 +30,24 @@ class Tweedie(NamedTuple):
     power: float
     outputs: int = 1
 
+    def growth(self, rate: float, r: Values) -> Values:
+        """Return `expm1(rate * r) / rate`, or its limit. A branch would keep the loop scalar."""
+        rate = rate + 1e-100 * (rate == 0)
+        return expm1(rate * r) * (1 / rate)
+
     def factors(self, y: Values, score: Values) -> tuple[Values, Values, Values]:
         """Return `|y|**a` and the two growths from `|y|` to the mean, which stands for a zero y."""
         limit = _LARGEST_EXPONENT / (abs(self.power - 1.5) + 0.5)
         score = select(score > limit, limit, select(score < -limit, -limit, score))
         level = select(y == 0, score, log(select(y == 0, 1.0, abs(y))))
         a, b = 2 - self.power, 1 - self.power
-        return exp(a * level), _growth(a, score - level), _growth(b, score - level)
+        return exp(a * level), self.growth(a, score - level), self.growth(b, score - level)
 
     def value(self, y: Values, score: Values) -> Values:
         size, first, second = self.factors(y, score)
-        if self.power >= 2:
-            return size * (first - second)
-        # Only a power of 0 or less allows a negative y, whose deviance has another constant.
-        constant = 1 / (1 - self.power) + (self.power == 0) / 2 if self.power <= 0 else 0.0
-        others = first + 1 / (2 - self.power) + select(y < 0, second + constant, 0.0)
+        # A power below 2 allows a y of zero, and one of 0 or less a negative y.
+        a, b = 2 - self.power + (self.power == 2), 1 - self.power + (self.power == 1)
+        others = first + 1 / a + select(y < 0, second + 1 / b + (self.power == 0) / 2, 0.0)
         return size * select(y > 0, first - second, others)
 
     def gradient(self, y: Values, score: Values) -> Values:
@@ -62,7 +59,7 @@ class Tweedie(NamedTuple):
         """Outside powers 1 to 2 the loss is not convex, so this is the curvature's expectation."""
         size, first, second = self.factors(y, score)
         first, second = 1 + (2 - self.power) * first, 1 + (1 - self.power) * second
-        share = self.power - 1 if 1 <= self.power <= 2 else 0.0
+        share = (self.power - 1) * (abs(self.power - 1.5) <= 0.5)
         return size * abs((1 - share) * first + share * select(y > 0, second, 0.0))
 
     def best_constant(self, y: Floats, weights: Floats) -> Floats:

@@ -77,8 +77,10 @@ def _exp(builder: IRBuilder, x: Value) -> Value:
 @instruction(lambda x: float64(float64))
 def _expm1(builder: IRBuilder, x: Value) -> Value:
     scale, r, series = _split_exp(builder, _within_range(builder, x), 1)
-    whole = call_llvm(builder, "arithmetic.fence", builder.fsub(scale, x.type(1)))
-    return call_llvm(builder, "fmuladd", builder.fmul(r, series), scale, whole)
+    small, one = builder.fmul(r, series), x.type(1)
+    scaled = call_llvm(builder, "fmuladd", small, scale, builder.fsub(scale, one))
+    # Reordering the sum would cost a small result its digits, so that one is kept apart.
+    return builder.select(builder.fcmp_ordered("==", scale, one), small, scaled)
 
 
 @instruction(lambda x: float64(float64))
