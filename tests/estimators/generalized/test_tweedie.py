@@ -140,3 +140,13 @@ def test_a_level_of_only_zeros_is_separation(settings):
     predicted = model.predict(X)
     assert predicted[X[:, 4] == 1].max() < 1e-6
     assert predicted.sum() == pytest.approx(y.sum(), rel=1e-4)  # The other rows are still fitted.
+
+
+@pytest.mark.parametrize(("reach", "solver"), [(3, "newton-cholesky"), (70, "proximal-newton")])
+def test_an_offset_needs_the_solver_for_bounds_only_if_it_is_huge(reach, solver):
+    X, y = drawn(2)
+    offsets = np.linspace(-reach, reach, len(y))
+    model = sx.GammaRegressor(alpha=0, offset=4).fit(np.c_[X, offsets], y * np.exp(offsets))
+    expected = sx.GammaRegressor(alpha=0).fit(X, y)
+    assert model.solver_ == solver
+    np.testing.assert_allclose(model.coef_[:4], expected.coef_, atol=1e-5)
