@@ -3,7 +3,7 @@
 import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.design import make_design
-from separatrix.estimators.base.constraints import by_position
 from separatrix.estimators.base.labels import check_numbers, check_target, check_weights, encode
 from separatrix.estimators.base.validation import as_floats, check_features, check_values
 from separatrix.inference.features import FeatureTable, sees_target
@@ -23,7 +22,7 @@ from separatrix.objective.tweedie import tweedie
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike
 from separatrix.tabular import effects
 from separatrix.tabular.examples import Examples, read_weights
-from separatrix.tabular.links import decide, raw_scores
+from separatrix.tabular.links import decide, offset_of, raw_scores
 from separatrix.tabular.metrics import Predictions
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.targets import class_names, read_known_target
@@ -94,9 +93,7 @@ class ModelFit:
     @cached_property
     def offset(self) -> int | None:
         """The position of the feature whose coefficient is fixed at 1."""
-        if getattr(self.estimator, "offset", None) is None:
-            return None
-        return cast(int, by_position(self.estimator)["offset"])
+        return offset_of(self.estimator)
 
     @property
     def offsets(self) -> Floats:

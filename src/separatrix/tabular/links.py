@@ -1,7 +1,7 @@
 """An estimator's raw scores become predictions by a calibration, and then an inverse link."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
@@ -72,8 +72,9 @@ def link_of(model: BaseEstimator) -> Link:
 
 def offset_of(estimator: BaseEstimator) -> int | None:
     """Return the position of the feature whose coefficient is fixed at 1, if there is one."""
-    position = by_position(estimator).get("offset")
-    return position if isinstance(position, int) else None
+    if getattr(estimator, "offset", None) is None:
+        return None
+    return cast(int, by_position(estimator)["offset"])
 
 
 def with_estimand(
