@@ -1,4 +1,6 @@
 from . import plot as plot
+from .estimators.additive.classifier import AdditiveClassifier as AdditiveClassifier
+from .estimators.additive.regressor import AdditiveRegressor as AdditiveRegressor
 from .estimators.generalized.huber import HuberRegressor as HuberRegressor
 from .estimators.generalized.own_loss import LinearModel as LinearModel
 from .estimators.generalized.quantile import QuantileRegressor as QuantileRegressor

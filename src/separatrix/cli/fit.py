@@ -1,5 +1,6 @@
 """`separatrix fit` chooses, tests and saves a model."""
 
+import csv
 import hashlib
 import json
 import re
@@ -20,14 +21,13 @@ _test = partial(typer.Option, rich_help_panel="The test")
 _OUT = typer.Option(help="Where to save the model.", show_default="FILE's name, with .model")
 _TASK = _model(help="Overrides the inferred task.", case_sensitive=False)
 _SET = _model("--set", help="Fix a parameter, as in C=10. May be repeated.")
+_PAIR = _model(help="Two columns that act together, as in age,income. May be repeated.")
 _COST = _model(help="Of a miss, in false alarms. Sets the threshold.")
 _EXPOSURE = _model(help="A column that the target is in proportion to, such as years insured.")
-_POWER = _model(
-    help="For tweedie: the variance goes as this power of the mean.", show_default="1.5"
-)
-_QUANTILE = _model(help="For quantile: the one to predict, such as 0.9.", show_default="0.5")
+_POWER = _model(help="The variance goes as this power of the mean.", show_default="1.5")
+_QUANTILE = _model(help="The quantile to predict, such as 0.9.", show_default="0.5")
 _MODELS = (
-    "auto, logistic, logistic-l1, linear-svm, ridge, lasso, rbf-svm, knn, sgd, ols, logit, "
+    "auto, additive, logistic, logistic-l1, linear-svm, ridge, lasso, rbf-svm, knn, sgd, ols, logit, "
     "poisson, gamma, tweedie, huber or quantile."
 )
 _METRICS = (
@@ -54,6 +54,11 @@ def fit(
     power: Annotated[float | None, _POWER] = None,
     quantile: Annotated[float | None, _QUANTILE] = None,
     settings: Annotated[list[str] | None, _SET] = None,
+    increasing: Annotated[
+        list[str] | None, _model(help="A number that may only raise the prediction.")
+    ] = None,
+    decreasing: Annotated[list[str] | None, _model(help="A number that may only lower it.")] = None,
+    pair: Annotated[list[str] | None, _PAIR] = None,
     class_weight: Annotated[str | None, _model(help="balanced, or as in Yes=5,No=1.")] = None,
     positive: Annotated[str | None, _model(help="Of two classes, the one to detect.")] = None,
     cost: Annotated[float | None, _COST] = None,
@@ -104,7 +109,9 @@ def fit(
         exposure=exposure,
         power=power,
         quantile=quantile,
-        settings=_pairs("--set", settings or []),
+        increasing=increasing or (),
+        decreasing=decreasing or (),
+        settings=_pairs("--set", settings or []) | ({"pairs": [*map(_two, pair)]} if pair else {}),
         drop=drop or [],
         types={name: kind for kind, names in typed.items() for name in names or []},
         class_weight=_class_weight(class_weight),
@@ -174,6 +181,13 @@ def _pairs(option: str, texts: list[str]) -> dict[str, Any]:
             raise ValueError(f"{option} takes NAME=VALUE; got {text!r}.")
         found[name] = _value(value)
     return found
+
+
+def _two(text: str) -> list[str]:
+    names = next(csv.reader([text], skipinitialspace=True), [])
+    if len(names) != 2:
+        raise ValueError(f"--pair takes two names with a comma between; got {text!r}.")
+    return names
 
 
 def _value(text: str) -> object:

@@ -250,7 +250,7 @@ class Batches(NamedTuple):
     `read(item)` yields features, targets and weights. So `fit` needs only a stand-in for y.
     """
 
-    read: Callable[[Any], Iterator[tuple[Any, Any, Any]]]
+    read: Callable[[Any], Iterator[tuple[Any, ...]]]
     items: list[Any]
     shape: tuple[int, int]
     n_batches: int  # This is an estimate.

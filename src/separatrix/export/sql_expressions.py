@@ -10,10 +10,10 @@ from itertools import product
 
 import numpy as np
 
-from separatrix.io.dates import calendar_names
 from separatrix.io.spelling import MISSING, NO, YES, level_key, loose_key, match_levels
 from separatrix.runtime.arrays import Floats
 from separatrix.terms import expression as node
+from separatrix.terms.calendar import calendar_names
 from separatrix.terms.cells import Input
 from separatrix.terms.expression import Expression
 

@@ -12,9 +12,7 @@ from separatrix.io.notation import has_match, in_ascii_digits, sample_of
 from separatrix.io.numerals import Reading, is_missing, parse
 from separatrix.io.table import ORDERS, TEXT, Column, Table, TableError, as_mask, cached_on_column
 from separatrix.runtime.arrays import Floats, Indices, Mask
-
-MONTHS = "January February March April May June July August September October November December"
-WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+from separatrix.terms.calendar import MONTHS
 
 # The names have no accents. One that is the start of another, such as januar, is not listed.
 _MONTH_NAMES = (
@@ -237,18 +235,3 @@ def only_dates(table: Table, column: Column, remedy: str = "") -> Floats:
         days = np.where(days > time.time() / 86400, days - _DAYS_IN_CENTURY, days)
     column.cache["dates"] = days
     return days
-
-
-def calendar_names(part: str) -> list[str]:
-    hours = [f"{hour:02}:00" for hour in range(24)]
-    return {"month": MONTHS.split(), "weekday": WEEKDAYS.split(), "hour": hours}[part]
-
-
-def calendar_part(days: Floats, part: str) -> Indices:
-    """Return each row's index among the months, weekdays or hours, or -1 if it is missing."""
-    seconds = np.round(np.nan_to_num(days) * 86400).astype(np.int64)
-    if part == "month":
-        codes = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12
-    else:
-        codes = (seconds // 86400 + 3) % 7 if part == "weekday" else seconds // 3600 % 24
-    return np.where(np.isnan(days), -1, codes)

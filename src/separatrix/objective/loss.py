@@ -193,10 +193,16 @@ def dual_step(
     prox[0], slopes[0] = guess, slope
 
 
-def loss_and_slopes(loss: Loss, y: Floats, weights: Floats, scores: Floats) -> float:
-    """Return the weighted loss, and overwrite `scores` with the weighted slopes."""
+def loss_and_slopes(
+    loss: Loss, y: Floats, weights: Floats, scores: Floats, curvature: Floats | None = None
+) -> float:
+    """Return the weighted loss, and overwrite `scores` with the weighted slopes.
+
+    A record's curvature is written to any array that is given for it.
+    """
     if is_record(type(loss)):
-        return _differentiate_tiles(loss, y, weights, scores, np.empty((128, loss.outputs)))
+        room = np.empty((128, loss.outputs)) if curvature is None else curvature
+        return _differentiate_tiles(loss, y, weights, scores, room)
     value, scores[:] = on_arrays(loss, y, weights, scores)
     return value
 

@@ -4,7 +4,7 @@ The columns are typed and the model chosen on a sample. Its fit then reads every
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -22,20 +22,25 @@ from separatrix.io.readers.sources import stacked
 from separatrix.io.table import Style, Table, TableError
 from separatrix.model_selection.folds import fresh
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
+from separatrix.tabular.additive_at_scale import fit_batches
 from separatrix.tabular.candidates import MEAN_LOSS
 from separatrix.tabular.encoding import encode
 from separatrix.tabular.examples import Examples, Roles, examples_of, read_times, read_weights
+from separatrix.tabular.links import Calibration
 from separatrix.tabular.metrics import Predictions, joined
 from separatrix.tabular.model import TableModel
+from separatrix.tabular.named import Named
 from separatrix.tabular.predictor import Predictor
 from separatrix.tabular.request import request_of
 from separatrix.tabular.splitting import MANY_COPIES, TEST_PARTS, are_common, fingerprints
 from separatrix.tabular.study import Study, Tested
 from separatrix.tabular.targets import MOST_CLASSES, are_counts, read_known_target, unlabelled
 from separatrix.tabular.unpenalised import naming_terms
+from separatrix.terms.base import Term
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 5 * 10**6
 _CLASS_ROWS = 2000  # The sample takes this many rows of a rare class.
+_FEW_ROWS = 1000  # So many tell a solver the size of its rounding errors.
 _MOST_TEST_ROWS = 10**6
 _IN_ONE_MEMORY = ("rbf-svm", "knn", "sgd", "huber", "quantile")
 
@@ -137,15 +142,23 @@ class _Holdout(NamedTuple):
         return found
 
 
-def _encoded(
+def _training(
     source: _Source, model: TableModel, factors: Floats, holdout: _Holdout | None, part: Partition
-) -> Iterator[tuple[Matrix, Array, Floats]]:
-    """Yield the features, targets and weights of a partition's training rows."""
+) -> Iterator[tuple[Table, Indices, Array, Floats]]:
+    """Yield a partition's tables, with their training rows and those rows' targets and weights."""
     for table in source.labelled(part):
         y = read_known_target(table, table.find(model.target_), model)
         weights = source.weights(table) * (factors[y] if model.n_classes_ else factors)
         rows = np.flatnonzero(weights if holdout is None else weights * ~holdout.is_test(table))
-        yield encode(model.encoders_, table, rows, "F"), y[rows], weights[rows]
+        yield table, rows, y[rows], weights[rows]
+
+
+def _encoded(
+    read: Callable[[Partition], Iterator[tuple[Table, Indices, Array, Floats]]],
+    terms: list[Term],
+    part: Partition,
+) -> Iterator[tuple[Matrix, Array, Floats]]:
+    return ((encode(terms, table, rows, "F"), y, weights) for table, rows, y, weights in read(part))
 
 
 @dataclass
@@ -206,18 +219,33 @@ class ClusterStudy(Study):
 
     def _tune(self, examples: Examples, rows: Indices) -> None:
         best = self.model.tune(examples, rows)
-        self._estimator, self._factors = best.model, self.model.weight_factors(examples, rows)
+        self._estimator = Named.of(self.model, examples.table).estimator(
+            best.model, self.model.encoders_
+        )
+        self._plan, self._factors = best.plan, self.model.weight_factors(examples, rows)
+        self._few = examples.table, rows[:_FEW_ROWS], examples.target.values[rows[:_FEW_ROWS]]
         if best.name in MEAN_LOSS and "alpha" not in (self.model.settings or {}):
             # As for the others, the penalty keeps its weight against the summed loss.
-            self._estimator = fresh(best.model, alpha=best.model.alpha * len(rows) / self._n_rows)
+            self._estimator.alpha *= len(rows) / self._n_rows
             self.model.settings_ = best.settings | {"alpha": self._estimator.alpha}
 
     def _fit(self, holdout: _Holdout | None) -> None:
         model, n_batches = self.model, sum(each.n_batches for each in self.partitions)
-        read = partial(_encoded, self._source, model, self._factors, holdout)
-        batches = Batches(read, self.partitions, (self._n_rows, len(model.means_)), n_batches)
-        with naming_terms(model.encoders_, model.n_classes_ > 0):
-            model.estimator_ = fresh(self._estimator).fit(batches, np.empty(0))
+        read = partial(_training, self._source, model, self._factors, holdout)
+        shape = self._n_rows, len(model.means_)
+        if self._plan is not None:
+            batches = Batches(read, self.partitions, shape, n_batches)
+            model.estimator_ = fit_batches(
+                self._estimator, self._plan, model.estimator_, batches, self._few
+            )
+            model.link_ = Calibration(1.0, np.zeros(1), *model.estimator_.limits_)
+            model.spreads_ = model.estimator_.feature_spreads_
+        else:
+            batches = Batches(
+                partial(_encoded, read, model.encoders_), self.partitions, shape, n_batches
+            )
+            with naming_terms(model.encoders_, model.n_classes_ > 0):
+                model.estimator_ = fresh(self._estimator).fit(batches, np.empty(0))
         model.means_ = model.estimator_.feature_means_
 
     def _fit_to_all(self, examples: Examples) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 import separatrix
+from separatrix.estimators.additive.planning import Plan
 from separatrix.estimators.base.validation import check_parameters
 from separatrix.io.table import TableError
 from separatrix.model_selection.folds import place_on_path
@@ -71,6 +72,7 @@ def _quantile_grid(shape: Shape) -> Settings:
     return {"alpha": _steps(0.3 / shape.n_rows, 0.1)}
 
 
+ADDITIVE = "additive"
 _L1, _LOG_LOSS = {"l1_ratio": 1.0}, {"loss": "log_loss"}
 _CLASSIFIERS = {
     "logistic": ModelSpec("LogisticRegression", {}, lambda _: {"C": _steps(1e-3, 1e3)}, False),
@@ -80,6 +82,7 @@ _CLASSIFIERS = {
     "rbf-svm": ModelSpec("SVC", {}, _kernel_grid),
     "knn": ModelSpec("KNeighborsClassifier", {}, _neighbours_grid),
     "sgd": ModelSpec("SGDClassifier", _LOG_LOSS, lambda _: {"alpha": _steps(1e-6, 0.1, 1)}),
+    ADDITIVE: ModelSpec("AdditiveClassifier", {}, lambda _: {}, False),
     "logit": ModelSpec("LogisticRegression", {"penalty": None}, lambda _: {}, False),
 }
 _REGRESSORS = {
@@ -89,6 +92,7 @@ _REGRESSORS = {
     "rbf-svm": ModelSpec("SVR", {}, _kernel_grid),
     "knn": ModelSpec("KNeighborsRegressor", {}, _neighbours_grid, False),
     "sgd": ModelSpec("SGDRegressor", {}, lambda _: {"alpha": _steps(1e-6, 0.1, 1)}),
+    ADDITIVE: ModelSpec("AdditiveRegressor", {}, lambda _: {}, False),
     "ols": ModelSpec("LinearRegression", {}, lambda _: {}, False),
     "poisson": ModelSpec("PoissonRegressor", {}, _deviance_grid, False),
     "gamma": ModelSpec("GammaRegressor", {}, _deviance_grid, False),
@@ -108,26 +112,35 @@ class Candidate(NamedTuple):
     settings: Settings  # These were tuned or given.
     model: BaseEstimator
     is_rescaled: bool
+    plan: Plan | None = (
+        None  # An additive model chose this in its last fit, and the next starts there.
+    )
 
 
 def predicts_classes(name: str) -> bool:
     return name == "auto" or name in _CLASSIFIERS
 
 
+def model_names(name: str, has_classes: bool) -> list[str]:
+    """Return the models of straight lines that "auto" compares, or else the one that is named."""
+    specs, task = (_CLASSIFIERS, "classes") if has_classes else (_REGRESSORS, "numbers")
+    if name != "auto" and name not in specs:
+        raise TableError(f"Model {name!r} does not predict {task}. These do: {', '.join(specs)}.")
+    return list(_AUTO[has_classes]) if name == "auto" else [name]
+
+
 def paths_for(
-    name: str,
+    names: list[str],
     has_classes: bool,
     given: Settings,
     shape: Shape,
     seed: int,
     has_exposure: bool = False,
 ) -> list[list[Candidate]]:
-    """Return a path of candidates for each model, from the simplest to the most flexible."""
-    specs, task = (_CLASSIFIERS, "classes") if has_classes else (_REGRESSORS, "numbers")
-    if name != "auto" and name not in specs:
-        raise TableError(f"Model {name!r} does not predict {task}. These do: {', '.join(specs)}.")
-    names = _AUTO[has_classes] if name == "auto" else [name]
+    """Return a path for each of the models that has the settings, from the simplest candidate."""
+    specs = _CLASSIFIERS if has_classes else _REGRESSORS
     kinds = {each: getattr(separatrix, specs[each].estimator) for each in names}
+    name = "auto" if names[1:] else names[0]
     names = [each for each in names if given.keys() <= _settings(kinds[each])]
     if not names:
         known = sorted({key for kind in kinds.values() for key in _settings(kind)})
@@ -137,7 +150,8 @@ def paths_for(
     for each in names:
         spec, path = specs[each], []
         fixed = spec.settings | ({"random_state": seed} if each == "sgd" else {})
-        fixed |= {"offset": EXPOSURE_FEATURE} if has_exposure else {}
+        if has_exposure:
+            fixed |= {"exposure" if each == ADDITIVE else "offset": EXPOSURE_FEATURE}
         check_parameters(plain := kinds[each](**fixed | given))
         grid = spec.grid(shape._replace(power=estimand_of(plain).power or 0.0))
         grid = {key: values for key, values in grid.items() if key not in given}
@@ -151,5 +165,6 @@ def paths_for(
 
 def _settings(kind: type[BaseEstimator]) -> set[str]:
     """Return the parameters that may be fixed. Where alpha only restates C, it is not one."""
-    names = set(kind().get_params())
+    # A table model has parameters of its own for these.
+    names = set(kind().get_params()) - {"increasing", "decreasing", "categorical", "exposure"}
     return names - {"alpha"} if "C" in names else names

@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from separatrix.io.dates import calendar_names, calendar_part, only_dates
+from separatrix.io.dates import only_dates
 from separatrix.io.notation import Notation, notation_of
 from separatrix.io.numerals import has_percentages, only_numbers
 from separatrix.io.spelling import match_levels
 from separatrix.io.table import TEXT, Column, Levels, Table, TableError, cached_on_column
 from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.terms.calendar import calendar_names, calendar_part
 from separatrix.terms.cells import Input, Tokeniser
 
 

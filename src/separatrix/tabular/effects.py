@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.base.linear_model import BaseLinearModel
-from separatrix.estimators.base.weightless import ABSENT
+from separatrix.estimators.base.weightless import ABSENT, widened
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.tabular.links import Calibration, link_of, widened
+from separatrix.tabular.links import Calibration, link_of
 from separatrix.terms.base import Term, by_term
 from separatrix.terms.names import visible
 
@@ -48,7 +48,7 @@ def on_features(model: FittedTable) -> tuple[Floats, Floats]:
     if hasattr(model, "classes_"):
         coef = widened(coef, inner.classes_, len(model.classes_), 0.0)
         intercept = widened(intercept, inner.classes_, len(model.classes_), ABSENT)
-    return model.link_.slope * coef.T, model.link_.apply(intercept)[0]
+    return model.link_.slope * coef.T, model.link_.unlimited(intercept)[0]
 
 
 def feature_names(terms: Sequence[Term]) -> Array:

@@ -3,21 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from separatrix.io.dates import only_dates
 from separatrix.io.kinds import Kind
 from separatrix.io.notation import PLAIN, notation_of
 from separatrix.io.numerals import has_percentages
 from separatrix.io.table import Table, TableError
 from separatrix.io.words import UNICODE_WORDS
-from separatrix.runtime.arrays import Floats, Indices, Matrix
-from separatrix.tabular.cells import TableCells, calendar_levels, count_words
+from separatrix.runtime.arrays import Indices, Matrix
+from separatrix.tabular.cells import TableCells, count_words
 from separatrix.terms.base import Order, Term, feature_matrix
 from separatrix.terms.cells import Input
+from separatrix.terms.curves import CurveTerm
 from separatrix.terms.exposure import ExposureTerm
-from separatrix.terms.levels import LevelTerm
-from separatrix.terms.numbers import DAYS_IN_YEAR, NumberedTerm, NumberTerm
+from separatrix.terms.levels import LevelTerm, season_terms
+from separatrix.terms.numbers import NumberedTerm, NumberTerm
+from separatrix.terms.pairs import Axis, PairTerm
 from separatrix.terms.words import WordTerm
 
 # The model file's record for each kind of term, in the notation of `export.persistence.codec`.
@@ -28,11 +28,12 @@ TERM_RECORDS: dict[str, tuple[type, str]] = {
     ),
     "Exposure": (ExposureTerm, "column notation quantiles"),
     "Category": (LevelTerm, "column part keys spellings features:flags"),
+    "Curve": (CurveTerm, "column line knots has_trend"),
+    "Pair": (PairTerm, "column first second"),
+    "Axis": (Axis, "term places"),
     "Text": (WordTerm, "column vocabulary idf rule wordless"),
     "Numbered": (NumberedTerm, "column indices slopes"),
 }
-# A part of the calendar needs this many days of data, or else it would stand in for the trend.
-_FEWEST_DAYS = {"month": 1.9 * DAYS_IN_YEAR, "weekday": 14, "hour": 2}
 
 EXPOSURE_FEATURE = 0  # This is the position of the log of any exposure among the features.
 
@@ -79,13 +80,7 @@ def _terms_of(
         case "date":
             days = only_dates(table, table.find(name))[rows]
             yield NumberTerm.learn(Input(name, "date", PLAIN), days)
-            for part in _calendar_parts(days):
-                keys, codes, spellings = calendar_levels(table, table.find(name), part)
-                term = LevelTerm.learn(
-                    name, part, keys, spellings, codes[rows], most_with_reference
-                )
-                if term.width:
-                    yield term
+            yield from season_terms(TableCells(table), name, rows, most_with_reference)
         case "category":
             keys, codes, spellings = table.find(name).levels_with(apart.get(name, frozenset()))
             yield LevelTerm.learn(name, "", keys, spellings, codes[rows], most_with_reference)
@@ -96,12 +91,3 @@ def _terms_of(
         case "numbered" if table.matrix is not None:
             dropped = [int(number) for number in kind.reason.split()]
             yield NumberedTerm.learn(name, table.matrix[rows], dropped)
-
-
-def _calendar_parts(days: Floats) -> list[str]:
-    """Return the parts of the calendar that these dates span enough of to learn from."""
-    days = np.unique(days[~np.isnan(days)])
-    # In monthly data, the weekday on which each month starts would be noise.
-    is_monthly = len(days) > 1 and np.diff(days).min() >= 28
-    parts = ["month"] if is_monthly else _FEWEST_DAYS
-    return [part for part in parts if len(days) and days[-1] - days[0] >= _FEWEST_DAYS[part]]

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from separatrix.estimators.additive.fitted import BasisRegressor, power_of
+from separatrix.estimators.additive.regressor import AdditiveRegressor
 from separatrix.estimators.generalized.huber import HuberRegressor
 from separatrix.objective.tweedie import is_outside, unit_deviance
 from separatrix.runtime.arrays import Floats, Mask
@@ -55,6 +57,11 @@ class Estimand(NamedTuple):
 
 def estimand_of(estimator: BaseEstimator) -> Estimand:
     """Return what an estimator estimates, whether or not it is fitted."""
+    if isinstance(estimator, AdditiveRegressor):
+        estimator = estimator.blank(estimator.exposure is not None)
+    if isinstance(estimator, BasisRegressor):  # A log link that it chose changes no goal.
+        power = power_of(estimator.family, estimator.power) or None
+        return Estimand(power, estimator.quantile, estimator.family == "huber")
     family = getattr(estimator, "_family", None)
     power = getattr(getattr(family, "loss", None), "power", None)
     is_robust = isinstance(estimator, HuberRegressor)

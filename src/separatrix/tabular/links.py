@@ -1,5 +1,6 @@
 """An estimator's raw scores become predictions by a calibration, and then an inverse link."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, cast
 
@@ -9,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from separatrix.estimators.base.constraints import by_position
 from separatrix.estimators.base.path import Given
-from separatrix.estimators.base.weightless import ABSENT
+from separatrix.estimators.base.weightless import ABSENT, widened
 from separatrix.model_selection.folds import fresh
 from separatrix.objective.family import IDENTITY, LOGIT, Link
 from separatrix.runtime.arrays import Array, Floats, Matrix, MatrixLike
@@ -20,10 +21,15 @@ from separatrix.tabular.metrics import Predictions
 
 
 class Calibration(NamedTuple):
-    """A calibration is the straight line from raw scores to the link's scale, such as log-odds."""
+    """A calibration is the straight line from raw scores to the link's scale, such as log-odds.
+
+    A regression's may have limits, as to keep prices from going below zero.
+    """
 
     slope: float
     offsets: Floats
+    low: float = -math.inf
+    high: float = math.inf
 
     @classmethod
     def identity(cls) -> Calibration:
@@ -45,8 +51,11 @@ class Calibration(NamedTuple):
         slope, offset = log_odds_line(scores[:, 0], 2.0 * codes - 1, weights)
         return cls(float(slope), np.array([offset]))
 
-    def apply(self, scores: Floats) -> Floats:
+    def unlimited(self, scores: Floats) -> Floats:
         return np.ascontiguousarray(self.slope * scores + self.offsets, np.float64)
+
+    def apply(self, scores: Floats) -> Floats:
+        return self.unlimited(scores).clip(self.low, self.high)
 
     def probabilities(self, scores: Floats) -> Floats:
         return LOGIT.inverse(self.apply(scores))
@@ -104,15 +113,6 @@ def raw_scores(model: BaseEstimator, X: Matrix, n_classes: int) -> Floats:
     else:
         scores = model.decision_function(X).reshape(X.shape[0], -1)
     return widened(scores, model.classes_, n_classes, ABSENT)
-
-
-def widened(scores: Floats, classes: Array, n_classes: int, absent: float) -> Floats:
-    """Return the scores with a column of `absent` for each class that training did not have."""
-    if len(classes) == n_classes:
-        return scores
-    whole = np.full((len(scores), n_classes), absent)
-    whole[:, classes] = scores * [-0.5, 0.5] if len(classes) == 2 else scores
-    return whole
 
 
 def decide(probabilities: Floats, positive: int, threshold: float | None) -> Array:

@@ -14,26 +14,28 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._compat.sklearn import Interval, StrOptions
+from separatrix.estimators.additive.fitted import BasisModel
 from separatrix.estimators.base import param, validation
 from separatrix.estimators.base.labels import check_weights
-from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.io.frames import as_column, as_table
 from separatrix.io.kinds import needed_columns
 from separatrix.io.spelling import listed
 from separatrix.io.table import Table, TableError
-from separatrix.model_selection.folds import fresh
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
 from separatrix.runtime.threads import own_threads
 from separatrix.tabular import effects
-from separatrix.tabular.candidates import NAMES, Candidate, Shape, paths_for
+from separatrix.tabular.additive import additive_scores
+from separatrix.tabular.candidates import NAMES, Candidate
 from separatrix.tabular.cells import TableCells
+from separatrix.tabular.chosen import fit_chosen, floor_of, paths_of
 from separatrix.tabular.encoding import Apart, apart_in, encode, learn_terms
 from separatrix.tabular.estimands import Estimand, estimand_of
 from separatrix.tabular.examples import ColumnLike, Examples, examples_of
 from separatrix.tabular.leaks import giveaways
 from separatrix.tabular.letter_case import settle_case
-from separatrix.tabular.links import decide, link_of, raw_scores, training_rows, with_estimand
-from separatrix.tabular.metrics import GOALS, METRICS, Predictions, best_constant, metrics_for
+from separatrix.tabular.links import decide, link_of, raw_scores
+from separatrix.tabular.metrics import GOALS, METRICS, Predictions, metrics_for
+from separatrix.tabular.named import Named
 from separatrix.tabular.request import request_of
 from separatrix.tabular.targets import (
     TASKS,
@@ -42,8 +44,8 @@ from separatrix.tabular.targets import (
     read_known_target,
     usual_positive,
 )
-from separatrix.tabular.tuning import Comparison, weights_at
-from separatrix.tabular.unpenalised import naming_terms, without_redundant
+from separatrix.tabular.tuning import Comparison
+from separatrix.tabular.unpenalised import without_redundant
 from separatrix.terms.base import Term
 
 # This is a pandas, Polars or Arrow frame, a dict of columns, or rows.
@@ -63,9 +65,10 @@ class TableModel(BaseEstimator):
     Parameters
     ----------
     model : str, default="auto"
-        "auto" compares "logistic", "logistic-l1" and "linear-svm" for classes, or "ridge" and
-        "lasso" for numbers. There are also "rbf-svm", "knn", "sgd", the unpenalised "logit" and
-        "ols", the log-link "poisson", "gamma" and "tweedie", and "huber" and "quantile".
+        "auto" compares "additive", which has curves and pairs, with straight lines: "logistic",
+        "logistic-l1" and "linear-svm" for classes, or "ridge" and "lasso" for numbers. There are
+        also "rbf-svm", "knn", "sgd", the unpenalised "logit" and "ols", the log-link "poisson",
+        "gamma" and "tweedie", and "huber" and "quantile".
     task : {"classification", "regression"}, default=None
         None takes words, or up to 12 whole numbers, for classes; but not counts that are mostly 0.
     metric : str, default=None
@@ -74,14 +77,17 @@ class TableModel(BaseEstimator):
         "roc_auc", "precision", "recall", "r2" and "d2".
     exposure : str, default=None
         A column that the expected target is in proportion to, such as the years insured. It needs
-        a log link, and makes "auto" mean "poisson".
+        a log link, and makes the straight lines of "auto" "poisson".
     power : float, default=None
-        For "tweedie", which it makes "auto" mean: the variance goes as this power of the mean.
-        None is 1.5.
+        For "tweedie", "additive" or "auto": the variance goes as this power of the mean. For
+        "tweedie", None is 1.5.
     quantile : float, default=None
-        For "quantile", which it makes "auto" mean: the one to predict. None is 0.5, the median.
+        For "quantile", "additive" or "auto": the one to predict. For "quantile", None is 0.5.
+    increasing, decreasing : list of str, default=()
+        Columns of numbers with which the target, or the positive class, may only rise, or fall.
     settings : dict, default=None
-        Parameters of the estimator to fix rather than tune, such as ``{"C": 10}``.
+        Parameters of the estimator to fix rather than tune, such as ``{"C": 10}``. ``bounds``
+        and ``pairs`` go by name, as in ``{"bounds": {"age": (0, None)}}``.
     drop : list of str, default=()
         Columns to leave out.
     types : dict, default=None
@@ -139,6 +145,8 @@ class TableModel(BaseEstimator):
     exposure: Annotated[str, str] | None = None
     power: Annotated[float, Interval(Real, None, None, closed="neither")] | None = None
     quantile: Annotated[float, Interval(Real, 0, 1, closed="neither")] | None = None
+    increasing: Annotated[Sequence[str], "array-like", str] = ()
+    decreasing: Annotated[Sequence[str], "array-like", str] = ()
     settings: Annotated[dict[str, Any], dict] | None = None
     drop: Annotated[Sequence[str], "array-like", str] = ()
     types: Annotated[dict[str, str], dict] | None = None
@@ -183,29 +191,27 @@ class TableModel(BaseEstimator):
         request, weights = request_of(self), self._fit_weights(examples, rows)
         with own_threads(self.n_jobs):
             self.columns_, apart = settle_case(examples, self.columns_, rows)
-            features = self._learn_features(examples.table, rows, apart)
+            learn = partial(self._learn_terms, examples.table, apart)
+            terms = learn(rows)
             if request.is_unpenalised:
-                self.columns_ = without_redundant(self.columns_, self.encoders_, features)
-                features = self._learn_features(examples.table, rows, apart)
-            sizes = self.spreads_ @ self.spreads_, y[rows].std(), np.abs(y[rows]).mean()
-            shape = Shape(len(rows), *(float(each) or 1.0 for each in sizes))
-            seed, has_exposure = self.random_state or 0, self.exposure is not None
-            paths = paths_for(
-                request.name, classes is not None, request.settings, shape, seed, has_exposure
-            )
+                features = encode(terms, examples.table, rows)
+                self.columns_ = without_redundant(self.columns_, terms, features)
+                terms = learn(rows)
+            named = Named.of(self, examples.table)
+            paths = paths_of(self, terms, named, examples, rows)
             estimand = estimand_of(paths[0][0].model)
             check_range(examples.table, examples.target_column, y, estimand)
             self.metric_ = self._metric_for(estimand)
-            metric = METRICS[self.metric_]
-            learn = partial(self._learn_terms, examples.table, apart)
+            metric, floor = METRICS[self.metric_], floor_of(self, y[rows])
             comparison = Comparison(
-                examples, learn, self.positive_, weights, metric, self.cost, estimand
+                examples, learn, self.positive_, weights, metric, self.cost, estimand, named, floor
             )
-            folds = examples.splitter.folds(rows, self.cv)
-            results = comparison.run(paths, folds, bool(self.verbose))
-            best, _, self.link_, self.threshold_ = max(results, key=lambda each: each.merit)
+            results = comparison.run(
+                paths, examples.splitter.folds(rows, self.cv), bool(self.verbose)
+            )
+            best, _, self.link_, self.threshold_, _ = comparison.choose(results)
             self.model_, self.settings_ = best.name, best.settings
-            self._fit_estimator(best, features, examples, rows)
+            best = fit_chosen(self, best, terms, examples, rows, weights)
         self.comparison_ = [each.described(metric) for each in results]
         self.giveaways_ = giveaways(examples, self.columns_, rows)
         self.feature_names_in_ = np.array(examples.feature_names, object)
@@ -215,8 +221,8 @@ class TableModel(BaseEstimator):
     def refit(self, candidate: Candidate, examples: Examples, rows: Indices) -> None:
         """Fit to other rows, with the columns, settings, calibration and threshold as tuned."""
         with own_threads(self.n_jobs):
-            features = self._learn_features(examples.table, rows, apart_in(self.encoders_))
-            self._fit_estimator(candidate, features, examples, rows)
+            terms = self._learn_terms(examples.table, apart_in(self.encoders_), rows)
+            fit_chosen(self, candidate, terms, examples, rows, self._fit_weights(examples, rows))
 
     def _metric_for(self, estimand: Estimand) -> str:
         name = self.metric or ("log_loss" if self.n_classes_ else estimand.metric)
@@ -271,29 +277,8 @@ class TableModel(BaseEstimator):
         """Return the terms of a fit to these rows. A subclass may give other kinds of term."""
         return learn_terms(table, self.columns_, rows, request_of(self).most_with_reference, apart)
 
-    def _learn_features(self, table: Table, rows: Indices, apart: Apart) -> Matrix:
-        self.encoders_ = self._learn_terms(table, apart, rows)
-        features, self.n_rows_ = encode(self.encoders_, table, rows), len(rows)
-        self.means_ = np.asarray(features.mean(axis=0))
-        if isinstance(features, np.ndarray):
-            squares = np.einsum("ij,ij->j", features, features)
-        else:
-            squares = features.power(2).sum(axis=0)
-        self.spreads_ = np.sqrt((squares / len(rows) - self.means_**2).clip(0))
-        return features
-
-    def _fit_estimator(self, best: Candidate, X: Matrix, examples: Examples, rows: Indices) -> None:
-        y, weights = examples.target.values[rows], self._fit_weights(examples, rows)
-        given = Given(X, y, None if weights is None else weights[rows])
-        with naming_terms(self.encoders_, self.n_classes_ > 0):
-            given, line = training_rows(best, given, self.n_classes_)
-            self.estimator_ = PathFitter(given).fit(fresh(best.model))
-        self.link_ = self.link_ if self.n_classes_ else line
-        own = Predictions(y, y, weights_at(examples.weights, rows), n_classes=self.n_classes_)
-        self.constant_ = best_constant(with_estimand(own, self.estimator_, lambda: X))
-
-    def features(self, X: Frame) -> Matrix:
-        """Return the rows encoded as `estimator_` takes them."""
+    def _checked(self, X: Frame) -> Table:
+        """Return the rows as a table, once it is seen to have the model's columns and units."""
         check_is_fitted(self, "estimator_")
         table = as_table(X)
         wanted = needed_columns(self.columns_)
@@ -307,15 +292,24 @@ class TableModel(BaseEstimator):
             raise TableError(f"The model needs {names}, which {where}. {hint}")
         for term in self.encoders_:
             term.check_units(TableCells(table))
+        return table
+
+    def features(self, X: Frame) -> Matrix:
+        """Return the rows encoded as `estimator_` takes them."""
+        table = self._checked(X)
         return encode(self.encoders_, table, np.arange(len(table)))
 
     def _means(self, X: Frame) -> Floats:
         """Return a column of expected values, or a column of probabilities for each class."""
-        features = self.features(X)
-        if not features.shape[0]:
+        table = self._checked(X)
+        if not len(rows := np.arange(len(table))):
             return np.empty((0, self.n_classes_ or 1))
+        inner, terms = self.estimator_, self.encoders_
         with own_threads(self.n_jobs):
-            scores = raw_scores(self.estimator_, features, self.n_classes_)
+            if isinstance(inner, BasisModel):
+                scores = additive_scores(inner, terms, table, rows, self.n_classes_)
+            else:
+                scores = raw_scores(inner, encode(terms, table, rows), self.n_classes_)
         return link_of(self.estimator_).inverse(self.link_.apply(scores))
 
     def _decide(self, X: Frame) -> Array:

@@ -12,6 +12,7 @@ from separatrix.io.spelling import MISSING, level_key, match_levels
 from separatrix.io.table import Column, Table, TableError
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.tabular.account import Account, exposure_of
+from separatrix.tabular.encoding import EXPOSURE_FEATURE, encode
 from separatrix.tabular.examples import note_left_out, read_weights
 from separatrix.tabular.links import decide, with_estimand
 from separatrix.tabular.metrics import Predictions, assess, best_constant, constant_predictions
@@ -129,7 +130,8 @@ class Predictor:
         count = 0 if self.classes is None else len(self.classes)
         rows = Predictions(truth, predicted, weights, probabilities, count, self.positive)
         if self._is_table:
-            return with_estimand(rows, self.model.estimator_, lambda: self.model.features(table))
+            first, every = self.model.encoders_[: EXPOSURE_FEATURE + 1], np.arange(len(table))
+            return with_estimand(rows, self.model.estimator_, lambda: encode(first, table, every))
         return with_estimand(rows, self.model, lambda: self.ready(table))
 
     def scores(self, rows: Predictions, units: Indices) -> Account:

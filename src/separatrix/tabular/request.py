@@ -8,18 +8,20 @@ from sklearn.base import BaseEstimator
 from separatrix.io.kinds import FEW_VALUES
 from separatrix.io.spelling import listed
 from separatrix.io.table import TableError
-from separatrix.tabular.candidates import LOG_LINK, Settings, predicts_classes
+from separatrix.tabular.candidates import ADDITIVE, LOG_LINK, Settings, predicts_classes
 
 _UNPENALISED = ("ols", "logit")
 _MAY_BE_UNPENALISED = (*LOG_LINK, "huber", "quantile")
 # Each of these parameters suits only some models, and by itself asks for the first of them.
 _SUITED = {"quantile": ("quantile",), "power": ("tweedie",), "exposure": LOG_LINK}
+_FOR_NUMBERS = {"family", "power", "quantile"}
 _DEFAULTS = {"quantile": {"quantile": 0.5}, "tweedie": {"power": 1.5}}
 
 
 class Request(NamedTuple):
     name: str
     settings: Settings
+    has_exposure: bool
 
     @property
     def is_unpenalised(self) -> bool:
@@ -37,7 +39,8 @@ class Request(NamedTuple):
 
     @property
     def needs_numbers(self) -> bool:
-        return not predicts_classes(self.name)
+        is_for_numbers = not _FOR_NUMBERS.isdisjoint(self.settings) or self.has_exposure
+        return not predicts_classes(self.name) or (self.name == ADDITIVE and is_for_numbers)
 
 
 def request_of(model: BaseEstimator) -> Request:
@@ -47,12 +50,13 @@ def request_of(model: BaseEstimator) -> Request:
         if (value := getattr(model, key)) is None:
             continue
         name = suited[0] if name == "auto" else name
-        if name not in suited:
-            raise TableError(f"Model {name!r} takes no {key}. That is for {listed([*suited])}.")
+        if name not in (*suited, ADDITIVE):
+            models = listed([*suited, ADDITIVE])
+            raise TableError(f"Model {name!r} takes no {key}. That is for {models}.")
         if key != "exposure" and settings.setdefault(key, value) != value:
             raise TableError(f"The {key} is given twice, as {value} and as {settings[key]}.")
     if model.exposure is not None and (
         "offset" in settings or settings.get("link", "log") != "log"
     ):
         raise TableError("An exposure sets the offset and needs the log link, so set neither.")
-    return Request(name, _DEFAULTS.get(name, {}) | settings)
+    return Request(name, _DEFAULTS.get(name, {}) | settings, model.exposure is not None)

@@ -2,33 +2,51 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from separatrix.estimators.additive.base import AdditiveModel
+from separatrix.estimators.additive.planning import Plan
 from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.model_selection.cross_validation import Fold, cross_validate
-from separatrix.model_selection.folds import fresh
 from separatrix.objective.family import Link
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.progress import FitCounter
-from separatrix.tabular.candidates import Candidate
+from separatrix.tabular.additive import additive_scores, training_of
+from separatrix.tabular.candidates import ADDITIVE, Candidate
 from separatrix.tabular.encoding import encode
 from separatrix.tabular.estimands import Estimand
 from separatrix.tabular.examples import Examples
 from separatrix.tabular.links import Calibration, decide, link_of, raw_scores, training_rows
 from separatrix.tabular.metrics import METRICS, Metric, Predictions, cheapest_threshold
+from separatrix.tabular.named import Named
 from separatrix.tabular.splitting import Split
 from separatrix.terms.base import Term
 
 # A path ends at its second fit in a row that is this much worse, on held-out rows, than its best.
 _OVERFITTED = 1.05
+# Curves replace straight lines if they lead by so many standard errors. By the second number, or
+# on so many rows, one fold has settled the matter.
+_BETTER, _DECISIVE, _AMPLE_ROWS = 1.0, 3.0, 20_000
+_EXACT = 1e-5  # Lines that leave only this share of the variance are as good as can be.
+
+
+class _HeldOut(NamedTuple):
+    rows: Indices
+    scores: Floats
+    link: Link
+    plan: Plan | None = None
+
+
+type _Scored = list[list[tuple[_HeldOut, float]]]  # by path and candidate
 
 
 class Result(NamedTuple):
@@ -38,6 +56,7 @@ class Result(NamedTuple):
     merits: list[float]  # There is one for each fold on which the metric is defined.
     calibration: Calibration
     threshold: float | None
+    folds: list[_HeldOut]
 
     @property
     def merit(self) -> float:
@@ -53,12 +72,6 @@ class Result(NamedTuple):
         }
 
 
-class _HeldOut(NamedTuple):
-    rows: Indices
-    scores: Floats
-    link: Link
-
-
 @dataclass(frozen=True)
 class Comparison:
     examples: Examples
@@ -68,22 +81,70 @@ class Comparison:
     metric: Metric
     cost: float | None
     estimand: Estimand
+    named: Named
+    floor: float  # No straight line predicts less.
 
     def run(self, paths: list[list[Candidate]], folds: list[Split], verbose: bool) -> list[Result]:
-        """Return the results of the candidates that every fold reached."""
+        """Return the results of the candidates that every fold reached, of those that were needed."""
         counter = FitCounter("Tuning", sum(map(len, paths)) * len(folds), verbose)
+        first: list[_Scored] = []
+
+        def needed() -> Iterator[_Fold]:
+            yield _Fold(self, paths, *folds[0], first)
+            if paths[-1][0].name == ADDITIVE and self._is_settled(self._results(paths, first)):
+                counter.advance(sum(map(len, paths)) * len(folds[1:]))
+            else:
+                yield from (_Fold(self, paths, *fold, []) for fold in folds[1:])
+
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # The chosen model warns again.
-            by_fold = cross_validate((_Fold(self, paths, *fold) for fold in folds), counter=counter)
+            return self._results(paths, cross_validate(needed(), counter=counter))
+
+    def _results(self, paths: list[list[Candidate]], by_fold: list[_Scored]) -> list[Result]:
         return [
             self._judge(candidate, [held_out for held_out, _ in results])
             for k, path in enumerate(paths)
             for candidate, *results in zip(path, *(fold[k] for fold in by_fold), strict=False)
         ]
 
+    def _is_settled(self, results: list[Result]) -> bool:
+        *lines, curves = results
+        if len(curves.folds[0].rows) >= _AMPLE_ROWS:
+            return True
+        if self.cost is not None:  # Its threshold needs all the held-out scores that there are.
+            return False
+        return not lines or self._lead(curves, max(lines, key=attrgetter("merit"))) > _DECISIVE
+
+    def choose(self, results: list[Result]) -> Result:
+        """Return the best result. Straight lines are kept unless curves beat them beyond error."""
+        lines = [each for each in results if each.candidate.name != ADDITIVE]
+        best = max(lines or results, key=attrgetter("merit"))
+        return (
+            results[-1]
+            if 0 < len(lines) < len(results) and self._lead(results[-1], best) > _BETTER
+            else best
+        )
+
+    def _lead(self, curves: Result, lines: Result) -> float:
+        """Return by how many standard errors the curves are ahead, on the same rows."""
+        lead, variance = 0.0, 1e-300
+        for ours, theirs in zip(curves.folds, lines.folds, strict=True):
+            one = self._predictions(ours, curves.calibration, curves.threshold)
+            other = self._predictions(theirs, lines.calibration, lines.threshold)
+            if not one.n_classes and METRICS["r2"].estimate(other).value < _EXACT:
+                continue
+            first, second = self.metric.estimate(one), self.metric.estimate(other)
+            if not math.isnan(difference := first.value - second.value):
+                units = self.examples.splitter.units[ours.rows]
+                variance += float(
+                    (np.bincount(units, first.influence - second.influence) ** 2).sum()
+                )
+                lead += difference if self.metric.is_share else -difference
+        return lead / math.sqrt(variance)
+
     def stopping_loss(self, candidate: Candidate, held_out: _HeldOut) -> float:
         """Return the held-out loss by which a path ends early. It needs no calibration."""
-        (rows, scores, _), n_classes = held_out, self.examples.n_classes
+        (rows, scores, *_), n_classes = held_out, self.examples.n_classes
         if n_classes and candidate.is_rescaled:
             y = self.examples.target.values[rows, None]
             margins = np.where(y == np.arange(n_classes)[-scores.shape[1] :], scores, -scores)
@@ -106,7 +167,8 @@ class Comparison:
                 weights = weights_at(self.examples.weights, rows)
                 threshold = cheapest_threshold(positives, y == self.positive, weights, self.cost)
         merits = (self.metric.merit(self._predictions(each, line, threshold)) for each in folds)
-        return Result(candidate, [each for each in merits if not math.isnan(each)], line, threshold)
+        defined = [each for each in merits if not math.isnan(each)]
+        return Result(candidate._replace(plan=folds[0].plan), defined, line, threshold, folds)
 
     def _predictions(self, fold: _HeldOut, line: Calibration, cut: float | None) -> Predictions:
         y, n_classes = self.examples.target.values[fold.rows], self.examples.n_classes
@@ -131,26 +193,51 @@ class _Fold(Fold[Candidate, tuple[_HeldOut, float]]):
     paths: list[list[Candidate]]
     train: Indices
     test: Indices
+    record: list[_Scored]  # It is told the results, which decide whether more folds are needed.
+
+    def run(self, counter: FitCounter) -> _Scored:
+        self.record.append(super().run(counter))
+        return self.record[-1]
+
+    @cached_property
+    def _terms(self) -> list[Term]:
+        return self.comparison.learn_terms(self.train)
 
     @cached_property
     def _given(self) -> Given:
         examples, weights = self.comparison.examples, self.comparison.fit_weights
-        terms = self.comparison.learn_terms(self.train)
-        X, held_out = (encode(terms, examples.table, rows) for rows in (self.train, self.test))
+        X, held_out = (
+            encode(self._terms, examples.table, rows) for rows in (self.train, self.test)
+        )
         own = None if weights is None else weights[self.train]
         return Given(X, examples.target.values[self.train], own, True, held_out=(held_out,))
 
     def fitter(self, first: Candidate) -> AbstractContextManager[PathFitter]:
-        given, self._line = training_rows(first, self._given, self.comparison.examples.n_classes)
+        if first.name == ADDITIVE:  # It reads the table for itself, so the features can go.
+            vars(self).pop("_given", None)
+            return nullcontext(PathFitter(Given(np.empty((0, 0)), None)))
+        given, line = training_rows(first, self._given, self.comparison.examples.n_classes)
+        self._line = line._replace(low=self.comparison.floor)
         return nullcontext(PathFitter(given))
 
     def evaluate(self, fitter: PathFitter, candidate: Candidate) -> tuple[_HeldOut, float]:
-        model, n_classes = fitter.fit(fresh(candidate.model)), self.comparison.examples.n_classes
+        model = self.comparison.named.estimator(candidate.model, self._terms)
+        if isinstance(model, AdditiveModel):
+            return self._with_curves(model), math.nan
+        model, n_classes = fitter.fit(model), self.comparison.examples.n_classes
         scores = self._line.apply(raw_scores(model, self._given.held_out[0], n_classes))
         held_out = _HeldOut(self.test, scores, link_of(model))
         may_end = isinstance(model, BaseLinearModel) and candidate.name != "sgd"
         loss = self.comparison.stopping_loss(candidate, held_out) if may_end else math.nan
         return held_out._replace(scores=scores.astype(np.float32) if n_classes else scores), loss
+
+    def _with_curves(self, model: AdditiveModel) -> _HeldOut:
+        examples = self.comparison.examples
+        training = training_of(self._terms, examples, self.train, self.comparison.fit_weights)
+        plan, inner = model.try_terms(training)
+        terms = plan.prior.layout.terms
+        scores = additive_scores(inner, terms, examples.table, self.test, examples.n_classes)
+        return _HeldOut(self.test, scores.clip(*inner.limits_), link_of(inner), plan)
 
     def is_past_best(self, results: list[tuple[_HeldOut, float]]) -> bool:
         losses = [loss for _, loss in results]

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.terms.cells import Cells, Input
@@ -68,6 +69,18 @@ class Interpolation:
     values: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Bilinear interpolation in a table of two or more rows and columns, flat beyond its edges.
+
+    The operands give the row and the column, counted from 0, and may lie between two.
+    """
+
+    row: Expression
+    column: Expression
+    values: Floats
+
+
 @dataclass(frozen=True)
 class Product:
     left: Expression
@@ -81,7 +94,8 @@ class Sum:
     addends: tuple[tuple[float, Expression], ...]
 
 
-Expression = Imputed | IsMissing | Logarithm | LookUp | Standardised | Interpolation | Product | Sum
+Leaf = Imputed | IsMissing | Logarithm | LookUp
+Expression = Leaf | Standardised | Interpolation | Surface | Product | Sum
 
 
 def weighted_sum(weights: Iterable[float], operands: Iterable[Expression]) -> Sum:
@@ -110,6 +124,9 @@ def evaluate(expression: Expression, cells: Cells, rows: Indices) -> Floats:
             return (evaluate(operand, cells, rows) - centre) * slope
         case Interpolation(operand, knots, values):
             return np.interp(evaluate(operand, cells, rows), knots, values)
+        case Surface(row, column, values):
+            positions = [evaluate(each, cells, rows) for each in (row, column)]
+            return map_coordinates(values, positions, order=1, mode="nearest")
         case Product(left, right):
             return evaluate(left, cells, rows) * evaluate(right, cells, rows)
         case Sum(addends):

@@ -9,12 +9,11 @@ from scipy import sparse
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.terms import expression as node
 from separatrix.terms.base import Features, Slot, Term, are_finite
+from separatrix.terms.calendar import DAYS_IN_YEAR
 from separatrix.terms.cells import Cells, Input, Notation
 from separatrix.terms.expression import Expression, evaluate, weighted_sum
 from separatrix.terms.names import spoken
 from separatrix.terms.profiles import NumberProfile
-
-DAYS_IN_YEAR = 365.25
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,7 +43,7 @@ def constrain(model: BaseEstimator, penalty: ElasticNetPenalty) -> ElasticNetPen
     if is_positive:
         box.low[:n_features] = box.low[:n_features].clip(0)
     if offset is not None:
-        column = _position(model, "offset", offset)
+        column = position_of(model, "offset", offset)
         if not box.low[column] <= 1 <= box.high[column]:
             raise ValueError("bounds exclude 1 for the offset column, whose coefficient is 1.")
         factors[column], box.low[column], box.high[column] = 0, 1, 1
@@ -61,9 +61,9 @@ def by_position(model: BaseEstimator) -> dict[str, object]:
     for name in ("penalty_weights", "bounds"):
         given = getattr(model, name, ())
         if hasattr(given, "items"):
-            found[name] = {_position(model, name, key): value for key, value in given.items()}
+            found[name] = {position_of(model, name, key): value for key, value in given.items()}
     if getattr(model, "offset", None) is not None:
-        found["offset"] = _position(model, "offset", model.offset)
+        found["offset"] = position_of(model, "offset", model.offset)
     return found
 
 
@@ -75,7 +75,7 @@ def _by_column(
     if given is None:
         return {}
     if hasattr(given, "items"):  # A pandas Series goes by its labels too.
-        found = {_position(model, name, k): _numbers(name, v) for k, v in given.items()}
+        found = {position_of(model, name, k): _numbers(name, v) for k, v in given.items()}
         wrong = [value.shape for value in found.values() if value.shape != shape]
     else:
         values = _numbers(name, given)
@@ -97,7 +97,7 @@ def _numbers(name: str, given: object) -> Floats:
         raise ValueError(f"{name} must hold numbers; got {given!r}.") from error
 
 
-def _position(model: BaseEstimator, name: str, key: object) -> int:
+def position_of(model: BaseEstimator, name: str, key: object) -> int:
     n_features, names = model.n_features_in_, list(getattr(model, "feature_names_in_", []))
     if isinstance(key, Integral) and type(key) is not bool and -n_features <= int(key) < n_features:
         return int(key) % n_features

@@ -6,7 +6,7 @@ predicted, and the other classes score as if its rows were absent.
 
 import numpy as np
 
-from separatrix.runtime.arrays import Floats, Mask
+from separatrix.runtime.arrays import Array, Floats, Mask
 from separatrix.solvers.problem import Certificate
 
 ABSENT = -40.0  # Beside the other classes' scores, this gives a probability that rounds to zero.
@@ -57,3 +57,12 @@ def for_every_class(
         whole[has_weight] = rows
     whole = whole[len(whole) == 2 :]
     return suppress_weightless(whole[:, :-1], whole[:, -1], has_weight)
+
+
+def widened(scores: Floats, classes: Array, n_classes: int, absent: float) -> Floats:
+    """Return the scores with a column of `absent` for each class that training did not have."""
+    if len(classes) == n_classes:
+        return scores
+    whole = np.full((len(scores), n_classes), absent)
+    whole[:, classes] = scores * [-0.5, 0.5] if len(classes) == 2 else scores
+    return whole

@@ -18,6 +18,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 import separatrix
+from separatrix.estimators.additive.fitted import BasisClassifier, BasisRegressor
 from separatrix.export.persistence import states
 from separatrix.runtime.arrays import Array
 from separatrix.solvers.problem import Certificate
@@ -31,6 +32,7 @@ _ONLY_FOR_FITTING = _SEARCH_PARAMETERS | {"cv_results_", "best_params_", "loss"}
 # A record has a name, a class and fields, as docs/model-file.md lists them. A field that is written
 # `field:attribute` is held by an attribute of another name.
 _RECORDS = {"Certificate": (Certificate, "converged gap proven solver iterations")}
+_PARTS = {kind.__name__: kind for kind in (BasisClassifier, BasisRegressor)}
 _TABLE_PACKAGES = "separatrix.io.", "separatrix.tabular.", "separatrix.terms."
 
 
@@ -42,7 +44,7 @@ def _table_records() -> dict[str, tuple[type, str]]:
 
     return encoding.TERM_RECORDS | {
         "Kind": (kinds.Kind, "name kind reason"),
-        "Link": (links.Calibration, "slope offsets"),
+        "Link": (links.Calibration, "slope offsets low high"),
         "Notation": (notation.Notation, "unit has_minutes"),
         "WordRule": (words.WordRule, "word run"),
     }
@@ -60,7 +62,7 @@ def _record_name(kind: type) -> str | None:
 
 
 def _estimator_named(name: str) -> type | None:
-    kind = getattr(separatrix, name) if name in dir(separatrix) else None
+    kind = getattr(separatrix, name) if name in dir(separatrix) else _PARTS.get(name)
     return kind if isinstance(kind, type) and issubclass(kind, BaseEstimator) else None
 
 

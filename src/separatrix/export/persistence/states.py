@@ -17,6 +17,9 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._compat.sklearn_search import search_scorers
+from separatrix.estimators.additive.base import AdditiveModel
+from separatrix.estimators.additive.cells import column_names
+from separatrix.estimators.additive.fitted import BasisModel
 from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.validation import check_parameters, is_in_range
 from separatrix.estimators.least_squares.ridge import MultiLabelClassifier
@@ -30,6 +33,10 @@ from separatrix.model_selection.grid import GridSearchCV
 from separatrix.runtime.arrays import Matrix
 from separatrix.solvers.problem import Certificate
 from separatrix.solvers.sgd.state import State
+from separatrix.terms.base import Term
+from separatrix.terms.curves import CurveTerm
+from separatrix.terms.layout import Layout
+from separatrix.terms.levels import LevelTerm
 
 _FITTED = re.compile(r"[A-Za-z](\w*[A-Za-z0-9])?_")
 
@@ -68,6 +75,11 @@ def restore(model: BaseEstimator, fitted: dict[str, Any], extras: dict[str, Any]
         model.scorer_ = search_scorers(model)
     elif type(model).__name__ == "TableModel":
         _check_table_model(model)
+    elif isinstance(model, AdditiveModel):
+        _check_terms(model.terms_, column_names(model), model.estimator_)
+        _require(is_classifier(model) == is_classifier(model.estimator_), "estimator_")
+        if is_classifier(model):
+            _require_indices(model.estimator_.classes_, len(model.classes_), "classes_")
     elif "optimiser" in extras:
         model._states = [State(**each) for each in extras["optimiser"]]
         _require(len(model._states) == len(np.atleast_1d(model.intercept_)), "optimiser")
@@ -182,20 +194,36 @@ def _check_machine(model: BaseEstimator) -> None:
         _require(np.array_equal(model.offset_, -model.intercept_), "offset_")
 
 
+def _check_terms(terms: list[Term], names: list[str], inner: BaseEstimator) -> None:
+    """Check terms against the model's columns, and the estimator that takes their features."""
+    for term in terms:
+        _require(term.is_consistent() and {*term.columns} <= {*names}, f"encoder of {term.name!r}")
+    _require(sum(term.width for term in terms) == inner.n_features_in_, "estimator_")
+    if isinstance(inner, BasisModel):
+        Layout(terms)  # It raises if a pair does not fit its columns' own terms.
+        outputs = len(np.atleast_1d(inner.intercept_))
+        _require_numbers(inner.importances_, "importances_", (len(terms),))
+        for term, shares, errors in zip(terms, inner.shares_, inner.errors_, strict=True):
+            count = term.n_positions if isinstance(term, CurveTerm | LevelTerm) else 0
+            _require_numbers(shares, "shares_", (count,))
+            _require_numbers(errors, "errors_", (outputs, count))
+        _require(inner.limits_[0] <= inner.limits_[1], "limits_")
+
+
 def _check_table_model(model: BaseEstimator) -> None:
     """Check a table model's terms, calibration and estimator against one another."""
     from separatrix.io.notation import Notation
     from separatrix.io.words import UNICODE_WORDS, WordRule
 
-    names, n_classes = [kind.name for kind in model.columns_], model.n_classes_
+    inner, n_classes = model.estimator_, model.n_classes_
+    _check_terms(model.encoders_, [kind.name for kind in model.columns_], inner)
     for term in model.encoders_:
-        part = f"encoder of {term.name!r}"
-        _require(all(column in names for column in term.columns) and term.is_consistent(), part)
         # A pattern of the file's own choosing could take forever to match.
         rules = [field for field in vars(term).values() if isinstance(field, WordRule)]
-        _require(all(rule in (UNICODE_WORDS, FIRST_WORDS) for rule in rules), part)
-    width, inner = sum(term.width for term in model.encoders_), model.estimator_
-    _require(width == inner.n_features_in_, "estimator_")
+        is_known = all(rule in (UNICODE_WORDS, FIRST_WORDS) for rule in rules)
+        _require(is_known, f"encoder of {term.name!r}")
+    width = inner.n_features_in_
+    _require(model.link_.low <= model.link_.high, "link_")
     _require_numbers(np.array([model.means_, model.spreads_]), "means_", (2, width))
     _require(type(model.notation_) is Notation and model.n_rows_ > 0, "n_rows_")
     _require_numbers(model.link_.slope, "link_", ())

@@ -1,0 +1,181 @@
+"""A plan is all that the rows decide before the final fit: the terms, the family and the prior.
+
+A prior does not depend on the number of rows, so a sample can choose it for any number.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix.design.grid import Rows
+from separatrix.estimators.additive.copies import Copies
+from separatrix.estimators.additive.monotone import constrain
+from separatrix.estimators.additive.prior import Component, Prior, Priors
+from separatrix.estimators.additive.response import Response
+from separatrix.estimators.additive.selection import Sample, Selection
+from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.threads import in_parallel
+from separatrix.solvers.additive.fixed import Constraints
+from separatrix.terms.base import Term
+from separatrix.terms.cells import Cells
+from separatrix.terms.curves import CurveTerm
+from separatrix.terms.layout import key_of
+from separatrix.terms.numbers import NumberTerm
+
+MOST_PAIRS = 40
+_SAMPLE_ROWS = 50_000
+_SCREENINGS = 4
+
+Key = tuple[str, str]  # A line has a column, and perhaps a part of the calendar.
+
+
+class Wishes(NamedTuple):
+    """The user asks these of the terms."""
+
+    pairs: int | list[tuple[str, str]]  # the most to find, or the only ones to have
+    signs: dict[str, int]  # of the monotone columns
+
+
+class Smoothness(NamedTuple):
+    """A fit to similar rows can start from these choices."""
+
+    family: str
+    pairs: list[tuple[Key, Key]]
+    scales: dict[Component, float]
+
+
+class Plan(NamedTuple):
+    priors: Priors
+    prior: Prior
+    response: Response
+    precisions: Floats
+    dispersion: float
+    start: Floats
+    constraints: Constraints | None
+    degrees_of_freedom: float
+    smoothness: Smoothness
+
+
+def with_curves(
+    terms: Sequence[Term], cells: Cells, rows: Indices, weights: Floats, timed: Sequence[str]
+) -> list[Term]:
+    """Return a linear model's terms with curves for its numbers. Times keep their trends too."""
+
+    def curved(term: Term) -> Iterator[Term]:
+        if not isinstance(term, NumberTerm):
+            yield term
+            return
+        values = cells.numbers(term.source, rows)
+        if term.scale and (term.is_date or term.column in timed):
+            yield term
+            curve = CurveTerm.learn(replace(term, has_flag=False), values, weights)
+            yield replace(curve, has_trend=True)
+        else:
+            yield CurveTerm.learn(term, values, weights)
+
+    return [each for term in terms if term.width for each in curved(term)]
+
+
+def sample_of(rows: Rows, y: Floats, weights: Floats, has_classes: bool) -> Sample:
+    """Draw the rows that choose the prior. Leaving rare classes whole moves only the intercept."""
+    if len(y) > _SAMPLE_ROWS:
+        strata = y.astype(np.intp) if has_classes else np.zeros(len(y), np.intp)
+        sizes = np.bincount(strata)
+        most = _SAMPLE_ROWS / len(sizes)
+        for _ in range(20):
+            most *= _SAMPLE_ROWS / np.minimum(sizes, most).sum()
+        drawn = np.flatnonzero(np.random.default_rng(0).random(len(y)) * sizes[strata] < most)
+        rows, y, weights = rows.take(drawn), y[drawn], weights[drawn]
+    return Sample(rows, y, weights, Copies(rows, y))
+
+
+def plan_fit(
+    priors: Priors,
+    sample: Sample,
+    responses: list[Response],
+    wishes: Wishes,
+    start: Smoothness | None,
+) -> Plan:
+    """Choose among the responses, and choose the pairs and every term's smoothness."""
+    lines = {key_of(line): k for k, line in enumerate(priors.layout.lines)}
+    signs = {_monotone(priors, lines, column): sign for column, sign in wishes.signs.items()}
+    most, named = (wishes.pairs, []) if isinstance(wishes.pairs, int) else (0, wishes.pairs)
+    asked = [*dict.fromkeys(_pair(lines, *pair) for pair in named)]
+    if start and (same := [each for each in responses if each.family == start.family]):
+        selection, screenings = Selection(priors, sample, same[0]), 1
+        found = [(lines[a], lines[b]) for a, b in start.pairs if a in lines and b in lines]
+        selection.add_pairs(asked or found)
+        selection.adopt(start.scales)
+        selection.run(2, adapts=False)
+        selection.run(1)
+    else:
+        tried = in_parallel(lambda each: _with_own_terms(priors, sample, each), responses)
+        selection = min(tried, key=Selection.error) if tried[1:] else tried[0]
+        screenings = _SCREENINGS
+        if asked:
+            selection.add_pairs(asked)
+            selection.run(3)
+            selection.run(3)
+    for _ in range(screenings if most else 0):
+        if not selection.revise_pairs(most):
+            break
+        selection.run(3)
+    else:
+        if most:
+            selection.revise_pairs(0)
+    selection.run(2)
+    selection.finish()
+    return _plan_of(selection, signs)
+
+
+def _with_own_terms(priors: Priors, sample: Sample, response: Response) -> Selection:
+    selection = Selection(priors, sample, response)
+    selection.run(2)
+    selection.run(4)
+    return selection
+
+
+def _plan_of(selection: Selection, signs: dict[int, int]) -> Plan:
+    priors, prior, response = selection.priors, selection.prior, selection.response
+    precisions, coef = selection.precisions, selection.coef
+    constraints = constrain(priors, prior, signs, precisions, coef) if signs else None
+    pairs = [(key_of(pair.first.term), key_of(pair.second.term)) for pair in prior.layout.pairs]
+    scales = dict(zip(prior.components, selection.scales.tolist(), strict=True))
+    freedom, smoothness = (
+        float(selection.freedoms.sum()),
+        Smoothness(response.family, pairs, scales),
+    )
+    return Plan(
+        priors,
+        prior,
+        response,
+        precisions,
+        selection.dispersion,
+        coef,
+        constraints,
+        freedom,
+        smoothness,
+    )
+
+
+def _monotone(priors: Priors, lines: dict[Key, int], column: str) -> int:
+    line = priors.layout.lines[lines[column, ""]] if (column, "") in lines else None
+    if not isinstance(line, CurveTerm) or line.has_trend:
+        raise ValueError(
+            f"Only a number can be increasing or decreasing, and {column!r} is not one."
+        )
+    return lines[column, ""]
+
+
+def _pair(lines: dict[Key, int], one: str, other: str) -> tuple[int, int]:
+    for column in (one, other):
+        if (column, "") not in lines:
+            raise ValueError(
+                f"A pair needs numbers, dates or categories that vary: {column!r} is none."
+            )
+    if one == other:
+        raise ValueError(f"A pair needs two columns, but names {one!r} twice.")
+    first, second = sorted([lines[one, ""], lines[other, ""]])
+    return first, second
