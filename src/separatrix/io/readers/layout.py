@@ -13,6 +13,7 @@ from separatrix.io.numerals import is_numeral
 from separatrix.io.readers import header
 from separatrix.io.readers.header import HEAD_ROWS, Row
 from separatrix.io.readers.input_file import InputFile
+from separatrix.io.readers.second_table import check_one_table
 from separatrix.io.table import TEXT, Column, NoRows, Table, TableError, as_mask, check_width
 from separatrix.runtime.arrays import Array, Indices, Mask
 
@@ -113,7 +114,8 @@ class _BodyReader:
         lines = self.line + heights.cumsum() - heights
         self.line += int(heights.sum())
         is_filled = pc.binary_length(cells).to_numpy() > 0
-        is_data = row_sums(is_filled) > 0
+        n_filled = row_sums(is_filled)
+        is_data = n_filled > 0
         if len(self._names) == 1:  # An empty line is a missing value, except at the end.
             is_data = np.logical_or.accumulate(is_data[::-1])[::-1] | (not is_last)
         self.skipped["empty rows"] += int(np.count_nonzero(~is_data & (lengths > 1)))
@@ -143,7 +145,9 @@ class _BodyReader:
         starts, lengths = starts[is_data], lengths[is_data]
         taken = (_take(cells, starts + k, lengths <= k) for k in range(len(self._names)))
         columns = list(map(Column, self._names, taken, strict=False))
-        return replace(self._file.batch(columns, lines[is_data]), has_header=bool(self._header))
+        table = replace(self._file.batch(columns, lines[is_data]), has_header=bool(self._header))
+        check_one_table(table, np.flatnonzero(is_data), n_filled[is_data])
+        return table
 
     def _is_header_again(self, row: Row) -> bool:
         """Return whether a row repeats the header, as where two exports were joined."""
