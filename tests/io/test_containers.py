@@ -152,6 +152,7 @@ def test_folders_archives_and_databases_with_several(tmp_path):
     [
         ("cp1250", "Łódź Gdańsk Poznań Białystok Częstochowa"),
         ("cp1250", "Plzeň Třebíč Přerov Děčín"),
+        ("iso8859-2", "Łódź Gdańsk Poznań Śląsk Dąbrowa"),
         ("cp1251", "Москва Казань Самара"),
         ("cp1252", "Málaga Córdoba Logroño"),
         ("cp1252", "Zürich Genève Besançon"),
@@ -178,6 +179,17 @@ def test_pounds_and_a_named_encoding():
     for encoding, message in {"zip": "no encoding 'zip'", "ascii": "not text in ascii"}.items():
         with pytest.raises(TableError, match=message):
             read("a,b\né,1\n", encoding=encoding)
+
+
+@pytest.mark.parametrize("encoding", ["utf-32", "utf-32-be", "utf-16-le", "utf-16-be"])
+def test_wide_encodings_are_refused_until_they_are_named(encoding):
+    content = "city,x\nŁódź,1\nRome,2\n".encode(encoding)
+    with pytest.raises(TableError, match="--encoding"):
+        read(content)
+    assert read(content, encoding=encoding).to_dict("list") == {
+        "city": ["Łódź", "Rome"],
+        "x": [1, 2],
+    }
 
 
 def saved(book):
@@ -211,6 +223,67 @@ def test_merged_cells_and_hidden_sheets():
     }
     assert len(read(saved(book), sheet=1)) == 4
     assert len(read(saved(book), sheet="Sheet")) == 2
+
+
+def ods(**sheets):
+    """Write sheets whose rows are each a number of repeats, then the cells' XML."""
+    tables = "".join(
+        f'<table:table table:name="{name}">'
+        + "".join(
+            f'<table:table-row table:number-rows-repeated="{count}">{"".join(cells)}'
+            "</table:table-row>"
+            for count, *cells in rows
+        )
+        + "</table:table>"
+        for name, rows in sheets.items()
+    )
+    prefix = "urn:oasis:names:tc:opendocument:xmlns"
+    spaces = " ".join(f'xmlns:{each}="{prefix}:{each}:1.0"' for each in ("office", "table", "text"))
+    parts = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest/>",
+        "content.xml": f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+        f"{tables}</office:spreadsheet></office:body></office:document-content>",
+    }
+    return zipped(**parts)
+
+
+def ods_cell(value, down=1, across=1, kind="string"):
+    stored = {"string": "", "float": f'office:value="{value}"'}.get(
+        kind, f'office:time-value="{value}"'
+    )
+    return (
+        f'<table:table-cell office:value-type="{kind}" {stored} table:number-rows-spanned="{down}"'
+        f' table:number-columns-spanned="{across}"><text:p>{value}</text:p></table:table-cell>'
+    )
+
+
+def test_an_ods_workbook_has_merged_cells_and_durations_too():
+    margin, covered = (
+        '<table:table-cell table:number-columns-repeated="2"/>',
+        "<table:covered-table-cell/>",
+    )
+    one, three = ods_cell(1, kind="float"), ods_cell(3, across=2, kind="float")
+    short, long, negative = (
+        ods_cell(each, kind="time") for each in ("PT02H00M00S", "PT26H30M00S", "-PT01H15M00S")
+    )
+    rows = [
+        [2, margin],
+        [1, margin, ods_cell("Sales", across=3), covered, covered],
+        [1, margin, ods_cell("city", down=2), ods_cell("Size", across=2), covered],
+        [1, margin, covered, ods_cell("x"), ods_cell("z")],
+        [1, margin, ods_cell("Leeds", down=3), one, short],
+        [2, margin, covered, three, covered],
+        [1, margin, ods_cell("York", down=4), one, long],
+        [1, margin, covered, one, negative],
+        [1_000_000, margin],
+    ]
+    content = ods(Cover=[[1, ods_cell("Report", 9, 9)]], Data=rows)
+    assert read(content).to_dict("list") == {
+        "city": ["Leeds"] * 3 + ["York"] * 2,
+        "x": [1, 3, 3, 1, 1],
+        "z": [2, 3, 3, 26.5, -1.25],
+    }
 
 
 def test_spark_s_last_day_and_binary_columns():

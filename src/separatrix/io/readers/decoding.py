@@ -13,11 +13,14 @@ from separatrix.io.table import TableError
 
 BLOCK = 2**21  # A block has about this many characters.
 LONGEST_LINE = 2**25
-NOT_TEXT = "The file is not text that can be read. Save it as CSV, in UTF-8."
+NOT_TEXT = (
+    "The file is not text that can be read. Save it as CSV, in UTF-8. If it is in UTF-32, or in "
+    "UTF-16 with no byte-order mark, name that with --encoding."
+)
 
 # Spreadsheets save in these encodings. Rarer ones would only attract wrong guesses.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", *(f"cp{page}" for page in range(1250, 1258))]
-_ENCODINGS += ["cp874", "koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949"]
+_ENCODINGS += ["iso8859-2", "cp874", "koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949"]
 _SAMPLE_BYTES = 2**20
 _WORD = re.compile(rb"[@-\xff]{2,}")
 

@@ -4,10 +4,12 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
+from xml.parsers.expat import ExpatError
 
 from separatrix.io.frames import as_text
 from separatrix.io.readers.input_file import Hints, InputFile, find_name, reading_as
 from separatrix.io.readers.layout import as_lists, tables_of
+from separatrix.io.readers.opendocument import CONTENT, Range, cell_value, merged_ranges
 from separatrix.io.table import Table, TableError
 
 if TYPE_CHECKING:
@@ -19,26 +21,32 @@ _MOST_UNPACKED_BYTES = 2**31
 def read_workbook(file: InputFile) -> Iterator[Table]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    errors = CalamineError, zipfile.BadZipFile, NotImplementedError
+    errors = CalamineError, zipfile.BadZipFile, NotImplementedError, ExpatError
     with file.open() as stream, reading_as("a workbook or an archive", *errors):
         parts = zipfile.ZipFile(stream).infolist() if zipfile.is_zipfile(stream) else []
         if sum(each.file_size for each in parts) > _MOST_UNPACKED_BYTES:
             raise TableError("The workbook unpacks to over 2 GiB, the limit. Save it as CSV.")
         stream.seek(0)
         book = CalamineWorkbook.from_filelike(stream)
-        sheet = _choose_sheet(book, file.hints)
+        is_ods = any(each.filename == CONTENT for each in parts)
+        sheet = _choose_sheet(book, file.hints, has_ranges=not is_ods)
+        if is_ods:
+            with zipfile.ZipFile(stream).open(CONTENT) as content:
+                ranges = merged_ranges(content, sheet.name, sheet.end or (0, 0))
+        else:
+            ranges = sheet.merged_cell_ranges
     if (count := len(book.sheet_names)) > 1 and file.hints.sheet is None:
         file.notes.append(f"Read sheet {sheet.name!r} of {count}; --sheet picks another.")
-    cells = _unmerged(sheet) if sheet.merged_cell_ranges and sheet.height else sheet.iter_rows()
-    rows = ([as_text(cell) for cell in row] for row in cells)
+    cells = _unmerged(sheet, ranges) if ranges and sheet.height else sheet.iter_rows()
+    rows = ([*map(as_text, map(cell_value, row) if is_ods else row)] for row in cells)
     yield from tables_of(iter([as_lists(rows)] if sheet.height else []), file)
 
 
-def _choose_sheet(book: CalamineWorkbook, hints: Hints) -> CalamineSheet:
+def _choose_sheet(book: CalamineWorkbook, hints: Hints, has_ranges: bool) -> CalamineSheet:
     """Return the sheet asked for, or the first with a known name, or the first with a table."""
     from python_calamine import SheetVisibleEnum
 
-    get = partial(book.get_sheet_by_name, load_merged_cells=True)
+    get = partial(book.get_sheet_by_name, load_merged_cells=has_ranges)
     tabs = sorted(book.sheets_metadata, key=lambda each: each.visible != SheetVisibleEnum.Visible)
     if not (names := [each.name for each in tabs]):
         raise TableError("The workbook has no sheets.")
@@ -55,7 +63,7 @@ def _choose_sheet(book: CalamineWorkbook, hints: Hints) -> CalamineSheet:
     return first or get(names[0])
 
 
-def _unmerged(sheet: CalamineSheet) -> Sequence[Sequence[object]]:
+def _unmerged(sheet: CalamineSheet, ranges: list[Range]) -> Sequence[Sequence[object]]:
     """Fill each merged range with its value.
 
     A title stays one cell. A heading moves to its last row, and prefixes repeated names below it.
@@ -66,7 +74,7 @@ def _unmerged(sheet: CalamineSheet) -> Sequence[Sequence[object]]:
     has_numbers = (not all(isinstance(cell, str) for cell in row) for row in rows)
     body = next((k for k, has in enumerate(has_numbers) if has and counts[k] > 1), 0)
     names = list(rows[body - 1])
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in ranges:
         left, right = left - margin, min(right - margin, sheet.width - 1)
         if top >= len(rows) or not 0 <= left <= right:
             continue
