@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from separatrix.io.notation import unit_key
+from separatrix.io.notation import DURATIONS, SECONDS, unit_key
 from separatrix.io.table import TEXT, Coded, Column, Table, TableError, check_width
 from separatrix.runtime.backends import is_dask
 
@@ -47,8 +47,9 @@ def as_table(frame: Any) -> Table:
     columns = [as_column(str(name), cells) for name, cells in pairs]
     units = getattr(frame, "attrs", {}).get("units") if hasattr(frame, "iloc") else None
     if isinstance(units, dict):  # `read_table` records them.
-        for column in columns:
-            column.unit = unit_key(str(units.get(column.name, "")))
+        for column in (each for each in columns if not (each.unit or each.is_text)):
+            unit = str(units.get(column.name, ""))
+            column.unit = unit if unit in DURATIONS else unit_key(unit)
     if len({len(column.cells) for column in columns}) > 1:
         raise TableError("The columns of X differ in length.")
     return Table(columns, np.arange(1, len(columns[0].cells) + 1))
@@ -85,7 +86,7 @@ def as_column(name: str, cells: Any) -> Column:
     except pa.ArrowException as error:
         raise TableError(f"Column {name!r} holds {cells.type}, which cannot be read.") from error
     cells = pc.utf8_trim_whitespace(cells.fill_null("")) if cells.type == TEXT else cells
-    return Column(name, cells, stored)
+    return Column(name, cells, stored, SECONDS if pa.types.is_duration(stored.type) else "")
 
 
 def _lacks_text_cast(cells: pa.Array) -> bool:

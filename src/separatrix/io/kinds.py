@@ -65,7 +65,7 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
         return _text_kind(column, rows, is_key=True)
     if looks_numeric(column) and dates.are_compact_dates(column):
         return _unless_constant(name, "date", dates.only_dates(table, column)[rows])
-    if notation_of(column).unit and dates.looks_like_dates(column):  # "2021 Jan" has no unit.
+    if notation_of(column).suffix and dates.looks_like_dates(column):  # "2021 Jan" has no unit.
         return _unless_constant(name, "date", dates.only_dates(table, column, remedy)[rows])
     if looks_numeric(column) and len(padded := zero_padded(column)):
         table.note(
@@ -88,7 +88,7 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
         return kind
     if dates.looks_like_dates(column):
         return _unless_constant(name, "date", dates.only_dates(table, column, remedy)[rows])
-    if reading and 0.5 < reading.share < 1 and not notation_of(column).unit:
+    if reading and 0.5 < reading.share < 1 and not notation_of(column).suffix:
         cell = table.cite(column, reading.is_invalid.argmax())
         table.note(f"{cell}, so it was not read as numbers.")
     return _text_kind(column, rows)
@@ -96,7 +96,7 @@ def kind_of(table: Table, column: Column, rows: Indices, asked: str | None) -> K
 
 def has_lettered_codes(column: Column) -> bool:
     """Return whether the cells are codes like 12A, 4WD or 3rd, not amounts like 12 kg or 1.5M."""
-    if not (column.is_text and notation_of(column).unit):
+    if not (column.is_text and notation_of(column).suffix):
         return False
     sample = sample_of(column)
     units = measures(sample)[1].drop_null().unique()
@@ -110,7 +110,7 @@ def check_one_unit(table: Table, column: Column, remedy: str) -> None:
     if not column.is_text or is_plain(sample_of(column)):
         return
     signs = f"(?i)(?P<sign>{CURRENCY})"
-    if notation_of(column).unit:
+    if notation_of(column).suffix:
         units = measures(column.distinct.values)[1]
     elif looks_numeric(column) and matches(sample_of(column), signs).any():
         units = pc.extract_regex(column.distinct.values, signs).flatten()[0]

@@ -17,7 +17,10 @@ from separatrix.runtime.arrays import Floats, Mask
 
 _SAMPLE = 300
 _FOREIGN_DIGIT = r"[^\x00-\x7f\P{Nd}]|[\x{ff01}-\x{ff5e}]"
-_CLOCK = r"^(?P<a>\d{1,4}):(?P<b>[0-5]\d(?:\.\d+)?)(?::(?P<c>[0-5]\d(?:\.\d+)?))?$"
+_CLOCK = (
+    r"^(?:(?P<days>-?\d{1,6}) days?,? \+?)?"  # Python and pandas write durations so.
+    r"(?P<a>\d{1,4}):(?P<b>[0-5]\d(?:\.\d+)?)(?::(?P<c>[0-5]\d(?:\.\d+)?))?$"
+)
 _MEASURE = (
     r"^(?P<number>[-+\x{2212}]?[.,]?\d(?:[\d.,'\x{2019}\pZ]*\d)?(?:[eE][-+]?\d+)?)\pZ*"
     r"(?P<unit>[\pL°‰℃℉\x{3380}-\x{33df}/][\pL\pM°²³/. ]*[23]?)$"
@@ -25,12 +28,32 @@ _MEASURE = (
 # In another case these are other units: mW is not MW, and Mb is not MB.
 _CASED_UNIT = re.compile(r"m(W|Wh|V|J|N|Hz|Pa|Ω)|[KMGT]b(/s)?|[kKMGT]Bps")
 
+# These are the units of durations, which no `unit_key` equals. A stored duration gives seconds.
+# Clocks give hours, and their unit tells whether they all had two parts, all three, or neither.
+SECONDS, SHORT_CLOCK, LONG_CLOCK, HOURS = DURATIONS = "seconds", "h:mm", "h:mm:ss", "hours"
+SECONDS_IN = {
+    **dict.fromkeys((SECONDS, "s", "sec", "second"), 1),
+    **dict.fromkeys(("min", "minute"), 60),
+    **dict.fromkeys((SHORT_CLOCK, LONG_CLOCK, HOURS, "h", "hr", "hour"), 3600),
+    "day": 86_400,
+}
+_MANY_HOURS = 6  # Among times this long, a clock of two parts more likely lacks its seconds.
+
 
 class Notation(NamedTuple):
     """A notation holds what must be known of a column to parse one of its numbers."""
 
-    unit: str = ""  # This may follow a number. It is spelled as by `unit_key`.
+    unit: str = ""  # It is spelled as by `unit_key`, or is one of `DURATIONS`.
     has_minutes: bool = False  # If so, 57:55 is minutes and seconds, not hours and minutes.
+
+    @property
+    def is_duration(self) -> bool:
+        return self.unit in DURATIONS
+
+    @property
+    def suffix(self) -> str:
+        """Return the unit, if it is one that is written after a number."""
+        return "" if self.is_duration else self.unit
 
 
 PLAIN = Notation()
@@ -96,36 +119,44 @@ def clock_parts(texts: pa.Array) -> Floats:
     """Return the parts of texts such as 1:09:51 and 57:55 as three rows, with NaN for none."""
     parts = pc.extract_regex(texts, _CLOCK).flatten()
     parts = [pc.if_else(pc.equal(each, ""), None, each).cast(pa.float64()) for each in parts]
-    return np.array([each.to_numpy(zero_copy_only=False) for each in parts])
+    days, first, second, third = (each.to_numpy(zero_copy_only=False) for each in parts)
+    has_days = ~np.isnan(days)
+    third = np.where(has_days, np.nan_to_num(third), third)
+    return np.array([first + 24 * np.nan_to_num(days), second, third])
 
 
 @cached_on_column
 def notation_of(column: Column) -> Notation:
     """Infer the notation from a sample. A unit counts if most of the known cells have one."""
-    if not column.is_text:
+    if column.unit in DURATIONS and column.unit != SHORT_CLOCK and not column.is_text:
+        longest = (pc.max(column.cells).as_py() or 0) * SECONDS_IN[column.unit] / 3600
+        return Notation(column.unit, longest < _MANY_HOURS)
+    if column.unit or not column.is_text:
         return Notation(column.unit)
     sample = in_ascii_digits(sample_of(column))
     if is_plain(sample) or not has_match(sample, r"^[-+\x{2212}.,]*\d.*([^\d%]\d?$|:)"):
         return PLAIN
     if has_match(sample, _CLOCK):
-        return Notation(has_minutes=_has_minutes(in_ascii_digits(column.distinct.values)))
+        return _clock_notation(in_ascii_digits(column.distinct.values))
     units = Counter(filter(None, measures(sample)[1].to_pylist()))
     known = sum(text.casefold() not in MISSING for text in sample.to_pylist())
     return Notation(units.most_common(1)[0][0] if 2 * units.total() > known else "")
 
 
-def _has_minutes(texts: pa.Array) -> bool:
-    """Return whether a clock of two parts gives minutes and seconds.
+def _clock_notation(texts: pa.Array) -> Notation:
+    """Return which forms the clocks take, and whether two parts are minutes and seconds.
 
     Times of day and timesheets may leave out their seconds, and short durations their hours.
     """
     first, second, third = clock_parts(texts)
     hours, short = first[~np.isnan(third)], first[~np.isnan(first) & np.isnan(third)]
     if not len(hours):
-        return bool((second % 1 > 0).any())
-    if hours.max() >= 6 and (short <= 24).all():
-        return False
-    return not len(short) or bool(np.median(short) > hours.max() + 1)
+        return Notation(HOURS, True) if (second % 1 > 0).any() else Notation(SHORT_CLOCK)
+    if not len(short):
+        return Notation(LONG_CLOCK, bool(hours.max() < _MANY_HOURS))
+    if hours.max() >= _MANY_HOURS and (short <= 24).all():
+        return Notation(HOURS)
+    return Notation(HOURS, bool(np.median(short) > hours.max() + 1))
 
 
 def zero_padded(column: Column) -> pa.Array:

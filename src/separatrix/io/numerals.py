@@ -53,9 +53,9 @@ def is_missing(texts: pa.Array) -> Mask:
 
 
 def parse(texts: pa.Array, mark: str, notation: Notation = PLAIN) -> Reading:
-    """Parse texts as numbers with this decimal mark. A clock gives hours."""
+    """Parse texts as numbers with this decimal mark. A clock gives the unit of time, or hours."""
     texts = written.in_ascii_digits(texts)
-    if notation.unit:
+    if notation.suffix:
         numbers, units = written.measures(texts)
         texts = pc.if_else(pc.equal(units, notation.unit).fill_null(False), numbers, texts)
     bare = pc.replace_substring_regex(pc.utf8_lower(texts), _SYMBOL, "")
@@ -71,8 +71,15 @@ def parse(texts: pa.Array, mark: str, notation: Notation = PLAIN) -> Reading:
         first, second, third = written.clock_parts(texts)
         hours = first + second / 60 + np.nan_to_num(third) / 3600
         hours /= np.where(np.isnan(third) & notation.has_minutes, 60, 1)
-        values = np.where(np.isnan(values), hours, values)
+        values = np.where(np.isnan(values), hours * _factor(written.HOURS, notation.unit), values)
     return Reading(values, np.isnan(values) & ~is_missing(texts))
+
+
+def _factor(unit: str, wanted: str) -> float:
+    """Return the factor that converts a duration to the wanted unit. It is 1 for anything else."""
+    if unit in written.DURATIONS and wanted in written.SECONDS_IN:
+        return written.SECONDS_IN[unit] / written.SECONDS_IN[wanted]
+    return 1.0
 
 
 @cached_on_column
@@ -173,6 +180,8 @@ def only_numbers(
     if (key := ("numbers", notation)) in column.cache:
         return column.cache[key]
     values, is_invalid = read_numbers(table, column, notation)
+    if (factor := _factor(column.unit, notation.unit)) != 1:
+        values = values * factor
     if count := np.count_nonzero(is_invalid):
         others = f" ({count - 1:,} more such cells follow)" if count > 1 else ""
         unit = f" in {notation.unit}" if notation.unit else ""

@@ -48,7 +48,7 @@ class Column:
     name: str
     cells: pa.Array  # Text is trimmed, and never null.
     stored: pa.Array | None = None  # A typed file or a frame held the cells in this form.
-    unit: str = ""  # `read_table` took this unit off the numbers.
+    unit: str = ""  # `read_table` took this unit off the numbers, or they were stored as durations.
     cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def named(self, name: str) -> Column:

@@ -13,10 +13,11 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
 from separatrix.io.dates import calendar_names, calendar_part, only_dates
-from separatrix.io.notation import Notation, notation_of
+from separatrix.io.notation import Notation
 from separatrix.io.numerals import has_percentages, only_numbers
 from separatrix.io.spelling import match_levels
 from separatrix.io.table import TEXT, Column, Levels, Table, TableError, cached_on_column
+from separatrix.io.units import check_unit
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.terms.cells import Input, Tokeniser
 
@@ -61,10 +62,7 @@ class TableCells(NamedTuple):
 
     def check_units(self, source: Input, is_percentage: bool, usual_size: float) -> None:
         column = self.table.find(source.column)
-        unit = source.notation[0]
-        if unit and (own := notation_of(column).unit) not in ("", unit):
-            fault = f"Column {column.name!r} is in {own}, but in training it was in {unit}"
-            raise TableError(f"{fault}. Convert it.")
+        check_unit(self.table, column, Notation(*source.notation), usual_size)
         if has_percentages(column) == is_percentage:
             return
         # Of 12% and 12, either may stand for the other's 0.12. The training values tell which.

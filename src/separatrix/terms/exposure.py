@@ -50,6 +50,9 @@ class ExposureTerm(Term):
     def profile(self, means: Floats) -> NumberProfile:
         return NumberProfile(self.source, self.quantiles, None)
 
+    def check_units(self, cells: Cells) -> None:
+        cells.check_units(self.source, False, max(self.quantiles[:-1], default=0.0))
+
     def is_consistent(self) -> bool:
         is_notation = list(map(type, self.notation)) == [str, bool]
         return is_notation and are_finite(self.quantiles, len(self.quantiles))

@@ -25,6 +25,7 @@ _MOST_FEATURES = 10**8
 _LIBSVM_LINE = re.compile(
     r"\s*(?!\d+[-/.]\d+[-/.])([^\s:,;]+\s+)?(qid:\S+\s+)?(\d+:[-+.\deE]+(\s+|$))+(#.*\s*)?"
 )
+_LONE_CLOCK = re.compile(r"\s*\d+:[0-5]\d(\.\d+)?\s*")
 
 
 def _line_batches(lines: Iterator[str]) -> Iterator[tuple[Indices, tuple[str, ...]]]:
@@ -91,7 +92,9 @@ def is_libsvm(head: str) -> bool:
     lines = [line for line in head.split("\n", 50)[:50] if line.strip()[:1] not in "#"]
     lines = [line if len(line) < 2000 else line[:2000].rpartition(" ")[0] for line in lines]
     with_features = [line for line in lines if len(line.split()) > 1 or ":" in line]
-    return bool(with_features) and all(map(_LIBSVM_LINE.fullmatch, with_features[:3]))
+    if all(_LONE_CLOCK.fullmatch(line) for line in with_features):
+        return False  # A column of times such as 12:30 is not one of features.
+    return all(map(_LIBSVM_LINE.fullmatch, with_features[:3]))
 
 
 def read_libsvm(file: InputFile, lines: Iterator[str]) -> Iterator[Table]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from separatrix.io.frames import as_column, as_table
-from separatrix.io.notation import sample_of
+from separatrix.io.notation import has_match, sample_of
 from separatrix.io.readers import decoding, formats, typed
 from separatrix.io.readers.delimited import read_delimited
 from separatrix.io.readers.input_file import Hints, InputFile
@@ -135,6 +135,18 @@ def _common_type(parts: list[pa.Array]) -> list[pa.Array]:
     return [as_column("", part.cast(common, safe=False)).cells for part in parts]
 
 
+def _common_unit(parts: list[Column]) -> str:
+    """Return the unit of a column's parts, of which all or none must be stored as durations."""
+    if not (unit := max(part.unit for part in parts)):
+        return ""
+    if any(has_match(part.distinct.values, r"\d") for part in parts if not part.unit):
+        raise TableError(
+            f"Column {parts[0].name!r} is stored as durations in some of the files, but not in "
+            "all. Save it in the same way in each."
+        )
+    return unit
+
+
 def stacked(batches: list[Table]) -> Table:
     """Concatenate batches, leaving out the columns that have neither a name nor a value."""
     last, columns = batches[-1], []
@@ -143,7 +155,8 @@ def stacked(batches: list[Table]) -> Table:
             b.columns[k].cells if k < len(b.columns) else pa.repeat("", len(b)).cast(TEXT)
             for b in batches
         ]
-        column = Column(named.name, pa.concat_arrays(_common_type(parts)))
+        unit = _common_unit([b.columns[k] for b in batches if k < len(b.columns)])
+        column = Column(named.name, pa.concat_arrays(_common_type(parts)), unit=unit)
         is_unnamed = named.name == f"column {k + 1}" and column.is_text
         if not is_unnamed or len(sample_of(column)):
             columns.append(column)

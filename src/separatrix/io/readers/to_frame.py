@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from separatrix.io.dates import are_compact_dates, looks_like_dates, read_dates
 from separatrix.io.kinds import FEW_VALUES, has_lettered_codes
-from separatrix.io.notation import has_match, notation_of, sample_of, zero_padded
+from separatrix.io.notation import HOURS, LONG_CLOCK, has_match, notation_of, sample_of, zero_padded
 from separatrix.io.numerals import looks_numeric, read_numbers
 from separatrix.io.readers.input_file import Hints
 from separatrix.io.readers.packing import Source
@@ -55,7 +55,8 @@ def read_table(
     pandas.DataFrame
         A column is numeric, or dates, if all its values are that or missing. Any other is text, in
         which only an empty cell is missing. ``attrs["notes"]`` says what was skipped, and
-        ``attrs["units"]`` has the unit that followed a column's numbers, as in 106.5 kg.
+        ``attrs["units"]`` has the unit that followed a column's numbers, as in 106.5 kg. For
+        clocks, which give hours, it has "h:mm" or "h:mm:ss", and for stored durations "seconds".
 
     Examples
     --------
@@ -79,8 +80,14 @@ def read_table(
     frame = pd.DataFrame(dict(enumerate(values))).set_axis(names, axis=1)
     frame.attrs["notes"] = whole.notes
     numeric = [c for c, v in zip(whole.columns, values, strict=False) if v.dtype.kind in "if"]
-    frame.attrs["units"] = {c.name: unit for c in numeric if (unit := notation_of(c).unit)}
+    frame.attrs["units"] = {c.name: unit for c in numeric if (unit := _unit(c))}
     return frame
+
+
+def _unit(column: Column) -> str:
+    """Return the unit of a column's numbers. Once parsed, mixed clocks are like long ones."""
+    unit = notation_of(column).unit
+    return LONG_CLOCK if unit == HOURS else unit
 
 
 def _typed(table: Table, column: Column) -> Array | pd.Series:
@@ -103,7 +110,7 @@ def _typed(table: Table, column: Column) -> Array | pd.Series:
 
 def _is_code(column: Column) -> bool:
     """Return whether numbers are codes: zero-padded, too long for a float, or a few like 4G."""
-    if notation_of(column).unit:
+    if notation_of(column).suffix:
         return has_lettered_codes(column) or len(column.distinct.values) <= FEW_VALUES
     is_long = pc.max(pc.binary_length(column.cells)).as_py() > 15
     return bool(len(zero_padded(column))) or (is_long and has_match(column.cells, r"^\d{16,}$"))
