@@ -27,8 +27,8 @@ _EXPOSURE = _model(help="A column that the target is in proportion to, such as y
 _POWER = _model(help="The variance goes as this power of the mean.", show_default="1.5")
 _QUANTILE = _model(help="The quantile to predict, such as 0.9.", show_default="0.5")
 _MODELS = (
-    "auto, additive, logistic, logistic-l1, linear-svm, ridge, lasso, rbf-svm, knn, sgd, ols, logit, "
-    "poisson, gamma, tweedie, huber or quantile."
+    "auto, additive, logistic, logistic-l1, linear-svm, ridge, lasso, rbf-svm, knn, sgd, ols, "
+    "logit, poisson, gamma, tweedie, huber or quantile."
 )
 _METRICS = (
     "log_loss, accuracy, balanced_accuracy, f1, precision, recall, roc_auc; rmse, mae, r2, "

@@ -73,7 +73,7 @@ class Named(NamedTuple):
     def _by_feature(
         self, setting: str, given: Mapping[Any, Any], terms: list[Term]
     ) -> dict[Any, Any]:
-        """Return the values by position. A name is a feature's, or a column's for all its levels."""
+        """Return the values by position. A name is a feature's, or a column's for all its own."""
         names = np.array([folded(name) for name in effects.feature_names(terms)], object)
         columns = np.repeat([term.column for term in terms], [term.width for term in terms])
         found = {}

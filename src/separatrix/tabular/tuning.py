@@ -85,7 +85,7 @@ class Comparison:
     floor: float  # No straight line predicts less.
 
     def run(self, paths: list[list[Candidate]], folds: list[Split], verbose: bool) -> list[Result]:
-        """Return the results of the candidates that every fold reached, of those that were needed."""
+        """Return the results of the candidates that every needed fold reached."""
         counter = FitCounter("Tuning", sum(map(len, paths)) * len(folds), verbose)
         first: list[_Scored] = []
 

@@ -36,7 +36,7 @@ class CurveTerm(Term):
         is_known = ~np.isnan(values)
         if weights.min() == weights.max():
             distinct, counts = np.unique(values[is_known], return_counts=True)
-            sizes = 1.0 * counts
+            sizes = counts.astype(np.float64)
         else:
             distinct, codes = np.unique(values[is_known], return_inverse=True)
             sizes = np.bincount(codes, weights[is_known])
