@@ -1,0 +1,71 @@
+"""An additive model's terms are given here as a reader sees them, the most important first."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from separatrix.estimators.additive.fitted import BasisModel
+from separatrix.runtime.arrays import Floats
+from separatrix.terms.base import Term, by_term
+from separatrix.terms.curves import CurveTerm
+from separatrix.terms.levels import LevelTerm
+from separatrix.terms.names import visible
+from separatrix.terms.numbers import NumberTerm
+from separatrix.terms.pairs import PairTerm
+
+
+class Shape(NamedTuple):
+    """A shape is one term's effect on the score, which averages zero in the training rows.
+
+    A curve or a table of levels has a height for each of the term's `position_names`, and a pair
+    one for each place on its two axes. There is a first axis for the outputs: one for each class;
+    or just one, for the positive of two classes or for a number. Words have only an importance.
+    """
+
+    term: Term
+    name: str
+    kind: Literal["curve", "levels", "pair", "words"]
+    importance: float  # This is the standard deviation of its share of the score.
+    heights: Floats
+    errors: Floats  # These are the heights' standard errors. A pair has none.
+    shares: Floats  # of the training rows, at each height
+
+
+def is_additive(model: BaseEstimator) -> bool:
+    """Return whether this is a fitted additive estimator, or a `TableModel` that chose one."""
+    return isinstance(getattr(model, "estimator_", None), BasisModel)
+
+
+def terms_of(model: BaseEstimator) -> list[Term]:
+    return model.encoders_ if hasattr(model, "encoders_") else model.terms_
+
+
+def shapes_of(model: BaseEstimator) -> list[Shape]:
+    """Return an additive model's shapes. A time's curve includes its trend."""
+    inner, terms, found = model.estimator_, terms_of(model), []
+    coef = np.atleast_2d(inner.coef_).T * (-1 if getattr(model, "positive_", 1) == 0 else 1)
+    trends = {t.column: own[0] for t, own in by_term(terms, coef) if isinstance(t, NumberTerm)}
+    means = (own for _, own in by_term(terms, inner.feature_means_))
+    known = zip(means, inner.importances_.tolist(), inner.errors_, inner.shares_, strict=True)
+    for (term, own), (mean, importance, errors, shares) in zip(
+        by_term(terms, coef), known, strict=True
+    ):
+        name = visible(f"{term.name} {getattr(term, 'part', '')}")
+        if isinstance(term, PairTerm):
+            table = own.T.reshape(-1, *term.shape)
+            found.append(
+                Shape(term, name, "pair", importance, table, errors, mean.reshape(term.shape))
+            )
+        elif isinstance(term, CurveTerm | LevelTerm):
+            heights = np.pad(own.T, ((0, 0), (term.n_positions - term.width, 0)))
+            if isinstance(term, CurveTerm) and term.has_trend:
+                heights = heights + np.outer(trends[term.column], term.line.slope * term.knots)
+            heights = heights - (heights @ shares)[:, None]
+            if isinstance(term, CurveTerm) and term.has_trend:
+                importance = float(np.sqrt((heights**2 @ shares).mean()))
+            kind: Literal["curve", "levels"] = "curve" if isinstance(term, CurveTerm) else "levels"
+            found.append(Shape(term, name, kind, importance, heights, errors, shares))
+        elif term.is_sparse:
+            found.append(Shape(term, name, "words", importance, errors, errors, shares))
+    return sorted(found, key=lambda shape: -shape.importance)
