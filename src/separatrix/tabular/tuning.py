@@ -2,10 +2,11 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -34,8 +35,8 @@ from separatrix.terms.base import Term
 # A path ends at its second fit in a row that is this much worse, on held-out rows, than its best.
 _OVERFITTED = 1.05
 # Curves replace straight lines if they lead by so many standard errors. By the second number, or
-# on so many rows, one fold has settled the matter.
-_BETTER, _DECISIVE, _AMPLE_ROWS = 1.0, 3.0, 20_000
+# on so many rows, the folds so far have settled the matter.
+_BETTER, _DECISIVE, _AMPLE_ROWS = 1.0, 2.0, 20_000
 _EXACT = 1e-5  # Lines that leave only this share of the variance are as good as can be.
 
 
@@ -87,18 +88,27 @@ class Comparison:
     def run(self, paths: list[list[Candidate]], folds: list[Split], verbose: bool) -> list[Result]:
         """Return the results of the candidates that every needed fold reached."""
         counter = FitCounter("Tuning", sum(map(len, paths)) * len(folds), verbose)
-        first: list[_Scored] = []
+        finished: dict[int, _Scored] = {}
+        settled: dict[int, bool] = {}
 
-        def needed() -> Iterator[_Fold]:
-            yield _Fold(self, paths, *folds[0], first)
-            if paths[-1][0].name == ADDITIVE and self._is_settled(self._results(paths, first)):
-                counter.advance(sum(map(len, paths)) * len(folds[1:]))
-            else:
-                yield from (_Fold(self, paths, *fold, []) for fold in folds[1:])
+        def n_needed() -> int:
+            """Return the fewest first folds that are seen to settle it, however many have run."""
+            for count in range(1, len(finished) + 1 if paths[-1][0].name == ADDITIVE else 0):
+                if count not in settled:
+                    settled[count] = self._is_settled(
+                        self._results(paths, [finished[k] for k in range(count)])
+                    )
+                if settled[count]:
+                    return count
+            return len(folds)
 
+        drawn = takewhile(lambda k: k < n_needed(), range(len(folds)))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # The chosen model warns again.
-            return self._results(paths, cross_validate(needed(), counter=counter))
+            each = (_Fold(self, paths, *folds[k], partial(finished.__setitem__, k)) for k in drawn)
+            by_fold = cross_validate(each, counter=counter)
+        counter.advance(sum(map(len, paths)) * len(folds[len(by_fold) :]))
+        return self._results(paths, by_fold[: n_needed()])
 
     def _results(self, paths: list[list[Candidate]], by_fold: list[_Scored]) -> list[Result]:
         return [
@@ -109,7 +119,7 @@ class Comparison:
 
     def _is_settled(self, results: list[Result]) -> bool:
         *lines, curves = results
-        if len(curves.folds[0].rows) >= _AMPLE_ROWS:
+        if sum(len(fold.rows) for fold in curves.folds) >= _AMPLE_ROWS:
             return True
         if self.cost is not None:  # Its threshold needs all the held-out scores that there are.
             return False
@@ -193,11 +203,11 @@ class _Fold(Fold[Candidate, tuple[_HeldOut, float]]):
     paths: list[list[Candidate]]
     train: Indices
     test: Indices
-    record: list[_Scored]  # It is told the results, which decide whether more folds are needed.
+    record: Callable[[_Scored], None]  # The results decide whether more folds are needed.
 
     def run(self, counter: FitCounter) -> _Scored:
-        self.record.append(super().run(counter))
-        return self.record[-1]
+        self.record(found := super().run(counter))
+        return found
 
     @cached_property
     def _terms(self) -> list[Term]:

@@ -33,6 +33,7 @@ from separatrix.estimators.base.labels import check_weights
 from separatrix.estimators.base.monitor import Monitor, warn_unconverged, why_short
 from separatrix.estimators.base.path import Given, Weights
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike
+from separatrix.solvers.additive.posterior import Posterior
 from separatrix.solvers.problem import Certificate, Stopping
 from separatrix.terms.base import Term, feature_matrix
 from separatrix.terms.cells import Cells
@@ -112,23 +113,23 @@ class AdditiveModel(BaseEstimator):
         self, training: Training, start: Smoothness | None = None, given: Given | None = None
     ) -> Plan:
         """Fit to the columns of a linear model's terms, and return what was chosen for them."""
-        plan, rows, self.estimator_, y = self._plan(training, start)
-        self.terms_, inner = plan.prior.layout.terms, self.estimator_
-        self.carry_out(plan, inner, (rows, y, training.weights), given=given)
+        plan, data, inner, known = self._plan(training, start)
+        self.carry_out(plan, inner, data, known=known, given=given)
         own = training.cells, training.rows, training.weights
         inner.importances_ = final.importances(plan.prior.layout, inner.coef_, *own)
+        self.terms_, self.estimator_ = plan.prior.layout.terms, inner
         return plan
 
     def try_terms(self, training: Training) -> tuple[Plan, BasisModel]:
         """Return a plan, and a fit that is only good enough to be scored on other rows."""
-        plan, rows, inner, y = self._plan(training)
-        final.carry_out(plan, inner, (rows, y, training.weights), _ROUGHLY)
+        plan, data, inner, known = self._plan(training)
+        final.carry_out(plan, inner, data, _ROUGHLY, known=known)
         return plan, inner
 
     def _plan(
         self, training: Training, start: Smoothness | None = None
-    ) -> tuple[Plan, Rows, BasisModel, Floats]:
-        """Return a plan, the rows on its grid, an estimator to hold the fit, and its targets."""
+    ) -> tuple[Plan, final.Data, BasisModel, Posterior | None]:
+        """Return a plan, its rows, an estimator to hold the fit, and any posterior for all rows."""
         terms, cells, numbers, targets, weights, timed = training
         wishes = self._wishes()
         timed = [name for name in timed if name not in wishes.signs]
@@ -140,21 +141,22 @@ class AdditiveModel(BaseEstimator):
         if wishes.signs and responses[0].loss.outputs > 1:
             raise ValueError("increasing and decreasing need two classes, or a number to predict.")
         sample = sample_of(rows, y, weights, responses[0].family == CLASSES)
-        plan = plan_fit(Priors(layout, rows, weights), sample, responses, wishes, start)
-        return plan, rows, inner, y
+        plan, known = plan_fit(Priors(layout, rows, weights), sample, responses, wishes, start)
+        return plan, (rows, y, weights), inner, known if sample.rows is rows else None
 
     def carry_out(
         self,
         plan: Plan,
         inner: BasisModel,
-        data: tuple[Rows, Floats, Floats],
+        data: final.Data,
         extent: PartitionedShape | None = None,
+        known: Posterior | None = None,
         given: Given | None = None,
     ) -> None:
         """Fit `inner` to these rows, targets and weights, which an extent marks as partitioned."""
         with Monitor(self, self.tol, given or Given(np.empty((0, 0)), None)) as monitor:
             stopping = monitor.stopping(self.tol, self.max_iter)
-            posterior = final.carry_out(plan, inner, data, stopping, extent)
+            posterior = final.carry_out(plan, inner, data, stopping, extent, known)
             monitor.finish(inner.certificate_.iterations, inner.certificate_.gap)
         final.describe(plan, inner, data[0], data[2], posterior)
         if not inner.certificate_.converged:

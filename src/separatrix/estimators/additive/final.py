@@ -27,13 +27,16 @@ from separatrix.terms.numbers import NumberTerm
 
 _IMPORTANCE_ROWS = 10_000
 
+Data = tuple[Rows, Floats, Floats]  # These are the rows, their targets and their weights.
+
 
 def carry_out(
     plan: Plan,
     model: BasisModel,
-    given: tuple[Rows, Floats, Floats],
+    given: Data,
     stopping: Stopping,
     extent: PartitionedShape | None = None,
+    known: Posterior | None = None,
 ) -> Posterior:
     """Set the model's coefficients. With an extent, the rows, targets and weights are deferred."""
     (rows, y, weights), layout, basis, response = (
@@ -47,7 +50,7 @@ def carry_out(
         design = PartitionedDesign(design.deferred, extent, True, None, basis.max_abs)
     coded = each(response.coded, y, weights, each(attrgetter("offsets"), rows))
     problem = ridge_problem(design, response, coded[0], coded[1], plan.precisions)
-    solution, posterior = solve_fixed(problem, plan.start, plan.constraints, stopping)
+    solution, posterior = solve_fixed(problem, plan.start, plan.constraints, stopping, known)
     coef, (factor, shift) = solution.coef, response.to_scale()
     model.coef_ = layout.coefficients(Heights(*basis.heights(factor * coef)))
     model.intercept_ = factor * coef[-1] + shift

@@ -40,7 +40,7 @@ def constrain(
         steps = sign * np.diff(priors.atoms[line].heights.toarray()[:, :count]).T
         sizes = precisions[own, 0] ** -0.5
         rising = np.linalg.lstsq(steps * sizes, np.ones(count - 1), rcond=1e-15)[0]
-        inside[own] = sizes * rising / np.linalg.norm(rising)
+        inside[own] = sizes * rising / max(np.linalg.norm(rising), 2 * count)
         sides = [(k, end) for k in kept for end in (0, 1) if prior.pairs[k][end].line == line]
         shares = np.array([np.linalg.norm(precisions[kept[k], 0] ** -0.5) for k, _ in sides])
         for (k, end), share in zip(sides, shares, strict=True):

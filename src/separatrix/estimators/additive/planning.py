@@ -18,6 +18,7 @@ from separatrix.estimators.additive.selection import Sample, Selection
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.threads import in_parallel
 from separatrix.solvers.additive.fixed import Constraints
+from separatrix.solvers.additive.posterior import Posterior
 from separatrix.terms.base import Term
 from separatrix.terms.cells import Cells
 from separatrix.terms.curves import CurveTerm
@@ -97,8 +98,8 @@ def plan_fit(
     responses: list[Response],
     wishes: Wishes,
     start: Smoothness | None,
-) -> Plan:
-    """Choose among the responses, and choose the pairs and every term's smoothness."""
+) -> tuple[Plan, Posterior | None]:
+    """Choose the response, the pairs and the smoothness. Return the sample's posterior too."""
     lines = {key_of(line): k for k, line in enumerate(priors.layout.lines)}
     signs = {_monotone(priors, lines, column): sign for column, sign in wishes.signs.items()}
     most, named = (wishes.pairs, []) if isinstance(wishes.pairs, int) else (0, wishes.pairs)
@@ -108,7 +109,6 @@ def plan_fit(
         found = [(lines[a], lines[b]) for a, b in start.pairs if a in lines and b in lines]
         selection.add_pairs(asked or found)
         selection.adopt(start.scales)
-        selection.run(2, adapts=False)
         selection.run(1)
     else:
         tried = in_parallel(lambda each: _with_own_terms(priors, sample, each), responses)
@@ -122,12 +122,9 @@ def plan_fit(
         if not selection.revise_pairs(most):
             break
         selection.run(3)
-    else:
-        if most:
-            selection.revise_pairs(0)
     selection.run(2)
     selection.finish()
-    return _plan_of(selection, signs)
+    return _plan_of(selection, signs), selection.posterior
 
 
 def _with_own_terms(priors: Priors, sample: Sample, response: Response) -> Selection:

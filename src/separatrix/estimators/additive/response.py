@@ -12,8 +12,8 @@ from separatrix.objective.tweedie import Tweedie
 from separatrix.runtime.arrays import Floats
 
 CLASSES = "classes"
-_WILD = 4.5  # standard deviations
-_MOST_WILD = 0.01  # of the rows
+_WILD = 3.5  # standard deviations
+_MOST_WILD = 0.02  # of the rows
 _HUBER_BAND = 2 * 1.35 * 1.48  # times the median absolute residual
 
 

@@ -20,12 +20,12 @@ from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.softmax import hessian_diagonals
 from separatrix.runtime.arrays import Floats
 from separatrix.runtime.threads import checkpoint
-from separatrix.solvers.additive.evidence import better_scales
+from separatrix.solvers.additive.evidence import better_scales, damped
 from separatrix.solvers.additive.posterior import Posterior
 from separatrix.solvers.additive.screening import Residuals, Screened, screen
 from separatrix.solvers.newton.conjugate_gradient import conjugate_gradients, hessian_product
 from separatrix.solvers.newton.line_search import search
-from separatrix.solvers.problem import Problem
+from separatrix.solvers.problem import Point, Problem
 from separatrix.terms.levels import LevelTerm
 
 # The first scales are these shares of the variance that each term might explain.
@@ -33,7 +33,8 @@ _FIRST_SHARES = {"rough": 0.03, "smooth": 0.3, "straight": 0.3, "words": 3.0}
 _USUAL_SHARE = 0.5
 _LEAST_VARIANCE, _LEAST_DISPERSION = 1e-30, 1e-10
 _STALE = 0.2  # A posterior is formed anew once this share of the curvature has moved.
-_MOST_PRODUCTS = 6
+_MOST_PRODUCTS, _MOST_STEPS = 6, 4
+_NEAR = 0.3  # This is a squared distance in standard errors, for each degree of freedom.
 _PAIRS_AT_ONCE = 10
 _MOST_SCREENED = 100  # columns
 _SCREENED_ATOMS = 200  # in all, though each column has at least a few
@@ -65,6 +66,7 @@ class Selection:
         self.coef[-1] = response.loss.best_constant(self._y, self._weights)
         self.freedoms = np.zeros(self._design.n_features)  # Each atom uses so many degrees.
         self._design_effect, self._tried = 1.0, set[tuple[int, int]]()
+        self._moves: dict[Component, float] = {}  # Each scale last moved by this logarithm.
         self._scores = self._design.multiply(self.coef)
         self._renew()
         self._weigh_noise()
@@ -104,47 +106,64 @@ class Selection:
             ratio = (slopes[:, 0] ** 2 / counts).sum() / self._curvature.sum()
             self.dispersion *= max(ratio * self._gain, _LEAST_DISPERSION)
 
-    def _renew(self, is_tamed: bool = True) -> None:
+    def _renew(self) -> None:
         """Suit the loss and the labels to the present residuals, and forget the posterior."""
         rows, y, counts, _ = self._sample
         scores = self._scores[:, 0]
         self.response = self.response.rounded(y, counts, scores, self._n_rows)
         self._y, self._weights = self.response.coded(y, counts, rows.offsets)
-        if is_tamed:
-            self._y = self.response.tamed(self._y, self._weights, counts, scores, self._gain)
+        self._y = self.response.tamed(self._y, self._weights, counts, scores, self._gain)
         self._loss = self._design.differentiate(
             self.response.loss, self._y, self._weights, self.coef
         )
-        self._posterior: Posterior | None = None
+        self.posterior: Posterior | None = None
 
-    def run(self, rounds: int, adapts: bool = True) -> None:
+    def run(self, rounds: int) -> None:
         self._renew()
         for _ in range(rounds):
-            checkpoint()
-            self._step(adapts)
+            for _ in range(_MOST_STEPS):
+                checkpoint()
+                if self._adapt(*self._step()):
+                    break
 
-    def _step(self, adapts: bool) -> None:
+    def _step(self) -> tuple[Point, Posterior, Floats]:
+        """Take a rough Newton step, and return its end with the posterior and the precisions."""
         design, precisions, curvature = self._design, self.precisions, self._loss[2]
         problem = ridge_problem(design, self.response, self._y, self._weights, precisions)
-        point, posterior = problem.penalise(self.coef, self._loss), self._posterior
+        point, posterior = problem.penalise(self.coef, self._loss), self.posterior
         if posterior and np.abs(curvature - self._formed_at).sum() < _STALE * curvature.sum():
             posterior.update(precisions)
         else:
-            posterior = self._posterior = Posterior(design, curvature, precisions)
+            posterior = self.posterior = Posterior(design, curvature, precisions)
             self._formed_at: Floats = curvature
         multiply = hessian_product(design, curvature, problem.penalty.hessian_product)
         step, _ = conjugate_gradients(multiply, posterior, -point.gradient, 0.02, _MOST_PRODUCTS)
-        point, length = search(problem, point, step, problem.movement(step))
+        point, _ = search(problem, point, step, problem.movement(step))
         assert point.loss
         self.coef, self._loss, self._scores = point.coef, point.loss, design.multiply(point.coef)
-        curvatures = posterior.leftover()[:-1]
-        totals = curvatures + precisions[:-1]
-        self.freedoms = posterior.freedom * (curvatures / totals).sum(axis=1)
         self._weigh_noise()
-        if adapts and length >= 1:  # After an overshoot, the quadratic model says little.
-            slopes = (point.coef - posterior(point.gradient))[:-1] * totals / posterior.freedom**0.5
-            given = slopes / self.dispersion, curvatures / self.dispersion
-            self.scales = better_scales(self.scales, self.prior.spectra, self.prior.kinds, *given)
+        return point, posterior, precisions[:-1]
+
+    def _adapt(self, point: Point, posterior: Posterior, precisions: Floats) -> bool:
+        """Move the prior, unless the point is too far from its optimum to show which way."""
+        remainder = posterior(point.gradient)
+        # Every atom would take what the fit has yet to do for a signal of its own.
+        if (
+            np.vdot(remainder, point.gradient)
+            > _NEAR * (30 + self.freedoms.sum()) * self.dispersion
+        ):
+            return False
+        curvatures = posterior.leftover()[:-1]
+        totals = curvatures + precisions
+        self.freedoms = posterior.freedom * (curvatures / totals).sum(axis=1)
+        slopes = (point.coef - remainder)[:-1] * totals / posterior.freedom**0.5
+        given = slopes / self.dispersion, curvatures / self.dispersion
+        wanted = better_scales(self.scales, self.prior.spectra, self.prior.kinds, *given)
+        last = np.array([self._moves.get(each, np.nan) for each in self.prior.components])
+        moves = damped(np.log(wanted / self.scales), last)
+        self._moves = dict(zip(self.prior.components, moves.tolist(), strict=True))
+        self.scales = self.scales * np.exp(moves)
+        return True
 
     def finish(self) -> None:
         """Give the wild rows their real targets back, and coarsen the pairs that have no detail."""

@@ -12,7 +12,7 @@ The scales follow the fixed point of Fellner and Schall (Wood and Fasiolo, 2017)
 import numpy as np
 from scipy import sparse
 
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices
 
 # A scale is drawn toward the usual one of its kind, as if by this many degrees of freedom. That
 # keeps the luckiest of many useless columns from being fitted to their noise.
@@ -21,10 +21,10 @@ _SWEEPS = 2
 _LEAST_FACTOR, _MOST_FACTOR = 0.1, 4.0  # The steps are bounded, as atoms are not independent.
 
 
-def log_evidence(slopes: Floats, curvatures: Floats, variances: Floats) -> Floats:
+def log_evidence(slopes: Array, curvatures: Array, variances: Array) -> Array:
     """Return each atom's share, over that of a model without it."""
     strengths = variances * curvatures
-    return (slopes**2 * variances / (1 + strengths) - np.log1p(strengths)) / 2
+    return (slopes**2 * variances / (1 + strengths) - np.log(1 + strengths)) / 2
 
 
 def better_scales(
@@ -41,3 +41,13 @@ def better_scales(
         wanted = own ** (1 - pull) * usual**pull
         scales = wanted.clip(_LEAST_FACTOR * scales, _MOST_FACTOR * scales)
     return scales
+
+
+def damped(moves: Floats, last: Floats) -> Floats:
+    """Limit the moves of the scales' logarithms by the last ones, which are NaN if there were none.
+
+    Terms that see the same signal all take it up, and then all give it back. So a move that turns
+    around goes at most half of the way.
+    """
+    most = np.where(moves * last < 0, np.abs(last) / 2 + 0.1, 2 * np.abs(last) + 0.7)
+    return np.sign(moves) * np.fmin(np.abs(moves), most)

@@ -34,14 +34,25 @@ class Constraints(NamedTuple):
 
 
 def solve_fixed(
-    problem: Problem, coef: Floats, constraints: Constraints | None, stopping: Stopping
+    problem: Problem,
+    coef: Floats,
+    constraints: Constraints | None,
+    stopping: Stopping,
+    known: Posterior | None = None,
 ) -> tuple[Solution, Posterior]:
-    """Return the solution from this start, and the posterior near it, without the constraints."""
+    """Return the solution from this start, and the posterior near it, without the constraints.
+
+    A posterior that is `known` for these rows at the start saves forming the first.
+    """
     built: list[Posterior] = []
 
     def build(point: Point) -> Posterior:
-        always = constraints and constraints.atoms
-        built[:] = [Posterior(problem.design, point.curvature, problem.elastic_net.l2, always)]
+        precisions, always = problem.elastic_net.l2, constraints and constraints.atoms
+        if known and not (built or constraints):
+            known.update(precisions)
+            built.append(known)
+        else:
+            built[:] = [Posterior(problem.design, point.curvature, precisions, always)]
         return built[0]
 
     if constraints:
@@ -57,9 +68,10 @@ def _interior_point(
     problem: Problem, free: Point, constraints: Constraints, posterior: Posterior, stop: Stopping
 ) -> Solution:
     atoms, matrix, inside = constraints
-    precisions, coef = problem.elastic_net.l2, free.coef.copy()
-    coef[atoms, 0] = inside
-    point, slacks = problem.evaluate(coef), matrix @ inside
+    precisions, starts = problem.elastic_net.l2, (free.coef.copy(), problem.constant_model())
+    for coef in starts:  # Other terms may have leaned on the free shapes, and be far off without.
+        coef[atoms, 0] = inside
+    point, slacks = min(map(problem.evaluate, starts), key=lambda each: each.value), matrix @ inside
     excess = abs(point.value - free.value) + 1e-6 * point.magnitude + 1e-300
     multipliers, length, gap, iterations = excess / len(slacks) / slacks, 0.5, np.inf, 0
     places, extra = np.searchsorted(posterior.joint, atoms), np.zeros((len(posterior.joint),) * 2)

@@ -19,9 +19,9 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.deferred import total
 from separatrix.solvers.linalg.factors import factorise_damped, solve
 
-_LEAST_STRENGTH = 0.3
-_MOST_JOINT = 1000
-GRAM_ROWS = 20_000  # The joint block's correlations come from at most about so many rows.
+_LEAST_STRENGTH = 0.5
+_MOST_JOINT = 750
+GRAM_ROWS = 8000  # The joint block's correlations come from at most about so many rows.
 # Beyond this strength, single precision would lose the prior in the rounding of the Gram matrix.
 _MOST_IN_SINGLE = 3e6
 _DAMPING = {np.float32: 2e-6, np.float64: 1e-13}

@@ -1,7 +1,9 @@
 """Pairs of columns are screened by the evidence for a surface in what the model has left over.
 
-Each column offers its smoothest few atoms. Two Gram matrices of those then give the slope and the
-curvature of every product of two, and so the evidence for every pair under a few priors.
+Each column offers its smoothest few atoms. Two Gram matrices of those give the slope and the
+curvature of every product of two, and so a rough evidence for every pair, which takes its products
+to be independent. They are far from it if few rows tell them apart. So the best pairs are weighed
+again, along the eigenvectors of their own Hessians.
 """
 
 import math
@@ -13,8 +15,11 @@ from separatrix.runtime.arrays import Array, Floats, Indices, Mask
 from separatrix.solvers.additive.evidence import log_evidence
 
 # An atom's variance falls as this power of its frequency: on a smooth surface, and on a rough one.
-_DECAYS = np.array([2.5, 1.0]).repeat(7)
-_SIZES = np.tile(4.0 ** np.arange(-1, 6), 2)  # over the variance that all the rows could measure
+_SMOOTH, _ROUGH = 2.5, 1.0
+_SIZES = 4.0 ** np.arange(-1, 7)  # of the prior, over the variance that all the rows could measure
+_LEAST_EVIDENCE, _MOST_CREDIT = 0.5, 2.0
+_JOINT_ATOMS = 64
+_PATIENCE = 12  # Screening ends once so many pairs in a row have failed the second weighing.
 
 
 class Screened(NamedTuple):
@@ -37,7 +42,10 @@ def least_evidence(n_candidates: int, n_found: int) -> float:
 
     The first must stand out from the luckiest of many. Each that is found makes others likelier.
     """
-    return max(0.0, math.log(n_candidates / (1 + n_found)) + 2 - min(2 * math.log1p(n_found), 4))
+    return max(
+        _LEAST_EVIDENCE,
+        math.log(n_candidates / (1 + n_found)) + 2 - min(2 * math.log1p(n_found), _MOST_CREDIT),
+    )
 
 
 def screen(
@@ -55,35 +63,60 @@ def screen(
     """
     slopes = np.array(residuals.slopes.T, np.float32, order="C")
     freedom, squares = max(len(slopes) - 1, 1) / len(slopes), atoms * atoms
-    products = np.array([(atoms * own) @ atoms.T for own in slopes], np.float64)
+    products = np.array([(atoms * own) @ atoms.T for own in slopes])
     noise = np.sqrt(residuals.variances.T / freedom).astype(np.float32)
-    curvatures = np.array([(tile := squares * own) @ tile.T for own in noise], np.float64)
+    curvatures = np.array([(tile := squares * own) @ tile.T for own in noise])
     scales = _SIZES / (residuals.variances.sum() / len(slopes) + 1e-300)
-    spectra = {decay: np.outer(frequencies, frequencies) ** -decay for decay in set(_DECAYS)}
-    members = np.eye(len(is_open))[owners]
+    spectra = np.array([np.outer(frequencies, frequencies) ** -each for each in (_SMOOTH, _ROUGH)])
+    members = np.eye(len(is_open), dtype=np.float32)[owners]
 
-    def by_pair(scale: float, decay: float) -> Floats:
-        shares = log_evidence(products, curvatures, scale * spectra[decay]).sum(axis=0)
-        return freedom * members.T @ shares @ members
+    def by_pair(variances: Floats) -> Array:
+        shares = log_evidence(products, curvatures, variances.astype(np.float32)).sum(axis=0)
+        return members.T @ shares @ members
 
-    evidence = np.array([*map(by_pair, scales, _DECAYS, strict=True)])
-    priors, best = evidence.argmax(axis=0), np.where(is_open, evidence.max(axis=0), 0.0)
-    count, found = int(is_open.sum()) + n_found, list[Screened]()
-    for cell in np.argsort(-best, axis=None, kind="stable")[: 3 * most]:
-        first, second = divmod(int(cell), len(best))
-        needed = least_evidence(max(count, 1), n_found + len(found))
-        if len(found) == most or best[first, second] <= needed:
+    rough = np.array([np.max([by_pair(s * each) for s in scales[:-1]], axis=0) for each in spectra])
+    cells = np.argwhere(is_open)[np.argsort(-rough.max(axis=0)[is_open], kind="stable")]
+    found, failures = list[Screened](), 0
+    for first, second in cells.tolist():
+        if len(found) == most or failures == _PATIENCE:
             break
         down, across = (slice(*np.searchsorted(owners, [k, k + 1])) for k in (first, second))
-        prior, own = priors[first, second], curvatures[:, down, across]
-        variances = scales[prior] * spectra[_DECAYS[prior]][down, across]
-        left = ((atoms[down] * slopes[:, None]) @ atoms[across].T).astype(np.float64)
-        if freedom * log_evidence(left, own, variances).sum() <= needed:
-            continue
-        found.append(Screened(first, second, scales[prior], _DECAYS[prior] < 2))
-        # Taking its fit out of the slopes leaves little for a pair of nearly the same columns.
-        coef = left * variances / (1 + variances * own)
-        change = ((coef.astype(np.float32) @ atoms[across]) * atoms[down]).sum(axis=1)
-        pull = change * residuals.curvature.T
-        slopes -= pull * (left * coef).sum() / ((pull * change).sum() + (coef**2 / variances).sum())
+        kind = int(rough[:, first, second].argmax())
+        spectrum, own = spectra[kind, down, across], curvatures[:, down, across]
+        evidence, scale, coef = _weigh(
+            atoms[down], atoms[across], slopes, noise, own, spectrum, scales
+        )
+        failures += 1
+        if freedom * evidence > least_evidence(len(cells) + n_found, n_found + len(found)):
+            found.append(Screened(first, second, scale, bool(kind)))
+            # Taking its fit out of the slopes leaves little for a pair of nearly the same columns.
+            change = ((coef.astype(np.float32) @ atoms[across]) * atoms[down]).sum(axis=1)
+            pull, penalty = change * residuals.curvature.T, (coef**2 / spectrum).sum() / scale
+            slopes -= pull * (slopes * change).sum() / ((pull * change).sum() + penalty)
+            failures = 0
     return found
+
+
+def _weigh(
+    down: Array,
+    across: Array,
+    slopes: Array,
+    noise: Array,
+    curvatures: Array,
+    spectrum: Floats,
+    scales: Floats,
+) -> tuple[float, float, Floats]:
+    """Return a pair's greatest evidence, the scale that has it, and the coefficients there."""
+    sizes = np.sqrt(spectrum.ravel())
+    pulls = ((down * slopes[:, None]) @ across.T).reshape(len(slopes), -1) * sizes
+    strengths = curvatures.reshape(pulls.shape) * sizes**2
+    joint = np.argsort(-sizes, kind="stable")[:_JOINT_ATOMS]
+    products = down[joint // len(across)] * across[joint % len(across)]
+    grams = np.array([(tile := products * own) @ tile.T for own in noise])
+    values, vectors = np.linalg.eigh(grams * np.outer(sizes[joint], sizes[joint]))
+    strengths[:, joint], pulls[:, joint] = values.clip(0), np.vecmat(pulls[:, joint], vectors)
+    evidence = log_evidence(pulls, strengths, scales[:, None, None]).sum(axis=(1, 2))
+    scale = scales[evidence.argmax()]
+    coef = pulls * scale / (1 + scale * strengths)
+    coef[:, joint] = np.matvec(vectors, coef[:, joint])
+    return float(evidence.max()), float(scale), (coef * sizes).reshape(curvatures.shape)
