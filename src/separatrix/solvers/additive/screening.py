@@ -17,8 +17,8 @@ from separatrix.solvers.additive.evidence import log_evidence
 # An atom's variance falls as this power of its frequency: on a smooth surface, and on a rough one.
 _SMOOTH, _ROUGH = 2.5, 1.0
 _SIZES = 4.0 ** np.arange(-1, 7)  # of the prior, over the variance that all the rows could measure
-_LEAST_EVIDENCE, _MOST_CREDIT = 0.5, 2.0
-_JOINT_ATOMS = 64
+_LEAST_EVIDENCE, _MOST_CREDIT = 0.5, 3.5
+_JOINT_ATOMS, _OWN_ATOMS = 64, 8
 _PATIENCE = 12  # Screening ends once so many pairs in a row have failed the second weighing.
 
 
@@ -74,7 +74,9 @@ def screen(
         shares = log_evidence(products, curvatures, variances.astype(np.float32)).sum(axis=0)
         return members.T @ shares @ members
 
-    rough = np.array([np.max([by_pair(s * each) for s in scales[:-1]], axis=0) for each in spectra])
+    rough: Array = np.array(
+        [np.max([by_pair(s * each) for s in scales[:-1]], axis=0) for each in spectra]
+    )
     cells = np.argwhere(is_open)[np.argsort(-rough.max(axis=0)[is_open], kind="stable")]
     found, failures = list[Screened](), 0
     for first, second in cells.tolist():
@@ -112,7 +114,14 @@ def _weigh(
     strengths = curvatures.reshape(pulls.shape) * sizes**2
     joint = np.argsort(-sizes, kind="stable")[:_JOINT_ATOMS]
     products = down[joint // len(across)] * across[joint % len(across)]
-    grams = np.array([(tile := products * own) @ tile.T for own in noise])
+    # If the columns move together, their own terms can do much of what the products can.
+    own = np.vstack([down[:_OWN_ATOMS], across[:_OWN_ATOMS], np.ones_like(down[:1])])
+    both, n = np.vstack([own, products]), len(own)
+    grams = np.array([(tile := both * each) @ tile.T for each in noise], np.float64)
+    ridge = (1e-4 * grams[:, :1, :1] + 1 / scales[-1]) * np.eye(n)
+    shared = np.linalg.solve(grams[:, :n, :n] + ridge, grams[:, :n, n:])
+    grams = grams[:, n:, n:] - grams[:, n:, :n] @ shared
+    pulls[:, joint] -= np.vecmat(slopes @ own.T, shared) * sizes[joint]
     values, vectors = np.linalg.eigh(grams * np.outer(sizes[joint], sizes[joint]))
     strengths[:, joint], pulls[:, joint] = values.clip(0), np.vecmat(pulls[:, joint], vectors)
     evidence = log_evidence(pulls, strengths, scales[:, None, None]).sum(axis=(1, 2))
