@@ -33,7 +33,7 @@ _FIRST_SHARES = {"rough": 0.03, "smooth": 0.3, "straight": 0.3, "words": 3.0}
 _USUAL_SHARE = 0.5
 _LEAST_VARIANCE, _LEAST_DISPERSION = 1e-30, 1e-10
 _STALE = 0.2  # A posterior is formed anew once this share of the curvature has moved.
-_MOST_PRODUCTS, _MOST_STEPS = 6, 4
+_MOST_PRODUCTS, _MOST_STEPS = 6, 10
 _NEAR = 0.3  # This is a squared distance in standard errors, for each degree of freedom.
 _PAIRS_AT_ONCE = 10
 _MOST_SCREENED = 100  # columns
@@ -123,8 +123,17 @@ class Selection:
         for _ in range(rounds):
             for _ in range(_MOST_STEPS):
                 checkpoint()
-                if self._adapt(*self._step()):
+                point, posterior, precisions = self._step()
+                remainder = posterior(point.gradient)
+                # Every atom would take what the fit has yet to do for a signal of its own.
+                distance = np.vdot(remainder, point.gradient) / self.dispersion
+                if is_near := distance <= _NEAR * (30 + self.freedoms.sum()):
                     break
+            curvatures = posterior.leftover()[:-1]
+            totals = curvatures + precisions
+            self.freedoms = posterior.freedom * (curvatures / totals).sum(axis=1)
+            if is_near:
+                self._adapt((point.coef - remainder)[:-1] * totals / posterior.freedom**0.5, curvatures)
 
     def _step(self) -> tuple[Point, Posterior, Floats]:
         """Take a rough Newton step, and return its end with the posterior and the precisions."""
@@ -144,26 +153,14 @@ class Selection:
         self._weigh_noise()
         return point, posterior, precisions[:-1]
 
-    def _adapt(self, point: Point, posterior: Posterior, precisions: Floats) -> bool:
-        """Move the prior, unless the point is too far from its optimum to show which way."""
-        remainder = posterior(point.gradient)
-        # Every atom would take what the fit has yet to do for a signal of its own.
-        if (
-            np.vdot(remainder, point.gradient)
-            > _NEAR * (30 + self.freedoms.sum()) * self.dispersion
-        ):
-            return False
-        curvatures = posterior.leftover()[:-1]
-        totals = curvatures + precisions
-        self.freedoms = posterior.freedom * (curvatures / totals).sum(axis=1)
-        slopes = (point.coef - remainder)[:-1] * totals / posterior.freedom**0.5
+    def _adapt(self, slopes: Floats, curvatures: Floats) -> None:
+        """Move the prior toward more evidence, given each atom's slope and curvature alone."""
         given = slopes / self.dispersion, curvatures / self.dispersion
         wanted = better_scales(self.scales, self.prior.spectra, self.prior.kinds, *given)
         last = np.array([self._moves.get(each, np.nan) for each in self.prior.components])
         moves = damped(np.log(wanted / self.scales), last)
         self._moves = dict(zip(self.prior.components, moves.tolist(), strict=True))
         self.scales = self.scales * np.exp(moves)
-        return True
 
     def finish(self) -> None:
         """Give the wild rows their real targets back, and coarsen the pairs that have no detail."""
