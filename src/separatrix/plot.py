@@ -1,8 +1,10 @@
 """Pictures of models. Each draws on the Matplotlib `ax` given, or a new one, and returns it.
 
+`terms` draws several, and so takes and returns a figure.
 Colours are Okabe and Ito's, which the colour-blind can tell apart, and shapes repeat them.
 """
 
+from separatrix.views.plots.additive import importances, term, terms
 from separatrix.views.plots.boundary import decision_boundary
 from separatrix.views.plots.fits import (
     coefficients,
@@ -24,6 +26,7 @@ __all__ = [
     "coefficients",
     "confusion",
     "decision_boundary",
+    "importances",
     "kernel_lift",
     "losses",
     "optimiser_track",
@@ -34,5 +37,7 @@ __all__ = [
     "roc",
     "search_map",
     "sigmoids",
+    "term",
+    "terms",
     "validation_curve",
 ]

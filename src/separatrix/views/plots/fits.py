@@ -61,11 +61,8 @@ def coefficients(
     errors = None if half_widths is None else np.nan_to_num(half_widths.flat[order])
     colours = np.where(sizes > 0, style.ORANGE, style.BLUE)
     ax.barh(range(len(names)), sizes, 0.7, xerr=errors, color=colours, error_kw={"linewidth": 1})
-    ax.set_yticks(range(len(names)), names, fontsize="small")
     ax.axvline(0, color=style.INK, linewidth=0.8)
-    ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.spines["left"].set_visible(False)
-    ax.tick_params(axis="y", length=0)
+    style.name_rows(ax, names)
     style.short_numbers(ax.xaxis)
     is_score = bool(fit.classes) or fit.link.name != "identity"
     what = "log of " if fit.link.name == "log" else "score for " * is_score

@@ -1,6 +1,7 @@
 """Give the pictures common colours, markers, labels and legends."""
 
 from typing import Any
+from unicodedata import east_asian_width
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -40,10 +41,17 @@ def line_style(k: int) -> dict[str, Any]:
     return {"color": colour(k), "linestyle": _DASHES[k % len(_DASHES)], "linewidth": 1.8}
 
 
+def width(words: str) -> int:
+    """Return the room that these take, in letters. A Chinese character takes that of two."""
+    return sum(1 + (east_asian_width(each) in "WF") for each in words)
+
+
 def text(name: object, most: int = 36) -> str:
     """Shorten the user's words, and keep Matplotlib from hiding them or taking them for TeX."""
     name = visible(str(name))
-    name = name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+    if (room := width(name)) > most:
+        half = max(2, most * len(name) // room // 2)
+        name = f"{name[:half]}…{name[1 - half :]}"
     return " " * name.startswith("_") + name.replace("$", r"\$")
 
 
@@ -58,23 +66,37 @@ def legend(ax: Axes, **settings: object) -> None:
     ax.legend(**{"fontsize": "small", "framealpha": 0.9, "edgecolor": FAINT} | settings)
 
 
-def legend_beside(ax: Axes) -> None:
-    legend(ax, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+def legend_beside(ax: Axes, **settings: object) -> None:
+    legend(ax, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, **settings)
 
 
-def colour_bar(ax: Axes, image: ScalarMappable, **settings: Any) -> None:
-    ax.figure.colorbar(image, ax=ax, **settings).ax.spines["outline"].set_visible(False)
+def colour_bar(ax: Axes, image: ScalarMappable, **settings: Any) -> Axes:
+    bar = ax.figure.colorbar(image, ax=ax, **settings).ax
+    bar.spines["outline"].set_visible(False)
+    return bar
+
+
+def short(value: float, digits: int = 10) -> str:
+    """Write a large number with a suffix, as in 20k."""
+    for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:.{digits}g}{letter}"
+    return f"{value:.{digits}g}"
 
 
 def short_numbers(*axes: Axis) -> None:
-    """Write large ticks with a suffix, as in 20k."""
-
-    def spell(value: float, _: float) -> str:
-        for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-            if abs(value) >= size:
-                return f"{value / size:.10g}{letter}"
-        return f"{value:.10g}"
-
     for axis in axes:
         if max(map(abs, axis.get_view_interval())) >= 1e4:
-            axis.set_major_formatter(spell)
+            axis.set_major_formatter(lambda value, _: short(value))
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.{int(0 < share < 0.095)}%}"
+
+
+def name_rows(ax: Axes, names: list[str]) -> None:
+    """Give each name a row, from the top down."""
+    ax.set_yticks(range(len(names)), names, fontsize="small" if len(names) < 19 else "x-small")
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.spines["left"].set_visible(False)
+    ax.tick_params(axis="y", length=0)
