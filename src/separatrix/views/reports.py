@@ -44,6 +44,7 @@ from separatrix.tabular.metrics import (
 from separatrix.tabular.model import TableModel
 from separatrix.terms.names import visible
 from separatrix.views.plots import fits, regressions, scores, style
+from separatrix.views.term_section import Picture, term_rows
 from separatrix.views.verdicts import verdict
 
 MARK = rb'<meta name="generator" content="separatrix'
@@ -165,7 +166,7 @@ def _best_cells(model: BaseEstimator) -> list[tuple[str, float]]:
     return [(assignments(results["params"][k]), results[f"mean_test_{metric}"][k]) for k in best]
 
 
-def _picture(draw: Callable[[Axes], Axes]) -> dict[str, str]:
+def _picture(draw: Callable[[Axes], Axes]) -> Picture:
     """Return the drawing as an image, so that nothing in it can run or clash with the page."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rc("svg", fonttype="none", hashsalt="separatrix")
@@ -178,7 +179,7 @@ def _picture(draw: Callable[[Axes], Axes]) -> dict[str, str]:
     return {"source": source, "title": ax.get_title("left")}
 
 
-def _pictures(predictions: Predictions, classes: list[str]) -> list[dict[str, str]]:
+def _pictures(predictions: Predictions, classes: list[str]) -> list[Picture]:
     if not classes:
         estimand = predictions.estimand
         drawings = [regressions.draw_tenths] * estimand.is_checked_by_tenths
@@ -222,7 +223,7 @@ def _render(
         "assignments": assignments,
     }
     search = None
-    if len({str(each["settings"]) for each in comparison}) > 1:
+    if fits.varying_setting(comparison):
         title = METRICS[results["metric"]].title
         search = _picture(partial(fits.draw_comparison, comparison, title))
     return environment.get_template("report.html").render(
@@ -233,8 +234,9 @@ def _render(
         pictures=_pictures(test, fit.classes),
         summary=found,
         drivers=_drivers(found, fit),
+        terms=term_rows(fit, _picture) if fit.is_additive else [],
         findings=examine(fit),
-        best=search and best_of_each(results),
+        best=best_of_each(results) if comparison[1:] else [],
         search=search,
         recipe=recipe | {"Versions": f"separatrix {__version__}, NumPy {np.__version__}"},
     )

@@ -1,7 +1,6 @@
 """Plot an additive model's terms. The model alone is enough, since it keeps where its rows lay."""
 
 from difflib import get_close_matches
-from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,11 +10,10 @@ from sklearn.base import BaseEstimator
 from separatrix.inference.model_fit import ModelFit, Values, model_fit
 from separatrix.io.spelling import figure as spelled
 from separatrix.io.spelling import listed
-from separatrix.runtime.arrays import Floats, MatrixLike
-from separatrix.tabular.shapes import Shape, is_additive, shapes_of, terms_of
+from separatrix.runtime.arrays import MatrixLike
+from separatrix.tabular.shapes import Shape, scored_classes
 from separatrix.terms.base import by_term
 from separatrix.terms.names import visible
-from separatrix.terms.words import WordTerm
 from separatrix.views.plots import curves, style, tables
 from separatrix.views.plots.effects import Effect, Observed, Scale, short_name
 
@@ -88,7 +86,7 @@ def term(
     """
     fit = _additive_fit(model, X, y)
     effect = _find(effects_of(fit, for_class), name)
-    return draw_term(effect, fit, _checked(top), style.canvas(ax))
+    return draw_term(effect, _checked(top), style.canvas(ax))
 
 
 def terms(
@@ -122,11 +120,11 @@ def terms(
     # In one grid, the longest label would narrow every plot above and below it.
     cells = figure.subfigures(down, across, squeeze=False)
     for effect, cell in zip(shown, np.ravel(cells), strict=False):
-        draw_term(effect, fit, MOST_LEVELS, style.canvas(cell.add_subplot()))
+        draw_term(effect, MOST_LEVELS, style.canvas(cell.add_subplot()))
     return figure
 
 
-def draw_term(effect: Effect, fit: ModelFit, top: int, ax: Axes) -> Axes:
+def draw_term(effect: Effect, top: int, ax: Axes) -> Axes:
     match effect.shape.kind:
         case "curve":
             return curves.draw_curve(effect, ax)
@@ -135,16 +133,14 @@ def draw_term(effect: Effect, fit: ModelFit, top: int, ax: Axes) -> Axes:
         case "pair":
             return tables.draw_pair(effect, ax)
         case "words":
-            return _draw_words(effect, fit.model, top, ax)
+            return tables.draw_words(effect, top, ax)
 
 
 def effects_of(fit: ModelFit, for_class: object = None) -> list[Effect]:
     """Return the terms as they are drawn, the most important first, with any rows' targets."""
-    inner, shapes = fit.model.estimator_, shapes_of(fit.model)
-    codes = inner.classes_.tolist() if fit.classes else []  # A class with no weight has no score.
-    codes = [codes[fit.positive]] if len(codes) == 2 else codes
+    shapes, codes = fit.shapes, scored_classes(fit.model)
     outputs = [fit.classes[k] for k in codes] or [fit.target]
-    scale, chosen = Scale(inner._family.link.name, outputs, bool(codes), fit.target), None
+    scale, chosen = Scale(fit.link.name, outputs, bool(codes), fit.target), None
     if for_class is not None:
         if (name := visible(str(for_class))) not in outputs or not codes:
             hint = f"one of {listed([*map(repr, outputs)], 20)}" if codes else "None for a number"
@@ -154,7 +150,7 @@ def effects_of(fit: ModelFit, for_class: object = None) -> list[Effect]:
         return [Effect(shape, scale, chosen) for shape in shapes]
     target = fit.y == codes[chosen or 0] if codes else fit.y
     rows = fit.weights[:, None] * np.column_stack([target, np.exp(fit.offsets)])
-    sums = dict(by_term(terms_of(fit.model), fit.X.T @ rows))
+    sums = dict(by_term(fit.encoders, fit.X.T @ rows))
     what = "observed rate" if codes or fit.offset is not None else "observed mean"
 
     def observed(shape: Shape) -> Observed | None:
@@ -172,13 +168,13 @@ def effects_of(fit: ModelFit, for_class: object = None) -> list[Effect]:
 def _additive_fit(model: BaseEstimator, X: MatrixLike | None = None, y: Values = None) -> ModelFit:
     if (X is None) != (y is None):
         raise ValueError("Give both X and y, or neither.")
-    if not is_additive(inner := model_fit(model).model):
-        name = getattr(inner, "model_", type(inner).__name__)
+    if not (fit := model_fit(model, X, y)).is_additive:
+        name = getattr(fit.model, "model_", type(fit.model).__name__)
         raise TypeError(
             f"This plot needs an additive model, and {name!r} is not one. For straight lines, see "
             "plot.coefficients. TableModel('additive') always fits curves."
         )
-    return model_fit(model, X, y)
+    return fit
 
 
 def _checked(top: int) -> int:
@@ -203,22 +199,3 @@ def _find(effects: list[Effect], name: str | int | tuple[str, str]) -> Effect:
         hint = f"Did you mean {near[0]!r}?" if near else f"It has {listed([*map(repr, names)], 20)}."
         raise ValueError(f"The model has no term {name!r}. {hint}")
     return found[0]
-
-
-def _draw_words(effect: Effect, model: BaseEstimator, top: int, ax: Axes) -> Axes:
-    """Draw the words that move the score most, by one standard deviation of each."""
-    inner, words = model.estimator_, cast(WordTerm, effect.shape.term)
-    sign = -1 if getattr(model, "positive_", 1) == 0 else 1
-    every: Floats = sign * (np.atleast_2d(inner.coef_) * inner.feature_spreads_).T
-    sizes = dict(by_term(terms_of(model), every))[words]
-    output = int((sizes**2).sum(axis=0).argmax()) if effect.chosen is None else effect.chosen
-    order = np.argsort(-np.abs(sizes[:, output]), kind="stable")[:top]
-    shown = sizes[order, output]
-    ax.barh(range(len(order)), shown, 0.7, color=np.where(shown > 0, style.ORANGE, style.BLUE))
-    ax.axvline(0, color=style.INK, linewidth=0.8)
-    ax.locator_params("x", nbins=4)
-    ax.tick_params(labelsize="small")
-    style.name_rows(ax, [style.text(words.vocabulary[k], 20) for k in order])
-    style.short_numbers(ax.xaxis)
-    below = f"change in {effect.scale.score([output])},\nper std. dev. of a word"
-    return style.label(ax, f"Words in {style.text(effect.shape.name, 22)}", below)

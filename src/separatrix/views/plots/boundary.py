@@ -1,8 +1,9 @@
 """Draw a classifier's decision boundary over two of its columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +14,7 @@ from sklearn.base import BaseEstimator
 
 from separatrix.inference.model_fit import ModelFit, Values, dense, model_fit
 from separatrix.runtime.arrays import Floats, Indices, MatrixLike
-from separatrix.views.plots import style
+from separatrix.views.plots import slices, style
 
 _SIDE = 160
 _MOST_POINTS = 1500
@@ -35,15 +36,19 @@ def _slice(fit: ModelFit, pair: Indices, grid: Floats) -> tuple[Floats, Floats |
     return np.concatenate(scores), np.concatenate(probabilities) if probabilities else None
 
 
+def _asked(names: list[str], asked: Sequence[str | int]) -> Indices:
+    found = [names.index(each) if each in names else each for each in asked]
+    if len(set(found)) != 2 or not all(each in range(len(names)) for each in found):
+        message = f"features must be two names or positions among {names[:20]}; got {asked}."
+        raise ValueError(message)
+    return np.array(found)
+
+
 def _pair(fit: ModelFit, asked: Sequence[str | int] | None) -> Indices:
     """Return the two features that were asked for, or else the two that matter most."""
     names = fit.terms.names.tolist()
     if asked is not None:
-        found = [names.index(each) if each in names else each for each in asked]
-        if len(set(found)) != 2 or not all(each in range(len(names)) for each in found):
-            message = f"features must be two names or positions among {names[:20]}; got {asked}."
-            raise ValueError(message)
-        return np.array(found)
+        return _asked(names, asked)
     if len(names) < 2:
         raise ValueError("A boundary needs two columns. For one, see plot.sigmoids.")
     if fit.is_linear:
@@ -54,6 +59,42 @@ def _pair(fit: ModelFit, asked: Sequence[str | int] | None) -> Indices:
         sizes = np.ptp(means, axis=0) / (fit.spreads + 1e-300)
     is_smooth = np.isin(fit.terms.kinds, ("number", "date")) & (fit.terms.slopes != 0)
     return np.sort(np.lexsort((-sizes, ~is_smooth))[:2])
+
+
+class _Plane(NamedTuple):
+    """A plane is spanned by two columns. Its values are in the user's units."""
+
+    names: list[str]
+    points: Floats
+    n_others: int
+    scores: Callable[[Floats], tuple[Floats, Floats | None]]  # and any probabilities, on a grid
+
+
+def _of_features(fit: ModelFit, asked: Sequence[str | int] | None) -> _Plane:
+    pair, terms = _pair(fit, asked), fit.terms
+    points = terms.to_user(np.column_stack([fit.column(each) for each in pair]), pair)
+
+    def scores(grid: Floats) -> tuple[Floats, Floats | None]:
+        return _slice(fit, pair, grid * terms.slopes[pair] + terms.shifts[pair])
+
+    return _Plane(terms.names[pair].tolist(), points, len(terms.names) - 2, scores)
+
+
+def _of_curves(fit: ModelFit, asked: Sequence[str | int] | None) -> _Plane:
+    curves, shapes = slices.curves_of(fit), fit.shapes
+    if len(curves) < 2:
+        raise ValueError("A boundary needs two columns of numbers. See plot.term for the others.")
+    leading = [curves.index(shape.term) for shape in shapes if shape.term in curves]
+    pair = sorted(leading[:2]) if asked is None else _asked([each.title for each in curves], asked)
+    chosen = [curves[k] for k in pair]
+
+    def scores(grid: Floats) -> tuple[Floats, Floats | None]:
+        flat = slices.on_grid(fit, chosen, grid)
+        return flat.raw_scores(), flat.probabilities()
+
+    points = np.column_stack([slices.values_of(fit, each) for each in chosen])
+    n_others = sum(shape.kind != "pair" for shape in shapes) - 2
+    return _Plane([each.title for each in chosen], points, n_others, scores)
 
 
 def decision_boundary(
@@ -76,7 +117,8 @@ def decision_boundary(
     X, y
         The rows to show. An SVM's support vectors are ringed if these are its training rows.
     features : two names or positions, default=None
-        None takes the two that matter most. Any others are held at their means.
+        None takes the two that matter most. Any others are held at their means. For an additive
+        model they are among its columns of numbers.
     shade : {"class", "probability"}, default="class"
         Whether the background shows the predicted class, or its probability.
     ax : Axes, default=None
@@ -92,35 +134,32 @@ def decision_boundary(
     fit = model_fit(model, X, y)
     if not fit.classes or shade not in ("class", "probability"):
         raise ValueError("A boundary needs a classifier, and shade='class' or 'probability'.")
-    pair = _pair(fit, features)
-    points = np.column_stack([fit.column(each) for each in pair])
-    low, high = points.min(axis=0), points.max(axis=0)
+    names, points, others, score = (_of_curves if fit.is_additive else _of_features)(fit, features)
+    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     spans = np.where(high > low, high - low, 1)
     steps = np.linspace(low - 0.08 * spans, high + 0.08 * spans, _SIDE)
-    scores, probabilities = _slice(fit, pair, np.dstack(np.meshgrid(*steps.T)).reshape(-1, 2))
+    scores, probabilities = score(np.dstack(np.meshgrid(*steps.T)).reshape(-1, 2))
     if shade == "probability" and probabilities is None:
         raise ValueError(f"{fit.estimator!r} gives no probabilities to shade by.")
     scores, cutoff = scores.reshape(_SIDE, _SIDE, -1), 0.0
     if (threshold := getattr(fit.model, "threshold_", None)) is not None:
         cutoff = np.log(threshold / (1 - threshold)) * (2 * fit.positive - 1)
-    axes, ax = fit.terms.to_user(steps, pair).T, style.canvas(ax)
+    axes, ax = steps.T, style.canvas(ax)
     if shade == "probability" and probabilities is not None:
         _shade(ax, axes, probabilities.reshape(_SIDE, _SIDE, -1), fit.classes)
     by_class = np.dstack([0 * scores + cutoff, scores]) if scores.shape[2] == 1 else scores
     _regions(ax, axes, by_class, is_filled=shade == "class")
-    _points(ax, fit.terms.to_user(points, pair), fit)
-    others = len(fit.terms.names) - 2
+    _points(ax, points, fit, is_whole=not others)
     if len(fit.classes) == 2:
         _contours(ax, axes, scores[:, :, 0], fit)
     ax.set(xlim=axes[0][[0, -1]], ylim=axes[1][[0, -1]])
-    if len(fit.classes) == 2 and fit.is_linear and not others:
+    if len(fit.classes) == 2 and fit.is_linear and not fit.is_additive and not others:
         _normal(ax, axes, scores[:, :, 0] - cutoff)
-    layout = {"ncols": 5, "columnspacing": 1, "handletextpad": 0.3}
-    style.legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.14), frameon=False, **layout)
+    style.legend_below(ax, 5)
     style.short_numbers(ax.xaxis, ax.yaxis)
     title = f"A slice, with {others:,} other terms at their means"
-    title = title if others else type(fit.estimator).__name__
-    return style.label(ax, title, *map(style.text, fit.terms.names[pair]))
+    title = title if others else "Additive model" if fit.is_additive else type(fit.estimator).__name__
+    return style.label(ax, title, *map(style.text, names))
 
 
 def _shade(ax: Axes, axes: Floats, probabilities: Floats, classes: list[str]) -> None:
@@ -169,7 +208,7 @@ def _contours(ax: Axes, axes: Floats, scores: Floats, fit: ModelFit) -> None:
         ax.plot([], [], "--", color=style.INK, linewidth=0.9, label="margin")
 
 
-def _points(ax: Axes, points: Floats, fit: ModelFit) -> None:
+def _points(ax: Axes, points: Floats, fit: ModelFit, is_whole: bool) -> None:
     """Scatter the rows, with a ring on each support vector and a cross on each mistake."""
     is_shown = np.random.default_rng(0).permutation(len(points)) < _MOST_POINTS
     size, alpha, width = (26, 0.9, 0.9) if len(points) < 300 else (11, 0.7, 0.5)
@@ -177,7 +216,6 @@ def _points(ax: Axes, points: Floats, fit: ModelFit) -> None:
         x, y = points[is_shown & (fit.y == k)].T
         ax.scatter(x, y, size, alpha=alpha, label=name, zorder=3, **style.point_style(k))
     support = getattr(fit.estimator, "support_", np.empty(0, np.intp))
-    is_whole = len(fit.terms.names) == 2
     is_training = fit.training_means is None or np.allclose(fit.X.mean(axis=0), fit.training_means)
     n_rows = getattr(fit.estimator, "shape_fit_", [len(points)])[0]
     if len(support) and is_whole and is_training and n_rows == len(points) > support.max():

@@ -12,7 +12,8 @@ from separatrix.inference.summaries import summarise
 from separatrix.io.spelling import figure
 from separatrix.model_selection import grid
 from separatrix.runtime.arrays import Floats, MatrixLike
-from separatrix.views.plots import style
+from separatrix.tabular.candidates import ADDITIVE
+from separatrix.views.plots import additive, style
 
 _MOST_NAMED = 8
 
@@ -25,7 +26,7 @@ def coefficients(
     top: int = 15,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot a linear model's largest effects.
+    """Plot a linear model's largest effects. An additive model gets its `importances` instead.
 
     Parameters
     ----------
@@ -39,7 +40,8 @@ def coefficients(
     ax : Axes, default=None
         The axes to draw on. None makes a new figure.
     """
-    fit = model_fit(model, X, y)
+    if (fit := model_fit(model, X, y)).is_additive:  # No one knot's coefficient means much.
+        return additive.importances(model, top=top, ax=ax)
     fit.require_linear("This plot")
     spreads = fit.spreads if X is not None else getattr(fit.model, "spreads_", None)
     values = fit.coef.T * (1 if spreads is None else spreads[:, None])
@@ -210,12 +212,22 @@ def search_map(
     return style.label(ax, "Cross-validated score", style.text(x), style.text(y))
 
 
+def varying_setting(comparison: list[dict[str, Any]]) -> str | None:
+    """Return the last setting that differs among a `TableModel`'s candidates, if any does."""
+    settings = [each["settings"] for each in comparison if each["model"] != ADDITIVE]
+    names = reversed(settings[0]) if settings else ()
+    return next((k for k in names if len({str(each.get(k)) for each in settings}) > 1), None)
+
+
 def draw_comparison(comparison: list[dict[str, Any]], title: str, ax: Axes) -> Axes:
     """Draw a `TableModel`'s candidates, each kind along the last setting that varies."""
-    settings = [each["settings"] for each in comparison]
-    name = next(k for k in reversed(settings[0]) if len({str(s.get(k)) for s in settings}) > 1)
+    name = varying_setting(comparison)
+    assert name is not None
     kinds: dict[str, list[tuple[float, float]]] = {}
     for each in comparison:
+        if each["model"] == ADDITIVE:  # It chooses its own penalties.
+            ax.axhline(np.float64(each["score"]), color=style.INK, linewidth=1.4, label=ADDITIVE)
+            continue
         point = each["settings"][name], np.float64(each["score"])
         kinds.setdefault(each["model"], []).append(point)
     for k, (kind, points) in enumerate(kinds.items()):
@@ -224,5 +236,5 @@ def draw_comparison(comparison: list[dict[str, Any]], title: str, ax: Axes) -> A
         ax.plot(*np.transpose(sorted(points)), marker="o^s"[k % 3], ms=4, label=kind, **line)
     ax.set_xscale("log")
     style.short_numbers(ax.yaxis)
-    style.legend(ax)
+    style.legend_below(ax, 2)
     return style.label(ax, "Every model tried", name, f"cross-validated {title}")

@@ -17,7 +17,7 @@ from separatrix.estimators.svm.linear import LinearSVC
 from separatrix.inference.model_fit import ModelFit, Values, model_fit
 from separatrix.objective.margin_losses import CLASSIFICATION_LOSSES
 from separatrix.runtime.arrays import MatrixLike
-from separatrix.views.plots import style
+from separatrix.views.plots import slices, style
 
 _MOST_POINTS = 1000
 _CS = 0.01, 0.1, 1, 100
@@ -57,7 +57,8 @@ def _as_columns(x: MatrixLike) -> MatrixLike:
 
 def _of_one_column(model: BaseEstimator, x: MatrixLike, y: Values, n_classes: int) -> ModelFit:
     fit = model_fit(model, _as_columns(x), y)
-    if fit.X.shape[1] != 1 or len(fit.classes) != n_classes:
+    is_one_curve = fit.is_additive and fit.encoders == slices.curves_of(fit)[:1]
+    if not (is_one_curve or fit.X.shape[1] == 1) or len(fit.classes) != n_classes:
         needed = "two classes" if n_classes else "a regressor"
         raise ValueError(f"This plot needs one column, and {needed}.")
     return fit
@@ -115,8 +116,15 @@ def regression_line(
         The axes to draw on. None makes a new figure.
     """
     fit, ax = _of_one_column(model, x, y, 0), style.canvas(ax)
-    shown, grid = _sample(fit), _on_grid(fit)
-    points, line = (fit.terms.to_user(each.column(0), 0) for each in (shown, grid))
+    shown, name = _sample(fit), fit.terms.names[0]
+    if fit.is_additive:
+        [curve] = slices.curves_of(fit)
+        points, name = slices.values_of(shown, curve), curve.title
+        line = np.union1d(curve.knots, np.linspace(*curve.knots[[0, -1]], 200))
+        grid = slices.on_grid(fit, [curve], line[:, None])
+    else:
+        grid = _on_grid(fit)
+        points, line = (fit.terms.to_user(each.column(0), 0) for each in (shown, grid))
     size, width = (22, 0.9) if len(points) < 200 else (7, 0.3)
     ends = shown.y, shown.predicted()
     ax.vlines(points, *ends, color=style.ORANGE, linewidth=width, alpha=0.7, label="residual")
@@ -124,7 +132,7 @@ def regression_line(
     ax.plot(line, grid.predicted(), color=style.INK, label="fit", zorder=4)
     style.short_numbers(ax.xaxis, ax.yaxis)
     style.legend(ax)
-    names = style.text(fit.terms.names[0]), style.text(fit.target)
+    names = style.text(name), style.text(fit.target)
     return style.label(ax, "The fit and its residuals", *names)
 
 
@@ -146,6 +154,9 @@ def optimiser_track(
     ax : Axes, default=None
         The axes to draw on. None makes a new figure.
     """
+    if not hasattr(model, "fit_intercept"):
+        kind = type(model).__name__
+        raise TypeError(f"This plot needs a linear model with two parameters, and not {kind}.")
     X, track = _as_columns(X), [np.zeros(2)]
     for most in range(1, steps + 1):
         with warnings.catch_warnings(action="ignore"):

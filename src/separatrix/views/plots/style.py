@@ -6,6 +6,7 @@ from unicodedata import east_asian_width
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
+from matplotlib.transforms import ScaledTranslation
 
 from separatrix.terms.names import visible
 
@@ -68,6 +69,13 @@ def legend(ax: Axes, **settings: object) -> None:
 
 def legend_beside(ax: Axes, **settings: object) -> None:
     legend(ax, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, **settings)
+
+
+def legend_below(ax: Axes, columns: int) -> None:
+    """Put the legend under the x axis and its label."""
+    below = ax.transAxes + ScaledTranslation(0, -0.45, ax.figure.dpi_scale_trans)
+    layout = {"ncols": columns, "columnspacing": 1, "handletextpad": 0.3, "frameon": False}
+    legend(ax, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, **layout)
 
 
 def colour_bar(ax: Axes, image: ScalarMappable, **settings: Any) -> Axes:

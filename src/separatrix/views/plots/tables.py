@@ -1,4 +1,4 @@
-"""Draw the terms that are tables: a column's levels, and a pair of columns."""
+"""Draw the terms that are tables: a column's levels, a pair of columns, and a text's words."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +9,7 @@ from separatrix.runtime.arrays import Floats, Indices
 from separatrix.terms.curves import CurveTerm
 from separatrix.terms.levels import LevelTerm
 from separatrix.terms.pairs import Axis, PairTerm
+from separatrix.terms.words import WordTerm
 from separatrix.views.plots import rulers, style
 from separatrix.views.plots.effects import Effect, Z, limits, short_name
 
@@ -130,3 +131,20 @@ def draw_pair(effect: Effect, ax: Axes) -> Axes:
     bar.set_ylabel(scale.caption(outputs), size="small")
     x_title += "\n(grey cells have no rows)" * bool(is_empty.any())
     return style.label(ax, short_name(shape, 36), x_title, y_title)
+
+
+def draw_words(effect: Effect, top: int, ax: Axes) -> Axes:
+    """Draw the words that move the score most, by one standard deviation of each."""
+    shape, outputs, term = effect.shape, effect.outputs(1), effect.shape.term
+    assert isinstance(term, WordTerm)
+    sizes = shape.heights[outputs[0]] * np.sqrt(shape.shares)
+    order = np.argsort(-np.abs(sizes), kind="stable")[:top]
+    colours = np.where(sizes[order] > 0, style.ORANGE, style.BLUE)
+    ax.barh(range(len(order)), sizes[order], 0.7, color=colours)
+    ax.axvline(0, color=style.INK, linewidth=0.8)
+    ax.locator_params("x", nbins=4)
+    ax.tick_params(labelsize="small")
+    style.name_rows(ax, [style.text(term.vocabulary[k], 20) for k in order])
+    style.short_numbers(ax.xaxis)
+    below = f"change in {effect.scale.score(outputs)},\nper std. dev. of a word"
+    return style.label(ax, f"Words in {style.text(shape.name, 22)}", below)
