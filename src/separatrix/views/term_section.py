@@ -9,6 +9,7 @@ from separatrix.inference.model_fit import ModelFit
 from separatrix.tabular.descriptions import describe, main_output
 from separatrix.views.plots import additive
 from separatrix.views.plots.effects import Effect
+from separatrix.views.plots.gathering import effects_of
 
 _MOST_DRAWN = 8
 _WORTH_DRAWING = 0.02  # of the largest importance
@@ -20,12 +21,11 @@ def term_rows(
     fit: ModelFit, picture: Callable[[Callable[[Axes], Axes]], Picture]
 ) -> list[dict[str, object]]:
     """Return a row for each term, from the most important, with any picture that is made of it."""
-    effects = additive.effects_of(fit)
+    effects = effects_of(fit)
     largest, drawn = effects[0].shape.importance, _drawn(effects)
     rows: list[dict[str, object]] = []
-    for rank, effect in enumerate(effects):
-        shape, scale = effect.shape, effect.scale
-        output = main_output(shape)
+    for rank, (effect, shape) in enumerate(zip(effects, fit.shapes, strict=True)):
+        scale, output = effect.scale, main_output(shape)
         draw = partial(additive.draw_term, effect, additive.MOST_LEVELS)
         rows.append(
             {

@@ -11,11 +11,10 @@ from separatrix.inference.model_fit import ModelFit, Values, model_fit
 from separatrix.io.spelling import figure as spelled
 from separatrix.io.spelling import listed
 from separatrix.runtime.arrays import MatrixLike
-from separatrix.tabular.shapes import Shape, scored_classes
-from separatrix.terms.base import by_term
 from separatrix.terms.names import visible
 from separatrix.views.plots import curves, style, tables
-from separatrix.views.plots.effects import Effect, Observed, Scale, short_name
+from separatrix.views.plots.effects import Effect, short_name
+from separatrix.views.plots.gathering import effects_of
 
 MOST_LEVELS = 15
 
@@ -134,35 +133,6 @@ def draw_term(effect: Effect, top: int, ax: Axes) -> Axes:
             return tables.draw_pair(effect, ax)
         case "words":
             return tables.draw_words(effect, top, ax)
-
-
-def effects_of(fit: ModelFit, for_class: object = None) -> list[Effect]:
-    """Return the terms as they are drawn, the most important first, with any rows' targets."""
-    shapes, codes = fit.shapes, scored_classes(fit.model)
-    outputs = [fit.classes[k] for k in codes] or [fit.target]
-    scale, chosen = Scale(fit.link.name, outputs, bool(codes), fit.target), None
-    if for_class is not None:
-        if (name := visible(str(for_class))) not in outputs or not codes:
-            hint = f"one of {listed([*map(repr, outputs)], 20)}" if codes else "None for a number"
-            raise ValueError(f"for_class must be {hint}; got {for_class!r}.")
-        chosen = outputs.index(name)
-    if not len(fit.y) or (codes[1:] and chosen is None):
-        return [Effect(shape, scale, chosen) for shape in shapes]
-    target = fit.y == codes[chosen or 0] if codes else fit.y
-    rows = fit.weights[:, None] * np.column_stack([target, np.exp(fit.offsets)])
-    sums = dict(by_term(fit.encoders, fit.X.T @ rows))
-    what = "observed rate" if codes or fit.offset is not None else "observed mean"
-
-    def observed(shape: Shape) -> Observed | None:
-        if shape.kind not in ("curve", "levels"):
-            return None
-        own = sums[shape.term]
-        if shape.kind == "levels":  # The first position is that of the rows with no feature.
-            own = np.vstack([rows.sum(axis=0) - own.sum(axis=0), own])
-        is_seen = own[:, 1] > 1e-9 * rows[:, 1].mean()
-        return Observed(own[:, 0] * is_seen, own[:, 1] * is_seen, bool(codes), what)
-
-    return [Effect(shape, scale, chosen, observed(shape)) for shape in shapes]
 
 
 def _additive_fit(model: BaseEstimator, X: MatrixLike | None = None, y: Values = None) -> ModelFit:
