@@ -17,6 +17,7 @@ from separatrix.terms.names import visible
 
 _MOST_LISTED_COLUMNS = 30
 _MOST_CONFUSED_CLASSES = 12
+_MOST_TERMS = 15
 
 Section = Iterator[str | Table]
 
@@ -30,7 +31,8 @@ def print_account(account: Account, as_json: bool) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     width = None if sys.stdout.isatty() else 120
     console = Console(markup=False, emoji=False, highlight=False, width=width)
-    sections = _overview, _columns, _comparison, _scores, _confusion, _coefficients, _closing
+    effects = _terms if "terms" in account else _coefficients
+    sections = _overview, _columns, _comparison, _scores, _confusion, effects, _closing
     for position, parts in enumerate(filter(None, (list(each(account)) for each in sections))):
         if position:
             console.print()
@@ -38,10 +40,13 @@ def print_account(account: Account, as_json: bool) -> None:
             console.print(visible(part) if isinstance(part, str) else part)
 
 
-def _table(headings: list[str], rows: list[list[str]], texts: int = 1) -> Table:
+def _table(
+    headings: list[str], rows: list[list[str]], texts: int = 1, last_is_text: bool = False
+) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, heading in enumerate(headings):
-        side: JustifyMethod = "left" if position < texts else "right"
+        is_text = position < texts or (last_is_text and position == len(headings) - 1)
+        side: JustifyMethod = "left" if is_text else "right"
         table.add_column(visible(heading), justify=side, overflow="fold")
     for row in rows:
         table.add_row(*(visible(cell)[:200] for cell in row))
@@ -61,7 +66,8 @@ def _overview(account: Account) -> Section:
         yield f"Target: {account['target']}, by {account['task']}{classes}{positive}{exposure}"
     if "model" in account:
         settings = assignments(account["settings"])
-        yield f"Model: {account['model']}" + f" ({settings})" * bool(settings)
+        link = f", with a {account['link']} link" if {"terms", "link"} <= account.keys() else ""
+        yield f"Model: {account['model']}" + f" ({settings})" * bool(settings) + link
     if account.get("threshold") is not None:
         yield f"Threshold: {account['positive']} from probability {account['threshold']:.3f} up"
     yield from (f"Note: {note}" for note in account.get("notes", []))
@@ -92,6 +98,8 @@ def _comparison(account: Account) -> Section:
         rows.append([name, assignments(each["settings"]), tried, figure(each["score"], 4), error])
     title = METRICS[account["metric"]].title
     yield _table(["Cross-validation", "best settings", "of", title, "error"], rows, texts=2)
+    if "choice" in account:
+        yield account["choice"]
 
 
 def _scores(account: Account) -> Section:
@@ -144,12 +152,48 @@ def _coefficients(account: Account) -> Section:
         yield from _meaning(account)
 
 
+def _terms(account: Account) -> Section:
+    terms, has_many = account["terms"], len(account.get("classes", [])) > 2
+    rows = [
+        [
+            each["term"],
+            *[each.get("class")] * has_many,
+            figure(each["importance"]),
+            each["description"],
+        ]
+        for each in terms[:_MOST_TERMS]
+    ]
+    headings = ["Main terms", *["class"] * has_many, "importance", "its effect"]
+    yield _table(headings, rows, texts=1 + has_many, last_is_text=True)
+    if rest := terms[_MOST_TERMS:]:
+        largest = figure(rest[0]["importance"])
+        yield f"Not shown: {len(rest):,} more, of importance {largest} or less. --json has all."
+    what = _scored(account)
+    if has_many:
+        yield f"The class is the one that the term moves most. Effects add to {what}."
+    elif account.get("link") == "log":
+        yield f"Effects are factors (rate ratios) that multiply expected {what}, all else equal."
+    else:
+        yield f"Effects add to {what}, all else equal."
+    yield "An effect at one value is against the average row. The rarest values are not described."
+    scale = "the log of " * ("link" in account)
+    yield f"Importance is the standard deviation of {scale}a term's effect over the rows."
+    if any(each["kind"] == "pair" for each in terms[:_MOST_TERMS]):
+        yield "A pair's effect comes on top of its two columns' own."
+
+
+def _scored(account: Account) -> str:
+    """Return the name of what the effects act on, before any link."""
+    if classes := account.get("classes"):
+        usual = classes[1] if len(classes) == 2 else "that class"
+        return f"the log-odds of {account.get('positive', usual)}"
+    what = account.get("target", "y")
+    what += f" per {account['exposure']}" if "exposure" in account else ""
+    return f"the {account['quantile']:g} quantile of {what}" if "quantile" in account else what
+
+
 def _meaning(account: Account) -> Section:
-    what = account["target"] + (f" per {account['exposure']}" if "exposure" in account else "")
-    if "classes" in account:
-        what = f"the log-odds of {account.get('positive', 'that class')}"
-    elif "quantile" in account:
-        what = f"the {account['quantile']:g} quantile of {what}"
+    what = _scored(account)
     if "link" not in account:
         yield f"Each is the change in {what}, all else equal."
         return

@@ -13,6 +13,8 @@ from separatrix.inference.likelihood import overdispersion
 from separatrix.inference.residuals import DiagnosticFit
 from separatrix.io.spelling import listed
 from separatrix.runtime.arrays import Floats
+from separatrix.tabular.account import has_kept_lines
+from separatrix.terms.names import visible
 
 _FALSE_ALARM = 3e-4  # the probability that one check reports a fault in clean data
 _HIGH_VIF = 10
@@ -35,7 +37,8 @@ def inflation(fit: DiagnosticFit) -> dict[str, float]:
     cells *= np.sqrt(fit.weights)[:, None]
     values, vectors = np.linalg.eigh(cells.T @ cells / len(cells))
     factors = vectors[fit.numeric] ** 2 @ (1 / values.clip(1e-13))
-    return dict(zip(fit.terms.names[fit.features[fit.numeric]], factors.tolist(), strict=True))
+    names = fit.terms.columns if fit.is_additive else fit.terms.names
+    return dict(zip(names[fit.features[fit.numeric]], factors.tolist(), strict=True))
 
 
 def collinearity(fit: DiagnosticFit) -> Iterator[Finding]:
@@ -62,6 +65,8 @@ def _rows_above(
 def _advice_on_outliers(fit: DiagnosticFit) -> str:
     if fit.is_resistant:
         return " This loss already limits their pull."
+    if fit.is_additive and (fit.classes or fit.family.name != "gaussian"):
+        return ""
     if fit.family.name != "gaussian" and not fit.classes:
         return " If they are real, use robust errors: summary(..., robust=True)."
     remedy = "an SVM's loss" if fit.classes else fit.spelled("HuberRegressor", "huber")
@@ -96,6 +101,8 @@ def unusual_rows(fit: DiagnosticFit) -> Iterator[Finding]:
     advice = "Check them for errors." + _advice_on_outliers(fit)
     finding = Finding("outliers", what if fit.classes else "far from the prediction", advice)
     yield from _rows_above(fit, surprise * (rest > 1e-3), limit, finding)
+    if fit.is_additive:  # A row moves a curve only near its own value.
+        return
     # A row that a flag of its own fits exactly has no influence on anything else.
     distances = squares * (1 - rest) / (rank * rest**2) * (rest > 1e-3)
     extremes = np.abs(fit.standardised[:, fit.numeric]).max(axis=1, initial=0)
@@ -106,17 +113,35 @@ def unusual_rows(fit: DiagnosticFit) -> Iterator[Finding]:
 
 
 def _curves(fit: DiagnosticFit, score: Floats) -> Iterator[tuple[str, Floats]]:
-    """Yield shapes that a linear model cannot take, each with its description."""
+    """Yield shapes that the model cannot take, each with its description."""
     ranks = stats.rankdata(fit.standardised[:, fit.numeric[:40]], axis=0) / len(score) - 0.5
     names = [fit.name(position) for position in fit.numeric]
-    for name, position, rank in zip(names, fit.numeric, ranks.T, strict=False):
+    pairs = [{repr(visible(column)) for column in term.columns} for term in fit.encoders]
+    straight = [] if fit.is_additive else names
+    for name, position, rank in zip(straight, fit.numeric, ranks.T, strict=False):
         yield f"a curve in {name}", fit.standardised[:, position].clip(-3, 3) ** 2
         yield f"a curve in {name}", rank**3
     for a, b in combinations(range(min(8, ranks.shape[1])), 2):
-        yield f"{names[a]} times {names[b]}", ranks[:, a] * ranks[:, b]
-    if not fit.classes:
+        if {names[a], names[b]} not in pairs or names[a] == names[b]:
+            yield f"{names[a]} times {names[b]}", ranks[:, a] * ranks[:, b]
+    if not (fit.classes or fit.is_additive):
         scaled = (score - score.mean()) / (score.std() or 1)
         yield "a curve in the prediction itself", scaled.clip(-3, 3) ** 2
+
+
+def additive_name(fit: DiagnosticFit) -> str:
+    """Return how this user would ask for an additive model."""
+    return fit.spelled("AdditiveClassifier" if fit.classes else "AdditiveRegressor", "additive")
+
+
+def _advice_on_shapes(fit: DiagnosticFit) -> str:
+    if fit.is_additive:
+        return "Allow more pairs, or name these columns in the setting pairs."
+    if has_kept_lines(fit.model):
+        return (
+            f"Held-out rows showed no clear gain from {additive_name(fit)}, which has such terms."
+        )
+    return f"Try {additive_name(fit)}, which learns curves and pairs, or add such terms yourself."
 
 
 def non_linearity(fit: DiagnosticFit) -> Iterator[Finding]:
@@ -139,7 +164,7 @@ def non_linearity(fit: DiagnosticFit) -> Iterator[Finding]:
         for k in np.flatnonzero((slopes**2 / noise > limit) & (gains > 0.01)):
             found[curves[k][0]] = max(gains[k], found.get(curves[k][0], 0))
     if names := sorted(found, key=lambda name: -found[name]):
-        advice = "Add such terms, take logarithms, cut the column into ranges, or try an RBF SVM."
+        advice = _advice_on_shapes(fit)
         yield Finding("non-linearity", f"The residuals follow {listed(names, 4)}.", advice)
 
 
@@ -185,7 +210,8 @@ def residual_shape(fit: DiagnosticFit) -> Iterator[Finding]:
         position = correlations.argmax() % ranks.shape[1]
         driver = fit.name(position - 1) if position else "the prediction"
         advice = _model_for_skew(fit) if is_gaussian else "Try a Tweedie model of another power."
-        advice += " The p-values need robust errors: summary(..., robust=True)."
+        if not fit.is_additive:
+            advice += " The p-values need robust errors: summary(..., robust=True)."
         yield Finding("spread", f"The residuals' spread changes with {driver}.", advice)
 
 
@@ -194,12 +220,14 @@ def dispersion(fit: DiagnosticFit) -> Iterator[Finding]:
     if not (fit.has_poisson_scale and fit.has_residuals):
         return
     counts = fit.weights / fit.weights.min()  # This is the fewest repeats that they may stand for.
-    freedom = max(counts.sum() - np.count_nonzero(fit.coef) - 1, counts.sum() / 2)
+    freedom = max(counts.sum() - fit.n_parameters, counts.sum() / 2)
     ratio = fit.family.pearson(fit.y, counts, fit.responses[0].score) / freedom
     if ratio > 1.2 and overdispersion(fit.y, fit.predicted(), counts) < _FALSE_ALARM:
         message = f"The counts vary {ratio:.3g} times as much as a Poisson model expects."
-        advice = "Look for a missing column or exposure. Estimates may stand, but plain errors are "
-        advice += "too small: use summary(..., overdispersed=True) or robust=True."
+        advice = "Look for a missing column or exposure."
+        if not fit.is_additive:
+            advice += " Estimates may stand, but plain errors are too small: "
+            advice += "use summary(..., overdispersed=True) or robust=True."
         yield Finding("overdispersion", message, advice)
 
 
@@ -246,7 +274,7 @@ def zero_levels(fit: DiagnosticFit) -> Iterator[Finding]:
     A penalty bounds it, and it then counts only where so many zeros are beyond chance.
     """
     is_zero = fit.y == 0
-    if fit.link.name != "log" or not 0 < is_zero.mean() < 1:
+    if fit.link.name != "log" or fit.is_additive or not 0 < is_zero.mean() < 1:
         return
     certificate = getattr(fit.estimator, "certificate_", None)
     is_vanishing = is_zero & (fit.predicted() < 1e-3 * fit.y.mean())

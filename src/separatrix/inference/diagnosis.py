@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from separatrix.inference import checks
+from separatrix.inference.additive_fit import AdditiveFit
 from separatrix.inference.checks import Finding, inflation
 from separatrix.inference.display import Displayed
 from separatrix.inference.generalisation import generalisation
@@ -112,6 +113,6 @@ def examine(fit: ModelFit) -> Diagnosis:
         if fit.is_linear and not fit.classes:  # The rows that it misses by most are kept too.
             chosen = np.r_[chosen, rows[np.argsort(np.abs(fit.y - fit.predicted())[rows])[-10:]]]
         rows = np.unique(chosen)
-    fit = DiagnosticFit(**vars(fit.take(rows)), rows=rows)
+    fit = (AdditiveFit if fit.is_additive else DiagnosticFit)(**vars(fit.take(rows)), rows=rows)
     fit.weights /= fit.weights.mean()
     return Diagnosis([finding for check in _CHECKS for finding in check(fit)], inflation(fit))

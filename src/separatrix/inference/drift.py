@@ -20,11 +20,13 @@ from separatrix.runtime.arrays import Array
 from separatrix.tabular.cells import TableCells
 from separatrix.tabular.model import TableModel
 from separatrix.terms.base import by_term
+from separatrix.terms.curves import CurveTerm
 from separatrix.terms.names import visible
 from separatrix.terms.profiles import LevelProfile, NumberProfile, WordProfile
 
 _FALSE_ALARM = 1e-5  # the probability of one, in one test
 _LARGE = 0.3  # a difference between shares of the rows
+_BEYOND = 0.1  # a share of the rows past the ends of a curve
 _MOST_NAMES = 1000  # of new levels, kept for each column
 
 
@@ -37,7 +39,8 @@ class Drift:
             return
         for term, means in by_term(model.encoders_, model.means_):
             if (profile := term.profile(means)) is not None:
-                monitor = _MONITORS[type(profile)](term.column, profile, model.n_rows_)
+                kind = _MONITORS.get(type(term)) or _MONITORS[type(profile)]
+                monitor = kind(term.column, profile, model.n_rows_)
                 self._monitors.append((monitor, _Tally()))
 
     def watch(self, table: Table) -> None:
@@ -140,11 +143,28 @@ class _NumberMonitor(_Monitor[NumberProfile]):
         is_extreme = far > 2 and max(low - tally.least, tally.most - high) > 20 * (high - low)
         is_far = far >= known / (100 if is_extreme or self.is_excess(far, known, 0) else 5)
         if is_far or self.is_shift(distance, known):
-            spell = (lambda day: np.datetime64(int(day), "D")) if is_date else amount
             side = "lower" if below[len(below) // 2] > 0.5 else "higher"
             how = f"{far:,} of {known:,} values are far out" if is_far else f"its values are {side}"
-            ends = map(spell, (tally.least, tally.most, low, high))
+            ends = map(self.spelled, (tally.least, tally.most, low, high))
             yield "{} ({} to {}, against {} to {})".format(how, *ends)
+
+    def spelled(self, value: float) -> str:
+        is_date = self.profile.source.reading == "date"
+        return str(np.datetime64(int(value), "D")) if is_date else amount(value)
+
+
+class _CurveMonitor(_NumberMonitor):
+    def findings(self, tally: _Tally) -> Iterator[str]:
+        """Yield a number's findings, and any of many values past the ends, however near."""
+        yield from super().findings(tally)
+        if not (quantiles := self.profile.quantiles):
+            return
+        missing, _, below, *_, up_to = tally.counts
+        known = tally.rows - missing
+        beyond = below + known - up_to
+        if beyond >= _BEYOND * known and self.is_excess(beyond, known, 0):
+            ends = " to ".join(map(self.spelled, (quantiles[0], quantiles[-1])))
+            yield f"{beyond:,} of {known:,} values are outside {ends}, past which its curve is flat"
 
 
 class _LevelMonitor(_Monitor[LevelProfile]):
@@ -193,6 +213,7 @@ class _WordMonitor(_Monitor[WordProfile]):
 
 
 _MONITORS: dict[type, type[_Monitor]] = {
+    CurveTerm: _CurveMonitor,
     NumberProfile: _NumberMonitor,
     LevelProfile: _LevelMonitor,
     WordProfile: _WordMonitor,

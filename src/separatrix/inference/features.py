@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,9 @@ from separatrix._compat.sklearn import safe_indexing
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.tabular import effects
 from separatrix.terms.base import Term
+from separatrix.terms.curves import CurveTerm
 from separatrix.terms.names import visible
+from separatrix.terms.pairs import Axis, PairTerm
 
 # Where these steps keep a column's name, they keep its values.
 _VALUE_PRESERVING = impute.SimpleImputer, impute.KNNImputer, preprocessing.PolynomialFeatures
@@ -49,13 +51,28 @@ class FeatureTable:
     references: dict[str, str] = field(default_factory=dict)  # levels that have no term
     is_entangled: Array | bool = False  # whether each depends on a column that others do too
 
-    def to_user(self, values: Floats, features: Indices | int) -> Floats:
+    def to_user(self, values: Floats | float, features: Indices | int) -> Floats:
         """Convert these features' values to the user's units."""
         return (values - self.shifts[features]) / self.slopes[features]
 
     def per_user_unit(self, spreads: Floats) -> Floats:
         """Convert every feature's spread to the user's units. A constant's is zero."""
         return np.divide(spreads, self.slopes, out=np.zeros(len(spreads)), where=self.slopes != 0)
+
+    def restated[T: Term](self, term: T, inputs: list[str]) -> T:
+        """Return a term in the user's names and units, if it reads these features as `inputs`.
+
+        It serves to describe the term, and no longer to encode rows.
+        """
+        j = inputs.index(term.column)
+        changes: dict[str, Any] = {"column": self.names[j]}
+        if isinstance(term, PairTerm):
+            for side, axis in (("first", term.first), ("second", term.second)):
+                changes[side] = Axis(self.restated(axis.term, inputs), axis.places)
+        elif isinstance(term, CurveTerm):
+            line = replace(term.line, median=float(self.to_user(term.line.median, j)))
+            changes |= {"line": line, "knots": self.to_user(term.knots, j)}
+        return replace(term, **changes)
 
     @classmethod
     def plain(cls, given: Iterable[object] | None, count: int) -> FeatureTable:

@@ -11,13 +11,14 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import indexable
 
 from separatrix._compat.sklearn import safe_indexing
-from separatrix.inference.checks import Finding
+from separatrix.inference.checks import Finding, additive_name
 from separatrix.inference.features import sees_target
 from separatrix.inference.likelihood import null_deviance
 from separatrix.inference.residuals import DiagnosticFit
 from separatrix.model_selection.grid import GridSearchCV
 from separatrix.objective.r_squared import r_squared
 from separatrix.runtime.arrays import Array
+from separatrix.tabular.account import has_kept_lines
 
 
 def _cross_validated(fit: DiagnosticFit) -> dict[str, Array] | None:
@@ -54,6 +55,9 @@ def _cross_validated(fit: DiagnosticFit) -> dict[str, Array] | None:
 
 
 def generalisation(fit: DiagnosticFit) -> Iterator[Finding]:
+    if fit.is_additive:  # Its smoothness was chosen from these rows, so no fold would be unseen.
+        yield from _weakness(fit)
+        return
     if (fit.has_own_loss and not fit.classes) or (results := _cross_validated(fit)) is None:
         return
     is_squares = fit.family.name == "gaussian" and not fit.is_resistant
@@ -68,9 +72,16 @@ def generalisation(fit: DiagnosticFit) -> Iterator[Finding]:
     elif looser and looser[0] - unseen > max(0.05, 3 * error):
         message = f"A looser model raises held-out {what} from {unseen:.2f} to {looser[0]:.2f}."
         yield Finding("underfitting", message, "Weaken the penalty, or tune it with GridSearchCV.")
-    elif _signal(fit) < 0.02:
+    else:
+        yield from _weakness(fit)
+
+
+def _weakness(fit: DiagnosticFit) -> Iterator[Finding]:
+    if _signal(fit) < 0.02:
         message = "The model does hardly better than a constant, even on these rows."
-        advice = "Look for more telling columns, or try a non-linear model."
+        has_tried = fit.is_additive or has_kept_lines(fit.model)
+        advice = "Look for more telling columns"
+        advice += "." if has_tried else f", or try {additive_name(fit)}."
         yield Finding("underfitting", message, advice)
 
 

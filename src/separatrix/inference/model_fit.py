@@ -7,25 +7,28 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, is_classifier, is_outlier_detector
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from separatrix.design import make_design
+from separatrix.estimators.additive.cells import column_names
 from separatrix.estimators.base.labels import check_numbers, check_target, check_weights, encode
 from separatrix.estimators.base.validation import as_floats, check_features, check_values
-from separatrix.inference.features import FeatureTable, sees_target
+from separatrix.inference.features import FeatureTable
+from separatrix.inference.unwrapping import unwrap
 from separatrix.io.frames import as_column, as_table
 from separatrix.objective.family import GAUSSIAN, IDENTITY, Family, Link, categorical
 from separatrix.objective.tweedie import tweedie
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike
 from separatrix.tabular import effects
+from separatrix.tabular.estimands import Estimand, estimand_of
 from separatrix.tabular.examples import Examples, read_weights
 from separatrix.tabular.links import decide, offset_of, raw_scores
 from separatrix.tabular.metrics import Predictions
 from separatrix.tabular.model import TableModel
+from separatrix.tabular.shapes import Shape, is_additive, shapes_of
 from separatrix.tabular.targets import class_names, read_known_target
+from separatrix.terms.base import Term
 from separatrix.terms.names import spoken, visible
 
 type Values = ArrayLike | None  # one for each row or, with a table, a column's name
@@ -54,10 +57,28 @@ class ModelFit:
     has_counts: bool = False  # whether the weights count repeated rows
     groups: Indices | None = None  # a code for each row, shared by rows that are not independent
     is_overdispersed: bool = False  # whether to estimate a dispersion that the family fixes
+    encoders: list[Term] = field(default_factory=list)  # any terms, in the user's names and units
 
     @property
     def is_table(self) -> bool:
         return isinstance(self.model, TableModel)
+
+    @property
+    def is_additive(self) -> bool:
+        return is_additive(self.model)
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return shapes_of(self.model, self.encoders)
+
+    @property
+    def estimand(self) -> Estimand:
+        return estimand_of(self.estimator)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest score that a prediction is made from."""
+        return effects.calibration_of(self.model)[2:] if self.encoders else (-np.inf, np.inf)
 
     @property
     def is_linear(self) -> bool:
@@ -66,7 +87,7 @@ class ModelFit:
     @property
     def estimator(self) -> BaseEstimator:
         """The estimator that takes the features."""
-        return self.model.estimator_ if self.is_table else self.model
+        return self.model.estimator_ if self.encoders else self.model
 
     @property
     def family(self) -> Family:
@@ -78,11 +99,13 @@ class ModelFit:
     @property
     def link(self) -> Link:
         """The link that gives the scores their meaning. A `TableModel` calibrates them to one."""
-        return self.family.link if self.is_table or _family_of(self.model) else IDENTITY
+        return self.family.link if self.encoders or _family_of(self.model) else IDENTITY
 
     @property
     def is_resistant(self) -> bool:
         """Whether the loss is Huber's or a quantile's, which limits any one residual's pull."""
+        if self.is_additive:
+            return self.estimand.is_robust or self.estimand.quantile is not None
         return _is_named(self.estimator, "HuberRegressor", "QuantileRegressor")
 
     @property
@@ -120,7 +143,9 @@ class ModelFit:
 
     @property
     def training_means(self) -> Floats | None:
-        return getattr(self.model, "means_" if self.is_table else "feature_means_", None)
+        return (
+            self.model.means_ if self.is_table else getattr(self.estimator, "feature_means_", None)
+        )
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
@@ -162,12 +187,12 @@ class ModelFit:
     def raw_scores(self) -> Floats:
         """Return a column for each class; or one, for the second of two or for a number."""
         if self.is_linear:
-            return self.scores() * (-1 if self.positive == 0 else 1)
+            return self.scores().clip(*self.limits) * (-1 if self.positive == 0 else 1)
         scores = raw_scores(self._unnamed(), self.X, len(self.classes))
         return self.model.link_.apply(scores) if self.is_table else scores
 
     def probabilities(self) -> Floats:
-        if self.is_table:
+        if self.encoders:
             return self.link.inverse(np.ascontiguousarray(self.raw_scores(), np.float64))
         return self._unnamed().predict_proba(self.X)
 
@@ -220,7 +245,9 @@ class ModelFit:
         return replace(self, groups=codes.astype(np.intp))
 
     def spelled(self, estimator: str, table_name: str) -> str:
-        """Return how this user would ask for another model."""
+        """Return how this user would ask for another model. An additive one changes its family."""
+        if self.is_additive:
+            return f"the setting family={table_name!r}"
         return f"model={table_name!r}" if self.is_table else estimator
 
     def with_weights_as(self, meaning: str) -> Self:
@@ -261,30 +288,20 @@ def model_fit(
     model: BaseEstimator, X: MatrixLike | None = None, y: Values = None, weights: Values = None
 ) -> ModelFit:
     """Look inside any pipeline or search, and pass the rows through the steps before the model."""
-    check_is_fitted(model)
-    given, is_searched = X, False
-    steps: list[BaseEstimator] = []
-    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
-        if isinstance(model, Pipeline):
-            steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
-            model = model[-1]
-        else:
-            is_searched, model = True, model.best_estimator_
-    if is_outlier_detector(model) or not hasattr(model, "predict"):
-        kind = type(model).__name__
-        raise TypeError(f"This needs a classifier or a regressor, and {kind} has no target.")
-    for step in steps:
-        X = None if X is None else step.transform(X)
-    if isinstance(getattr(model, "classes_", None), list):
-        raise TypeError("A model of several labels a row is not supported here.")
-    is_selected = is_searched or any(map(sees_target, steps))
+    given = X
+    model, X, steps, is_selected = unwrap(model, X)
     if isinstance(model, TableModel):
         return replace(_of_table(model, X, y, weights), is_selected=is_selected)
     theirs = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
     names = getattr(model, "_coef_names", None) or getattr(model, "feature_names_in_", theirs)
     count = model.n_features_in_
     terms = FeatureTable.after(steps, count) if steps else FeatureTable.plain(names, count)
-    fit = _of_estimator(model, terms, X, y, weights)
+    if is_additive(model):
+        encoders = [terms.restated(term, column_names(model)) for term in model.terms_]
+        fit = _of_estimator(model, FeatureTable.of_terms(encoders), X, y, weights)
+        fit.encoders = encoders
+    else:
+        fit = _of_estimator(model, terms, X, y, weights)
     return replace(fit, steps=tuple(steps), given=given, is_selected=is_selected)
 
 
@@ -302,10 +319,13 @@ def _of_estimator(
         fit = replace(fit, coef=-fit.coef, intercept=-fit.intercept, positive=0)
     if X is None:
         return fit
-    X = model._by_position(X) if hasattr(model, "_by_position") else X
-    X = X if hasattr(model, "feature_names_in_") else as_floats(X)
-    fit.X = check_features(model, X, fitting=False)
-    check_values(model, fit.X)
+    if is_additive(model):
+        fit.X = model.features(X)
+    else:
+        X = model._by_position(X) if hasattr(model, "_by_position") else X
+        X = X if hasattr(model, "feature_names_in_") else as_floats(X)
+        fit.X = check_features(model, X, fitting=False)
+        check_values(model, fit.X)
     if isinstance(target := getattr(y, "name", None), str) and target:
         fit.target = visible(target)
     n_rows = fit.X.shape[0]
@@ -315,6 +335,8 @@ def _of_estimator(
 
 
 def _coefficients(model: BaseEstimator) -> tuple[Floats, Floats]:
+    if is_additive(model):
+        return effects.on_features(model)
     has_pairs = hasattr(model, "support_vectors_") and len(getattr(model, "classes_", ())) > 2
     if has_pairs or not hasattr(model, "coef_"):
         return np.empty((0, 0)), np.empty(0)
@@ -341,6 +363,7 @@ def _of_table(model: TableModel, X: MatrixLike | None, y: Values, weights: Value
     classes = list(map(visible, class_names(model.classes_))) if model.n_classes_ else []
     terms = FeatureTable.of_terms(model.encoders_)
     fit = ModelFit(model, terms, coef, intercept, classes, model.positive_, spoken(model.target_))
+    fit.encoders = model.encoders_
     if X is None:
         return fit
     table = as_table(X)

@@ -7,7 +7,8 @@ from scipy import stats
 
 from separatrix.inference.errors import Inference
 from separatrix.inference.likelihood import log_likelihood, null_deviance, overdispersion
-from separatrix.inference.model_fit import ModelFit
+from separatrix.inference.model_fit import ModelFit, dense
+from separatrix.objective.r_squared import r_squared, sums_of_squares
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -71,3 +72,22 @@ def dispersion(inference: Inference) -> tuple[float, list[str]]:
     remedy += "overdispersed=True or robust=True to summary."
     remedy = "These errors allow for that." if inference.is_robust else remedy
     return ratio, [f"{note}expects. {remedy}"]
+
+
+def goodness_of_fit(fit: ModelFit) -> dict[str, float]:
+    """Return how well any model fits these rows, and an SVM's support and margin."""
+    found: dict[str, float] = {}
+    if fit.classes:
+        found["accuracy"] = float(np.average(fit.predicted() == fit.y, weights=fit.weights))
+    else:
+        squared_error, spread = sums_of_squares(fit.y, fit.predicted(), fit.weights)
+        if spread:
+            found["r2"] = float(r_squared(squared_error, spread))
+        if fit.family.name != "gaussian" and np.ptp(fit.y):
+            deviance = fit.family.deviance(fit.coded_targets, fit.weights, fit.raw_scores())
+            found["d2"] = 1 - deviance / null_deviance(fit, has_constant=True)
+    if hasattr(fit.estimator, "support_"):
+        found["n_support"] = len(fit.estimator.support_)
+        if fit.classes and fit.coef.any():
+            found["margin"] = float(2 / np.linalg.norm(dense(fit.estimator.coef_), axis=1).max())
+    return found

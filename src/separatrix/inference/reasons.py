@@ -5,28 +5,27 @@ term has, so it is exact for any kind of term.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from separatrix.estimators.hyperplane import Hyperplane
 from separatrix.inference.display import Displayed
-from separatrix.inference.model_fit import ModelFit, dense, model_fit
-from separatrix.inference.sentences import factor
-from separatrix.io.frames import as_table
+from separatrix.inference.model_fit import dense, model_fit
+from separatrix.inference.sources import Source, Texts
 from separatrix.io.spelling import amount
-from separatrix.io.table import Column, Table
-from separatrix.runtime.arrays import Array, Floats, Indices, MatrixLike
+from separatrix.io.table import Table
+from separatrix.runtime.arrays import Array, Floats, Indices, Matrix, MatrixLike
+from separatrix.tabular.descriptions import change
 from separatrix.tabular.links import decide
 from separatrix.terms.names import spoken, visible
 
 _MOST_CONTRIBUTIONS = 5e8
-
-Texts = list[str] | Array
+_LIMIT = "(limit)"
 
 
 class Explanation(Displayed):
@@ -35,6 +34,8 @@ class Explanation(Displayed):
     Attributes
     ----------
     columns : list of str
+        A pair of columns has an entry of its own. If a floor or a ceiling holds any row's score,
+        the last is "(limit)", for what that adds.
     outputs : list of str
         The class or target that is scored. With several, the arrays have a last axis for them.
     contributions : ndarray of shape (n_rows, n_columns)
@@ -46,44 +47,47 @@ class Explanation(Displayed):
         The scale of those three. With "log", ``exp`` of a contribution multiplies the prediction.
     """
 
-    def __init__(self, fit: ModelFit, means: Floats, table: Table | None) -> None:
-        self._fit = fit
-        self._means = means
-        self._table = table
-        self._sources = {visible(t.name): t.columns for t in getattr(fit.model, "encoders_", ())}
+    def __init__(self, source: Source, means: Floats) -> None:
+        self._source, self._means = source, means
+        self._fit = fit = source.fit
+        self._behind = {visible(term.name): term.columns for term in fit.encoders}
         self._owners, names = pd.factorize(fit.terms.columns)
-        if not (fit.is_table or fit.steps):  # Two of its columns may share a name.
+        if not (fit.encoders or fit.steps):  # Two of its columns may share a name.
             self._owners, names = np.arange(len(means)), fit.terms.columns
-        self.columns = names.tolist()
+        sums = np.vstack([replace(fit, X=X).scores() for _, X in source.blocks()])
+        self._scores = sums.clip(*fit.limits)
+        self._held = (self._scores - sums)[:, 0]  # Only a model of one number has limits.
+        self.columns = names.tolist() + [_LIMIT] * bool(self._held.any())
         self.outputs = fit.outputs
         self.link = fit.link.name
         self._own: int | slice = 0 if len(fit.coef) == 1 else slice(None)
-        self._scores = fit.scores()
         self.scores = self._scores[:, self._own]
         self.base = (fit.coef @ means + fit.intercept)[self._own]
 
     @cached_property
     def contributions(self) -> Floats:
-        coef, n_rows = self._fit.coef, len(self.scores)
-        if n_rows * len(self.columns) * len(coef) > _MOST_CONTRIBUTIONS:
+        shape = len(self.scores), len(self.columns), len(self._fit.coef)
+        if np.prod(shape, dtype=np.float64) > _MOST_CONTRIBUTIONS:
             message = "That is too many contributions to hold. Pass fewer rows, or use reasons()."
             raise ValueError(message)
-        every = np.arange(len(self._means))
-        by_output = [self._by_column(slice(None), every, row)[1] for row in coef]
-        return np.stack(by_output, axis=-1)[..., self._own]
+        found, every = np.empty(shape), np.arange(len(self._means))
+        for rows, X in self._source.blocks():
+            for k, coef in enumerate(self._fit.coef):
+                found[rows, :, k] = self._by_column(rows, X, every, coef)[1]
+        return found[..., self._own]
 
     def _by_column(
-        self, rows: Indices | slice, features: Indices, coef: Floats
+        self, rows: Indices, X: Matrix, features: Indices, coef: Floats
     ) -> tuple[Indices, Floats]:
         """Return the columns that these features come from, and what each adds in these rows."""
         columns, indices = np.unique(self._owners[features], return_inverse=True)
         shape = len(features), len(columns)
         fold = sparse.csr_array((coef[features], indices, np.arange(len(features) + 1)), shape)
-        X = self._fit.X[rows][:, features]
-        means = self._means[features]
-        if sparse.issparse(X):
-            return columns, (X @ fold).toarray() - means @ fold
-        return columns, (X - means) @ fold
+        X, means = X if len(features) == X.shape[1] else X[:, features], self._means[features]
+        values = (X @ fold).toarray() - means @ fold if sparse.issparse(X) else (X - means) @ fold
+        if self._held.any():
+            return np.append(columns, len(self.columns) - 1), np.c_[values, self._held[rows]]
+        return columns, values
 
     def reasons(self, count: int = 3, threshold: float | None = None) -> list[list[str]]:
         """Return, for each row, the columns or words that contribute most to its prediction.
@@ -107,21 +111,22 @@ class Explanation(Displayed):
             raise ValueError("Reasons need a model of one target.")
         found: list[list[str]] = [[] for _ in scores]
         values_of = cache(self._values_of)
+        limit = len(self.columns) - 1 if self._held.any() else None
         for k in np.unique(toward):
-            rows = np.flatnonzero(toward == k)
-            for row, owner, value in self._strongest(rows, coefs[k], count):
-                if owner < 0:
-                    name = fit.terms.names[owner]
-                else:
-                    name = " and ".join(f"{title} = {own[row]}" for title, own in values_of(owner))
-                found[row].append(f"{name} ({self._size(value)})")
+            for rows, X in self._source.blocks(np.flatnonzero(toward == k)):
+                for row, owner, value in self._strongest(rows, X, coefs[k], count):
+                    if owner < 0:
+                        name = fit.terms.names[owner]
+                    elif owner == limit:
+                        bound = amount(fit.link.inverse(scores[[row]]).item())
+                        name = f"no prediction is {'below' if value > 0 else 'above'} {bound}"
+                    else:
+                        name = " and ".join(f"{a} = {own[row]}" for a, own in values_of(owner))
+                    found[row].append(f"{name} ({change(value, self.link)})")
         return found
 
-    def _size(self, contribution: float) -> str:
-        return f"×{factor(contribution)}" if self.link == "log" else amount(contribution, "+")  # noqa: RUF001
-
     def _strongest(
-        self, rows: Indices, coef: Floats, count: int
+        self, rows: Indices, X: Matrix, coef: Floats, count: int
     ) -> Iterator[tuple[int, int, float]]:
         """Yield the row, owner and size of each reason.
 
@@ -129,17 +134,17 @@ class Explanation(Displayed):
         """
         fit = self._fit
         # A word is a reason where it is present, and so is any feature of a wide, sparse X.
-        is_wide = sparse.issparse(fit.X) and len(self.columns) > 1000
+        is_wide = sparse.issparse(X) and len(self.columns) > 1000 and not fit.is_additive
         is_word = (fit.terms.kinds == "word") | is_wide
         parts: list[tuple[Array, Array, Array]] = []
-        if not is_word.all():
-            columns, values = self._by_column(rows, np.flatnonzero(~is_word), coef)
+        if not is_word.all() or self._held.any():
+            columns, values = self._by_column(rows, X, np.flatnonzero(~is_word), coef)
             sizes = values if fit.classes else np.abs(values)
             top = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
             largest = np.take_along_axis(values, top, 1)
             parts.append((rows.repeat(top.shape[1]), columns[top].ravel(), largest.ravel()))
         if is_word.any():
-            entries = sparse.coo_array(fit.X[rows])
+            entries = sparse.coo_array(X)
             own = is_word[entries.col]
             words = entries.col[own]
             values = coef[words] * (entries.data[own] - self._means[words])
@@ -154,9 +159,8 @@ class Explanation(Displayed):
     def _values_of(self, owner: int) -> list[tuple[str, Texts]]:
         """Return the title and the values of each column behind one contribution."""
         name = self.columns[owner]
-        columns = self._sources.get(name, ())
-        if (table := self._table) is not None and columns and all(map(table.get, columns)):
-            return [(spoken(visible(each)), _as_texts(table.find(each))) for each in columns]
+        if found := self._source.values(self._behind.get(name, ())):
+            return found
         return [(spoken(name), self._from_features(np.flatnonzero(self._owners == owner)))]
 
     def _from_features(self, features: Indices) -> Texts:
@@ -176,8 +180,8 @@ class Explanation(Displayed):
         return pd.DataFrame(self.contributions.reshape(len(self.scores), -1), columns=columns)
 
     def _parts(self) -> list[str | pd.DataFrame]:
-        rows = np.arange(min(10, len(self.scores)))
-        first = Explanation(self._fit.take(rows), self._means, self._table)
+        first = Explanation(replace(self._source, n_rows=min(10, len(self.scores))), self._means)
+        shown = replace(self._fit, X=next(first._source.blocks())[1])
         base = f" of {amount(float(self.base))}" if len(self.outputs) == 1 else ""
         title = f"What moves each row's score away from the mean score{base}"
         title += f" (the first 10 of {len(self.scores):,} rows)" * (len(self.scores) > 10)
@@ -189,31 +193,24 @@ class Explanation(Displayed):
         frame = pd.DataFrame(reasons, columns=["reason 1", "reason 2", "reason 3"])
         frame.insert(0, "score", first._scores.max(axis=1))
         if classes := self._fit.classes:
-            frame.insert(0, "predicted", np.array(classes)[first._fit.predicted()])
+            frame.insert(0, "predicted", np.array(classes)[shown.predicted()])
         elif self.link != "identity":
-            frame.insert(0, "predicted", first._fit.predicted())
+            frame.insert(0, "predicted", shown.predicted())
         return [title, frame]
-
-
-def _as_texts(column: Column) -> Texts:
-    if pa.types.is_floating(column.cells.type):
-        cells = column.cells.to_numpy(zero_copy_only=False)
-        return [f"{x:.7g}" if x == x else "(empty)" for x in cells]
-    texts = [visible(text)[:60] or "(empty)" for text in column.distinct.values.to_pylist()]
-    return np.array(texts, object)[column.distinct.codes]
 
 
 def explain(
     model: BaseEstimator, X: MatrixLike | Table, *, baseline: MatrixLike | None = None
 ) -> Explanation:
-    """Return each column's contribution to each row's raw score, for a linear model.
+    """Return each column's contribution to each row's raw score, for a linear or additive model.
 
     It is the coefficient times the value's distance from the training mean. A `TableModel`'s
-    levels, flags and words are summed into their column.
+    levels, flags and words are summed into their column. A curve or a pair contributes its height
+    at the row's values, less its mean height.
 
     Parameters
     ----------
-    model : a linear estimator, a `TableModel`, or a pipeline or search that ends in one
+    model : a linear or additive estimator, a `TableModel`, or a pipeline or search that ends in one
     X : the rows to explain
     baseline : rows, default=None
         Whose mean to compare with, in place of the training rows'. A `Hyperplane` uses the origin.
@@ -230,9 +227,8 @@ def explain(
     >>> found.contributions.round(9).tolist(), found.reasons(1)
     ([[6.0, -1.0]], [['x0 = 3 (+6)']])
     """
-    inner = getattr(model, "best_estimator_", model)
-    table = as_table(X) if hasattr(inner, "encoders_") else None
-    fit = model_fit(model, X if table is None else table)
+    source = Source.of(model, X)
+    fit = source.fit
     fit.require_linear("explain")
     if baseline is not None:
         means = np.asarray(model_fit(model, baseline).X.mean(axis=0, dtype=np.float64)).ravel()
@@ -242,4 +238,4 @@ def explain(
         raise ValueError("This model did not keep its training mean. Pass its rows as baseline.")
     else:
         means = fit.training_means
-    return Explanation(fit, means, table)
+    return Explanation(source, means)

@@ -37,9 +37,12 @@ def _response(family: Family, y: Floats, score: Floats) -> Response:
 
 def _resisted(model: BaseEstimator, residuals: Floats) -> Floats:
     """Return the negative gradient of Huber's loss or of a quantile's, which is bounded."""
-    if hasattr(model, "quantile"):
+    if getattr(model, "quantile", None) is not None:
         return np.where(residuals == 0, 0.0, model.quantile - (residuals < 0))
-    return residuals.clip(-model.epsilon * model.scale_, model.epsilon * model.scale_)
+    # An additive model keeps no scale. Huber's usual bound is twice the median size.
+    has_scale = hasattr(model, "scale_")
+    bound = model.epsilon * model.scale_ if has_scale else 2 * np.median(np.abs(residuals))
+    return residuals.clip(-bound, bound)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -118,12 +121,21 @@ class DiagnosticFit(ModelFit):
         is_even = np.ptp(self.precisions) == 0
         return bool(self.family.name == "poisson" and is_even and not (self.y % 1).any())
 
+    @property
+    def n_parameters(self) -> float:
+        return int(np.count_nonzero(self.coef)) + 1
+
+    @property
+    def spanning(self) -> Floats:
+        """The columns that, with the score, stand for what the model can express."""
+        return self.standardised
+
     def span(self, score: Floats, weights: Floats) -> Floats:
         """Return an orthonormal basis, under these weights, of what the model can express."""
         # The score stands for any features that are not among them.
         is_needed = len(self.features) < self.X.shape[1] or len(self.classes) > 2
         score = self.scores()[:, 0] if len(self.classes) == 2 else score
         scaled = (score - score.mean()) / (score.std() or 1) * is_needed
-        design = np.c_[np.ones(len(score)), self.standardised, scaled] * np.sqrt(weights)[:, None]
+        design = np.c_[np.ones(len(score)), self.spanning, scaled] * np.sqrt(weights)[:, None]
         basis, triangle, _ = qr(design, mode="economic", pivoting=True, check_finite=False)
         return basis[:, np.abs(triangle.diagonal()) > 1e-7 * abs(triangle[0, 0])]

@@ -6,7 +6,7 @@ import numpy as np
 
 from separatrix.inference.dependence import are_derived
 from separatrix.inference.model_fit import ModelFit, dense
-from separatrix.io.spelling import amount
+from separatrix.io.spelling import amount, factor
 from separatrix.runtime.arrays import Floats, Indices, Mask
 
 _MOST_FACTORS, _SAMPLE = 1000, 2000  # the columns and rows in which to look for products
@@ -56,12 +56,6 @@ def _rival_level(fit: ModelFit, term: int, effects: Floats) -> tuple[str, float]
         return terms.references.get(prefix, "the reference level"), 0.0
     shares[levels == term] = 0
     return "the average other level", float(shares @ effects[levels] / (shares.sum() or 1))
-
-
-def factor(logarithm: float) -> str:
-    """Format the factor that has this logarithm, with a digit more if it is close to one."""
-    value = math.exp(min(logarithm, 700))
-    return f"{value:.4g}" if abs(value - 1) < 0.01 else amount(value)
 
 
 def sentence(fit: ModelFit, term: int, output: str, effects: Floats, ends: list[float]) -> str:

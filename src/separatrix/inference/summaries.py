@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from separatrix.inference import errors, likelihood, overall
+from separatrix.inference import errors, likelihood, overall, term_summary
 from separatrix.inference.display import Displayed
 from separatrix.inference.marginal import marginal_effects
-from separatrix.inference.model_fit import ModelFit, Values, dense, model_fit
+from separatrix.inference.model_fit import ModelFit, Values, model_fit
 from separatrix.inference.sentences import enters_once, sentence
 from separatrix.inference.validity import why_no_errors
 from separatrix.io.spelling import figure, listed
-from separatrix.objective.r_squared import r_squared, sums_of_squares
 from separatrix.runtime.arrays import Floats, MatrixLike
 from separatrix.runtime.threads import own_threads
 
@@ -65,6 +64,9 @@ class Summary(Displayed):
     d2, dispersion : float
         For a Poisson, gamma or Tweedie model: the share of the deviance that it explains, and
         Pearson's chi-squared over its degrees of freedom.
+    terms : DataFrame
+        An additive model has this in place of the arrays: each term's `importance`, its `lowest`
+        and `highest` effect with their intervals and places, and its `description`.
     dropped : list of str
         Terms whose coefficient is zero.
     notes : list of str
@@ -106,6 +108,7 @@ class Summary(Displayed):
     dispersion: float | None = None
     wald_statistic: float | None = None
     n_groups: int | None = None
+    terms: pd.DataFrame | None = None
     _evidence: _Evidence | None = None
 
     @property
@@ -165,6 +168,8 @@ class Summary(Displayed):
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each term, and with several outputs for each of those too."""
+        if self.terms is not None:
+            return self.terms.copy()
         index = pd.Index(self.names, name="term")
         if len(self.outputs) > 1:
             index = pd.MultiIndex.from_product([self.outputs, self.names], names=["class", "term"])
@@ -188,7 +193,8 @@ class Summary(Displayed):
         dropped = f"Dropped, with a coefficient of zero: {listed(self.dropped)}."
         notes = [dropped, *self.notes] if self.dropped else self.notes
         texts = ["\n".join(each) for each in (self.sentences[:5], notes) if each]
-        return [f"{self.title}\n{statistics}", *[frame][: len(frame)], *texts]
+        tables = [frame][: len(frame)] if self.terms is None else term_summary.shown(self.terms)
+        return [f"{self.title}\n{statistics}", *tables, *texts]
 
 
 def summary(
@@ -261,8 +267,12 @@ def summarise(fit: ModelFit, robust: bool | str = False, level: float = 0.95) ->
     if not fit.has_counts:  # They get a mean of one, so that their scale plays no part.
         shares = fit.weights / fit.weights.max()
         fit = replace(fit, weights=shares / shares.mean())
-    found = Summary(f"{type(fit.estimator).__name__} for {fit.target}", int(fit.counts.sum()))
-    _add_goodness_of_fit(found, fit)
+    kind = "Additive model" if fit.is_additive else type(fit.estimator).__name__
+    found = Summary(f"{kind} for {fit.target}", int(fit.counts.sum()))
+    vars(found).update(overall.goodness_of_fit(fit))
+    if fit.is_additive:
+        vars(found).update(term_summary.of_terms(fit, level))
+        return found
     if not fit.is_linear:
         found.notes.append("This model is not linear, so it has no effects to list.")
         return found
@@ -300,21 +310,6 @@ def p_values(fit: ModelFit) -> dict[str, float]:
     found = summarise(fit)
     is_valid = found.p_value is not None and found.p_value.ndim == 1
     return found.to_frame()["p_value"].dropna().to_dict() if is_valid else {}
-
-
-def _add_goodness_of_fit(found: Summary, fit: ModelFit) -> None:
-    if fit.classes:
-        found.accuracy = float(np.average(fit.predicted() == fit.y, weights=fit.weights))
-    else:
-        squared_error, spread = sums_of_squares(fit.y, fit.predicted(), fit.weights)
-        found.r2 = float(r_squared(squared_error, spread)) if spread else None
-        if fit.family.name != "gaussian" and np.ptp(fit.y):
-            deviance = fit.family.deviance(fit.coded_targets, fit.weights, fit.raw_scores())
-            found.d2 = 1 - deviance / likelihood.null_deviance(fit, has_constant=True)
-    if hasattr(fit.estimator, "support_"):
-        found.n_support = len(fit.estimator.support_)
-        if fit.classes and fit.coef.any():
-            found.margin = float(2 / np.linalg.norm(dense(fit.estimator.coef_), axis=1).max())
 
 
 def _add_errors(

@@ -42,6 +42,8 @@ def _unpenalised(fit: ModelFit) -> str:
 
 def why_no_errors(fit: ModelFit) -> str | None:
     """Return the reason why standard errors would not be valid, or None if they would."""
+    if fit.is_additive:
+        return "the same rows chose each term's smoothness, and the pairs."
     route = f" For valid ones, fit {_unpenalised(fit)} on columns chosen beforehand."
     resample = " For intervals, refit it on bootstrap samples of the rows."
     if fit.is_resistant:

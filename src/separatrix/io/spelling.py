@@ -99,6 +99,12 @@ def amount(value: float, sign: str = "") -> str:
     return f"{value:{sign},.0f}" if 100 <= abs(value) < 1e12 else f"{value:{sign}.3g}"
 
 
+def factor(logarithm: float) -> str:
+    """Format the factor that has this logarithm, with a digit more if it is close to one."""
+    value = math.exp(min(logarithm, 700))
+    return f"{value:.4g}" if abs(value - 1) < 0.01 else amount(value)
+
+
 def assignments(settings: dict[str, object]) -> str:
     """Format settings as in "C=10, penalty=l1"."""
     return ", ".join(f"{k}={v:g}" if type(v) is float else f"{k}={v}" for k, v in settings.items())

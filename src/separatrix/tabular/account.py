@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 
 from separatrix._compat.sklearn import changed_params
@@ -11,10 +12,13 @@ from separatrix.io.kinds import EXPOSURE
 from separatrix.io.spelling import amount
 from separatrix.objective.family import IDENTITY, LOGIT
 from separatrix.tabular import effects
+from separatrix.tabular.candidates import ADDITIVE
+from separatrix.tabular.descriptions import describe, main_output
 from separatrix.tabular.estimands import estimand_of
-from separatrix.tabular.links import link_of
+from separatrix.tabular.links import link_of, offset_of
 from separatrix.tabular.metrics import METRICS
 from separatrix.tabular.model import TableModel
+from separatrix.tabular.shapes import is_additive, labels_of, scored_classes, shapes_of
 from separatrix.tabular.targets import class_names
 
 _SHOWN_COEFFICIENTS = 12
@@ -34,12 +38,59 @@ def account(model: BaseEstimator) -> Account:
     found |= _meaning(model.estimator_) | exposure_of(model)
     found |= getattr(model, "study_", {})
     found |= {"columns": _columns(model), "comparison": model.comparison_}
-    if effects.is_linear(model):
+    if choice := _choice(model):
+        found["choice"] = choice
+    if is_additive(model):
+        found |= _of_additive(model)
+    elif effects.is_linear(model):
         frame = effects.as_frame(model, _SHOWN_COEFFICIENTS)
         if model.n_classes_:
             frame["class"] = class_names(frame["class"].to_numpy())
         found["coefficients"] = frame[frame["standardised"] != 0].to_dict("records")
     return found | {"giveaways": model.giveaways_, "notes": model.notes_}
+
+
+def has_kept_lines(model: BaseEstimator) -> bool:
+    """Return whether a `TableModel` tried an additive model, and chose straight lines."""
+    tried = {each["model"] for each in getattr(model, "comparison_", ())}
+    return ADDITIVE in tried and model.model_ != ADDITIVE
+
+
+def _choice(model: TableModel) -> str:
+    """Return what a reader needs to be told, where the scores alone do not explain the choice."""
+    if has_kept_lines(model):
+        return "Straight lines are kept, because curves and pairs did no better within error."
+    is_short = all(each["error"] is None for each in model.comparison_)
+    if is_additive(model) and len(model.comparison_) > 1 and is_short:
+        return "One fold was enough to show that curves and pairs beat straight lines."
+    return ""
+
+
+def _of_additive(model: BaseEstimator) -> Account:
+    """Return every term in words, and as coefficients the main terms' lowest and highest."""
+    shapes, link = shapes_of(model), link_of(model.estimator_).name
+    classes = [class_names(model.classes_)[k] for k in scored_classes(model)]
+    terms, wanted = list[Account](), list[Account]()
+    for shape in shapes:
+        output = main_output(shape)
+        told = describe(shape, output, link, shapes[0].importance)
+        about = {"class": classes[output]} if classes else {}
+        terms.append(
+            {"term": shape.name, "kind": shape.kind, "columns": list(shape.term.columns)}
+            | about
+            | {"importance": shape.importance, "description": told.text}
+        )
+        if len(wanted) < _SHOWN_COEFFICIENTS:
+            sizes = shape.heights[output].ravel() * np.sqrt(shape.shares.ravel())
+            ends, labels = told.ends or (sizes.argmin(), sizes.argmax()), labels_of(shape)
+            wanted += [{"term": labels[k]} | about for k in dict.fromkeys(ends)]
+    frame = effects.heights_as_frame(model)
+    if classes:
+        frame["class"] = class_names(frame["class"].to_numpy())
+    frame = pd.DataFrame(wanted).merge(frame)[:_SHOWN_COEFFICIENTS]
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    family = {} if classes else {"family": model.estimator_.family_}
+    return family | {"terms": terms, "coefficients": rows}
 
 
 def best_of_each(found: Account) -> list[Account]:
@@ -91,7 +142,11 @@ def _of_estimator(model: BaseEstimator) -> Account:
     found |= {"model": type(model).__name__, "settings": changed_params(model)} | _meaning(model)
     if isinstance(getattr(model, "classes_", None), np.ndarray):
         found["classes"] = class_names(model.classes_)
-    if isinstance(model, BaseLinearModel):
+    if is_additive(model):
+        found |= _meaning(model.estimator_) | _of_additive(model)
+        if (offset := offset_of(model.estimator_)) is not None:
+            found["exposure"] = model.terms_[offset].column
+    elif isinstance(model, BaseLinearModel):
         coef = np.atleast_2d(model._dense_coef())
         names = getattr(model, "feature_names_in_", np.arange(1, coef.shape[1] + 1))
         order = np.argsort(-np.abs(coef).ravel(), kind="stable")[:_SHOWN_COEFFICIENTS]

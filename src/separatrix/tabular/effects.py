@@ -13,8 +13,18 @@ from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.weightless import ABSENT, widened
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.tabular.links import Calibration, link_of
+from separatrix.tabular.shapes import (
+    Shape,
+    is_additive,
+    labels_of,
+    scored_classes,
+    shapes_of,
+    terms_of,
+)
 from separatrix.terms.base import Term, by_term
+from separatrix.terms.curves import CurveTerm
 from separatrix.terms.names import visible
+from separatrix.terms.numbers import NumberTerm
 
 
 class FittedTable(Protocol):
@@ -35,6 +45,13 @@ def is_linear(model: FittedTable) -> bool:
     return isinstance(model.estimator_, BaseLinearModel)
 
 
+def calibration_of(model: BaseEstimator) -> Calibration:
+    """Return the line and the limits that a table's or an additive model's scores go through."""
+    if hasattr(model, "link_"):
+        return model.link_
+    return Calibration(1.0, np.zeros(1), *model.estimator_.limits_)
+
+
 def on_features(model: FittedTable) -> tuple[Floats, Floats]:
     """Return the coefficients and intercepts that take encoded features to calibrated scores.
 
@@ -48,7 +65,8 @@ def on_features(model: FittedTable) -> tuple[Floats, Floats]:
     if hasattr(model, "classes_"):
         coef = widened(coef, inner.classes_, len(model.classes_), 0.0)
         intercept = widened(intercept, inner.classes_, len(model.classes_), ABSENT)
-    return model.link_.slope * coef.T, model.link_.unlimited(intercept)[0]
+    line = calibration_of(model)
+    return line.slope * coef.T, line.unlimited(intercept)[0]
 
 
 def feature_names(terms: Sequence[Term]) -> Array:
@@ -96,6 +114,8 @@ def references(model: FittedTable) -> Array:
 
 def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
     """Return a row for each of the `most` largest effects, by their standardised size."""
+    if is_additive(model):
+        return heights_as_frame(model)[:most]
     terms = model.encoders_
     sign = -1 if model.positive_ == 0 else 1
     coef = sign * in_users_units(model)[0]
@@ -114,3 +134,45 @@ def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
         found["rate_ratio"] = rate_ratios(found["coefficient"])
         found["reference"] = pd.Series(references(model)[features], dtype=object)
     return pd.DataFrame(found)
+
+
+def heights_as_frame(model: BaseEstimator) -> pd.DataFrame:
+    """Return a row for each height of an additive model, term by term from the most important."""
+    classes, parts = scored_classes(model), []
+    for shape in shapes_of(model):
+        heights = shape.heights.reshape(len(shape.heights), -1)
+        labels, shares = np.array(labels_of(shape), object), shape.shares.ravel()
+        errors = shape.errors if shape.errors.size else np.full(heights.shape, np.nan)
+        sizes, order = np.full(heights.shape, shape.importance), np.arange(heights.size)
+        if shape.kind == "words":
+            sizes, shares = heights * np.sqrt(shares), np.full(len(shares), np.nan)
+            order = np.argsort(-np.abs(sizes.ravel()).round(9), kind="stable")
+        elif shape.kind == "levels":  # The place for new levels has no rows in training.
+            order = order[np.tile(shares > 0, len(heights))]
+        elif len(gap := _missing_time(model, shape, heights)):
+            labels = np.append(labels, f"{shape.name} is missing")
+            heights, sizes = np.c_[heights, gap], np.c_[sizes, sizes[:, 0]]
+            errors, shares = np.c_[errors, gap * np.nan], np.append(shares, np.nan)
+            order = np.arange(heights.size)
+        outputs, places = np.divmod(order, heights.shape[1])
+        part = {"term": labels[places], "column": visible(shape.term.name)}
+        part |= {"class": model.classes_[classes][outputs]} if classes else {}
+        part |= {"coefficient": heights.flat[order] + 0.0, "standardised": sizes.flat[order] + 0.0}
+        if link_of(model.estimator_).name == "log":
+            reference = None if shape.kind == "words" else "the average row"
+            part |= {"rate_ratio": rate_ratios(heights.flat[order]), "reference": reference}
+        parts.append(
+            pd.DataFrame(part | {"std_error": errors.flat[order], "share": shares[places]})
+        )
+    return pd.concat(parts, ignore_index=True)
+
+
+def _missing_time(model: BaseEstimator, shape: Shape, heights: Floats) -> Floats:
+    """Return any height of a missing time, whose flag is with the trend and not with the curve."""
+    if not isinstance(curve := shape.term, CurveTerm):
+        return np.empty(0)
+    sign = -1 if getattr(model, "positive_", 1) == 0 else 1
+    for term, own in by_term(terms_of(model), np.atleast_2d(model.estimator_.coef_).T):
+        if isinstance(term, NumberTerm) and term.column == curve.column and term.has_flag:
+            return sign * own[1] + [np.interp(term.median, curve.knots, row) for row in heights]
+    return np.empty(0)

@@ -1,14 +1,21 @@
-"""Any saved model can predict a table: a `TableModel` by its own reading, another on numbers."""
+"""Any saved model can predict a table, whose columns are given to it as they were in training."""
+
+from functools import partial
+from itertools import count
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.base import BaseEstimator, is_classifier
 
+from separatrix.estimators.additive.base import AdditiveModel
+from separatrix.estimators.additive.cells import column_names
+from separatrix.io.dates import only_dates
 from separatrix.io.kinds import needed_columns
 from separatrix.io.notation import sample_of
 from separatrix.io.numerals import only_numbers
 from separatrix.io.readers.input_file import Hints
-from separatrix.io.spelling import MISSING, level_key, match_levels
+from separatrix.io.spelling import MISSING, NO, YES, cased_key, level_key, match_levels
 from separatrix.io.table import Column, Table, TableError
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.tabular.account import Account, exposure_of
@@ -19,6 +26,10 @@ from separatrix.tabular.metrics import Predictions, assess, best_constant, const
 from separatrix.tabular.model import Frame, TableModel
 from separatrix.tabular.splitting import copies, units_of
 from separatrix.tabular.targets import class_names, read_known_target, unlabelled
+from separatrix.terms.base import Term
+from separatrix.terms.curves import CurveTerm
+from separatrix.terms.levels import LevelTerm
+from separatrix.terms.numbers import NumberTerm
 
 _SEVERAL_TARGETS = "This model predicts several targets. Load it in Python instead."
 
@@ -33,9 +44,36 @@ def labelled_rows(table: Table, target: str) -> Table:
     return table.take(np.flatnonzero(~is_blank)) if is_blank.any() else table
 
 
+def _as_read_by(table: Table, term: Term | None, column: Column) -> Array:
+    """Return a column as an additive estimator's term took it in training, with any gaps."""
+    if isinstance(term, LevelTerm):
+        texts = [text or "" for text in column.distinct.values.to_pylist()]
+        loose = match_levels([*map(cased_key, texts)], [*map(cased_key, term.keys)])
+        exact = set(term.keys)
+        keys = [
+            t if t in exact or k < 0 else term.keys[k] for t, k in zip(texts, loose, strict=True)
+        ]
+        return np.array(keys, object)[column.distinct.codes]
+    if isinstance(term, CurveTerm) and term.line.is_date:
+        return np.round(only_dates(table, column) * 86400).astype("datetime64[s]")
+    if column.stored is not None and pa.types.is_duration(column.stored.type):
+        return column.stored.to_numpy(zero_copy_only=False)
+    if term is None:  # No value of this column was common enough to learn from.
+        return np.zeros(len(table))
+    if isinstance(term, CurveTerm) and term.knots.tolist() == [0, 1]:
+        keys, codes, _ = column.levels
+        if set(keys) <= YES | NO | MISSING:  # True and False were taken for numbers.
+            return np.array([np.nan if key in MISSING else 1.0 * (key in YES) for key in keys])[
+                codes
+            ]
+    return only_numbers(table, column)
+
+
 class Predictor:
     def __init__(self, model: BaseEstimator, threshold: float | None = None) -> None:
         self.model, self._is_table = model, isinstance(model, TableModel)
+        inner = getattr(model, "best_estimator_", model)
+        self._additive = inner if isinstance(inner, AdditiveModel) else None
         self.classes = model.classes_ if is_classifier(model) else None
         self.has_probabilities = self.classes is not None and hasattr(model, "predict_proba")
         self.positive, self.source = getattr(model, "positive_", 1), getattr(model, "source_", {})
@@ -94,7 +132,7 @@ class Predictor:
     def ready(self, table: Table) -> Frame:
         """Return the rows as the model takes them."""
         table = self.aligned(table)
-        return table if self._is_table else self._plain_numbers(table)
+        return table if self._is_table else self._as_fitted(table)
 
     def outputs(self, table: Table) -> tuple[Array, Floats | None]:
         """Return numbers, or indices among the classes; and any probabilities."""
@@ -108,18 +146,25 @@ class Predictor:
             predicted = (predicted[:, None] == self.classes).argmax(axis=1)
         return predicted.ravel(), None
 
-    def _plain_numbers(self, table: Table) -> Frame:
+    def _as_fitted(self, table: Table) -> Frame:
         names, is_named = self.names, hasattr(self.model, "feature_names_in_")
         if table.matrix is not None and not is_named:
             matrix = table.matrix[:, 1:]
             matrix.resize(len(table), len(names))
-            return matrix
+            return matrix if self._additive is None else matrix.toarray()
         if not is_named and len(table.columns) != len(names):
             raise TableError(
                 f"The model has no names for its {len(names)} columns, so the file must have just "
                 f"those, in order; it has {len(table.columns)}."
             )
         columns = [table.find(name) for name in names] if is_named else table.columns
+        if self._additive is not None:
+            # A column's first term says how it was read. A trend leaves that to its curve.
+            read = [term for term in self._additive.terms_ if not isinstance(term, NumberTerm)]
+            terms = {term.column: term for term in read[::-1]}
+            own = map(terms.get, column_names(self._additive))
+            values = map(partial(_as_read_by, table), own, columns, strict=True)
+            return pd.DataFrame(dict(zip(names if is_named else count(), values, strict=False)))
         cells = np.column_stack([only_numbers(table, column) for column in columns])
         for row, position in np.argwhere(np.isnan(cells))[:1]:
             raise TableError(f"{table.cite(columns[position], row)}. This model needs every value.")
@@ -127,8 +172,10 @@ class Predictor:
 
     def predictions(self, table: Table, truth: Array, weights: Floats) -> Predictions:
         predicted, probabilities = self.outputs(table)
-        count = 0 if self.classes is None else len(self.classes)
-        rows = Predictions(truth, predicted, weights, probabilities, count, self.positive)
+        n_classes = 0 if self.classes is None else len(self.classes)
+        rows = Predictions(truth, predicted, weights, probabilities, n_classes, self.positive)
+        if (model := self._additive) is not None:
+            return with_estimand(rows, model.estimator_, lambda: model.features(self.ready(table)))
         if self._is_table:
             first, every = self.model.encoders_[: EXPOSURE_FEATURE + 1], np.arange(len(table))
             return with_estimand(rows, self.model.estimator_, lambda: encode(first, table, every))

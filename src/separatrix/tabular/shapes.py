@@ -20,7 +20,8 @@ class Shape(NamedTuple):
 
     A curve or a table of levels has a height for each of the term's `position_names`, and a pair
     one for each place on its two axes. There is a first axis for the outputs: one for each class;
-    or just one, for the positive of two classes or for a number. Words have only an importance.
+    or just one, for the positive of two classes or for a number. A word's height is its
+    coefficient, and its share is its feature's variance.
     """
 
     term: Term
@@ -28,7 +29,7 @@ class Shape(NamedTuple):
     kind: Literal["curve", "levels", "pair", "words"]
     importance: float  # This is the standard deviation of its share of the score.
     heights: Floats
-    errors: Floats  # These are the heights' standard errors. A pair has none.
+    errors: Floats  # These are the heights' standard errors. Pairs and words have none.
     shares: Floats  # of the training rows, at each height
 
 
@@ -41,9 +42,19 @@ def terms_of(model: BaseEstimator) -> list[Term]:
     return model.encoders_ if hasattr(model, "encoders_") else model.terms_
 
 
-def shapes_of(model: BaseEstimator) -> list[Shape]:
-    """Return an additive model's shapes. A time's curve includes its trend."""
-    inner, terms, found = model.estimator_, terms_of(model), []
+def scored_classes(model: BaseEstimator) -> list[int]:
+    """Return the place in `classes_` of each of the shapes' outputs, or nothing for a number."""
+    present = np.asarray(getattr(model.estimator_, "classes_", ())).tolist()
+    return [present[getattr(model, "positive_", 1)]] if len(present) == 2 else present
+
+
+def shapes_of(model: BaseEstimator, terms: list[Term] | None = None) -> list[Shape]:
+    """Return an additive model's shapes. A time's curve includes its trend.
+
+    Any `terms` stand for the model's own, with other names and units.
+    """
+    inner, terms, found = model.estimator_, terms or terms_of(model), []
+    variances = dict(by_term(terms, inner.feature_spreads_**2))
     coef = np.atleast_2d(inner.coef_).T * (-1 if getattr(model, "positive_", 1) == 0 else 1)
     trends = {t.column: own[0] for t, own in by_term(terms, coef) if isinstance(t, NumberTerm)}
     means = (own for _, own in by_term(terms, inner.feature_means_))
@@ -53,7 +64,7 @@ def shapes_of(model: BaseEstimator) -> list[Shape]:
     ):
         name = visible(f"{term.name} {getattr(term, 'part', '')}")
         if isinstance(term, PairTerm):
-            table = own.T.reshape(-1, *term.shape)
+            table = (own - mean @ own).T.reshape(-1, *term.shape)
             found.append(
                 Shape(term, name, "pair", importance, table, errors, mean.reshape(term.shape))
             )
@@ -67,5 +78,12 @@ def shapes_of(model: BaseEstimator) -> list[Shape]:
             kind: Literal["curve", "levels"] = "curve" if isinstance(term, CurveTerm) else "levels"
             found.append(Shape(term, name, kind, importance, heights, errors, shares))
         elif term.is_sparse:
-            found.append(Shape(term, name, "words", importance, errors, errors, shares))
+            found.append(Shape(term, name, "words", importance, own.T, errors, variances[term]))
     return sorted(found, key=lambda shape: -shape.importance)
+
+
+def labels_of(shape: Shape) -> list[str]:
+    """Return a name for each of a shape's heights, such as "age at 40" or "plan = Pro"."""
+    if isinstance(term := shape.term, LevelTerm):
+        return [f"{term.title} = {name}" for name in term.position_names()]
+    return term.features().names
