@@ -108,3 +108,30 @@ def test_the_verdict_rests_on_unseen_rows(tmp_path):
     (tmp_path / "mine.html").write_text("<p>mine")
     with pytest.raises(FileExistsError):
         report(model, noise[:100], y[:100], tmp_path / "mine.html")
+
+
+def test_an_additive_model_s_page_in_a_browser(page, tmp_path):
+    random = np.random.default_rng(0)
+    frame = FRAME[["plan"]].assign(**{SCRIPT: random.uniform(-3, 3, len(FRAME))})
+    frame["plan"] = frame["plan"].replace({"Pro": '"><i>$x_$'})
+    score = 3 - frame[SCRIPT] ** 2 + 2 * frame["plan"].str.contains("x_")
+    frame["left"] = np.where(score > random.logistic(size=len(frame)), "Yes", "No")
+    model = sx.TableModel().fit(frame, "left")
+    html = report(model, frame, "left", tmp_path / "r.html", test=(frame, "left"))
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.goto((tmp_path / "r.html").as_uri())
+    assert page.locator(".terms .name").all_inner_texts()[:2] == [SCRIPT, "plan"]
+    assert "log-odds that left is Yes" in page.locator("main").inner_text()
+    assert "peaks near" in page.locator("#term-1").get_attribute("alt")
+    assert not re.search(r'<th class="n">p\b| at -?\d\.\d{5}', html)
+    assert page.locator("script, i").count() == 0
+    assert all(page.evaluate("[...document.images].map(image => image.naturalWidth > 0)"))
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    levels = base64.b64decode(page.locator("#term-2").get_attribute("src").split(",")[1]).decode()
+    assert "&lt;i&gt;$x_$</text>" in levels
+
+
+def test_it_says_when_straight_lines_were_kept():
+    model = sx.TableModel().fit(X, NUMBERS)
+    assert model.model_ != "additive"
+    assert "did no better within error" in report(model, X, NUMBERS, test=(X, NUMBERS))

@@ -1,5 +1,6 @@
 """The report lists all of an additive model's terms, and draws the most important."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -23,6 +24,7 @@ def term_rows(
     """Return a row for each term, from the most important, with any picture that is made of it."""
     effects = effects_of(fit)
     largest, drawn = effects[0].shape.importance, _drawn(effects)
+    decimals = max(0, 2 - math.floor(math.log10(largest or 1)))
     rows: list[dict[str, object]] = []
     for rank, (effect, shape) in enumerate(zip(effects, fit.shapes, strict=True)):
         scale, output = effect.scale, main_output(shape)
@@ -32,7 +34,7 @@ def term_rows(
                 "rank": rank + 1,
                 "name": shape.name,
                 "kind": shape.kind,
-                "importance": shape.importance,
+                "importance": f"{shape.importance:,.{decimals}f}",
                 "size": shape.importance / (largest or 1),
                 "class": scale.outputs[output] if scale.outputs[1:] else None,
                 "description": describe(shape, output, scale.link, largest).text,

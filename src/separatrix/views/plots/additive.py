@@ -166,6 +166,8 @@ def _find(effects: list[Effect], name: str | int | tuple[str, str]) -> Effect:
         found = [each for each in pairs if set(each.shape.term.columns) == set(name)]
     if not found:
         near = get_close_matches(str(name), names, 1)
-        hint = f"Did you mean {near[0]!r}?" if near else f"It has {listed([*map(repr, names)], 20)}."
+        hint = (
+            f"Did you mean {near[0]!r}?" if near else f"It has {listed([*map(repr, names)], 20)}."
+        )
         raise ValueError(f"The model has no term {name!r}. {hint}")
     return found[0]

@@ -158,7 +158,9 @@ def decision_boundary(
     style.legend_below(ax, 5)
     style.short_numbers(ax.xaxis, ax.yaxis)
     title = f"A slice, with {others:,} other terms at their means"
-    title = title if others else "Additive model" if fit.is_additive else type(fit.estimator).__name__
+    title = (
+        title if others else "Additive model" if fit.is_additive else type(fit.estimator).__name__
+    )
     return style.label(ax, title, *map(style.text, names))
 
 

@@ -52,6 +52,7 @@ def draw_curve(effect: Effect, ax: Axes) -> Axes:
     ax.set_ylim(*scale.shown(np.array([low - (high - low) * room / (1 - room), high])))
     strip = ax.inset_axes((0, 0, 1, room), xlim=ends, xticks=[], yticks=[], zorder=3.5)
     strip.spines[:].set_visible(False)
+    ax.spines[:].set_zorder(4)
     _density(strip, places, shape.shares, shown)
     if effect.observed is not None:
         _observed(strip, places, effect.observed, shown)
@@ -94,7 +95,9 @@ def _density(strip: Axes, places: Floats, shares: Floats, shown: slice) -> None:
         sizes = np.diff(np.interp(edges, between, np.r_[0, own.cumsum()]))
         centres = edges[1:] - width / 2
     tallest = 1.1 * (sizes.max() or 1.0)  # Many missing values would flatten the rest.
-    bars = [(centre, size, width / 2) for centre, size in zip(centres, sizes / tallest, strict=True)]
+    bars = [
+        (centre, size, width / 2) for centre, size in zip(centres, sizes / tallest, strict=True)
+    ]
     bars += [(1 + _APART, min(1, share / tallest), _MARGIN) for share in shares[len(places) :]]
     corners = [[(x - w, 0), (x - w, h), (x + w, h), (x + w, 0)] for x, h, w in bars]
     look = {"color": style.FAINT, "linewidth": 0.3, "transform": strip.get_xaxis_transform()}
@@ -108,7 +111,9 @@ def _observed(strip: Axes, places: Floats, observed: Observed, shown: slice) -> 
     groups = ((sizes.cumsum() - sizes / 2) / (sizes.sum() or 1) * _GROUPS).astype(int)
     weights = np.r_[np.bincount(groups, sizes), observed.sizes[count:]]
     sums = np.r_[np.bincount(groups, totals), observed.totals[count:]]
-    moments = np.r_[np.bincount(groups, sizes * places[shown]), observed.sizes[count:] * (1 + _APART)]
+    moments = np.r_[
+        np.bincount(groups, sizes * places[shown]), observed.sizes[count:] * (1 + _APART)
+    ]
     if not (has_rows := weights > 0).any():
         return
     means, centres = (each[has_rows] / weights[has_rows] for each in (sums, moments))

@@ -78,6 +78,7 @@ class Observed(NamedTuple):
 class Effect(NamedTuple):
     shape: Shape
     scale: Scale
+    tables: dict[str, Shape]  # the model's tables of levels, by title, which order a pair's sides
     chosen: int | None = None  # the only output to draw
     observed: Observed | None = None
 

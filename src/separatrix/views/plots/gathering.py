@@ -8,6 +8,7 @@ from separatrix.runtime.arrays import Floats
 from separatrix.tabular.shapes import Shape, scored_classes
 from separatrix.terms.base import Term, by_term
 from separatrix.terms.curves import CurveTerm
+from separatrix.terms.levels import LevelTerm
 from separatrix.terms.names import visible
 from separatrix.terms.numbers import NumberTerm
 from separatrix.views.plots.effects import Effect, Observed, Scale
@@ -23,7 +24,9 @@ def effects_of(fit: ModelFit, for_class: object = None) -> list[Effect]:
             hint = f"one of {listed([*map(repr, outputs)], 20)}" if codes else "None for a number"
             raise ValueError(f"for_class must be {hint}; got {for_class!r}.")
         chosen = outputs.index(name)
-    effects = [Effect(_with_missing_time(fit, shape), scale, chosen) for shape in fit.shapes]
+    shapes = [_with_missing_time(fit, shape) for shape in fit.shapes]
+    tables = {shape.term.title: shape for shape in shapes if isinstance(shape.term, LevelTerm)}
+    effects = [Effect(shape, scale, tables, chosen) for shape in shapes]
     if not len(fit.y) or (codes[1:] and chosen is None):
         return effects
     target = fit.y == codes[chosen or 0] if codes else fit.y

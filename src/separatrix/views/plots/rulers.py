@@ -38,19 +38,21 @@ def round_ticks(axis: Axis, low: float, high: float, first: float = 0.0) -> Floa
     scale = axis.get_transform()
     start, end = scale.transform([low, high])
     values, ticks = scale.inverted().transform(np.linspace(start, end, 200)), list[float]()
-    wanted = [first, *sorted({float(f"{each:.0e}") for each in values}, key=_roundness)]
-    for digits in (2, 3, 4, 8, 12):
-        for value in wanted:
+    for digits in range(12):
+        rounded = {f"{each:.{digits}e}" for each in values}
+        for value in (first, *map(float, sorted(rounded, key=_roundness))):
             if low <= value <= high:
                 places = scale.transform([value, *ticks])
                 if (np.abs(places[1:] - places[0]) > _TICK_GAP * (end - start)).all():
                     ticks.append(value)
-        wanted = [float(f"{each:.{digits}g}") for each in values]
+        if len(ticks) > 3:
+            break
     return np.sort(ticks)
 
 
-def _roundness(value: float) -> tuple[int, float]:
-    return "0152346879".index(f"{abs(value):e}"[0]), value
+def _roundness(number: str) -> tuple[int, float]:
+    """Rank a number by its last digit, given as in 2.5e+03."""
+    return "0152348679".index(number.partition("e")[0][-1]), float(number)
 
 
 def even_ticks(low: float, high: float, are_whole: bool = False) -> Floats:

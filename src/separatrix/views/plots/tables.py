@@ -1,9 +1,11 @@
 """Draw the terms that are tables: a column's levels, a pair of columns, and a text's words."""
 
+from typing import Literal
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize, to_rgba
 
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.terms.curves import CurveTerm
@@ -14,6 +16,7 @@ from separatrix.views.plots import rulers, style
 from separatrix.views.plots.effects import Effect, Z, limits, short_name
 
 _RAMP = LinearSegmentedColormap.from_list("", [style.BLUE, "white", style.ORANGE])
+_FADED = "#c9ced3"  # White would be taken for no effect.
 _NO_ROWS = 1e-12
 _MOST_TICKS, _MOST_SIDE = 7, 14
 
@@ -76,11 +79,15 @@ def _margin(ax: Axes, heading: str, cells: list[str], offset: float, ink: str) -
         ax.annotate(cell, (1, row), (offset, 0), va="center", **font)
 
 
-def _side(axis: Axis, shares: Floats) -> tuple[Indices, dict[int, str], str]:
+def _side(effect: Effect, axis: Axis, shares: Floats) -> tuple[Indices, dict[int, str], str]:
     """Return the places of a pair's axis to draw, the names of some by position, and a title."""
     term, names = axis.term, axis.names()
     if isinstance(term, LevelTerm):
         order = _in_order(term, names, shares, _MOST_SIDE)
+        if not term.part:  # They then run as in the column's own picture.
+            own = effect.tables[term.title].heights[effect.outputs(1)[0]]
+            heights = own[np.unique(axis.places, return_index=True)[1]]
+            order = order[np.argsort(-heights[order], kind="stable")]
         cut = " (commonest)" * bool(len(order) < np.count_nonzero(shares > _NO_ROWS))
         step = 1 + (len(order) - 1) // _MOST_SIDE
         ticks = {k: style.text(names[order[k]], 14) for k in range(0, len(order), step)}
@@ -104,18 +111,18 @@ def draw_pair(effect: Effect, ax: Axes) -> Axes:
     heights, shares, up, across = shape.heights[outputs[0]], shape.shares, term.first, term.second
     if isinstance(up.term, CurveTerm):  # Names read best down the side.
         heights, shares, up, across = heights.T, shares.T, across, up
-    rows, y_ticks, y_title = _side(up, shares.sum(axis=1))
-    columns, x_ticks, x_title = _side(across, shares.sum(axis=0))
+    rows, y_ticks, y_title = _side(effect, up, shares.sum(axis=1))
+    columns, x_ticks, x_title = _side(effect, across, shares.sum(axis=0))
     heights, shares = heights[np.ix_(rows, columns)], shares[np.ix_(rows, columns)]
     is_empty = shares <= _NO_ROWS
     # Cells with next to no rows would use up the colours.
     usual = np.quantile(np.abs(heights), 0.995, weights=shares + _NO_ROWS, method="inverted_cdf")
     ends = float(usual) * np.array([-1, 1]) if usual > 1e-12 else np.array([-0.1, 0.1])
     norm = (LogNorm if scale.has_factors else Normalize)(*scale.shown(ends))
-    origin = "upper" if isinstance(up.term, LevelTerm) else "lower"
-    cells = {"origin": origin, "aspect": "auto", "interpolation": "none"}
-    ax.imshow(scale.shown(heights), _RAMP, norm, alpha=1 - 0.88 * is_empty, **cells)
-    ax.set_facecolor("#c9ced3")
+    origin: Literal["upper", "lower"] = "upper" if isinstance(up.term, LevelTerm) else "lower"
+    colours = _RAMP(norm(scale.shown(heights)))
+    colours[is_empty] = 0.12 * colours[is_empty] + 0.88 * np.array(to_rgba(_FADED))
+    ax.imshow(colours.clip(0, 1), origin=origin, aspect="auto", interpolation="none")
     for axis, line in ((across, ax.axvline), (up, ax.axhline)):
         if isinstance(axis.term, CurveTerm) and axis.term.line.has_flag:
             line(axis.size - 1.5, color=style.INK, linewidth=0.8)
