@@ -92,7 +92,10 @@ def _density(strip: Axes, places: Floats, shares: Floats, shown: slice) -> None:
     else:
         between = np.r_[0, (places[shown][1:] + places[shown][:-1]) / 2, 1]
         edges, width = np.linspace(0, 1, _BINS + 1), 1 / _BINS
-        sizes = np.diff(np.interp(edges, between, np.r_[0, own.cumsum()]))
+        # A knot's rows are spread to its neighbours, unless there are so many that they are ties.
+        spread = np.where(own > 2.5 * own.sum() / MOST_KNOTS, 0, own)
+        sizes = np.diff(np.interp(edges, between, np.r_[0, spread.cumsum()]))
+        sizes += np.histogram(places[shown].clip(0, 1), edges, weights=own - spread)[0]
         centres = edges[1:] - width / 2
     tallest = 1.1 * (sizes.max() or 1.0)  # Many missing values would flatten the rest.
     bars = [

@@ -105,10 +105,10 @@ def limits(heights: Floats, errors: Floats) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def short_name(shape: Shape, most: int) -> str:
+def short_name(shape: Shape, most: int, joint: str = " and ") -> str:
     """Return a term's name in so much room, which a pair's two columns share."""
-    if not isinstance(term := shape.term, PairTerm) or style.width(shape.name) <= most:
+    if not isinstance(term := shape.term, PairTerm):
         return style.text(shape.name, most)
-    titles, room = [term.first.term.title, term.second.term.title], most - len(" and ")
+    titles, room = [term.first.term.title, term.second.term.title], most - len(joint)
     room = max(room // 2, room - min(map(style.width, titles)))
-    return " and ".join(style.text(title, room) for title in titles)
+    return joint.join(style.text(title, room) for title in titles)

@@ -12,7 +12,8 @@ from separatrix.views.plots import style
 
 _TAIL = 0.01  # No more than this share of the rows is left off either end,
 _REACH = 0.8  # and only values that lie this far beyond the rest, as a share of their range.
-_LEAST_MIDDLE = 0.13  # A scale suits if the middle half of the knots takes this much of the axis.
+_LEAST_MIDDLE = 0.13  # A scale suits if the middle half of the knots takes this much of the axis,
+_MOST_OFFSET = 0.41  # and their median is no further than this from its centre.
 _TICK_GAP = 0.14
 
 
@@ -93,14 +94,16 @@ def _scale(ax: Axes, x: Floats, shares: Floats, is_date: bool) -> tuple[slice, s
     core = [min(first, middle[0]), max(final, middle[1])]
     scales: list[tuple[str, dict[str, float]]] = [("linear", {})]
     if not is_date:
-        near_zero = float(np.quantile(np.abs(x[x != 0]), 0.1))
+        near_zero = float(np.quantile(np.abs(x[x != 0]), 0.5 if x[0] < 0 < x[-1] else 0.1))
         scales.append(("log", {}) if x[0] > 0 else ("asinh", {"linear_width": near_zero}))
     for name, settings in scales:
         ax.set_xscale(name, **settings)
         places = ax.xaxis.get_transform().transform(x)
         reach = _REACH * np.ptp(places[core])
         shown = slice(*np.searchsorted(places, places[core] + [-reach, reach]))
-        if np.ptp(places[middle]) >= _LEAST_MIDDLE * np.ptp(places[shown]):
+        low, high = places[shown][[0, -1]]
+        offset = abs(np.median(places) - (low + high) / 2) / (high - low)
+        if np.ptp(places[middle]) >= _LEAST_MIDDLE * (high - low) and offset <= _MOST_OFFSET:
             return shown, "" if name == "linear" else "log scale"
     # The knots are then evenly spaced, and the scale goes on past them for the margins.
     known = np.r_[x[0] - np.ptp(x), x, x[-1] + np.ptp(x)]

@@ -1,4 +1,4 @@
-"""Cut an additive model along one or two columns of numbers, with its other terms at their means."""
+"""Cut an additive model along one or two columns of numbers, with other terms at their means."""
 
 from dataclasses import replace
 from typing import NamedTuple, cast

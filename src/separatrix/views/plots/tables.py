@@ -21,18 +21,27 @@ _NO_ROWS = 1e-12
 _MOST_TICKS, _MOST_SIDE = 7, 14
 
 
+def _distinct(term: LevelTerm, names: list[str]) -> list[str]:
+    """Name the first position, which has the rows that no other has, apart from the rare levels."""
+    if names[0] == "(other)" and "(other)" in names[1:]:
+        return ["(the rest)", *names[1:]]
+    is_missing = term.part and names[0] == "(other)" and term.flags[:-1].count(-1) == 0
+    return ["(missing)", *names[1:]] if is_missing and len(names) == term.n_positions else names
+
+
 def _in_order(term: LevelTerm, names: list[str], shares: Floats, most: int) -> Indices:
     """Return the commonest levels, or else all of a calendar's, in its order."""
     seen = np.flatnonzero(shares > _NO_ROWS)
     if term.part:
-        return seen[np.argsort([[*term.keys, "(other)"].index(names[k]) for k in seen])]
+        ranks = {key: k for k, key in enumerate(term.keys)}
+        return seen[np.argsort([ranks.get(names[k], len(ranks)) for k in seen], kind="stable")]
     return seen[np.argsort(-shares[seen], kind="stable")[:most]]
 
 
 def draw_levels(effect: Effect, top: int, ax: Axes) -> Axes:
     shape, scale, outputs, term = effect.shape, effect.scale, effect.outputs(), effect.shape.term
     assert isinstance(term, LevelTerm)
-    names = term.position_names()
+    names = _distinct(term, term.position_names())
     most = max(1, top * 3 // max(3, len(outputs)))  # Many classes need taller rows.
     order = _in_order(term, names, shape.shares, most)
     if not term.part and len(outputs) == 1:
@@ -83,6 +92,7 @@ def _side(effect: Effect, axis: Axis, shares: Floats) -> tuple[Indices, dict[int
     """Return the places of a pair's axis to draw, the names of some by position, and a title."""
     term, names = axis.term, axis.names()
     if isinstance(term, LevelTerm):
+        names = _distinct(term, names)
         order = _in_order(term, names, shares, _MOST_SIDE)
         if not term.part:  # They then run as in the column's own picture.
             own = effect.tables[term.title].heights[effect.outputs(1)[0]]
@@ -137,7 +147,8 @@ def draw_pair(effect: Effect, ax: Axes) -> Axes:
     bar.tick_params(labelsize="small")
     bar.set_ylabel(scale.caption(outputs), size="small")
     x_title += "\n(grey cells have no rows)" * bool(is_empty.any())
-    return style.label(ax, short_name(shape, 36), x_title, y_title)
+    title = short_name(shape, 56, " and\n" if style.width(shape.name) > 30 else " and ")
+    return style.label(ax, title, x_title, y_title)
 
 
 def draw_words(effect: Effect, top: int, ax: Axes) -> Axes:
