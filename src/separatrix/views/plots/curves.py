@@ -31,6 +31,9 @@ def draw_curve(effect: Effect, ax: Axes) -> Axes:
     ends = [-_MARGIN, 1 + _MARGIN + (_APART + _MARGIN) * has_missing]
     # The curve is straight between knots only on a linear scale.
     steps = np.union1d(x[shown], at(np.linspace(0, 1, _STEPS)[1:-1]))
+    positions, apart = np.r_[shown], {count: 1 + _APART} if has_missing else {}
+    if is_lone := count == 2 and not shape.shares[1]:  # One value has a second knot, with no rows.
+        steps, positions, apart = steps[:1], positions[:1], {0: 0.0} | apart
     for k, output in enumerate(outputs):
         heights, errors = shape.heights[output], shape.errors[output]
         middle, reach = (np.interp(steps, x, each[:count]) for each in (heights, Z * errors))
@@ -38,12 +41,14 @@ def draw_curve(effect: Effect, ax: Axes) -> Axes:
         ax.plot(steps, scale.shown(middle), zorder=3, **line)
         band = scale.shown(middle - reach), scale.shown(middle + reach)
         ax.fill_between(steps, *band, color=line["color"], alpha=0.2 / len(outputs) ** 0.5, lw=0)
-        if has_missing:
-            place = at([1 + _APART + 0.1 * ((k + 0.5) / len(outputs) - 0.5)])
-            interval = scale.shown(heights[-1] + Z * errors[-1] * np.array([-1, 1]))
+        for j, centre in apart.items():
+            place = at([centre + 0.08 * ((k + 0.5) / len(outputs) - 0.5)])
+            interval = scale.shown(heights[j] + Z * errors[j] * np.array([-1, 1]))
             ax.vlines(place, *interval, color=line["color"], alpha=0.45)
-            ax.scatter(place, scale.shown(heights[-1:]), 24, zorder=3, **style.point_style(k))
-    drawn = np.ix_(outputs, np.r_[shown, count : len(shape.shares)])
+            ax.scatter(place, scale.shown(heights[[j]]), 24, zorder=3, **style.point_style(k))
+    if is_lone:
+        ax.set_xticks(x[:1], rulers.spelled(term, term.knots[:1]))
+    drawn = np.ix_(outputs, [*positions, *apart])
     low, high = limits(shape.heights[drawn], shape.errors[drawn])
     room = 0.17 if effect.observed is None else 0.27
     ax.set_yscale("log" if scale.has_factors else "linear")
@@ -121,9 +126,8 @@ def _observed(strip: Axes, places: Floats, observed: Observed, shown: slice) -> 
         return
     means, centres = (each[has_rows] / weights[has_rows] for each in (sums, moments))
     is_known = centres < 1 + _APART / 2
-    dots = {"color": style.ORANGE, "marker": "o", "markersize": 3, "linewidth": 0.8}
-    strip.plot(centres[is_known], means[is_known], **dots)
-    strip.plot(centres[~is_known], means[~is_known], **dots)
+    for part in (is_known, ~is_known):
+        strip.plot(centres[part], means[part], "o-", color=style.ORANGE, ms=3, linewidth=0.8)
     ticks = {observed.spelled(each): each for each in (means.min(), means.max())}
     span = np.ptp(means) or 1.0
     strip.set_yticks([*ticks.values()], [*ticks])

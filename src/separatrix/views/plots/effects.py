@@ -1,5 +1,6 @@
 """An effect is a shape as it is drawn: on the score's scale, and beside what the rows showed."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,8 @@ class Scale(NamedTuple):
     def caption(self, outputs: list[int]) -> str:
         if self.has_factors:
             return f"factor on {style.text(self.outputs[0], 16)}"
-        return "change in " * (not self.has_classes) + self.score(outputs)
+        words = f"change in {self.score(outputs)}"
+        return words if len(words) <= 30 else re.sub(r" (of|for) ", r"\n\1 ", words, count=1)
 
     def tick(self, axis: Axis, low: float, high: float) -> None:
         """Tick an axis of effects between these heights. It is logarithmic if they are factors."""
@@ -57,9 +59,9 @@ class Scale(NamedTuple):
             ticks = rulers.round_ticks(axis, low, high, 1.0)
         else:
             ticks = rulers.even_ticks(low, high)
-        is_large = max(-low, high) >= 1e4
-        names = [style.short(each) if is_large else f"{each + 0:.10g}" for each in ticks]
-        axis.set_ticks(ticks, [TIMES * self.has_factors + name for name in names])
+        axis.set_ticks(
+            ticks, [TIMES * self.has_factors + name for name in rulers.tick_names(ticks)]
+        )
         axis.set_minor_locator(NullLocator())
 
 

@@ -236,5 +236,5 @@ def draw_comparison(comparison: list[dict[str, Any]], title: str, ax: Axes) -> A
         ax.plot(*np.transpose(sorted(points)), marker="o^s"[k % 3], ms=4, label=kind, **line)
     ax.set_xscale("log")
     style.short_numbers(ax.yaxis)
-    style.legend_below(ax, 2)
-    return style.label(ax, "Every model tried", name, f"cross-validated {title}")
+    style.legend_below(ax, 2 if len(kinds) > 2 else 3)
+    return style.label(ax, "Every model, cross-validated", name, title)

@@ -120,7 +120,7 @@ def regression_line(
     if fit.is_additive:
         [curve] = slices.curves_of(fit)
         points, name = slices.values_of(shown, curve), curve.title
-        line = np.union1d(curve.knots, np.linspace(*curve.knots[[0, -1]], 200))
+        line = np.union1d(curve.knots, np.linspace(curve.knots[0], curve.knots[-1], 200))
         grid = slices.on_grid(fit, [curve], line[:, None])
     else:
         grid = _on_grid(fit)

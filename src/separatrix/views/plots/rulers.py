@@ -61,6 +61,11 @@ def even_ticks(low: float, high: float, are_whole: bool = False) -> Floats:
     return np.array([each for each in ticks if low <= each <= high])
 
 
+def tick_names(ticks: Floats) -> list[str]:
+    is_large = np.abs(ticks).max(initial=0) >= 1e4
+    return [style.short(each) if is_large else f"{each + 0:.10g}" for each in ticks]
+
+
 def lay_out(ax: Axes, term: CurveTerm, shares: Floats) -> tuple[Floats, slice, str]:
     """Scale and tick the x axis. Return the knots on it, those to show, and any word of warning."""
     knots, is_date = term.knots, term.line.is_date
@@ -79,8 +84,8 @@ def lay_out(ax: Axes, term: CurveTerm, shares: Floats) -> tuple[Floats, slice, s
     else:
         are_whole = not (knots % 1).any()
         at = round_ticks(ax.xaxis, low, high) if scale else even_ticks(low, high, are_whole)
-        names = [style.short(each) if high >= 1e4 else f"{each + 0:.10g}" for each in at]
-        step = 1 + (sum(map(len, names)) > 36)
+        names = tick_names(at)
+        step = 1 + (sum(map(len, names)) > 32)
         ax.set_xticks(at[::step], names[::step])
     ax.xaxis.set_minor_locator(NullLocator())
     return x, shown, scale

@@ -26,8 +26,9 @@ def curves_of(fit: ModelFit) -> list[CurveTerm]:
     return [term for term in fit.encoders if isinstance(term, CurveTerm) and not term.line.is_date]
 
 
-def _features(fit: ModelFit) -> dict[Term, Floats]:
-    return dict(by_term(fit.encoders, np.arange(fit.X.shape[1])))
+def _features(fit: ModelFit) -> dict[Term, Indices]:
+    every = np.arange(float(fit.X.shape[1]))
+    return {term: own.astype(np.intp) for term, own in by_term(fit.encoders, every)}
 
 
 def values_of(fit: ModelFit, curve: CurveTerm) -> Floats:
