@@ -37,8 +37,14 @@ def draw_curve(effect: Effect, ax: Axes) -> Axes:
     for k, output in enumerate(outputs):
         heights, errors = shape.heights[output], shape.errors[output]
         middle, reach = (np.interp(steps, x, each[:count]) for each in (heights, Z * errors))
-        line = style.line_style(k) | {"label": style.text(scale.outputs[output], 12)}
-        ax.plot(steps, scale.shown(middle), zorder=3, **line)
+        line = style.line_style(k)
+        ax.plot(
+            steps,
+            scale.shown(middle),
+            zorder=3,
+            label=style.text(scale.outputs[output], 12),
+            **line,
+        )
         band = scale.shown(middle - reach), scale.shown(middle + reach)
         ax.fill_between(steps, *band, color=line["color"], alpha=0.2 / len(outputs) ** 0.5, lw=0)
         for j, centre in apart.items():
@@ -108,8 +114,9 @@ def _density(strip: Axes, places: Floats, shares: Floats, shown: slice) -> None:
     ]
     bars += [(1 + _APART, min(1, share / tallest), _MARGIN) for share in shares[len(places) :]]
     corners = [[(x - w, 0), (x - w, h), (x + w, h), (x + w, 0)] for x, h, w in bars]
-    look = {"color": style.FAINT, "linewidth": 0.3, "transform": strip.get_xaxis_transform()}
-    strip.add_collection(PolyCollection(corners, **look), autolim=False)
+    frame = strip.get_xaxis_transform()  # The y axis is left for the observed means.
+    shapes = PolyCollection(corners, color=style.FAINT, linewidth=0.3, transform=frame)
+    strip.add_collection(shapes, autolim=False)
 
 
 def _observed(strip: Axes, places: Floats, observed: Observed, shown: slice) -> None:

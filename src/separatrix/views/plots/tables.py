@@ -1,6 +1,6 @@
 """Draw the terms that are tables: a column's levels, a pair of columns, and a text's words."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -82,7 +82,8 @@ def draw_levels(effect: Effect, top: int, ax: Axes) -> Axes:
 def _margin(ax: Axes, heading: str, cells: list[str], offset: float, ink: str) -> None:
     """Write a column of figures, which ends this many points to the right of the rows."""
     where = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points"}
-    font = {"size": "x-small", "color": ink, "ha": "right", "annotation_clip": False} | where
+    font: dict[str, Any] = {"size": "x-small", "color": ink, "ha": "right"}
+    font |= where | {"annotation_clip": False}
     ax.annotate(heading, (1, -0.6), (offset, 1), va="bottom", **font)
     for row, cell in enumerate(cells):
         ax.annotate(cell, (1, row), (offset, 0), va="center", **font)
