@@ -125,6 +125,8 @@ def test_a_summary_has_intervals_and_no_p_values(table):
     assert "age at" not in repr(found)
     with pytest.raises(ValueError, match="smoothness"):
         found.marginal_effects()
+    with pytest.raises(ValueError, match="groups"):
+        summary(table, X, Y, groups="city")
 
 
 def test_each_column_and_pair_has_one_contribution(paired, monkeypatch):

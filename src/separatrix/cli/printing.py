@@ -170,12 +170,12 @@ def _terms(account: Account) -> Section:
         yield f"Not shown: {len(rest):,} more, of importance {largest} or less. --json has all."
     what = _scored(account)
     if has_many:
-        yield f"The class is the one that the term moves most. Effects add to {what}."
+        yield f"Effects add to {what} against the average class. It is the one moved most."
     elif account.get("link") == "log":
         yield f"Effects are factors (rate ratios) that multiply expected {what}, all else equal."
     else:
         yield f"Effects add to {what}, all else equal."
-    yield "An effect at one value is against the average row. The rarest values are not described."
+    yield "Each is between two common values of the column, or at one against the average row."
     scale = "the log of " * ("link" in account)
     yield f"Importance is the standard deviation of {scale}a term's effect over the rows."
     if any(each["kind"] == "pair" for each in terms[:_MOST_TERMS]):

@@ -257,6 +257,8 @@ def summary(
     if groups is not None and isinstance(robust, str):
         raise ValueError(f"robust={robust!r} is for independent rows. Pass it or groups, not both.")
     fit = model_fit(model, X, y, sample_weight).with_weights_as(weights).with_groups(groups, X)
+    if fit.is_additive and (robust or overdispersed or groups is not None):
+        raise ValueError("An additive model's intervals take no robust, groups or overdispersed.")
     if overdispersed and fit.classes:
         raise ValueError("overdispersed is for counts. For classes, pass robust=True or groups.")
     return summarise(replace(fit, is_overdispersed=bool(overdispersed)), robust, level)

@@ -63,7 +63,7 @@ def describe(shape: Shape, output: int, link: str, largest: float) -> Descriptio
         assert isinstance(term, WordTerm)
         found = _of_words(term, heights * np.sqrt(shape.shares))
     is_flat = shape.importance <= _NEGLIGIBLE * largest
-    return found._replace(text="has hardly any effect") if is_flat else found
+    return found._replace(text="is negligible") if is_flat else found
 
 
 def _ends(heights: Floats, among: Indices) -> tuple[int, int]:
@@ -169,17 +169,17 @@ def _of_pair(term: PairTerm, heights: Floats, shares: Floats, size: Spelling) ->
         for axis, place in zip((term.first, term.second), divmod(cell, term.shape[1]), strict=True):
             line, position = axis.term, int(np.searchsorted(axis.places, place))
             if isinstance(line, LevelTerm):
-                parts.append(f"{line.title} = {axis.names()[place]}")
-            elif position == len(line.knots):
-                parts.append(f"{line.title} missing")
+                parts.append(axis.names()[place])
             else:
-                parts.append(f"{line.title} at {_knot_name(line, np.ones(line.width), position)}")
+                parts.append(_knot_name(line, np.ones(line.width), position))
         return " and ".join(parts)
 
     # A corner that few rows reach may be far higher, but it plays little part.
-    heights, parts = heights.ravel(), (shares * heights * np.abs(heights)).ravel()
-    ends, main = _ends(parts, np.arange(len(parts))), int(np.abs(parts).argmax())
-    text = f"matters most with {name(main)}: {size(heights[main])}"
+    heights, shares = heights.ravel(), shares.ravel()
+    main, order = int(np.argmax(shares * heights**2)), np.argsort(-shares, kind="stable")
+    densest = order[: 1 + np.searchsorted(shares[order].cumsum(), 1 - 2 * _TAIL)]
+    ends = _ends(heights, np.append(densest, main))
+    text = f"matters most at {name(main)}: {size(heights[main])}"
     return Description(text, ends, tuple(map(name, ends)))
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.weightless import ABSENT, widened
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices, Mask
 from separatrix.tabular.links import Calibration, link_of
 from separatrix.tabular.shapes import (
     Shape,
@@ -147,8 +147,8 @@ def heights_as_frame(model: BaseEstimator) -> pd.DataFrame:
         if shape.kind == "words":
             sizes, shares = heights * np.sqrt(shares), np.full(len(shares), np.nan)
             order = np.argsort(-np.abs(sizes.ravel()).round(9), kind="stable")
-        elif shape.kind == "levels":  # The place for new levels has no rows in training.
-            order = order[np.tile(shares > 0, len(heights))]
+        elif shape.kind != "curve":
+            order = order[np.tile(_is_seen(shape.shares).ravel(), len(heights))]
         elif len(gap := _missing_time(model, shape, heights)):
             labels = np.append(labels, f"{shape.name} is missing")
             heights, sizes = np.c_[heights, gap], np.c_[sizes, sizes[:, 0]]
@@ -165,6 +165,13 @@ def heights_as_frame(model: BaseEstimator) -> pd.DataFrame:
             pd.DataFrame(part | {"std_error": errors.flat[order], "share": shares[places]})
         )
     return pd.concat(parts, ignore_index=True)
+
+
+def _is_seen(shares: Floats) -> Mask:
+    """Return which heights are at levels that training had. The place for new ones has no rows."""
+    if shares.ndim == 1:
+        return shares > 0
+    return np.outer(shares.any(axis=1), shares.any(axis=0))
 
 
 def _missing_time(model: BaseEstimator, shape: Shape, heights: Floats) -> Floats:
