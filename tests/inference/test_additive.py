@@ -108,10 +108,27 @@ def test_coefficients_can_be_added_up_by_hand(table):
     predicted = table.predict(X)
     np.testing.assert_allclose(sums, predicted - predicted.mean(), atol=1e-9)
     cities = frame[frame["column"] == "city"]
-    expected = 0.3 * np.sqrt((1 / cities["share"] - 1) / N)  # This is a group mean's, less the mean.
+    expected = 0.3 * np.sqrt(
+        (1 / cities["share"] - 1) / N
+    )  # This is a group mean's, less the mean.
     np.testing.assert_allclose(cities["std_error"], expected, rtol=0.2)
     assert len(table.get_feature_names_out()) == len(table.coef_)
     np.testing.assert_allclose(table.features(X) @ table.coef_ + table.intercept_, predicted)
+
+
+def test_a_date_has_its_trend_and_its_missing_values_in_one_term():
+    is_missing, days = X["dose"] > 8, X["age"] - 20
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(days / 50, "D")
+    rows = pd.DataFrame({"time": dates.mask(is_missing)})
+    effect = (days / 50).mask(is_missing, 4)
+    model = TableModel("additive").fit(rows, effect + NOISE)
+    [term] = account(model)["terms"]
+    assert term["importance"] == pytest.approx(model.predict(rows).std())
+    assert term["description"].startswith("rises from 2024-01-01")
+    assert term["description"].endswith("if missing")
+    last = model.coefficients().iloc[-1]
+    assert last["term"] == "time at (missing)"
+    assert last["coefficient"] == pytest.approx(4 - effect.mean(), abs=0.1)
 
 
 def test_a_summary_has_intervals_and_no_p_values(table):

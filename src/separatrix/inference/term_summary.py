@@ -8,7 +8,7 @@ from separatrix.inference.model_fit import ModelFit
 from separatrix.inference.validity import why_no_errors
 from separatrix.io.spelling import figure
 from separatrix.tabular.descriptions import Description, change, describe, main_output
-from separatrix.tabular.shapes import Shape, scored_classes
+from separatrix.tabular.shapes import Shape, scored_classes, shapes_of
 
 _ENDS = "lowest", "highest"
 _SHOWN_ROWS = 20
@@ -16,7 +16,8 @@ _SHOWN_ROWS = 20
 
 def of_terms(fit: ModelFit, level: float) -> dict[str, object]:
     """Return the attributes of an additive model's summary."""
-    shapes, link, rows, sentences = fit.shapes, fit.link.name, [], []
+    shapes = shapes_of(fit.model, fit.encoders, missing_times=True)
+    link, rows, sentences = fit.link.name, [], []
     outputs = [fit.classes[k] for k in scored_classes(fit.model)] or [fit.target]
     for shape in shapes:
         told = [describe(shape, k, link, shapes[0].importance) for k in range(len(outputs))]
@@ -40,7 +41,8 @@ def of_terms(fit: ModelFit, level: float) -> dict[str, object]:
 
 def _scale(fit: ModelFit, output: str) -> str:
     if not fit.classes:
-        return output
+        quantile = fit.estimand.quantile
+        return output if quantile is None else f"the {quantile:g} quantile of {output}"
     return f"the {'log-odds of' if len(fit.classes) == 2 else 'score for'} {output}"
 
 
@@ -64,8 +66,8 @@ def shown(terms: pd.DataFrame) -> list[str | pd.DataFrame]:
         for row in first.to_dict("records"):
             values = [row[end + part] for part in ("", "_lower", "_upper")]
             sizes = [change(each, terms.attrs["link"]) for each in values if not np.isnan(each)]
-            where = f" ({' to '.join(sizes[1:])}) at {row[f'{end}_at']:.20}" if sizes[1:] else ""
-            texts.append(sizes[0] + where if sizes else "-")
+            interval = f" ({' to '.join(sizes[1:])})" * bool(sizes[1:])
+            texts.append(f"{sizes[0]}{interval} at {row[f'{end}_at']:.30}" if sizes else "-")
         columns[end] = texts
     rest = len(terms) - len(first)
     return [pd.DataFrame(columns), *[f"to_frame() has {rest:,} more rows."] * bool(rest)]

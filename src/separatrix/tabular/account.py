@@ -68,7 +68,7 @@ def _choice(model: TableModel) -> str:
 
 def _of_additive(model: BaseEstimator) -> Account:
     """Return every term in words, and as coefficients the main terms' lowest and highest."""
-    shapes, link = shapes_of(model), link_of(model.estimator_).name
+    shapes, link = shapes_of(model, missing_times=True), link_of(model.estimator_).name
     classes = [class_names(model.classes_)[k] for k in scored_classes(model)]
     terms, wanted = list[Account](), list[Account]()
     for shape in shapes:

@@ -14,17 +14,13 @@ from separatrix.estimators.base.weightless import ABSENT, widened
 from separatrix.runtime.arrays import Array, Floats, Indices, Mask
 from separatrix.tabular.links import Calibration, link_of
 from separatrix.tabular.shapes import (
-    Shape,
     is_additive,
     labels_of,
     scored_classes,
     shapes_of,
-    terms_of,
 )
 from separatrix.terms.base import Term, by_term
-from separatrix.terms.curves import CurveTerm
 from separatrix.terms.names import visible
-from separatrix.terms.numbers import NumberTerm
 
 
 class FittedTable(Protocol):
@@ -139,7 +135,7 @@ def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
 def heights_as_frame(model: BaseEstimator) -> pd.DataFrame:
     """Return a row for each height of an additive model, term by term from the most important."""
     classes, parts = scored_classes(model), []
-    for shape in shapes_of(model):
+    for shape in shapes_of(model, missing_times=True):
         heights = shape.heights.reshape(len(shape.heights), -1)
         labels, shares = np.array(labels_of(shape), object), shape.shares.ravel()
         errors = shape.errors if shape.errors.size else np.full(heights.shape, np.nan)
@@ -149,11 +145,6 @@ def heights_as_frame(model: BaseEstimator) -> pd.DataFrame:
             order = np.argsort(-np.abs(sizes.ravel()).round(9), kind="stable")
         elif shape.kind != "curve":
             order = order[np.tile(_is_seen(shape.shares).ravel(), len(heights))]
-        elif len(gap := _missing_time(model, shape, heights)):
-            labels = np.append(labels, f"{shape.name} is missing")
-            heights, sizes = np.c_[heights, gap], np.c_[sizes, sizes[:, 0]]
-            errors, shares = np.c_[errors, gap * np.nan], np.append(shares, np.nan)
-            order = np.arange(heights.size)
         outputs, places = np.divmod(order, heights.shape[1])
         part = {"term": labels[places], "column": visible(shape.term.name)}
         part |= {"class": model.classes_[classes][outputs]} if classes else {}
@@ -172,14 +163,3 @@ def _is_seen(shares: Floats) -> Mask:
     if shares.ndim == 1:
         return shares > 0
     return np.outer(shares.any(axis=1), shares.any(axis=0))
-
-
-def _missing_time(model: BaseEstimator, shape: Shape, heights: Floats) -> Floats:
-    """Return any height of a missing time, whose flag is with the trend and not with the curve."""
-    if not isinstance(curve := shape.term, CurveTerm):
-        return np.empty(0)
-    sign = -1 if getattr(model, "positive_", 1) == 0 else 1
-    for term, own in by_term(terms_of(model), np.atleast_2d(model.estimator_.coef_).T):
-        if isinstance(term, NumberTerm) and term.column == curve.column and term.has_flag:
-            return sign * own[1] + [np.interp(term.median, curve.knots, row) for row in heights]
-    return np.empty(0)

@@ -1,5 +1,6 @@
 """An additive model's terms are given here as a reader sees them, the most important first."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -48,15 +49,19 @@ def scored_classes(model: BaseEstimator) -> list[int]:
     return [present[getattr(model, "positive_", 1)]] if len(present) == 2 else present
 
 
-def shapes_of(model: BaseEstimator, terms: list[Term] | None = None) -> list[Shape]:
+def shapes_of(
+    model: BaseEstimator, terms: list[Term] | None = None, *, missing_times: bool = False
+) -> list[Shape]:
     """Return an additive model's shapes. A time's curve includes its trend.
 
-    Any `terms` stand for the model's own, with other names and units.
+    Any `terms` stand for the model's own, with other names and units. With `missing_times`, a
+    time's curve has a last height for any that are missing, as a number's always has.
     """
     inner, terms, found = model.estimator_, terms or terms_of(model), []
     variances = dict(by_term(terms, inner.feature_spreads_**2))
     coef = np.atleast_2d(inner.coef_).T * (-1 if getattr(model, "positive_", 1) == 0 else 1)
-    trends = {t.column: own[0] for t, own in by_term(terms, coef) if isinstance(t, NumberTerm)}
+    lines = by_term(terms, np.c_[coef, inner.feature_means_])
+    trends = {t.column: own for t, own in lines if isinstance(t, NumberTerm)}
     means = (own for _, own in by_term(terms, inner.feature_means_))
     known = zip(means, inner.importances_.tolist(), inner.errors_, inner.shares_, strict=True)
     for (term, own), (mean, importance, errors, shares) in zip(
@@ -71,15 +76,35 @@ def shapes_of(model: BaseEstimator, terms: list[Term] | None = None) -> list[Sha
         elif isinstance(term, CurveTerm | LevelTerm):
             heights = np.pad(own.T, ((0, 0), (term.n_positions - term.width, 0)))
             if isinstance(term, CurveTerm) and term.has_trend:
-                heights = heights + np.outer(trends[term.column], term.line.slope * term.knots)
+                heights = heights + np.outer(
+                    trends[term.column][0, :-1], term.line.slope * term.knots
+                )
             heights = heights - (heights @ shares)[:, None]
-            if isinstance(term, CurveTerm) and term.has_trend:
-                importance = float(np.sqrt((heights**2 @ shares).mean()))
             kind: Literal["curve", "levels"] = "curve" if isinstance(term, CurveTerm) else "levels"
-            found.append(Shape(term, name, kind, importance, heights, errors, shares))
+            shape = Shape(term, name, kind, importance, heights, errors, shares)
+            if isinstance(term, CurveTerm) and term.has_trend:
+                whole = shape
+                for flag in trends[term.column][1:]:
+                    whole = _with_missing_time(shape, term, flag[:-1], flag[-1])
+                importance = float(np.sqrt((whole.heights**2 @ whole.shares).mean()))
+                shape = (whole if missing_times else shape)._replace(importance=importance)
+            found.append(shape)
         elif term.is_sparse:
             found.append(Shape(term, name, "words", importance, own.T, errors, variances[term]))
     return sorted(found, key=lambda shape: -shape.importance)
+
+
+def _with_missing_time(shape: Shape, curve: CurveTerm, jump: Floats, share: float) -> Shape:
+    """Set apart the missing times, which the curve takes for the median and its trend flags."""
+    places = np.arange(len(curve.knots))
+    at_median = (1 - np.abs(places - np.interp(curve.line.median, curve.knots, places))).clip(0)
+    heights = np.c_[shape.heights, shape.heights @ at_median + jump]
+    return shape._replace(
+        term=replace(curve, line=replace(curve.line, has_flag=True)),
+        heights=heights - share * jump[:, None],
+        errors=np.c_[shape.errors, np.full(len(heights), np.nan)],
+        shares=np.append(shape.shares - share * at_median, share).clip(0),
+    )
 
 
 def labels_of(shape: Shape) -> list[str]:
