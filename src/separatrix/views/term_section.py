@@ -26,8 +26,8 @@ def term_rows(
     largest, drawn = effects[0].shape.importance, _drawn(effects)
     decimals = max(0, 2 - math.floor(math.log10(largest or 1)))
     rows: list[dict[str, object]] = []
-    for rank, (effect, shape) in enumerate(zip(effects, fit.shapes, strict=True)):
-        scale, output = effect.scale, main_output(shape)
+    for rank, effect in enumerate(effects):
+        shape, scale, output = effect.shape, effect.scale, main_output(effect.shape)
         draw = partial(additive.draw_term, effect, additive.MOST_LEVELS)
         rows.append(
             {

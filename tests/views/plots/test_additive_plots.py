@@ -77,7 +77,8 @@ def test_a_date_has_its_trend_and_its_missing_values(model):
     assert dates.num2date(x[0]).date() == X["day"].min().date()
     assert "2021" in names(ax.get_xticklabels())
     assert heights[-1] - heights[0] == pytest.approx(2, abs=0.3)
-    assert ax.collections[-1].get_offsets()[0, 1] == pytest.approx(-2, abs=0.4)
+    missing = ax.collections[-1].get_offsets()[0, 1]
+    assert missing - np.median(heights) == pytest.approx(-2, abs=0.4)
     assert ax.child_axes[0].lines[1].get_ydata() == pytest.approx([NUMBERS[50:90].mean()])
     weekdays = names(drawn(plot.term, model, "day weekday").get_yticklabels())
     assert (weekdays[0], weekdays[6]) == ("Monday", "Sunday")
