@@ -11,8 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.weightless import ABSENT, widened
-from separatrix.runtime.arrays import Array, Floats, Indices
+from separatrix.runtime.arrays import Array, Floats, Indices, Mask
 from separatrix.tabular.links import Calibration, link_of
+from separatrix.tabular.shapes import (
+    is_additive,
+    labels_of,
+    scored_classes,
+    shapes_of,
+)
 from separatrix.terms.base import Term, by_term
 from separatrix.terms.names import visible
 
@@ -35,6 +41,13 @@ def is_linear(model: FittedTable) -> bool:
     return isinstance(model.estimator_, BaseLinearModel)
 
 
+def calibration_of(model: BaseEstimator) -> Calibration:
+    """Return the line and the limits that a table's or an additive model's scores go through."""
+    if hasattr(model, "link_"):
+        return model.link_
+    return Calibration(1.0, np.zeros(1), *model.estimator_.limits_)
+
+
 def on_features(model: FittedTable) -> tuple[Floats, Floats]:
     """Return the coefficients and intercepts that take encoded features to calibrated scores.
 
@@ -48,7 +61,8 @@ def on_features(model: FittedTable) -> tuple[Floats, Floats]:
     if hasattr(model, "classes_"):
         coef = widened(coef, inner.classes_, len(model.classes_), 0.0)
         intercept = widened(intercept, inner.classes_, len(model.classes_), ABSENT)
-    return model.link_.slope * coef.T, model.link_.unlimited(intercept)[0]
+    line = calibration_of(model)
+    return line.slope * coef.T, line.unlimited(intercept)[0]
 
 
 def feature_names(terms: Sequence[Term]) -> Array:
@@ -96,6 +110,8 @@ def references(model: FittedTable) -> Array:
 
 def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
     """Return a row for each of the `most` largest effects, by their standardised size."""
+    if is_additive(model):
+        return heights_as_frame(model)[:most]
     terms = model.encoders_
     sign = -1 if model.positive_ == 0 else 1
     coef = sign * in_users_units(model)[0]
@@ -114,3 +130,36 @@ def as_frame(model: FittedTable, most: int | None = None) -> pd.DataFrame:
         found["rate_ratio"] = rate_ratios(found["coefficient"])
         found["reference"] = pd.Series(references(model)[features], dtype=object)
     return pd.DataFrame(found)
+
+
+def heights_as_frame(model: BaseEstimator) -> pd.DataFrame:
+    """Return a row for each height of an additive model, term by term from the most important."""
+    classes, parts = scored_classes(model), []
+    for shape in shapes_of(model, missing_times=True):
+        heights = shape.heights.reshape(len(shape.heights), -1)
+        labels, shares = np.array(labels_of(shape), object), shape.shares.ravel()
+        errors = shape.errors if shape.errors.size else np.full(heights.shape, np.nan)
+        sizes, order = np.full(heights.shape, shape.importance), np.arange(heights.size)
+        if shape.kind == "words":
+            sizes, shares = heights * np.sqrt(shares), np.full(len(shares), np.nan)
+            order = np.argsort(-np.abs(sizes.ravel()).round(9), kind="stable")
+        elif shape.kind != "curve":
+            order = order[np.tile(_is_seen(shape.shares).ravel(), len(heights))]
+        outputs, places = np.divmod(order, heights.shape[1])
+        part = {"term": labels[places], "column": visible(shape.term.name)}
+        part |= {"class": model.classes_[classes][outputs]} if classes else {}
+        part |= {"coefficient": heights.flat[order] + 0.0, "standardised": sizes.flat[order] + 0.0}
+        if link_of(model.estimator_).name == "log":
+            reference = None if shape.kind == "words" else "the average row"
+            part |= {"rate_ratio": rate_ratios(heights.flat[order]), "reference": reference}
+        parts.append(
+            pd.DataFrame(part | {"std_error": errors.flat[order], "share": shares[places]})
+        )
+    return pd.concat(parts, ignore_index=True)
+
+
+def _is_seen(shares: Floats) -> Mask:
+    """Return which heights are at levels that training had. The place for new ones has no rows."""
+    if shares.ndim == 1:
+        return shares > 0
+    return np.outer(shares.any(axis=1), shares.any(axis=0))
