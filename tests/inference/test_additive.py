@@ -146,6 +146,17 @@ def test_a_summary_has_intervals_and_no_p_values(table):
         summary(table, X, Y, groups="city")
 
 
+def test_a_pair_is_not_described_at_one_wild_value():
+    rows = X.assign(age=X["age"].mask(X.index == 0, 999))
+    model = AdditiveRegressor(pairs=[("age", "dose")]).fit(rows, JOINT + NOISE)
+    pair = summary(model, rows, JOINT + NOISE).to_frame().loc["age and dose"]
+    assert "999" not in pair["description"] + pair["lowest_at"] + pair["highest_at"]
+    age, dose = map(float, pair["highest_at"].split(" and "))
+    # The columns' own curves take all but the product of the distances from their means.
+    joint = (age - X["age"].mean()) * (dose - X["dose"].mean()) / 40
+    assert pair["highest"] == pytest.approx(joint, abs=0.4)
+
+
 def test_each_column_and_pair_has_one_contribution(paired, monkeypatch):
     monkeypatch.setattr(sources, "_BLOCK_ROWS", 64)
     found = explain(paired, X)

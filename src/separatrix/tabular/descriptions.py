@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix.io.spelling import amount, factor
-from separatrix.runtime.arrays import Floats, Indices
+from separatrix.runtime.arrays import Floats, Indices, Mask
 from separatrix.tabular.shapes import Shape
 from separatrix.terms.curves import CurveTerm
 from separatrix.terms.levels import LevelTerm
-from separatrix.terms.pairs import PairTerm
+from separatrix.terms.pairs import Axis, PairTerm
 from separatrix.terms.words import WordTerm
 
 _TAIL = 0.025  # This share of the rows at each end of a curve is outside the bulk.
@@ -163,6 +163,15 @@ def _of_levels(term: LevelTerm, heights: Floats, shares: Floats, size: Spelling)
     return Description(text, ends, tuple(names[k] for k in ends))
 
 
+def _in_bulk(axis: Axis, shares: Floats) -> Mask:
+    """Return which places are in the bulk. An end may be one wild value, unless many share it."""
+    found = np.ones(axis.size, bool)
+    if isinstance(axis.term, CurveTerm) and (count := len(axis.term.knots)) * _TAIL > 1:
+        ends = [0, int(axis.places[count - 1])]
+        found[ends] = shares[ends] > 1 / axis.size
+    return found
+
+
 def _of_pair(term: PairTerm, heights: Floats, shares: Floats, size: Spelling) -> Description:
     def name(cell: int) -> str:
         parts = []
@@ -175,9 +184,10 @@ def _of_pair(term: PairTerm, heights: Floats, shares: Floats, size: Spelling) ->
         return " and ".join(parts)
 
     # A corner that few rows reach may be far higher, but it plays little part.
-    heights, shares = heights.ravel(), shares.ravel()
+    sides = _in_bulk(term.first, shares.sum(axis=1)), _in_bulk(term.second, shares.sum(axis=0))
+    heights, shares = heights.ravel(), (shares * np.outer(*sides)).ravel()
     main, order = int(np.argmax(shares * heights**2)), np.argsort(-shares, kind="stable")
-    densest = order[: 1 + np.searchsorted(shares[order].cumsum(), 1 - 2 * _TAIL)]
+    densest = order[: 1 + np.searchsorted(shares[order].cumsum(), (1 - 2 * _TAIL) * shares.sum())]
     ends = _ends(heights, np.append(densest, main))
     text = f"matters most at {name(main)}: {size(heights[main])}"
     return Description(text, ends, tuple(map(name, ends)))
