@@ -137,19 +137,26 @@ class Comparison:
 
     def _lead(self, curves: Result, lines: Result) -> float:
         """Return by how many standard errors the curves are ahead, on the same rows."""
+        lead = self._lead_by(self.metric, curves, lines)
+        if lead <= 0 or self.examples.n_classes or self.estimand.is_checked_by_tenths:
+            return lead
+        # A few huge targets can make up all of a squared error's lead, and all of its uncertainty.
+        return max(lead, self._lead_by(METRICS["mae"], curves, lines))
+
+    def _lead_by(self, metric: Metric, curves: Result, lines: Result) -> float:
         lead, variance = 0.0, 1e-300
         for ours, theirs in zip(curves.folds, lines.folds, strict=True):
             one = self._predictions(ours, curves.calibration, curves.threshold)
             other = self._predictions(theirs, lines.calibration, lines.threshold)
             if not one.n_classes and METRICS["r2"].estimate(other).value < _EXACT:
                 continue
-            first, second = self.metric.estimate(one), self.metric.estimate(other)
+            first, second = metric.estimate(one), metric.estimate(other)
             if not math.isnan(difference := first.value - second.value):
                 units = self.examples.splitter.units[ours.rows]
                 variance += float(
                     (np.bincount(units, first.influence - second.influence) ** 2).sum()
                 )
-                lead += difference if self.metric.is_share else -difference
+                lead += difference if metric.is_share else -difference
         return lead / math.sqrt(variance)
 
     def stopping_loss(self, candidate: Candidate, held_out: _HeldOut) -> float:

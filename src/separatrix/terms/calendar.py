@@ -7,6 +7,7 @@ from separatrix.runtime.arrays import Floats, Indices
 DAYS_IN_YEAR = 365.25
 MONTHS = "January February March April May June July August September October November December"
 WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+PERIODS = {"month": DAYS_IN_YEAR, "weekday": 7.0, "hour": 1.0}  # in days
 # A part of the calendar needs this many days of data, or else it would stand in for the trend.
 _FEWEST_DAYS = {"month": 1.9 * DAYS_IN_YEAR, "weekday": 14, "hour": 2}
 

@@ -7,6 +7,7 @@ that many rows share. Each atom has a mean of zero in the rows, so the intercept
 and a surface adds nothing to either column's own curve.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,13 @@ from scipy import sparse
 from separatrix.design.basis import ATOMS
 from separatrix.design.grid import SIDE
 from separatrix.runtime.arrays import Floats
+from separatrix.terms.calendar import PERIODS, learnable_parts
 from separatrix.terms.curves import CurveTerm
 from separatrix.terms.levels import LevelTerm
 from separatrix.terms.pairs import Axis, Line
 
 PAIR_DECAYS = {"rough pair": 1.0, "smooth pair": 3.0}  # of variance, with each axis's frequency
-_MOST_WAVES = 11
+_MOST_WAVES, _MOST_HARMONICS = 11, 4
 _SPIKE_SHARE = 0.1
 _TAIL_SHARE = 0.02
 
@@ -58,8 +60,13 @@ def _curve_atoms(curve: CurveTerm, shares: Floats) -> list[tuple[Floats, dict[st
     def padded(atoms: Floats) -> Floats:
         """Centre the atoms on the known values, so that missing ones stay apart."""
         atoms = atoms - (atoms @ known)[:, None]
-        if curve.has_trend:  # All of the slope must be the trend's, which goes on beyond the knots.
-            atoms = atoms - np.outer(atoms @ (known * straight), straight)
+        if (
+            curve.has_trend
+        ):  # Any slope or season must be left to terms that go on beyond the knots.
+            lasting, roots = np.vstack([np.ones(count), straight, *_seasons(curve)]), np.sqrt(known)
+            atoms = (
+                atoms - np.linalg.lstsq((lasting * roots).T, (atoms * roots).T, 1e-3)[0].T @ lasting
+            )
         return np.hstack([atoms, np.zeros((len(atoms), len(shares) - count))])
 
     if count == 2:
@@ -74,6 +81,15 @@ def _curve_atoms(curve: CurveTerm, shares: Floats) -> list[tuple[Floats, dict[st
     if count > 5 and known.max() > _SPIKE_SHARE and not curve.has_trend:
         blocks.append((spikes[[known.argmax()]], {"spike": one}))
     return blocks + [(spikes[count:], {"missing": one})] * curve.line.has_flag
+
+
+def _seasons(curve: CurveTerm) -> Iterator[Floats]:
+    """Yield the waves of a date's seasons that its knots are close enough to follow."""
+    spacing = np.median(np.diff(curve.knots))
+    for part in learnable_parts(curve.knots) if curve.line.is_date else ():
+        for period in PERIODS[part] / np.arange(1, _MOST_HARMONICS + 1):
+            if period > 2.5 * spacing:
+                yield from (wave(2 * np.pi * curve.knots / period) for wave in (np.cos, np.sin))
 
 
 def cosines(count: int) -> Floats:

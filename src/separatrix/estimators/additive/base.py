@@ -68,7 +68,7 @@ class AdditiveModel(BaseEstimator):
     increasing: Columns = ()
     decreasing: Columns = ()
     categorical: Columns = ()
-    tol: param.NonNegative = 1e-9
+    tol: param.NonNegative = 1e-7
     max_iter: param.Count = 200
     verbose: param.Verbose = 0
     n_jobs: param.Jobs = None

@@ -34,7 +34,7 @@ class AdditiveClassifier(ClassifierMixin, AdditiveModel):
         Numbers, by name or position, with which the second class's odds may only rise, or fall.
     categorical : list of columns, default=()
         Columns of numbers that are codes. Words and a frame's categories need no listing.
-    tol : float, default=1e-9
+    tol : float, default=1e-7
         The gap to stop at, as a share of the objective for the chosen smoothness.
     max_iter : int, default=200
         The most steps, once the smoothness is chosen.

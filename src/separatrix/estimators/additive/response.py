@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.optimize import brentq
 
 from separatrix.objective.family import categorical
 from separatrix.objective.loss import Loss
@@ -27,6 +28,7 @@ class Response(NamedTuple):
     loss: Loss
     centre: float = 0.0
     unit: float = 1.0
+    shift: float = 0.0  # It makes up for the bias that rounding a quantile's corner brings.
 
     @classmethod
     def of_classes(cls, n_classes: int) -> Self:
@@ -53,9 +55,7 @@ class Response(NamedTuple):
         """Return the labels and weights that the loss takes, which absorb any offsets."""
         if self.family == CLASSES:
             return (2.0 * y - 1 if self.loss.outputs == 1 else 1.0 * y), weights
-        y = (y - self.centre) / self.unit
-        if isinstance(self.loss, Pinball):  # This centres the rounded corner on the true one.
-            return y + (self.loss.quantile - 0.5) * self.loss.softness, weights
+        y = (y - self.centre) / self.unit + self.shift
         if isinstance(self.loss, Tweedie) and offsets is not None:
             return self.loss.shifted(y, weights, offsets)
         return y, weights
@@ -68,17 +68,23 @@ class Response(NamedTuple):
         """Return the predictions of the coded targets."""
         return np.exp(scores.clip(max=300)) if self.has_log_link else scores
 
-    def rounded(self, y: Floats, weights: Floats, scores: Floats, n_rows: float) -> Self:
-        """Return the response with any corner of its loss rounded to suit these residuals."""
+    def rounded(self, y: Floats, weights: Floats, scores: Floats, share: float) -> Self:
+        """Return the response with any corner of its loss rounded to suit these residuals.
+
+        A quantile's corner takes in about this share of the rows.
+        """
         if not isinstance(self.loss, Pinball):
             return self
-        sizes, level = np.abs((y - self.centre) / self.unit - scores), self.loss.quantile
+        residuals, level = (y - self.centre) / self.unit - scores, self.loss.quantile
+        residuals = residuals - weighted_quantile(residuals, level, weights)
+        share, factor = (0.5, _HUBER_BAND) if self.family == "huber" else (share, 2.0)
+        band = factor * weighted_quantile(np.abs(residuals), share, weights)
+        loss = Pinball(level, max(band, 1e-3 * self.loss.softness, 1e-6))
         if self.family == "huber":
-            band = _HUBER_BAND * weighted_quantile(sizes, 0.5, weights)
-        else:  # As in any kernel estimate, the band narrows slowly as the rows grow many.
-            share = min(level, 1 - level) * min(1.0, (300 / n_rows) ** 0.2)
-            band = 2 * weighted_quantile(sizes, max(share, min(0.5, 10 / n_rows)), weights)
-        return self._replace(loss=Pinball(level, max(band, 1e-3 * self.loss.softness, 1e-6)))
+            return self._replace(loss=loss)
+        reach = 2 * loss.softness + np.abs(residuals).max()
+        shift = brentq(lambda by: weights @ loss.gradient(residuals + by, 0.0), -reach, reach)
+        return self._replace(loss=loss, shift=shift)
 
     def tamed(
         self, y: Floats, weights: Floats, counts: Floats, scores: Floats, gain: float

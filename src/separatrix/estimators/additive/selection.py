@@ -110,7 +110,9 @@ class Selection:
         """Suit the loss and the labels to the present residuals, and forget the posterior."""
         rows, y, counts, _ = self._sample
         scores = self._scores[:, 0]
-        self.response = self.response.rounded(y, counts, scores, self._n_rows)
+        # As in any kernel estimate, the band narrows as the rows grow many for each unknown.
+        share = min(0.5, ((10 + self.freedoms.sum()) / self._n_rows) ** (1 / 3))
+        self.response = self.response.rounded(y, counts, scores, share)
         self._y, self._weights = self.response.coded(y, counts, rows.offsets)
         self._y = self.response.tamed(self._y, self._weights, counts, scores, self._gain)
         self._loss = self._design.differentiate(
@@ -133,7 +135,9 @@ class Selection:
             totals = curvatures + precisions
             self.freedoms = posterior.freedom * (curvatures / totals).sum(axis=1)
             if is_near:
-                self._adapt((point.coef - remainder)[:-1] * totals / posterior.freedom**0.5, curvatures)
+                self._adapt(
+                    (point.coef - remainder)[:-1] * totals / posterior.freedom**0.5, curvatures
+                )
 
     def _step(self) -> tuple[Point, Posterior, Floats]:
         """Take a rough Newton step, and return its end with the posterior and the precisions."""

@@ -37,7 +37,8 @@ def better_scales(
         freedom = scales * (spectra @ (curvatures * shrinkage).sum(axis=1)) + 1e-300
         own, votes = squares / freedom + 1e-300, np.minimum(freedom, 1.0)
         usual = np.bincount(kinds, votes * own)[kinds] / np.bincount(kinds, votes)[kinds]
-        pull = _POOLING / (freedom + _POOLING)
+        # A term that stands far out from its prior escapes the pull, however little it has used.
+        pull = _POOLING / (np.maximum(freedom, squares / scales) + _POOLING)
         wanted = own ** (1 - pull) * usual**pull
         scales = wanted.clip(_LEAST_FACTOR * scales, _MOST_FACTOR * scales)
     return scales

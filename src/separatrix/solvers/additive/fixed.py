@@ -15,13 +15,14 @@ import numpy as np
 from scipy import sparse
 
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.solvers.additive.posterior import GRAM_ROWS, Posterior
+from separatrix.solvers.additive.posterior import Posterior
 from separatrix.solvers.newton import conjugate_gradient as cg
 from separatrix.solvers.newton.line_search import ROUNDING
 from separatrix.solvers.newton.loop import newton
 from separatrix.solvers.problem import Certificate, Point, Problem, Solution, Stopping
 
 _MOST_PRODUCTS = 200
+_POSTERIOR_PRICE = 50  # in products
 _TO_BOUNDARY = 0.99
 
 
@@ -59,8 +60,7 @@ def solve_fixed(
         point = problem.evaluate(coef)
         solution = _interior_point(problem, point, constraints, build(point), stopping)
         return solution, build(problem.evaluate(solution.coef))
-    price = 3 + 60 * min(1.0, GRAM_ROWS / problem.design.n_rows)
-    stepper = cg.ConjugateGradientStep(problem, [cg.Preconditioner(build, price)])
+    stepper = cg.ConjugateGradientStep(problem, [cg.Preconditioner(build, _POSTERIOR_PRICE)])
     return newton(problem, stepper, problem.evaluate(coef), stopping), built[0]
 
 

@@ -20,8 +20,9 @@ from separatrix.runtime.deferred import total
 from separatrix.solvers.linalg.factors import factorise_damped, solve
 
 _LEAST_STRENGTH = 0.5
-_MOST_JOINT = 750
-GRAM_ROWS = 8000  # The joint block's correlations come from at most about so many rows.
+# The joint block grows with the rows, as the passes that it saves grow dearer.
+_USUAL_JOINT, _USUAL_ROWS, _MOST_JOINT = 750, 15_000, 2000
+_ROWS_PER_ATOM = 12  # Its correlations come from a sample of the rows.
 # Beyond this strength, single precision would lose the prior in the rounding of the Gram matrix.
 _MOST_IN_SINGLE = 3e6
 _DAMPING = {np.float32: 2e-6, np.float64: 1e-13}
@@ -41,14 +42,18 @@ class Posterior:
         self.freedom = max(outputs - 1, 1) / outputs
         self.information /= self.freedom
         strengths = self.information[:-1].max(axis=1) / precisions[:-1, 0]
-        atoms, most = np.flatnonzero(strengths > _LEAST_STRENGTH), _MOST_JOINT / outputs**0.4
+        most = min(_USUAL_JOINT * max(1.0, design.n_rows / _USUAL_ROWS) ** 0.3, _MOST_JOINT)
+        atoms, share = (
+            np.flatnonzero(strengths > _LEAST_STRENGTH),
+            _ROWS_PER_ATOM * most / design.n_rows,
+        )
+        most /= outputs**0.4
         atoms = np.sort(atoms[np.argsort(-strengths[atoms], kind="stable")[: int(most)]])
         atoms = atoms if always is None else np.union1d(atoms, always)
         self.joint = np.append(atoms, design.n_features)
         is_single = always is None and strengths.max(initial=0) < _MOST_IN_SINGLE
         self._dtype = np.float32 if is_single else np.float64
         scale = self.information[-1].max() / design.n_rows + 1e-300
-        share = GRAM_ROWS / design.n_rows
         self._grams = total(BasisDesign.grams_among, design, atoms, own / scale, share, self._dtype)
         for gram, exact in zip(self._grams, self.information[self.joint].T, strict=True):
             # A sample may misjudge a rare atom's size, or miss it altogether.
