@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sklearn.base import BaseEstimator
 
-from separatrix.export.sql_expressions import total
+from separatrix.export.sql_syntax import total
 from separatrix.tabular.links import link_of
 
 if TYPE_CHECKING:

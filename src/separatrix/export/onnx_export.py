@@ -1,4 +1,4 @@
-"""Linear and kernel models are written as ONNX graphs, which compute in float64 as we do."""
+"""Linear, additive and kernel models are written as ONNX graphs, which compute in float64."""
 
 import json
 import os
@@ -13,15 +13,17 @@ from sklearn.base import BaseEstimator, is_classifier, is_outlier_detector
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from separatrix.estimators.additive.base import AdditiveModel
+from separatrix.estimators.additive.cells import column_names
 from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.svm.kernel_machine import KernelMachine
 from separatrix.export.files import replacing
+from separatrix.export.formula import formulas_of, limits_of
 from separatrix.export.links import inverse_link
 from separatrix.objective.one_vs_one import LEAST_ODDS, class_pairs, exclusions
 from separatrix.runtime.arrays import Array, Floats, Matrix
 from separatrix.tabular import effects
 from separatrix.tabular.model import TableModel
-from separatrix.terms.base import by_term
 from separatrix.terms.expression import weighted_sum
 
 if TYPE_CHECKING:
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from separatrix.export.onnx_graph import Graph, Translator
 
 MARK = rb"(?s)\A\x08.\x12\x0aseparatrix"
+_OF_TERMS = TableModel | AdditiveModel
 
 Operation = Callable[[str], str]  # It adds nodes to a graph, and names their result.
 
@@ -41,7 +44,7 @@ def to_onnx(
     dtype: DTypeLike = np.float64,
     overwrite: bool = False,
 ) -> ModelProto:
-    """Return a linear or kernel model on numeric input as an ``onnx.ModelProto``.
+    """Return a linear, additive or kernel model on numeric input as an ``onnx.ModelProto``.
 
     Its input is ``X``, with a row for each case. A classifier's outputs are ``label``,
     ``probabilities`` if it has them, and ``scores``; a regressor's is ``prediction``.
@@ -49,7 +52,8 @@ def to_onnx(
     Parameters
     ----------
     model : an estimator, a search, or a `TableModel` of numeric columns
-        For a `TableModel`, NaN is a missing value. The metadata's "columns" lists their order.
+        For a `TableModel` or an additive model, NaN is a missing value. The metadata's "columns"
+        lists their order.
     path : str or path, default=None
         A file to write it to as well.
     dtype : {numpy.float64, numpy.float32}, default=numpy.float64
@@ -70,15 +74,16 @@ def to_onnx(
             if step not in (None, "passthrough"):
                 raise TypeError(f"Cannot export {type(step).__name__} (step {name!r}) to ONNX.")
         model = model[-1]
-    inner = getattr(model, "estimator_", model) if isinstance(model, TableModel) else model
-    if not isinstance(inner, BaseLinearModel | KernelMachine | TableModel):
+    inner = getattr(model, "estimator_", model) if isinstance(model, _OF_TERMS) else model
+    if not isinstance(inner, BaseLinearModel | KernelMachine | _OF_TERMS):
         kind = type(inner).__name__
-        raise TypeError(f"Cannot export {kind} to ONNX: only linear and kernel models.")
+        raise TypeError(f"Cannot export {kind} to ONNX: only linear, additive and kernel models.")
     if is_outlier_detector(inner):
         kind = type(inner).__name__
         raise TypeError(f"Cannot export {kind} to ONNX: only classifiers and regressors.")
     check_is_fitted(model)
-    names = _columns(model) if inner is not model else list(getattr(model, "feature_names_in_", []))
+    is_table = isinstance(model, TableModel)
+    names = _columns(model) if is_table else list(getattr(model, "feature_names_in_", []))
     try:
         from separatrix.export.onnx_graph import Graph, Translator
     except ModuleNotFoundError as error:
@@ -86,8 +91,10 @@ def to_onnx(
         raise ModuleNotFoundError(message) from error
     graph = Graph(len(names) or getattr(model, "n_features_in_", 0), dtype)
     X, inverse = graph.as_double("X"), partial(inverse_link(inner, "ONNX").onnx, graph)
-    translate = Translator(graph, X, names)
-    scores = _scores(graph, model, X) if inner is model else _table_scores(graph, model, translate)
+    if inner is model:
+        scores = _scores(graph, model, X)
+    else:
+        scores = _term_scores(graph, model, Translator(graph, X, names or column_names(model)))
     if is_classifier(model):
         has_probabilities = hasattr(model, "predict_proba")
         probabilities = _probabilities(graph, model, scores, inverse) if has_probabilities else None
@@ -95,7 +102,8 @@ def to_onnx(
     elif isinstance(model, BaseLinearModel) and np.ndim(model.coef_) == 2:
         graph.output("prediction", inverse(scores), np.float64, model.coef_.shape[0])
     else:
-        graph.output("prediction", graph("Squeeze", inverse(scores), [1]), np.float64)
+        means = inverse(graph.limited(scores, *limits_of(model)))
+        graph.output("prediction", graph("Squeeze", means, [1]), np.float64)
     exported = graph.finish({"columns": json.dumps(names)} if names else {})
     if path is not None:
         with replacing(Path(path), MARK, overwrite) as file:
@@ -123,13 +131,12 @@ def _columns(model: TableModel) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _table_scores(graph: Graph, model: TableModel, translate: Translator) -> str:
-    """Return a table model's calibrated scores."""
-    if effects.is_linear(model):
-        coef, intercept = effects.on_features(model)
-        shares = ([t.expression(own) for t, own in by_term(model.encoders_, row)] for row in coef)
+def _term_scores(graph: Graph, model: TableModel | AdditiveModel, translate: Translator) -> str:
+    """Return the calibrated scores of a model of terms."""
+    if isinstance(model.estimator_, BaseLinearModel):
+        intercepts, shares = zip(*formulas_of(model, "ONNX"), strict=True)
         sums = [weighted_sum(np.ones(len(each)), each) for each in shares]
-        return graph("Add", translate(sums), intercept)
+        return graph("Add", translate(sums), intercepts)
     if len(getattr(model.estimator_, "classes_", ())) != model.n_classes_:
         raise ValueError("Cannot export to ONNX a kernel model that never saw one of its classes.")
     # A feature is its term's expression for a coefficient of one, with all the others zero.

@@ -18,6 +18,7 @@ from separatrix.terms.cells import Input
 from separatrix.terms.expression import Expression
 
 _OPSET, _IR_VERSION = 17, 8
+_NOT_A_NUMBER = "Cannot export column {!r} to ONNX: it holds {}, not numbers. SQL can hold it."
 
 
 class Graph:
@@ -27,18 +28,24 @@ class Graph:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
+        self._names: dict[bytes, str] = {}  # Whatever is added twice is held and computed once.
 
     def __call__(self, operator: str, *inputs: ArrayLike, **attributes: int) -> str:
         """Add a node. An input is another node's name, or else a constant."""
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        output = f"v{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
+        added = helper.make_node(operator, names, [], **attributes)
+        if (key := added.SerializeToString()) not in self._names:
+            self._names[key] = f"v{len(self._nodes)}"
+            added.output.append(self._names[key])
+            self._nodes.append(added)
+        return self._names[key]
 
     def _constant(self, value: ArrayLike) -> str:
-        name = f"c{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
+        added = numpy_helper.from_array(np.asarray(value))
+        if (key := added.SerializeToString()) not in self._names:
+            added.name = self._names[key] = f"c{len(self._constants)}"
+            self._constants.append(added)
+        return self._names[key]
 
     def affine(self, x: str, matrix: ArrayLike, offsets: ArrayLike) -> str:
         product = self("MatMul", x, np.asarray(matrix, np.float64))
@@ -49,6 +56,12 @@ class Graph:
 
     def clip(self, x: str, low: float, high: float) -> str:
         return self("Min", self("Max", x, float(low)), float(high))
+
+    def limited(self, x: str, low: float, high: float) -> str:
+        """Clip to limits that may be infinite, and keep NaN, which runtimes' Min and Max may not."""
+        for test, limit in (("Less", float(low)), ("Greater", float(high))):
+            x = self("Where", self(test, x, limit), limit, x) if np.isfinite(limit) else x
+        return x
 
     def as_double(self, x: str) -> str:
         return self("Cast", x, to=onnx.TensorProto.DOUBLE)
@@ -111,8 +124,10 @@ class Translator:
                 return graph("Mul", left, self([each.right for each in nodes]))
             case node.Sum():
                 return self._sums(nodes)
-            case node.LookUp(column):
-                raise ValueError(f"Cannot export column {column!r} to ONNX: it is read as levels.")
+            case node.Surface():
+                return self._side_by_side([self._on_surface(each) for each in nodes])
+            case node.LookUp():
+                return self._side_by_side([self._by_code(each) for each in nodes])
         raise TypeError(f"Cannot export {type(nodes[0]).__name__} to ONNX.")
 
     def _side_by_side(self, tensors: list[str]) -> str:
@@ -124,6 +139,8 @@ class Translator:
 
     def _read(self, sources: list[Input]) -> tuple[str, str]:
         """Return the columns' values, and whether each is missing."""
+        if dates := [source.column for source in sources if source.reading == "date"]:
+            raise ValueError(_NOT_A_NUMBER.format(dates[0], "dates"))
         positions = [self._positions[source.column] for source in sources]
         values = self._take(self._X, len(self._positions), positions)
         return values, self._graph("Not", self._graph("Equal", values, values))
@@ -134,6 +151,32 @@ class Translator:
         knots = np.asarray(line.knots, np.float64)
         passed = graph("Div", graph("Sub", self([line.operand]), knots[:-1]), np.diff(knots))
         return graph.affine(graph.clip(passed, 0, 1), np.diff(line.values)[:, None], line.values[0])
+
+    def _on_surface(self, surface: node.Surface) -> str:
+        graph = self._graph
+        down, across = map(self._weights, (surface.row, surface.column), surface.values.shape)
+        heights = graph("MatMul", down, np.asarray(surface.values, np.float64))
+        return graph.row_sums(graph("Mul", heights, across))
+
+    def _weights(self, position: Expression, size: int) -> str:
+        """Return each place's weight, which falls from one to zero at the next place."""
+        graph = self._graph
+        offsets = graph("Sub", graph.clip(self([position]), 0, size - 1), np.arange(float(size)))
+        return graph("Max", graph("Sub", 1.0, graph("Abs", offsets)), 0.0)
+
+    def _by_code(self, look_up: node.LookUp) -> str:
+        """Return the value of each level, of a column whose levels are numbers."""
+        graph, source = self._graph, Input(look_up.column, "date" if look_up.part else "stored")
+        x, is_missing = self._read([source])
+        try:
+            codes = np.array([float(key or "nan") for key in look_up.keys])
+        except ValueError:
+            raise ValueError(_NOT_A_NUMBER.format(look_up.column, "words")) from None
+        if len(np.unique(codes)) < len(codes):  # Such are "01" and "1".
+            raise ValueError(_NOT_A_NUMBER.format(look_up.column, "words"))
+        flags = graph("Or", graph("Equal", x, codes), graph("And", is_missing, np.isnan(codes)))
+        values, other = look_up.values[:-1, None], look_up.values[-1]
+        return graph.affine(graph.as_double(flags), values - other, other)
 
     def _sums(self, nodes: list[node.Sum]) -> str:
         # An empty sum still needs a tensor with a row for each case.

@@ -1,29 +1,30 @@
-"""A linear table model is written as one SELECT."""
+"""A linear or additive model of named columns is written as one SELECT."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from separatrix.export import sql_expressions as sql
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix.estimators.additive.base import AdditiveModel
+from separatrix.export.formula import formulas_of, limits_of
 from separatrix.export.links import inverse_link
-from separatrix.export.sql_expressions import identifier, number
-from separatrix.runtime.arrays import Floats
+from separatrix.export.sql_expressions import CONSTANTS, DIALECTS, Translator
+from separatrix.export.sql_layers import FENCE, Layers, select
+from separatrix.export.sql_syntax import clipped, identifier, number, string, total
 from separatrix.tabular import effects
-from separatrix.tabular.links import link_of
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.targets import class_names
-from separatrix.terms.base import Term, by_term
-from separatrix.terms.expression import NoExpression
 
 MARK = rb"\A-- Made by separatrix"
 
 
 def to_sql(
-    model: TableModel, table: str = "data", *, dialect: str = "postgresql", keep: Sequence[str] = ()
+    model: TableModel | AdditiveModel, table: str = "data", *, dialect: str = "postgresql", keep: Sequence[str] = (),
 ) -> str:
-    """Return one SELECT that gives a linear `TableModel`'s predictions for each row of a table.
+    """Return one SELECT that gives a linear or additive model's predictions for each row of a table.
 
     Parameters
     ----------
-    model : TableModel
+    model : TableModel, AdditiveClassifier or AdditiveRegressor
         It must have no column of free text.
     table : str, default="data"
         A table or view with the model's columns. A dot sets off its schema.
@@ -48,54 +49,44 @@ def to_sql(
     21.5
     >>> database.close()
     """
-    if not isinstance(model, TableModel):
+    if not isinstance(model, TableModel | AdditiveModel):
         kind = type(model).__name__
-        raise TypeError(f"Cannot export {kind} to SQL: that takes a linear TableModel.")
-    if not effects.is_linear(model):
+        raise TypeError(f"Cannot export {kind} to SQL: that takes a TableModel or an additive model.")
+    check_is_fitted(model)
+    if isinstance(model, TableModel) and not effects.is_linear(model):
         raise ValueError(f"Cannot export model {model.model_!r} to SQL: it is not linear.")
-    if dialect not in sql.DIALECTS:
-        raise ValueError(f"dialect must be one of {', '.join(sql.DIALECTS)}; got {dialect!r}.")
-    keep = [keep] if isinstance(keep, str) else keep
-    inner = [f"{sql.cell(column)} AS k{k}" for k, column in enumerate(keep)]
-    for k, (coef, intercept) in enumerate(zip(*effects.on_features(model), strict=True)):
+    if dialect not in DIALECTS:
+        raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
+    keep, layers = [keep] if isinstance(keep, str) else keep, Layers()
+    translate = Translator(layers, dialect, are_levels_exact=isinstance(model, AdditiveModel))
+    inner = [f"{translate.cell(column)} AS k{k}" for k, column in enumerate(keep)]
+    for k, (intercept, shares) in enumerate(formulas_of(model, "SQL")):
         base = f"CAST({number(intercept)} AS DOUBLE PRECISION)"
-        inner.append(f"{sql.total([base, *_shares(model.encoders_, coef, dialect)])} AS s{k}")
+        inner.append(f"{total([base, *map(translate, shares)])} AS s{k}")
     rows = ".".join(map(identifier, table.split(".")))
-    scores = _select(inner, f"{rows} AS t CROSS JOIN {sql.CONSTANTS}")
-    outer = [f"k{k} AS {identifier(column)}" for k, column in enumerate(keep)]
+    start, scores = layers.around(inner, f"{rows} AS t CROSS JOIN {CONSTANTS}")
+    outputs = _outputs(model)
+    if outputs != ["s0 AS prediction"]:
+        scores += f"\n{FENCE}"
+    kept = [f"k{k} AS {identifier(column)}" for k, column in enumerate(keep)]
+    return f"-- Made by separatrix\n{start}{select(kept + outputs, f'({scores}) AS scores')}\n"
+
+
+def _outputs(model: TableModel | AdditiveModel) -> list[str]:
+    """Return the columns that follow from the scores, which are named s0, s1 and so on."""
     inverse = inverse_link(model.estimator_, "SQL").sql
-    if model.n_classes_:
-        names = ["0", "s0"] if model.n_classes_ == 2 else [f"s{k}" for k in range(model.n_classes_)]
-        outer += _class_columns(model, names, inverse(names))
-    else:
-        outer.append(f"{inverse(['s0'])[0]} AS prediction")
-    if link_of(model.estimator_).name != "identity":
-        # A limit keeps the planner from working out each score again at every mention.
-        scores += "\nLIMIT 9223372036854775807 OFFSET 0"
-    return f"-- Made by separatrix\n{_select(outer, f'({scores}) AS scores')}\n"
+    if not (count := len(getattr(model, "classes_", ()))):
+        return [f"{inverse([clipped('s0', *limits_of(model))])[0]} AS prediction"]
+    scores = ["0", "s0"] if count == 2 else [f"s{k}" for k in range(count)]
+    return _class_columns(model, scores, inverse(scores))
 
 
-def _select(columns: list[str], source: str) -> str:
-    return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
-
-
-def _shares(terms: list[Term], coef: Floats, dialect: str) -> Iterator[str]:
-    """Yield the share of the score of each term that has any."""
-    for term, own in by_term(terms, coef):
-        try:
-            expression = term.expression(own)
-        except NoExpression as reason:
-            raise ValueError(f"Cannot export column {term.name!r} to SQL: {reason}.") from None
-        if own.any():
-            yield sql.translate(expression, dialect)
-
-
-def _class_columns(model: TableModel, scores: list[str], probabilities: list[str]) -> list[str]:
+def _class_columns(model: TableModel | AdditiveModel, scores: list[str], probabilities: list[str]) -> list[str]:
     """Return the columns of the predicted class and of each class's probability."""
     names = class_names(model.classes_)
     is_text = model.classes_.dtype.kind not in "biuf"
-    labels = [sql.string(name) if is_text else name.upper() for name in names]
-    if model.threshold_ is None:
+    labels = [string(name) if is_text else name.upper() for name in names]
+    if getattr(model, "threshold_", None) is None:
         rivals = ((own, scores[k + 1 :]) for k, own in enumerate(scores[:-1]))
         wins = [" AND ".join(f"{own} >= {other}" for other in rest) for own, rest in rivals]
     else:

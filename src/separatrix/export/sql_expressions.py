@@ -10,8 +10,10 @@ from itertools import product
 
 import numpy as np
 
+from separatrix.export.sql_grids import Neighbour, interpolated, neighbours, position_among
+from separatrix.export.sql_layers import Layers
+from separatrix.export.sql_syntax import clipped, identifier, number, string, total
 from separatrix.io.spelling import MISSING, NO, YES, level_key, loose_key, match_levels
-from separatrix.runtime.arrays import Floats
 from separatrix.terms import expression as node
 from separatrix.terms.calendar import calendar_names
 from separatrix.terms.cells import Input
@@ -24,6 +26,7 @@ _BLANKS = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\u200b\u
 _RETURN = r"(SELECT E'\r' FROM (SELECT CAST(X'0D' AS TEXT) AS e) AS r)"
 CONSTANTS = "(SELECT '{}' || {} AS blanks LIMIT 1) AS c".format(_BLANKS.replace("\r", ""), _RETURN)
 _NUMBER_SHAPES = [*map("".join, product(("", "-"), ("N", "N.", "N.N", ".N"), ("", "eN", "e-N")))]
+_TRUTHS = ("true", "1"), ("false", "0"), ("true", "True"), ("false", "False")
 _STANDARD_DATES = {
     "days": "EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP)) / 86400e0",
     "month": "EXTRACT(MONTH FROM CAST({} AS TIMESTAMP)) - 1",
@@ -39,80 +42,156 @@ _SQLITE_DATES = {
 DIALECTS = {"postgresql": _STANDARD_DATES, "duckdb": _STANDARD_DATES, "sqlite": _SQLITE_DATES}
 
 
-def translate(expression: Expression, dialect: str) -> str:
-    """Return SQL that can stand as a factor in a product. A cell that it cannot read gives NULL."""
+class Translator:
+    """A translator's SQL can stand as a factor in a product. A cell it cannot read gives NULL.
+
+    Levels are matched as a table's are, unless they are to be exact, as an estimator's are.
+    """
+
+    def __init__(self, layers: Layers, dialect: str, *, are_levels_exact: bool) -> None:
+        self._layers, self._dates = layers, DIALECTS[dialect]
+        self._are_levels_exact = are_levels_exact
+
+    def __call__(self, expression: Expression) -> str:
+        match expression:
+            case node.Imputed(Input(column, "stored"), default):
+                return f"COALESCE({self.cell(column)}, {number(default)})"
+            case node.Imputed(source, default):
+                return self._if_missing(source.column, number(default), self._value(source))
+            case node.IsMissing(source):
+                flag = self._if_missing(source.column, "1", "0")
+                return self._shared(flag, expression, "is missing", is_cheap=True)
+            case node.Logarithm(source):
+                value = self._value(source)
+                return f"LN(CASE WHEN {value} > 0 THEN {value} END)"
+            case node.LookUp(part=""):
+                return (self._by_key if self._are_levels_exact else self._by_level)(expression)
+            case node.LookUp():
+                return self._by_calendar(expression)
+            case node.Standardised(operand, centre, slope):
+                return f"(({self(operand)} - {number(centre)}) * {number(slope)})"
+            case node.Interpolation(operand, knots, values):
+                x = self._shared(self._as_double(operand), operand, "value")
+                position = self._shared(position_among(knots, x), operand, "position")
+                return interpolated(values, neighbours(position))
+            case node.Surface(row, column, values):
+                return interpolated(values, *map(self._on_axis, (row, column), values.shape))
+            case node.Product(left, right):
+                return f"({self(left)} * {self(right)})"
+            case node.Sum(addends):
+                parts = [f"{number(weight)} * {self(each)}" for weight, each in addends]
+                return f"({total(parts or ['0'])})"
+
+    def cell(self, column: str) -> str:
+        return self._layers.share(_cell(column), column, is_cheap=True)
+
+    def _shared(self, sql: str, of: Expression, role: str, *, is_cheap: bool = False) -> str:
+        return self._layers.share(sql, f"{_first_column(of)} {role}", is_cheap=is_cheap)
+
+    def _as_double(self, expression: Expression) -> str:
+        return f"CAST({self(expression)} AS DOUBLE PRECISION)"
+
+    def _on_axis(self, operand: Expression, size: int) -> list[Neighbour]:
+        """Return the neighbours of a position on a surface's axis. A level has only one."""
+        share = partial(self._shared, of=operand)
+        if isinstance(operand, node.LookUp) and np.isin(operand.values, range(size)).all():
+            return [Neighbour(slice(None), share(f"CAST({self(operand)} AS INTEGER)", role="place"))]
+        place = clipped(share(self._as_double(operand), role="place"), 0, size - 1)
+        return [
+            Neighbour(places, share(index, role="index"), weight and share(weight, role="weight"))
+            for places, index, weight in neighbours(place)
+        ]
+
+    def _text(self, column: str) -> str:
+        return self._layers.share(_trimmed(column), f"{column} text", is_cheap=True)
+
+    def _lowered(self, column: str) -> str:
+        return self._layers.share(f"LOWER({_trimmed(column)})", f"{column} text", is_cheap=True)
+
+    def _if_missing(self, column: str, then: str, otherwise: str) -> str:
+        is_missing = _is_any_of(self._lowered(column), MISSING)
+        return f"CASE WHEN {is_missing} THEN {then} ELSE {otherwise} END"
+
+    def _value(self, source: Input) -> str:
+        if source.reading == "date":
+            return f"CAST({self._of_date(source.column, 'days')} AS DOUBLE PRECISION)"
+        return _as_number(self._lowered(source.column))
+
+    def _of_date(self, column: str, part: str) -> str:
+        """Return a part of an ISO date. Other spellings give NULL, as databases differ on them."""
+        text = self._text(column)
+        return self._dates[part].format(f"CASE WHEN {text} LIKE '____-__-__%' THEN {text} END")
+
+    def _by_calendar(self, look_up: node.LookUp) -> str:
+        values = look_up.values[match_levels(calendar_names(look_up.part), look_up.keys)]
+        cases = " ".join(f"WHEN {k} THEN {number(value)}" for k, value in enumerate(values))
+        part = self._of_date(look_up.column, look_up.part)
+        part = self._shared(part, look_up, look_up.part, is_cheap=True)
+        return self._if_missing(look_up.column, "0", f"CASE {part} {cases} END")
+
+    def _by_level(self, look_up: node.LookUp) -> str:
+        """Return a CASE that ignores letter case, except among levels that differ only by it."""
+        *values, other = look_up.values
+        sizes = Counter(key.casefold() for key in look_up.keys)
+        exact: list[tuple[str, float]] = []
+        loose: list[tuple[str, float]] = []
+        levels = zip(look_up.keys, look_up.spellings, _lowered_forms(look_up), values, strict=True)
+        for key, seen, forms, value in levels:
+            if sizes[key.casefold()] > 1:
+                forms = {key, f"{key}.", *(each.strip(_BLANKS) for each in seen)}
+                exact += [(form, value) for form in sorted(forms)]
+            elif value != other:
+                loose += [(form, value) for form in sorted(forms)]
+        found = _by_text(self._lowered(look_up.column), loose, number(other))
+        return _by_text(self._text(look_up.column), exact, found)
+
+    def _by_key(self, look_up: node.LookUp) -> str:
+        """Return a CASE on the very text of a level, or on what a database makes of a code."""
+        values = dict(zip(look_up.keys, look_up.values, strict=False))
+        codes = {f"{key}.0": values[key] for key in values if key.lstrip("-").isdecimal()}
+        codes |= {word: values[key] for word, key in _TRUTHS if key in values}
+        text = self._shared(_as_text(look_up.column), look_up, "text", is_cheap=True)
+        return _by_text(text, [*(codes | values).items()], number(look_up.values[-1]))
+
+
+def _first_column(expression: Expression) -> str:
+    """Return a column that the expression reads, after which its values can be named."""
     match expression:
-        case node.Imputed(Input(column, "stored"), default):
-            return f"COALESCE({cell(column)}, {number(default)})"
-        case node.Imputed(source, default):
-            return _if_missing(source.column, number(default), _value(source, dialect))
-        case node.IsMissing(source):
-            return _if_missing(source.column, "1", "0")
-        case node.Logarithm(source):
-            value = _value(source, dialect)
-            return f"LN(CASE WHEN {value} > 0 THEN {value} END)"
-        case node.LookUp():
-            return _by_calendar(expression, dialect) if expression.part else _by_level(expression)
-        case node.Standardised(operand, centre, slope):
-            return f"(({translate(operand, dialect)} - {number(centre)}) * {number(slope)})"
-        case node.Interpolation(operand, knots, values):
-            slopes = np.r_[0, np.diff(values) / np.diff(knots), 0]
-            pieces = np.column_stack([np.r_[knots[0], knots], np.r_[values[0], values], slopes])
-            return _piecewise_linear(translate(operand, dialect), pieces)
-        case node.Product(left, right):
-            return f"({translate(left, dialect)} * {translate(right, dialect)})"
+        case node.Imputed(source) | node.IsMissing(source) | node.Logarithm(source):
+            return source.column
+        case node.LookUp(column):
+            return column
         case node.Sum(addends):
-            parts = [f"{number(weight)} * {translate(each, dialect)}" for weight, each in addends]
-            return f"({total(parts or ['0'])})"
+            return _first_column(addends[0][1]) if addends else ""
+        case node.Standardised(x) | node.Interpolation(x) | node.Surface(x) | node.Product(x):
+            return _first_column(x)
 
 
-def _quoted(mark: str, text: str) -> str:
-    if "\0" in text:
-        raise ValueError(f"Cannot export {text!r} to SQL, which has no way to write a NUL.")
-    return mark + text.replace(mark, 2 * mark) + mark
-
-
-identifier = partial(_quoted, '"')
-string = partial(_quoted, "'")
-
-
-def cell(column: str) -> str:
+def _cell(column: str) -> str:
     return f"t.{identifier(column)}"
 
 
-def number(value: float) -> str:
-    """Return a literal with an exponent, without which DuckDB would take it for a decimal."""
-    text = repr(float(value))
-    text = text if "e" in text else f"{text}e0"
-    return f"({text})" if text.startswith("-") else text
+def _as_text(column: str) -> str:
+    return f"COALESCE(CAST({_cell(column)} AS TEXT), '')"
 
 
-def total(addends: list[str]) -> str:
-    """Return their sum in brackets of fifty, since SQLite limits an expression's depth."""
-    if len(addends) > 50:
-        return total([f"({total(addends[k : k + 50])})" for k in range(0, len(addends), 50)])
-    return "\n    + ".join(addends)
+def _trimmed(column: str) -> str:
+    return f"TRIM({_as_text(column)}, c.blanks)"
 
 
 def _is_any_of(text: str, choices: Iterable[str]) -> str:
     return f"{text} IN ({', '.join(map(string, sorted(choices)))})"
 
 
-def _trimmed(column: str) -> str:
-    return f"TRIM(COALESCE(CAST({cell(column)} AS TEXT), ''), c.blanks)"
+def _by_text(text: str, values: list[tuple[str, float]], otherwise: str) -> str:
+    cases = " ".join(f"WHEN {string(form)} THEN {number(value)}" for form, value in values)
+    return f"CASE {text} {cases} ELSE {otherwise} END" if cases else otherwise
 
 
-def _if_missing(column: str, then: str, otherwise: str) -> str:
-    is_missing = _is_any_of(f"LOWER({_trimmed(column)})", MISSING)
-    return f"CASE WHEN {is_missing} THEN {then} ELSE {otherwise} END"
-
-
-def _value(source: Input, dialect: str) -> str:
-    if source.reading == "date":
-        return f"CAST({_of_date(source.column, 'days', dialect)} AS DOUBLE PRECISION)"
+def _as_number(text: str) -> str:
     # SQLite would read other text in part, and the others would abort on it. They share no regular
     # expressions, so the text's shape is found by replacing each run of digits with an N.
-    text = shape = f"LOWER({_trimmed(source.column)})"
+    shape = text
     for old, new in [*((digit, "NM") for digit in "0123456789"), ("MN", ""), ("M", ""), ("+", "-")]:
         shape = f"REPLACE({shape}, '{old}', '{new}')"
     exponent = f"CAST('0' || LTRIM(LTRIM({text}, '+-.0123456789'), 'e+-') AS DOUBLE PRECISION)"
@@ -121,50 +200,6 @@ def _value(source: Input, dialect: str) -> str:
         f"THEN CASE WHEN {exponent} < 290 THEN CAST({text} AS DOUBLE PRECISION) END "
         f"ELSE CASE {text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 END END"
     )
-
-
-def _of_date(column: str, part: str, dialect: str) -> str:
-    """Return a part of an ISO date. Other spellings give NULL, as the databases differ on them."""
-    text = _trimmed(column)
-    return DIALECTS[dialect][part].format(f"CASE WHEN {text} LIKE '____-__-__%' THEN {text} END")
-
-
-def _piecewise_linear(x: str, pieces: Floats) -> str:
-    """Return a binary search for the piece that holds x. A piece is a start, value and slope."""
-    if len(pieces) == 1:
-        start, value, slope = map(number, pieces[0])
-        return f"({value} + {slope} * ({x} - {start}))"
-    middle = len(pieces) // 2
-    below = _piecewise_linear(x, pieces[:middle])
-    above = _piecewise_linear(x, pieces[middle:])
-    return f"CASE WHEN {x} < {number(pieces[middle, 0])} THEN {below} ELSE {above} END"
-
-
-def _by_calendar(look_up: node.LookUp, dialect: str) -> str:
-    values = look_up.values[match_levels(calendar_names(look_up.part), look_up.keys)]
-    cases = " ".join(f"WHEN {k} THEN {number(value)}" for k, value in enumerate(values))
-    part = _of_date(look_up.column, look_up.part, dialect)
-    return _if_missing(look_up.column, "0", f"CASE {part} {cases} END")
-
-
-def _by_level(look_up: node.LookUp) -> str:
-    """Return a CASE that ignores letter case, except among levels that differ only by it."""
-    *values, other = look_up.values
-    sizes = Counter(key.casefold() for key in look_up.keys)
-    exact: list[str] = []
-    loose: list[str] = []
-    levels = zip(look_up.keys, look_up.spellings, _lowered_forms(look_up), values, strict=True)
-    for key, seen, forms, value in levels:
-        if sizes[key.casefold()] > 1:
-            forms = {key, f"{key}.", *(each.strip(_BLANKS) for each in seen)}
-            exact += [f"WHEN {string(form)} THEN {number(value)}" for form in sorted(forms)]
-        elif value != other:
-            loose += [f"WHEN {string(form)} THEN {number(value)}" for form in sorted(forms)]
-    found = number(other)
-    trimmed = _trimmed(look_up.column)
-    for text, cases in ((f"LOWER({trimmed})", loose), (trimmed, exact)):
-        found = f"CASE {text} {' '.join(cases)} ELSE {found} END" if cases else found
-    return found
 
 
 def _lowered_forms(look_up: node.LookUp) -> list[set[str]]:
