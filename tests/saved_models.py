@@ -54,13 +54,16 @@ LATER_ESTIMATORS = {
     "RidgeClassifierCV": sx.RidgeClassifierCV(),
     "OneClassSVM": sx.OneClassSVM(),
     "LinearModel": sx.LinearModel(SQUARES),
+    "AdditiveClassifier": sx.AdditiveClassifier(pairs=[(0, 1)]),
+    "AdditiveRegressor": sx.AdditiveRegressor(pairs=[(0, 1)]),
 }
 TABLE_MODELS = {"TableModel-classes": ("linear-svm", 1), "TableModel-numbers": ("rbf-svm", 2)}
+LATER_TABLE_MODELS = ["TableModel-additive"]
 NAMES = [*ESTIMATORS, *TABLE_MODELS]
 
 
 def rows_for(name):
-    if name not in TABLE_MODELS:
+    if not name.startswith("TableModel"):
         return sparse.csr_array(X) if name.endswith("sparse") else X
     return {
         "age": [30, None, 61.5],
@@ -74,6 +77,10 @@ def rows_for(name):
 def fitted(name):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
+        if name in LATER_TABLE_MODELS:
+            frame, _, spend = customers(60)
+            settings = {"pairs": [("age", "plan")]}
+            return sx.TableModel("additive", settings=settings, cv=2).fit(frame, spend)
         if name in TABLE_MODELS:
             (kind, target), data = TABLE_MODELS[name], customers(60)
             return sx.TableModel(kind, cost=2 if target == 1 else None).fit(data[0], data[target])

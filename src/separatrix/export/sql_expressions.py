@@ -195,8 +195,11 @@ def _as_number(text: str) -> str:
     for old, new in [*((digit, "NM") for digit in "0123456789"), ("MN", ""), ("M", ""), ("+", "-")]:
         shape = f"REPLACE({shape}, '{old}', '{new}')"
     exponent = f"CAST('0' || LTRIM(LTRIM({text}, '+-.0123456789'), 'e+-') AS DOUBLE PRECISION)"
+    # Most cells pass this far quicker test.
+    is_plain = f"TRIM({text}, '0123456789') IN ('', '.') AND {text} NOT IN ('', '.')"
     return (
-        f"CASE WHEN {_is_any_of(shape, _NUMBER_SHAPES)} "
+        f"CASE WHEN {is_plain} THEN CAST({text} AS DOUBLE PRECISION) "
+        f"WHEN {_is_any_of(shape, _NUMBER_SHAPES)} "
         f"THEN CASE WHEN {exponent} < 290 THEN CAST({text} AS DOUBLE PRECISION) END "
         f"ELSE CASE {text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 END END"
     )

@@ -181,6 +181,8 @@ def decode(data: Any, tensors: dict[str, Array]) -> Any:
             return matrix
         case {"record": [name, fields]}:
             make, attributes = record_named(name)
+            if fields.keys() != attributes.keys():
+                raise ValueError(f"its {name} has other fields than {', '.join(attributes)}")
             return make(**{attributes[field]: inner(each) for field, each in fields.items()})
         case {"tuple": items}:
             return tuple(inner(items))

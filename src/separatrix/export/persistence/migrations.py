@@ -20,6 +20,7 @@ def _from_first(estimator: dict[str, Any]) -> None:
         return
     study = dict(fitted.get("study_", {"dict": []})["dict"])
     fitted |= {"notation_": _PLAIN, "n_rows_": study.get("saved_rows", 100)}
+    fitted["link_"]["record"][1] |= {"low": {"float": "-inf"}, "high": {"float": "inf"}}
     texts = [kind["record"][1]["name"] for kind in fitted["columns_"]]
     for name, fields in (each["record"] for each in fitted["encoders_"]):
         if name == "Number":

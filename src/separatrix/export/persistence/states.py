@@ -7,8 +7,10 @@ A checksum shows that a file is as it was written, not that it was written right
 trusts sizes, and a mismatch elsewhere would give wrong answers, or errors that hide their cause.
 """
 
+import math
 import re
-from typing import Any
+from itertools import starmap
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._compat.sklearn_search import search_scorers
 from separatrix.estimators.additive.base import AdditiveModel
 from separatrix.estimators.additive.cells import column_names
-from separatrix.estimators.additive.fitted import BasisModel
+from separatrix.estimators.additive.fitted import BasisModel, FamilyName
 from separatrix.estimators.base.linear_model import BaseLinearModel
 from separatrix.estimators.base.validation import check_parameters, is_in_range
 from separatrix.estimators.least_squares.ridge import MultiLabelClassifier
@@ -30,13 +32,16 @@ from separatrix.estimators.svm.kernel_machine import KernelMachine
 from separatrix.estimators.svm.one_class import OneClassSVM
 from separatrix.export.persistence.migrations import FIRST_WORDS
 from separatrix.model_selection.grid import GridSearchCV
-from separatrix.runtime.arrays import Matrix
+from separatrix.runtime.arrays import Floats, Matrix
 from separatrix.solvers.problem import Certificate
 from separatrix.solvers.sgd.state import State
-from separatrix.terms.base import Term
+from separatrix.terms.base import Term, by_term
 from separatrix.terms.curves import CurveTerm
-from separatrix.terms.layout import Layout
+from separatrix.terms.exposure import ExposureTerm
+from separatrix.terms.layout import Layout, key_of
 from separatrix.terms.levels import LevelTerm
+from separatrix.terms.numbers import NumberTerm
+from separatrix.terms.pairs import Axis, PairTerm
 
 _FITTED = re.compile(r"[A-Za-z](\w*[A-Za-z0-9])?_")
 
@@ -76,10 +81,7 @@ def restore(model: BaseEstimator, fitted: dict[str, Any], extras: dict[str, Any]
     elif type(model).__name__ == "TableModel":
         _check_table_model(model)
     elif isinstance(model, AdditiveModel):
-        _check_terms(model.terms_, column_names(model), model.estimator_)
-        _require(is_classifier(model) == is_classifier(model.estimator_), "estimator_")
-        if is_classifier(model):
-            _require_indices(model.estimator_.classes_, len(model.classes_), "classes_")
+        _check_additive_model(model)
     elif "optimiser" in extras:
         model._states = [State(**each) for each in extras["optimiser"]]
         _require(len(model._states) == len(np.atleast_1d(model.intercept_)), "optimiser")
@@ -197,17 +199,79 @@ def _check_machine(model: BaseEstimator) -> None:
 def _check_terms(terms: list[Term], names: list[str], inner: BaseEstimator) -> None:
     """Check terms against the model's columns, and the estimator that takes their features."""
     for term in terms:
+        _require(isinstance(term, Term) and _has_declared_types(term), "list of terms")
         _require(term.is_consistent() and {*term.columns} <= {*names}, f"encoder of {term.name!r}")
     _require(sum(term.width for term in terms) == inner.n_features_in_, "estimator_")
     if isinstance(inner, BasisModel):
-        Layout(terms)  # It raises if a pair does not fit its columns' own terms.
-        outputs = len(np.atleast_1d(inner.intercept_))
-        _require_numbers(inner.importances_, "importances_", (len(terms),))
-        for term, shares, errors in zip(terms, inner.shares_, inner.errors_, strict=True):
-            count = term.n_positions if isinstance(term, CurveTerm | LevelTerm) else 0
-            _require_numbers(shares, "shares_", (count,))
-            _require_numbers(errors, "errors_", (outputs, count))
-        _require(inner.limits_[0] <= inner.limits_[1], "limits_")
+        _check_layout(Layout(terms), inner)
+
+
+def _has_declared_types(record: object) -> bool:
+    """Return whether a term's flags, texts and arrays are such, as are those of its own parts."""
+    for name, kind in get_type_hints(type(record)).items():
+        value = getattr(record, name)
+        if kind in (bool, str) and type(value) is not kind:
+            return False
+        if kind is Floats and not (value.dtype == np.float64 and _has_finite_range(value)):
+            return False
+        if isinstance(value, Term | Axis) and not _has_declared_types(value):
+            return False
+    return True
+
+
+def _has_finite_range(values: Floats) -> bool:
+    return math.isfinite(float(values.max(initial=0)) - float(values.min(initial=0)))
+
+
+def _are_equal(first: object, second: object) -> bool:
+    if isinstance(first, Term):
+        fields = zip(vars(first).values(), vars(second).values(), strict=False)
+        return type(first) is type(second) and all(starmap(_are_equal, fields))
+    return np.array_equal(first, second) if isinstance(first, np.ndarray) else first == second
+
+
+def _check_layout(layout: Layout, inner: BasisModel) -> None:
+    """Check what predictions take for granted, though reasons and exports read it."""
+    lines = {key_of(line): line for line in layout.lines}
+    trends = {term.column for term in layout.plain if isinstance(term, NumberTerm)}
+    coef = np.atleast_2d(inner.coef_)
+    known = zip(by_term(layout.terms, coef.T), inner.shares_, inner.errors_, strict=True)
+    for (term, own), shares, errors in known:
+        part = f"encoder of {term.name!r}"
+        if isinstance(term, PairTerm):
+            copies = term.first.term, term.second.term
+            _require(all(_are_equal(each, lines[key_of(each)]) for each in copies), part)
+        elif isinstance(term, CurveTerm):
+            _require(term.has_trend == (term.column in trends), part)
+        elif isinstance(term, ExposureTerm):
+            _require(term is layout.exposure and (own == 1).all(), part)
+        count = term.n_positions if isinstance(term, CurveTerm | LevelTerm) else 0
+        _require_numbers(shares, "shares_", (count,))
+        _require_numbers(errors, "errors_", (len(coef), count))
+    _require_numbers(inner.importances_, "importances_", (len(layout.terms),))
+    _require_numbers([inner.feature_means_, inner.feature_spreads_], "means", (2, coef.shape[1]))
+    _require_numbers(inner.degrees_of_freedom_, "degrees_of_freedom_", ())
+    _require_limits(inner.limits_, inner, "limits_")
+    if not is_classifier(inner):
+        check_parameters(inner)
+        _require(len(coef) == 1 and inner.family_ in get_args(FamilyName), "family_")
+
+
+def _require_limits(limits: tuple[float, float], inner: BaseEstimator, part: str) -> None:
+    """Require limits that leave some finite score, and that leave a classifier all of them."""
+    low, high = limits
+    _require(low <= high and low < math.inf and high > -math.inf, part)
+    _require(not is_classifier(inner) or (low, high) == (-math.inf, math.inf), part)
+
+
+def _check_additive_model(model: AdditiveModel) -> None:
+    inner = model.estimator_
+    is_own_kind = isinstance(inner, BasisModel) and is_classifier(inner) == is_classifier(model)
+    _require(is_own_kind, "estimator_")
+    _check_terms(model.terms_, column_names(model), inner)
+    _require(not any(term.is_sparse for term in model.terms_), "list of terms")
+    if is_classifier(model):
+        _require_indices(inner.classes_, len(model.classes_), "classes_")
 
 
 def _check_table_model(model: BaseEstimator) -> None:
@@ -223,7 +287,7 @@ def _check_table_model(model: BaseEstimator) -> None:
         is_known = all(rule in (UNICODE_WORDS, FIRST_WORDS) for rule in rules)
         _require(is_known, f"encoder of {term.name!r}")
     width = inner.n_features_in_
-    _require(model.link_.low <= model.link_.high, "link_")
+    _require_limits((model.link_.low, model.link_.high), inner, "link_")
     _require_numbers(np.array([model.means_, model.spreads_]), "means_", (2, width))
     _require(type(model.notation_) is Notation and model.n_rows_ > 0, "n_rows_")
     _require_numbers(model.link_.slope, "link_", ())
