@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from samples import customers
 from scipy import sparse
 from sklearn.model_selection import StratifiedKFold
@@ -54,7 +55,7 @@ LATER_ESTIMATORS = {
     "RidgeClassifierCV": sx.RidgeClassifierCV(),
     "OneClassSVM": sx.OneClassSVM(),
     "LinearModel": sx.LinearModel(SQUARES),
-    "AdditiveClassifier": sx.AdditiveClassifier(pairs=[(0, 1)]),
+    "AdditiveClassifier-frame": sx.AdditiveClassifier(pairs=[(0, 1)]),
     "AdditiveRegressor": sx.AdditiveRegressor(pairs=[(0, 1)]),
 }
 TABLE_MODELS = {"TableModel-classes": ("linear-svm", 1), "TableModel-numbers": ("rbf-svm", 2)}
@@ -63,6 +64,8 @@ NAMES = [*ESTIMATORS, *TABLE_MODELS]
 
 
 def rows_for(name):
+    if name.endswith("frame"):
+        return pd.DataFrame(X, columns=["u", "v", "w"])
     if not name.startswith("TableModel"):
         return sparse.csr_array(X) if name.endswith("sparse") else X
     return {

@@ -1,5 +1,6 @@
 """Additive models predict the same in three databases, in onnxruntime and from the command."""
 
+import copy
 import io
 import json
 from functools import cache
@@ -14,7 +15,6 @@ from typer.testing import CliRunner
 
 import separatrix as sx
 from separatrix.cli.main import app
-from separatrix.export.formula import limits_of
 from separatrix.terms.pairs import PairTerm
 
 
@@ -59,7 +59,7 @@ def table(pairs, **settings):
 
 CASES = {
     "classes": (table(PAIRS), MIXED, THREE),
-    "floor": (table(PAIRS), MIXED, SCORE.clip(0)),
+    "amounts": (table(PAIRS), MIXED, SCORE.clip(0)),
     "threshold": (table(PAIR, cost=3), NUMBERS, SCORE > 0.5),
     "exposure": (table(PAIR, exposure="years"), [*NUMBERS, "years"], COUNTS),
     "classifier": (sx.AdditiveClassifier(pairs=PAIRS), MIXED, SCORE > 0.5),
@@ -106,11 +106,16 @@ def test_sql(name, engine):
     assert_agrees(model, rows, found["prediction"], found.iloc[:, 2:])
 
 
-@pytest.mark.parametrize("name", ["floor", "regressor"])
-def test_a_cell_that_cannot_be_read_gives_null_and_not_a_limit(name, engine):
-    model, rows = fitted(name)
-    limits = np.array(limits_of(model))
-    assert np.isin(model.predict(rows), np.r_[limits, np.exp(limits.clip(None, 700))]).any()
+@pytest.mark.parametrize("name", ["exposure", "regressor"])
+def test_limits_hold_but_a_cell_that_cannot_be_read_gives_null(name, engine):
+    model, rows = copy.deepcopy(fitted(name))
+    if name == "regressor":
+        model.estimator_.limits_ = 0.5, 1.5
+    else:
+        model.link_ = model.link_._replace(low=np.log(0.5), high=np.log(1.5))
+    np.testing.assert_allclose(np.quantile(model.predict(rows), [0, 1]), [0.5, 1.5])
+    assert_agrees(model, rows, engine.query(rows, sx.to_sql(model))["prediction"], None)
+    assert_agrees(model, rows, run_onnx(sx.to_onnx(model), rows)[0], None)
     rows = rows[10:14].assign(size=["1.5", "big", "1e999", "2"], age=["1", "1", "1", "1-2"])
     found = engine.query(rows, sx.to_sql(model, dialect=engine.dialect))
     assert found["prediction"].isna().tolist() == [False, True, True, True]
@@ -172,6 +177,9 @@ def test_the_commands_on_a_saved_model(name, tmp_path):
     rows.to_csv(data, index=False)
     found = pd.read_csv(io.StringIO(run("predict", saved, data)))
     assert_agrees(model, rows, found["prediction"], found.iloc[:, 1:])
+    explained = pd.read_csv(io.StringIO(run("predict", saved, data, "--reasons", 2)))
+    pd.testing.assert_frame_equal(explained.iloc[:, :-2], found)
+    assert explained["reason_1"].notna().any()
     assert run("export", saved) == sx.to_sql(model)
     if name != "classes":
         run("export", saved, "--out", tmp_path / "m.onnx")

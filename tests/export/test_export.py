@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from databases import SQLITE
 from samples import customers
-from saved_models import CLASSES, ESTIMATORS, LATER_ESTIMATORS, NUMBERS, X, fitted
+from saved_models import CLASSES, ESTIMATORS, LATER_ESTIMATORS, NUMBERS, X, fitted, rows_for
 from sklearn.base import is_classifier
 from typer.testing import CliRunner
 
@@ -43,7 +43,7 @@ def assert_onnx_agrees(model, rows, **options):
     "name", [n for n in ESTIMATORS | LATER_ESTIMATORS if not n.startswith(("KNeigh", "OneClass"))]
 )
 def test_onnx_of_every_estimator(name):
-    assert_onnx_agrees(fitted(name), 2 * X)
+    assert_onnx_agrees(fitted(name), 2 * (rows_for(name) if name.endswith("frame") else X))
 
 
 @pytest.mark.parametrize("y", [CLASSES, NUMBERS > 0, np.arange(45) % 5])

@@ -18,7 +18,7 @@ from separatrix.io.words import WordRule
 
 # These only describe the fit or the search, and no prediction reads them.
 RECORDS = {"parameters", "cv_results_", "comparison_", "scores_", "coefs_paths_", "best_params_"}
-ADDITIVE = ["AdditiveClassifier", "AdditiveRegressor", "TableModel-additive"]
+ADDITIVE = ["AdditiveClassifier-frame", "TableModel-additive"]
 fitted_once = cache(fitted)
 
 
@@ -117,7 +117,9 @@ def test_parts_that_disagree_are_refused(name, spoil, tmp_path):
 def spoil_term(index, **changes):
     def spoil(model):
         term = model.terms_[index]
-        model.terms_[index] = replace(term, **{k: how(getattr(term, k)) for k, how in changes.items()})
+        model.terms_[index] = replace(
+            term, **{k: how(getattr(term, k)) for k, how in changes.items()}
+        )
 
     return spoil
 

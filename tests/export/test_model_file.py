@@ -13,7 +13,16 @@ import pytest
 import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from saved_models import CLASSES, LATER_ESTIMATORS, LATER_TABLE_MODELS, NAMES, NUMBERS, X, fitted, outputs
+from saved_models import (
+    CLASSES,
+    LATER_ESTIMATORS,
+    LATER_TABLE_MODELS,
+    NAMES,
+    NUMBERS,
+    X,
+    fitted,
+    outputs,
+)
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
@@ -67,7 +76,9 @@ def test_every_estimator_has_a_sample():
 
 
 # A loss of the user's is code, and so is not saved.
-@pytest.mark.parametrize("name", [n for n in [*NAMES, *LATER_ESTIMATORS, *LATER_TABLE_MODELS] if n != "LinearModel"])
+@pytest.mark.parametrize(
+    "name", [n for n in [*NAMES, *LATER_ESTIMATORS, *LATER_TABLE_MODELS] if n != "LinearModel"]
+)
 def test_a_model_comes_back_whole(name, path):
     save(model := fitted(name), path)
     assert_same(model, loaded := load(path))

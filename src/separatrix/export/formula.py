@@ -3,12 +3,9 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
 from sklearn.base import BaseEstimator
 
 from separatrix.estimators.additive.base import AdditiveModel
-from separatrix.estimators.base.weightless import ABSENT, widened
-from separatrix.runtime.arrays import Floats
 from separatrix.tabular import effects
 from separatrix.tabular.model import TableModel
 from separatrix.tabular.shapes import terms_of
@@ -26,7 +23,7 @@ class Formula(NamedTuple):
 def formulas_of(model: TableModel | AdditiveModel, language: str) -> list[Formula]:
     """Return a formula for each class; or just one, for the second of two or for a number."""
     found = []
-    for coef, intercept in zip(*_coefficients(model), strict=True):
+    for coef, intercept in zip(*effects.on_features(model), strict=True):
         shares = []
         for term, own in by_term(terms_of(model), coef):
             try:
@@ -38,19 +35,8 @@ def formulas_of(model: TableModel | AdditiveModel, language: str) -> list[Formul
     return found
 
 
-def _coefficients(model: TableModel | AdditiveModel) -> tuple[Floats, Floats]:
-    if isinstance(model, TableModel):
-        return effects.on_features(model)
-    inner = model.estimator_
-    coef, intercept = np.atleast_2d(inner.coef_).T, np.reshape(inner.intercept_, (1, -1))
-    if hasattr(model, "classes_"):
-        coef = widened(coef, inner.classes_, len(model.classes_), 0.0)
-        intercept = widened(intercept, inner.classes_, len(model.classes_), ABSENT)
-    return coef.T, intercept[0]
-
-
 def limits_of(model: BaseEstimator) -> tuple[float, float]:
     """Return what a regression's score is held between, before it becomes a prediction."""
-    if isinstance(model, TableModel):
-        return model.link_.low, model.link_.high
-    return getattr(getattr(model, "estimator_", model), "limits_", (-math.inf, math.inf))
+    if isinstance(model, TableModel | AdditiveModel):
+        return effects.calibration_of(model)[2:]
+    return getattr(model, "limits_", (-math.inf, math.inf))

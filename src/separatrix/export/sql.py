@@ -18,7 +18,11 @@ MARK = rb"\A-- Made by separatrix"
 
 
 def to_sql(
-    model: TableModel | AdditiveModel, table: str = "data", *, dialect: str = "postgresql", keep: Sequence[str] = (),
+    model: TableModel | AdditiveModel,
+    table: str = "data",
+    *,
+    dialect: str = "postgresql",
+    keep: Sequence[str] = (),
 ) -> str:
     """Return one SELECT that gives a linear or additive model's predictions for each row of a table.
 
@@ -51,7 +55,9 @@ def to_sql(
     """
     if not isinstance(model, TableModel | AdditiveModel):
         kind = type(model).__name__
-        raise TypeError(f"Cannot export {kind} to SQL: that takes a TableModel or an additive model.")
+        raise TypeError(
+            f"Cannot export {kind} to SQL: that takes a TableModel or an additive model."
+        )
     check_is_fitted(model)
     if isinstance(model, TableModel) and not effects.is_linear(model):
         raise ValueError(f"Cannot export model {model.model_!r} to SQL: it is not linear.")
@@ -81,7 +87,9 @@ def _outputs(model: TableModel | AdditiveModel) -> list[str]:
     return _class_columns(model, scores, inverse(scores))
 
 
-def _class_columns(model: TableModel | AdditiveModel, scores: list[str], probabilities: list[str]) -> list[str]:
+def _class_columns(
+    model: TableModel | AdditiveModel, scores: list[str], probabilities: list[str]
+) -> list[str]:
     """Return the columns of the predicted class and of each class's probability."""
     names = class_names(model.classes_)
     is_text = model.classes_.dtype.kind not in "biuf"

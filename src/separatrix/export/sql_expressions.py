@@ -95,7 +95,9 @@ class Translator:
         """Return the neighbours of a position on a surface's axis. A level has only one."""
         share = partial(self._shared, of=operand)
         if isinstance(operand, node.LookUp) and np.isin(operand.values, range(size)).all():
-            return [Neighbour(slice(None), share(f"CAST({self(operand)} AS INTEGER)", role="place"))]
+            return [
+                Neighbour(slice(None), share(f"CAST({self(operand)} AS INTEGER)", role="place"))
+            ]
         place = clipped(share(self._as_double(operand), role="place"), 0, size - 1)
         return [
             Neighbour(places, share(index, role="index"), weight and share(weight, role="weight"))

@@ -44,7 +44,9 @@ def neighbours(position: str) -> list[Neighbour]:
     from_odd = f"ABS({position} - 2 * FLOOR({position} / 2) - 1)"
     return [
         Neighbour(slice(0, None, 2), f"CAST(FLOOR(({position} + 1) / 2) AS INTEGER)", from_odd),
-        Neighbour(slice(1, None, 2), f"CAST(FLOOR({position} / 2) AS INTEGER)", f"(1 - {from_odd})"),
+        Neighbour(
+            slice(1, None, 2), f"CAST(FLOOR({position} / 2) AS INTEGER)", f"(1 - {from_odd})"
+        ),
     ]
 
 

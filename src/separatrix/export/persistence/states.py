@@ -212,7 +212,7 @@ def _has_declared_types(record: object) -> bool:
         value = getattr(record, name)
         if kind in (bool, str) and type(value) is not kind:
             return False
-        if kind is Floats and not (value.dtype == np.float64 and _has_finite_range(value)):
+        if kind == Floats and not (value.dtype == np.float64 and _has_finite_range(value)):
             return False
         if isinstance(value, Term | Axis) and not _has_declared_types(value):
             return False
