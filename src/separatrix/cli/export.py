@@ -13,7 +13,7 @@ from separatrix.cli.errors import check_not_an_input
 _OUT = typer.Option(help="The file to write. SQL may go to stdout.")
 _choice = partial(typer.Option, case_sensitive=False)
 _TO = _choice("--to", "--format", help="The format.", show_default="by --out's ending, or sql")
-_DIALECT = _choice(help="It matters only for dates.")
+_DIALECT = _choice(help="It matters for dates, and for speed in DuckDB.")
 
 
 def export(

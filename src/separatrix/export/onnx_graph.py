@@ -58,7 +58,7 @@ class Graph:
         return self("Min", self("Max", x, float(low)), float(high))
 
     def limited(self, x: str, low: float, high: float) -> str:
-        """Clip to limits that may be infinite, and keep NaN, which runtimes' Min and Max may not."""
+        """Clip to limits that may be infinite, and keep NaN, as Min and Max may not."""
         for test, limit in (("Less", float(low)), ("Greater", float(high))):
             x = self("Where", self(test, x, limit), limit, x) if np.isfinite(limit) else x
         return x
@@ -154,7 +154,9 @@ class Translator:
 
     def _on_surface(self, surface: node.Surface) -> str:
         graph = self._graph
-        down, across = map(self._weights, (surface.row, surface.column), surface.values.shape)
+        down, across = map(
+            self._weights, (surface.row, surface.column), surface.values.shape, strict=True
+        )
         heights = graph("MatMul", down, np.asarray(surface.values, np.float64))
         return graph.row_sums(graph("Mul", heights, across))
 

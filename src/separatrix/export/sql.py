@@ -24,7 +24,7 @@ def to_sql(
     dialect: str = "postgresql",
     keep: Sequence[str] = (),
 ) -> str:
-    """Return one SELECT that gives a linear or additive model's predictions for each row of a table.
+    """Return one SELECT that gives a linear or additive model's predictions for a table's rows.
 
     Parameters
     ----------
@@ -33,7 +33,7 @@ def to_sql(
     table : str, default="data"
         A table or view with the model's columns. A dot sets off its schema.
     dialect : {"postgresql", "duckdb", "sqlite"}, default="postgresql"
-        They differ only for dates.
+        Without dates, "postgresql" runs on all three. "duckdb" makes curves quicker there.
     keep : list of str, default=()
         Columns to pass through, such as an id.
 
@@ -55,9 +55,7 @@ def to_sql(
     """
     if not isinstance(model, TableModel | AdditiveModel):
         kind = type(model).__name__
-        raise TypeError(
-            f"Cannot export {kind} to SQL: that takes a TableModel or an additive model."
-        )
+        raise TypeError(f"Cannot export {kind} to SQL: only a TableModel or an additive model.")
     check_is_fitted(model)
     if isinstance(model, TableModel) and not effects.is_linear(model):
         raise ValueError(f"Cannot export model {model.model_!r} to SQL: it is not linear.")

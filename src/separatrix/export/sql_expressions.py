@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from separatrix.export.sql_grids import Neighbour, interpolated, neighbours, position_among
+from separatrix.export.sql_grids import DuckDBGrids, Grids, Neighbour, neighbours
 from separatrix.export.sql_layers import Layers
 from separatrix.export.sql_syntax import clipped, identifier, number, string, total
 from separatrix.io.spelling import MISSING, NO, YES, level_key, loose_key, match_levels
@@ -39,7 +39,11 @@ _SQLITE_DATES = {
     "weekday": "(STRFTIME('%w', {}) + 6) % 7",
     "hour": "STRFTIME('%H', {}) + 0",
 }
-DIALECTS = {"postgresql": _STANDARD_DATES, "duckdb": _STANDARD_DATES, "sqlite": _SQLITE_DATES}
+DIALECTS = {
+    "postgresql": (_STANDARD_DATES, Grids()),
+    "duckdb": (_STANDARD_DATES, DuckDBGrids()),
+    "sqlite": (_SQLITE_DATES, Grids()),
+}
 
 
 class Translator:
@@ -49,7 +53,8 @@ class Translator:
     """
 
     def __init__(self, layers: Layers, dialect: str, *, are_levels_exact: bool) -> None:
-        self._layers, self._dates = layers, DIALECTS[dialect]
+        self._layers = layers
+        self._dates, self._grids = DIALECTS[dialect]
         self._are_levels_exact = are_levels_exact
 
     def __call__(self, expression: Expression) -> str:
@@ -71,11 +76,15 @@ class Translator:
             case node.Standardised(operand, centre, slope):
                 return f"(({self(operand)} - {number(centre)}) * {number(slope)})"
             case node.Interpolation(operand, knots, values):
-                x = self._shared(self._as_double(operand), operand, "value")
-                position = self._shared(position_among(knots, x), operand, "position")
-                return interpolated(values, neighbours(position))
+                share = partial(self._shared, of=operand)
+                x = share(self._as_double(operand), role="value")
+                position = self._grids.position(knots, x, partial(share, role="knot"))
+                return self._grids.interpolated(
+                    values, neighbours(share(position, role="position"))
+                )
             case node.Surface(row, column, values):
-                return interpolated(values, *map(self._on_axis, (row, column), values.shape))
+                axes = map(self._on_axis, (row, column), values.shape, strict=True)
+                return self._grids.interpolated(values, *axes)
             case node.Product(left, right):
                 return f"({self(left)} * {self(right)})"
             case node.Sum(addends):

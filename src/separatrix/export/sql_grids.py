@@ -2,9 +2,10 @@
 
 The databases share no array, and are slow to plan a CASE with a branch for each height. So a row
 of heights is one text, of whole numbers of equal width, from which SUBSTR takes one. A position
-lies between an even place and an odd one. With a text for each, no height is written twice.
+lies between an even place and an odd one. With a table for each, no height is written twice.
 """
 
+from collections.abc import Callable
 from itertools import product
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from separatrix.runtime.arrays import Array, Floats
 
 _DIGITS = 15  # The heights then err by no more than adding them up does.
 
+Share = Callable[[str], str]  # It has some SQL computed once, and returns what stands for it.
+
 
 class Neighbour(NamedTuple):
     """A position has this SQL for the index of its neighbour among some places, and its weight."""
@@ -24,50 +27,67 @@ class Neighbour(NamedTuple):
     weight: str | None = None
 
 
-def position_among(knots: Floats, x: str) -> str:
-    """Return a binary search for x's position, counted from 0, and held between the ends."""
-
-    def between(low: int, high: int) -> str:
-        if high > low + 1:
-            middle = (low + high) // 2
-            test = f"{x} < {number(knots[middle])}"
-            return f"CASE WHEN {test} THEN {between(low, middle)} ELSE {between(middle, high)} END"
-        return f"{low} + ({x} - {number(knots[low])}) / {number(knots[high] - knots[low])}"
-
-    last = len(knots) - 1
-    ends = f"WHEN {x} <= {number(knots[0])} THEN 0 WHEN {x} >= {number(knots[-1])} THEN {last}"
-    return f"CASE {ends} ELSE {between(0, last)} END"
-
-
 def neighbours(position: str) -> list[Neighbour]:
     """Return the nearest even place, and the nearest odd one."""
     from_odd = f"ABS({position} - 2 * FLOOR({position} / 2) - 1)"
+    even, odd = (f"CAST(FLOOR({x} / 2) AS INTEGER)" for x in (f"({position} + 1)", position))
     return [
-        Neighbour(slice(0, None, 2), f"CAST(FLOOR(({position} + 1) / 2) AS INTEGER)", from_odd),
-        Neighbour(
-            slice(1, None, 2), f"CAST(FLOOR({position} / 2) AS INTEGER)", f"(1 - {from_odd})"
-        ),
+        Neighbour(slice(0, None, 2), even, from_odd),
+        Neighbour(slice(1, None, 2), odd, f"(1 - {from_odd})"),
     ]
 
 
-def interpolated(heights: Floats, *axes: list[Neighbour]) -> str:
-    """Return the weighted sum of the heights at the neighbours on each axis."""
-    unit = float(np.abs(heights).max()) / (10**_DIGITS - 1) or 1.0
-    # A position at the last place has a neighbour beyond it, of no weight.
-    spare = [(0, len(each) - 1) for each in axes]
-    whole = np.pad(np.rint(heights / unit).astype(np.int64), spare)
-    parts = []
-    for corner in product(*axes):
-        own = whole[tuple(each.places for each in corner)]
-        start = f"{_DIGITS + 1} * {corner[-1].index} + 1"
-        digits = f"SUBSTR({_row(own, corner[:-1])}, {start}, {_DIGITS + 1})"
-        weights = [each.weight for each in corner if each.weight]
-        parts.append(" * ".join([*weights, f"CAST({digits} AS DOUBLE PRECISION)"]))
-    return f"({number(unit)} * (" + "\n      + ".join(parts) + "))"
+class Grids:
+    """These searches and tables run in every database."""
+
+    def position(self, knots: Floats, x: str, share: Share) -> str:
+        """Return x's position among the knots, counted from 0, and held between the ends."""
+        first, last = number(knots[0]), number(knots[-1])
+        ends = f"WHEN {x} <= {first} THEN 0 WHEN {x} >= {last} THEN {len(knots) - 1}"
+        return f"CASE {ends} ELSE {self._search(knots, x, share)} END"
+
+    def interpolated(self, heights: Floats, *axes: list[Neighbour]) -> str:
+        """Return the weighted sum of the heights at the neighbours on each axis."""
+        unit = float(np.abs(heights).max()) / (10**_DIGITS - 1) or 1.0
+        # A position at the last place has a neighbour beyond it, of no weight.
+        spare = [(0, len(each) - 1) for each in axes]
+        whole = np.pad(np.rint(heights / unit).astype(np.int64), spare)
+        parts = []
+        for corner in product(*axes):
+            places, indices, weights = zip(*corner, strict=True)
+            parts.append(" * ".join([*filter(None, weights), self._entry(whole[places], indices)]))
+        return f"({number(unit)} * (" + "\n      + ".join(parts) + "))"
+
+    def _search(self, knots: Floats, x: str, share: Share) -> str:
+        def between(low: int, high: int) -> str:
+            if high == low + 1:
+                return f"{low} + ({x} - {number(knots[low])}) / {number(knots[high] - knots[low])}"
+            middle = (low + high) // 2
+            test = f"{x} < {number(knots[middle])}"
+            return f"CASE WHEN {test} THEN {between(low, middle)} ELSE {between(middle, high)} END"
+
+        return between(0, len(knots) - 1)
+
+    def _entry(self, table: Array, indices: tuple[str, ...]) -> str:
+        width = _DIGITS + 1
+        rows = table.reshape(-1, table.shape[-1]).tolist()
+        texts = ["'" + "".join(f"{each:+0{width}}" for each in row) + "'" for row in rows]
+        cases = "".join(f"\n        WHEN {k} THEN {text}" for k, text in enumerate(texts))
+        row = f"CASE {indices[0]}{cases} END" if table.ndim == 2 else texts[0]
+        return f"CAST(SUBSTR({row}, {width} * {indices[-1]} + 1, {width}) AS DOUBLE PRECISION)"
 
 
-def _row(whole: Array, corner: tuple[Neighbour, ...]) -> str:
-    if not corner:
-        return "'" + "".join(f"{each:+0{_DIGITS + 1}}" for each in whole.tolist()) + "'"
-    cases = (f"\n        WHEN {k} THEN {_row(row, corner[1:])}" for k, row in enumerate(whole))
-    return f"CASE {corner[0].index}{''.join(cases)} END"
+class DuckDBGrids(Grids):
+    """DuckDB takes time and memory to set up each branch of a CASE, but has lists."""
+
+    def _search(self, knots: Floats, x: str, share: Share) -> str:
+        k = share(f"LEN(LIST_FILTER({_list(knots[1:-1])}, lambda knot: knot <= {x}))")
+        return f"{k} + ({x} - {_list(knots)}[{k} + 1]) / {_list(np.diff(knots))}[{k} + 1]"
+
+    def _entry(self, table: Array, indices: tuple[str, ...]) -> str:
+        start = f"{table.shape[1]} * {indices[0]} + " if table.ndim == 2 else ""
+        return f"{_list(table)}[{start}{indices[-1]} + 1]"
+
+
+def _list(values: Array) -> str:
+    return f"CAST('[{','.join(map(repr, values.ravel().tolist()))}]' AS DOUBLE[])"
