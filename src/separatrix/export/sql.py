@@ -7,8 +7,9 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix.estimators.additive.base import AdditiveModel
 from separatrix.export.formula import formulas_of, limits_of
 from separatrix.export.links import inverse_link
-from separatrix.export.sql_expressions import CONSTANTS, DIALECTS, Translator
-from separatrix.export.sql_layers import FENCE, Layers, select
+from separatrix.export.sql_dialects import ALL_ROWS, DIALECTS
+from separatrix.export.sql_expressions import CONSTANTS, Translator
+from separatrix.export.sql_layers import Layers, fenced, select
 from separatrix.export.sql_syntax import clipped, identifier, number, string, total
 from separatrix.tabular import effects
 from separatrix.tabular.model import TableModel
@@ -61,8 +62,9 @@ def to_sql(
         raise ValueError(f"Cannot export model {model.model_!r} to SQL: it is not linear.")
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
-    keep, layers = [keep] if isinstance(keep, str) else keep, Layers()
-    translate = Translator(layers, dialect, are_levels_exact=isinstance(model, AdditiveModel))
+    keep, own = [keep] if isinstance(keep, str) else keep, DIALECTS[dialect]
+    layers = Layers(own.layer_limit)
+    translate = Translator(layers, own, are_levels_exact=isinstance(model, AdditiveModel))
     inner = [f"{translate.cell(column)} AS k{k}" for k, column in enumerate(keep)]
     for k, (intercept, shares) in enumerate(formulas_of(model, "SQL")):
         base = f"CAST({number(intercept)} AS DOUBLE PRECISION)"
@@ -71,7 +73,7 @@ def to_sql(
     start, scores = layers.around(inner, f"{rows} AS t CROSS JOIN {CONSTANTS}")
     outputs = _outputs(model)
     if outputs != ["s0 AS prediction"]:
-        scores += f"\n{FENCE}"
+        scores = fenced(scores, ALL_ROWS)
     kept = [f"k{k} AS {identifier(column)}" for k, column in enumerate(keep)]
     return f"-- Made by separatrix\n{start}{select(kept + outputs, f'({scores}) AS scores')}\n"
 

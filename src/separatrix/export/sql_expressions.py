@@ -10,7 +10,8 @@ from itertools import product
 
 import numpy as np
 
-from separatrix.export.sql_grids import DuckDBGrids, Grids, Neighbour, neighbours
+from separatrix.export.sql_dialects import Dialect
+from separatrix.export.sql_grids import Neighbour, neighbours
 from separatrix.export.sql_layers import Layers
 from separatrix.export.sql_syntax import clipped, identifier, number, string, total
 from separatrix.io.spelling import MISSING, NO, YES, level_key, loose_key, match_levels
@@ -25,25 +26,9 @@ _BLANKS = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\u200b\u
 # SQLite this E is the column, and to the others it starts an escaped string.
 _RETURN = r"(SELECT E'\r' FROM (SELECT CAST(X'0D' AS TEXT) AS e) AS r)"
 CONSTANTS = "(SELECT '{}' || {} AS blanks LIMIT 1) AS c".format(_BLANKS.replace("\r", ""), _RETURN)
+_TO_SHAPE = [*((digit, "NM") for digit in "0123456789"), ("MN", ""), ("M", ""), ("+", "-")]
 _NUMBER_SHAPES = [*map("".join, product(("", "-"), ("N", "N.", "N.N", ".N"), ("", "eN", "e-N")))]
 _TRUTHS = ("true", "1"), ("false", "0"), ("true", "True"), ("false", "False")
-_STANDARD_DATES = {
-    "days": "EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP)) / 86400e0",
-    "month": "EXTRACT(MONTH FROM CAST({} AS TIMESTAMP)) - 1",
-    "weekday": "EXTRACT(ISODOW FROM CAST({} AS TIMESTAMP)) - 1",
-    "hour": "EXTRACT(HOUR FROM CAST({} AS TIMESTAMP))",
-}
-_SQLITE_DATES = {
-    "days": "STRFTIME('%s', {}) / 86400e0",
-    "month": "STRFTIME('%m', {}) - 1",
-    "weekday": "(STRFTIME('%w', {}) + 6) % 7",
-    "hour": "STRFTIME('%H', {}) + 0",
-}
-DIALECTS = {
-    "postgresql": (_STANDARD_DATES, Grids()),
-    "duckdb": (_STANDARD_DATES, DuckDBGrids()),
-    "sqlite": (_SQLITE_DATES, Grids()),
-}
 
 
 class Translator:
@@ -52,9 +37,8 @@ class Translator:
     Levels are matched as a table's are, unless they are to be exact, as an estimator's are.
     """
 
-    def __init__(self, layers: Layers, dialect: str, *, are_levels_exact: bool) -> None:
-        self._layers = layers
-        self._dates, self._grids = DIALECTS[dialect]
+    def __init__(self, layers: Layers, dialect: Dialect, *, are_levels_exact: bool) -> None:
+        self._layers, self._dialect, self._grids = layers, dialect, dialect.grids
         self._are_levels_exact = are_levels_exact
 
     def __call__(self, expression: Expression) -> str:
@@ -120,18 +104,40 @@ class Translator:
         return self._layers.share(f"LOWER({_trimmed(column)})", f"{column} text", is_cheap=True)
 
     def _if_missing(self, column: str, then: str, otherwise: str) -> str:
-        is_missing = _is_any_of(self._lowered(column), MISSING)
+        is_missing = self._is_any_of(self._lowered(column), MISSING)
         return f"CASE WHEN {is_missing} THEN {then} ELSE {otherwise} END"
 
     def _value(self, source: Input) -> str:
         if source.reading == "date":
             return f"CAST({self._of_date(source.column, 'days')} AS DOUBLE PRECISION)"
-        return _as_number(self._lowered(source.column))
+        return self._as_number(self._lowered(source.column))
+
+    def _as_number(self, text: str) -> str:
+        # SQLite would read other text in part, and the others would abort on it. They share no
+        # regular expressions, so the text's shape is found by making each run of digits an N.
+        shape = text
+        for old, new in _TO_SHAPE:
+            shape = f"REPLACE({shape}, '{old}', '{new}')"
+        exponent = f"'0' || LTRIM(LTRIM({text}, '+-.0123456789'), 'e+-')"
+        # Most cells pass this far quicker test.
+        is_plain = f"TRIM({text}, '0123456789') IN ('', '.') AND {text} NOT IN ('', '.')"
+        return (
+            f"CASE WHEN {is_plain} THEN CAST({text} AS DOUBLE PRECISION) "
+            f"WHEN {self._is_any_of(shape, _NUMBER_SHAPES)} "
+            f"THEN CASE WHEN CAST({exponent} AS DOUBLE PRECISION) < 290 "
+            f"THEN CAST({text} AS DOUBLE PRECISION) END "
+            f"ELSE CASE {text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 END END"
+        )
+
+    def _is_any_of(self, text: str, choices: Iterable[str]) -> str:
+        listed = ", ".join(map(string, sorted(choices)))
+        return self._dialect.is_any_of.format(text=text, choices=listed)
 
     def _of_date(self, column: str, part: str) -> str:
         """Return a part of an ISO date. Other spellings give NULL, as databases differ on them."""
         text = self._text(column)
-        return self._dates[part].format(f"CASE WHEN {text} LIKE '____-__-__%' THEN {text} END")
+        iso = f"CASE WHEN {text} LIKE '____-__-__%' THEN {text} END"
+        return self._dialect.dates[part].format(iso)
 
     def _by_calendar(self, look_up: node.LookUp) -> str:
         values = look_up.values[match_levels(calendar_names(look_up.part), look_up.keys)]
@@ -190,30 +196,9 @@ def _trimmed(column: str) -> str:
     return f"TRIM({_as_text(column)}, c.blanks)"
 
 
-def _is_any_of(text: str, choices: Iterable[str]) -> str:
-    return f"{text} IN ({', '.join(map(string, sorted(choices)))})"
-
-
 def _by_text(text: str, values: list[tuple[str, float]], otherwise: str) -> str:
     cases = " ".join(f"WHEN {string(form)} THEN {number(value)}" for form, value in values)
     return f"CASE {text} {cases} ELSE {otherwise} END" if cases else otherwise
-
-
-def _as_number(text: str) -> str:
-    # SQLite would read other text in part, and the others would abort on it. They share no regular
-    # expressions, so the text's shape is found by replacing each run of digits with an N.
-    shape = text
-    for old, new in [*((digit, "NM") for digit in "0123456789"), ("MN", ""), ("M", ""), ("+", "-")]:
-        shape = f"REPLACE({shape}, '{old}', '{new}')"
-    exponent = f"CAST('0' || LTRIM(LTRIM({text}, '+-.0123456789'), 'e+-') AS DOUBLE PRECISION)"
-    # Most cells pass this far quicker test.
-    is_plain = f"TRIM({text}, '0123456789') IN ('', '.') AND {text} NOT IN ('', '.')"
-    return (
-        f"CASE WHEN {is_plain} THEN CAST({text} AS DOUBLE PRECISION) "
-        f"WHEN {_is_any_of(shape, _NUMBER_SHAPES)} "
-        f"THEN CASE WHEN {exponent} < 290 THEN CAST({text} AS DOUBLE PRECISION) END "
-        f"ELSE CASE {text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 END END"
-    )
 
 
 def _lowered_forms(look_up: node.LookUp) -> list[set[str]]:

@@ -6,8 +6,6 @@ Such a value stands in other SQL as its number between two NULs, which no name o
 import re
 from typing import NamedTuple
 
-# No planner merges a SELECT that ends so with the next, to work out its columns at every mention.
-FENCE = "LIMIT 9223372036854775807 OFFSET 0"
 _MENTION = re.compile("\0([0-9]+)\0")
 
 
@@ -22,10 +20,16 @@ def select(columns: list[str], source: str) -> str:
     return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
 
 
+def fenced(query: str, limit: str) -> str:
+    """Return a SELECT that no planner merges with the next, to repeat a column at each mention."""
+    return f"{query}\nLIMIT {limit} OFFSET 0"
+
+
 class Layers:
     """These are the shared values of one query. Only a value with no operand may read the table."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: str) -> None:
+        self._limit = limit
         self._values: list[_Value] = []
         self._numbers: dict[str, int] = {}
 
@@ -50,7 +54,8 @@ class Layers:
             new = [values[k] for k in wanted if values[k].layer == layer]
             own = [", ".join(values[k].name for k in carried)] * bool(carried)
             own += [f"{self._by_name(value.sql)} AS {value.name}" for value in new]
-            layers.append(f"{sources[layer]} AS ({select(own, sources[layer - 1])}\n{FENCE})")
+            query = fenced(select(own, sources[layer - 1]), self._limit)
+            layers.append(f"{sources[layer]} AS ({query})")
             wanted = sorted({*carried, *_mentioned([value.sql for value in new])})
         clause = "WITH " + ",\n".join(reversed(layers)) + "\n" if layers else ""
         return clause, select([self._by_name(each) for each in columns], sources[-1])
