@@ -109,16 +109,25 @@ def test_sql(name, engine):
 @pytest.mark.parametrize("name", ["exposure", "regressor"])
 def test_limits_hold_but_a_cell_that_cannot_be_read_gives_null(name, engine):
     model, rows = copy.deepcopy(fitted(name))
+    low, high = np.quantile(model.predict(rows), [0.4, 0.8])
     if name == "regressor":
-        model.estimator_.limits_ = 0.5, 1.5
+        model.estimator_.limits_ = low, high
     else:
-        model.link_ = model.link_._replace(low=np.log(0.5), high=np.log(1.5))
-    np.testing.assert_allclose(np.quantile(model.predict(rows), [0, 1]), [0.5, 1.5])
+        model.link_ = model.link_._replace(low=np.log(low), high=np.log(high))
+    np.testing.assert_allclose(np.quantile(model.predict(rows), [0, 1]), [low, high])
     assert_agrees(model, rows, engine.query(rows, sx.to_sql(model))["prediction"], None)
     assert_agrees(model, rows, run_onnx(sx.to_onnx(model), rows)[0], None)
     rows = rows[10:14].assign(size=["1.5", "big", "1e999", "2"], age=["1", "1", "1", "1-2"])
     found = engine.query(rows, sx.to_sql(model, dialect=engine.dialect))
     assert found["prediction"].isna().tolist() == [False, True, True, True]
+
+
+def test_curves_of_two_knots_under_awkward_names(engine):
+    frame = pd.DataFrame({"x\"'; --": 1.0 * (SCORE > 1), "1": 3.0, "größe": TRAINING["size"]})
+    model = sx.AdditiveRegressor(pairs=[(0, 2)], family="gaussian").fit(frame, SCORE)
+    rows = frame[:20] * 0.75
+    found = engine.query(rows, sx.to_sql(model, dialect=engine.dialect))
+    assert_agrees(model, rows, found["prediction"], None)
 
 
 def test_a_bad_exposure_gives_null_or_nan(engine):

@@ -108,7 +108,9 @@ def test_coefficients_can_be_added_up_by_hand(table):
     predicted = table.predict(X)
     np.testing.assert_allclose(sums, predicted - predicted.mean(), atol=1e-9)
     cities = frame[frame["column"] == "city"]
-    expected = 0.3 * np.sqrt((1 / cities["share"] - 1) / N)  # This is a group mean's, less the mean.
+    expected = 0.3 * np.sqrt(
+        (1 / cities["share"] - 1) / N
+    )  # This is a group mean's, less the mean.
     np.testing.assert_allclose(cities["std_error"], expected, rtol=0.2)
     assert len(table.get_feature_names_out()) == len(table.coef_)
     np.testing.assert_allclose(table.features(X) @ table.coef_ + table.intercept_, predicted)

@@ -94,12 +94,12 @@ def _class_columns(
     names = class_names(model.classes_)
     is_text = model.classes_.dtype.kind not in "biuf"
     labels = [string(name) if is_text else name.upper() for name in names]
-    if getattr(model, "threshold_", None) is None:
+    if (threshold := getattr(model, "threshold_", None)) is None:
         rivals = ((own, scores[k + 1 :]) for k, own in enumerate(scores[:-1]))
         wins = [" AND ".join(f"{own} >= {other}" for other in rest) for own, rest in rivals]
     else:
         test = ">=" if model.positive_ == 0 else "<"
-        wins = [f"{probabilities[model.positive_]} {test} {number(model.threshold_)}"]
+        wins = [f"{probabilities[model.positive_]} {test} {number(threshold)}"]
     cases = " ".join(f"WHEN {win} THEN {label}" for win, label in zip(wins, labels, strict=False))
     headings = (identifier(f"probability_{name}") for name in names)
     columns = map(" AS ".join, zip(probabilities, headings, strict=True))

@@ -20,10 +20,10 @@ Share = Callable[[str], str]  # It has some SQL computed once, and returns what 
 
 
 class Neighbour(NamedTuple):
-    """A position has this SQL for the index of its neighbour among some places, and its weight."""
+    """A position has this SQL for the rank of its neighbour among some places, and its weight."""
 
     places: slice
-    index: str
+    rank: str
     weight: str | None = None
 
 

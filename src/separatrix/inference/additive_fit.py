@@ -8,7 +8,6 @@ from scipy import stats
 
 from separatrix.inference.residuals import DiagnosticFit
 from separatrix.runtime.arrays import Floats, Indices
-from separatrix.terms.base import by_term
 from separatrix.terms.curves import CurveTerm
 
 _MOST_COLUMNS = 100

@@ -227,7 +227,9 @@ def _are_equal(first: object, second: object) -> bool:
     if isinstance(first, Term):
         fields = zip(vars(first).values(), vars(second).values(), strict=False)
         return type(first) is type(second) and all(starmap(_are_equal, fields))
-    return np.array_equal(first, second) if isinstance(first, np.ndarray) else first == second
+    if isinstance(first, np.ndarray):
+        return np.array_equal(first, np.asarray(second))
+    return first == second
 
 
 def _check_layout(layout: Layout, inner: BasisModel) -> None:
