@@ -17,7 +17,6 @@ from separatrix.estimators.additive import final
 from separatrix.estimators.additive.cells import ArrayCells, column_names
 from separatrix.estimators.additive.fitted import BasisModel
 from separatrix.estimators.additive.planning import (
-    MOST_PAIRS,
     Plan,
     Smoothness,
     Wishes,
@@ -39,6 +38,7 @@ from separatrix.terms.base import Term, feature_matrix
 from separatrix.terms.cells import Cells
 from separatrix.terms.layout import Layout
 
+_MOST_PAIRS, _FEWEST_PAIRS, _MOST_SURFACES = 40, 10, 200
 _ROUGHLY = Stopping(1e-3, 30)
 
 Column = int | str
@@ -131,13 +131,14 @@ class AdditiveModel(BaseEstimator):
     ) -> tuple[Plan, final.Data, BasisModel, Posterior | None]:
         """Return a plan, its rows, an estimator to hold the fit, and any posterior for all rows."""
         terms, cells, numbers, targets, weights, timed = training
-        wishes = self._wishes()
-        timed = [name for name in timed if name not in wishes.signs]
+        monotone = self._names("increasing") + self._names("decreasing")
+        timed = [name for name in timed if name not in monotone]
         layout = Layout(with_curves(terms, cells, numbers, weights, timed))
         if not (layout.lines or layout.plain):
             raise ValueError("No column has a value common enough to learn from.")
         rows, (inner, y) = layout.read(cells, numbers), self._inner(layout, targets)
         responses = self._responses(rows, y, weights)
+        wishes = self._wishes(responses[0].loss.outputs)
         if wishes.signs and responses[0].loss.outputs > 1:
             raise ValueError("increasing and decreasing need two classes, or a number to predict.")
         sample = sample_of(rows, y, weights, responses[0].family == CLASSES)
@@ -173,13 +174,15 @@ class AdditiveModel(BaseEstimator):
         given = getattr(self, parameter)
         return [self._name(parameter, each) for each in (given if np.ndim(given) else [given])]
 
-    def _wishes(self) -> Wishes:
+    def _wishes(self, outputs: int) -> Wishes:
         rising, falling = self._names("increasing"), self._names("decreasing")
         if both := [name for name in rising if name in falling]:
             raise ValueError(f"Column {both[0]!r} cannot be both increasing and decreasing.")
         signs = dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
         if isinstance(self.pairs, str | int | Integral):
-            return Wishes(MOST_PAIRS if self.pairs == "auto" else int(self.pairs), signs)
+            # Each class has a surface of its own, to be fitted and to be read.
+            usual = min(_MOST_PAIRS, max(_FEWEST_PAIRS, _MOST_SURFACES // outputs))
+            return Wishes(usual if self.pairs == "auto" else int(self.pairs), signs)
         if any(np.shape(pair) != (2,) for pair in self.pairs):
             raise ValueError(
                 f"pairs must be 'auto', a count, or a list of pairs; got {self.pairs}."

@@ -25,7 +25,6 @@ from separatrix.terms.curves import CurveTerm
 from separatrix.terms.layout import key_of
 from separatrix.terms.numbers import NumberTerm
 
-MOST_PAIRS = 40
 _SAMPLE_ROWS = 50_000
 _SCREENINGS = 4
 
@@ -122,6 +121,8 @@ def plan_fit(
         if not selection.revise_pairs(most):
             break
         selection.run(3)
+        if len(selection.prior.pairs) == most:
+            break
     selection.run(2)
     selection.finish()
     return _plan_of(selection, signs), selection.posterior

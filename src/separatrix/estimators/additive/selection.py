@@ -247,7 +247,8 @@ class Selection:
         # Of very many columns, those that matter alone are the likeliest to matter together.
         used = np.add.reduceat(self.freedoms[: priors.first_atoms[-1]], priors.first_atoms[:-1])
         lines = np.sort(np.argsort(-used, kind="stable")[:_MOST_SCREENED]).tolist()
-        count, owners, heights, frequencies = max(6, _SCREENED_ATOMS // len(lines)), [], [], []
+        count = max(6, int(_SCREENED_ATOMS / len(lines) / self.coef.shape[1] ** 0.3))
+        owners, heights, frequencies = [], [], []
         for k, line in enumerate(lines):
             axis, atoms, own = priors.axis(Side(line))
             own = own[np.isfinite(own)][: max(count, 12 * self._is_level(line))]
