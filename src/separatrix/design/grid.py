@@ -17,7 +17,7 @@ from separatrix.runtime.threads import in_parallel, split
 
 # Every line and axis ends in a spare position, which a row at the last reads with no weight.
 SIDE = 33
-_TILE = 512
+_TILE = 256
 _SECONDS_PER_HEIGHT = 7e-10
 
 
@@ -47,6 +47,13 @@ class Grid(NamedTuple):
         return n_rows * (heights * outputs + 2 * len(self.sources)) * _SECONDS_PER_HEIGHT
 
 
+class _Tile(NamedTuple):
+    """This holds some rows' positions on each line and then each axis, split into two parts."""
+
+    wholes: Array  # They are unsigned, so that indexing needs no test.
+    fractions: Floats
+
+
 class Rows(NamedTuple):
     positions: Floats  # by line and row
     plain: sparse.csr_array  # These are any features that are not on the grid.
@@ -61,8 +68,8 @@ def grid_scores(grid: Grid, rows: Rows, lines: Floats, surfaces: Floats, plain: 
     """Return a column for each output, given heights that have a row for each."""
     scores = np.zeros((len(lines), rows.positions.shape[1]))
 
-    def score(block: slice, room: Floats) -> None:
-        _scores(grid, rows.positions, block.start, block.stop, lines, surfaces, room, scores)
+    def score(block: slice, tile: _Tile) -> None:
+        _scores(grid, rows.positions, block.start, block.stop, lines, surfaces, tile, scores)
 
     _in_blocks(grid, scores.shape, score)
     return np.ascontiguousarray(scores.T + rows.plain @ plain.T if plain.size else scores.T)
@@ -76,11 +83,11 @@ def grid_sums(grid: Grid, rows: Rows, weights: Floats, squared: bool) -> tuple[F
     """
     by_output, copies = np.ascontiguousarray(weights.T), 1 + squared
 
-    def add_up(block: slice, room: Floats) -> tuple[Floats, Floats]:
+    def add_up(block: slice, tile: _Tile) -> tuple[Floats, Floats]:
         lines = np.zeros((len(by_output), copies * grid.starts[-1]))
         surfaces = np.zeros((len(by_output), len(grid.pairs), copies * SIDE, copies * SIDE))
         add = _add_squares if squared else _add_sums
-        add(grid, rows.positions, block.start, block.stop, lines, surfaces, room, by_output)
+        add(grid, rows.positions, block.start, block.stop, lines, surfaces, tile, by_output)
         return lines, surfaces
 
     (lines, surfaces), *others = _in_blocks(grid, by_output.shape, add_up)
@@ -93,49 +100,84 @@ def grid_sums(grid: Grid, rows: Rows, weights: Floats, squared: bool) -> tuple[F
 
 
 def _in_blocks[Result](
-    grid: Grid, shape: tuple[int, ...], task: Callable[[slice, Floats], Result]
+    grid: Grid, shape: tuple[int, ...], task: Callable[[slice, _Tile], Result]
 ) -> list[Result]:
     outputs, n_rows = shape
     merging = 2e-4 + outputs * (grid.starts[-1] + len(grid.pairs) * SIDE**2) * 4e-9
     blocks = split(n_rows, grid.pass_seconds(n_rows, outputs), merging)
-    return in_parallel(lambda block: task(block, np.empty((len(grid.sources), _TILE))), blocks)
+    room = len(grid.starts) + len(grid.sources), _TILE
+    return in_parallel(
+        lambda block: task(block, _Tile(np.empty(room, np.uint32), np.empty(room))), blocks
+    )
+
+
+def locate(values: Floats, knots: Floats, missing: float) -> None:
+    """Replace each value by its position among the knots, and NaN by `missing`."""
+    _locate(values, knots, missing, np.empty(_TILE, np.uint32))
 
 
 @kernel
-def locate(values: Floats, knots: Floats, missing: float) -> None:
-    """Replace each value by its position among the knots, and NaN by `missing`."""
-    last = len(knots) - 1
-    for i in range(len(values)):
-        value, below, length = values[i], np.uint64(0), np.uint64(last)
-        while length > 1:  # This search has no branch that depends on the value.
-            half = length >> np.uint64(1)
-            below += half * np.uint64(knots[below + half] <= value)
-            length -= half
-        low, high = knots[below], knots[below + np.uint64(1)]
-        share = min(max((value - low) / (high - low), 0.0), 1.0)
-        values[i] = below + share if value == value else missing
-
-
-@helper
-def _split(position: float) -> tuple[int, float]:
-    """Return the whole part, unsigned so that indexing needs no test, and the fraction."""
-    whole = np.int32(position)
-    return np.uint32(whole), position - whole  # type: ignore[return-value]
-
-
-@helper
-def _between(heights: Floats, position: float) -> float:
-    k, share = _split(position)
-    return heights[k] + share * (heights[k + 1] - heights[k])
-
-
-@helper
-def _place(grid: Grid, positions: Floats, first: int, last: int, room: Floats) -> None:
-    """Write these rows' places on each axis."""
-    for axis in range(len(grid.sources)):
-        own, places = positions[grid.sources[axis], first:last], grid.places[grid.offsets[axis] :]
+def _locate(values: Floats, knots: Floats, missing: float, below: Array) -> None:
+    for first in range(0, len(values), _TILE):
+        own, length = values[first : first + _TILE], len(knots) - 1
+        below[:] = 0
+        # The binary searches go in step and have no branches, so none waits for another.
+        while length > 1:
+            half = np.uint32(length // 2)
+            for i in range(len(own)):
+                below[i] += half * np.uint32(knots[below[i] + half] <= own[i])
+            length -= length // 2
         for i in range(len(own)):
-            room[axis, i] = _between(places, own[i])
+            low, high = knots[below[i]], knots[below[i] + 1]
+            share = min(max((own[i] - low) / (high - low), 0.0), 1.0)
+            own[i] = below[i] + share if own[i] == own[i] else missing
+
+
+@helper
+def _between(heights: Floats, whole: np.uint32, fraction: float) -> float:
+    low = heights[whole]
+    return low + fraction * (heights[whole + 1] - low)
+
+
+@helper
+def _spread(sums: Floats, whole: np.uint32, fraction: float, weight: float) -> None:
+    upper = weight * fraction
+    sums[whole] += weight - upper
+    sums[whole + 1] += upper
+
+
+@helper
+def _spread_square(
+    sums: Floats, second: int, whole: np.uint32, fraction: float, weight: float
+) -> None:
+    sums[whole] += weight * (1 - fraction) * (1 - fraction)
+    sums[whole + 1] += weight * fraction * fraction
+    sums[whole + np.uint32(second)] += 2 * weight * fraction * (1 - fraction)
+
+
+@helper
+def _parts(tile: _Tile, number: int) -> tuple[Array, Floats]:
+    return tile.wholes[number], tile.fractions[number]
+
+
+@helper
+def _split(positions: Floats, wholes: Array, fractions: Floats) -> None:
+    """This loop is apart from those that index, so that it is vectorised."""
+    for i in range(len(positions)):
+        whole = np.int32(positions[i])
+        wholes[i], fractions[i] = whole, positions[i] - whole
+
+
+@helper
+def _fill(grid: Grid, positions: Floats, first: int, last: int, tile: _Tile) -> None:
+    for line in range(len(positions)):
+        _split(positions[line, first:last], *_parts(tile, line))
+    spare = tile.fractions[-1, : last - first]
+    for axis in range(len(grid.sources)):
+        places, (k, f) = grid.places[grid.offsets[axis] :], _parts(tile, grid.sources[axis])
+        for i in range(len(spare)):
+            spare[i] = _between(places, k[i], f[i])
+        _split(spare, *_parts(tile, len(positions) + axis))
 
 
 @kernel
@@ -146,32 +188,25 @@ def _scores(
     stop: int,
     lines: Floats,
     surfaces: Floats,
-    room: Floats,
+    tile: _Tile,
     scores: Floats,
 ) -> None:
     for first in range(start, stop, _TILE):
         last = min(first + _TILE, stop)
-        _place(grid, positions, first, last, room)
+        _fill(grid, positions, first, last, tile)
         for output in range(len(scores)):
-            out = scores[output, first:last]
+            own = scores[output, first:last]
             for line in range(len(positions)):
-                own, heights = positions[line, first:last], lines[output, grid.starts[line] :]
-                for i in range(len(out)):
-                    out[i] += _between(heights, own[i])
+                row, (k, f) = lines[output, grid.starts[line] :], _parts(tile, line)
+                for i in range(len(own)):
+                    own[i] += _between(row, k[i], f[i])
             for pair in range(len(grid.pairs)):
-                down, across = room[grid.pairs[pair, 0]], room[grid.pairs[pair, 1]]
+                k, f = _parts(tile, len(positions) + grid.pairs[pair, 0])
+                m, g = _parts(tile, len(positions) + grid.pairs[pair, 1])
                 table = surfaces[output, pair]
-                for i in range(len(out)):
-                    k, share = _split(down[i])
-                    near, far = _between(table[k], across[i]), _between(table[k + 1], across[i])
-                    out[i] += near + share * (far - near)
-
-
-@helper
-def _spread(sums: Floats, position: float, weight: float) -> None:
-    k, share = _split(position)
-    sums[k] += weight - weight * share
-    sums[k + 1] += weight * share
+                for i in range(len(own)):
+                    near = _between(table[k[i]], m[i], g[i])
+                    own[i] += near + f[i] * (_between(table[k[i] + 1], m[i], g[i]) - near)
 
 
 @kernel
@@ -182,33 +217,26 @@ def _add_sums(
     stop: int,
     lines: Floats,
     surfaces: Floats,
-    room: Floats,
+    tile: _Tile,
     weights: Floats,
 ) -> None:
     for first in range(start, stop, _TILE):
         last = min(first + _TILE, stop)
-        _place(grid, positions, first, last, room)
+        _fill(grid, positions, first, last, tile)
         for output in range(len(weights)):
-            weight = weights[output, first:last]
+            own = weights[output, first:last]
             for line in range(len(positions)):
-                own, sums = positions[line, first:last], lines[output, grid.starts[line] :]
-                for i in range(len(weight)):
-                    _spread(sums, own[i], weight[i])
+                row, (k, f) = lines[output, grid.starts[line] :], _parts(tile, line)
+                for i in range(len(own)):
+                    _spread(row, k[i], f[i], own[i])
             for pair in range(len(grid.pairs)):
-                down, across = room[grid.pairs[pair, 0]], room[grid.pairs[pair, 1]]
+                k, f = _parts(tile, len(positions) + grid.pairs[pair, 0])
+                m, g = _parts(tile, len(positions) + grid.pairs[pair, 1])
                 table = surfaces[output, pair]
-                for i in range(len(weight)):
-                    (k, share), place, whole = _split(down[i]), across[i], weight[i]
-                    _spread(table[k], place, whole - whole * share)
-                    _spread(table[k + 1], place, whole * share)
-
-
-@helper
-def _spread_square(sums: Floats, second: int, position: float, weight: float) -> None:
-    k, share = _split(position)
-    sums[k] += weight * (1 - share) * (1 - share)
-    sums[k + 1] += weight * share * share
-    sums[k + np.uint32(second)] += 2 * weight * share * (1 - share)
+                for i in range(len(own)):
+                    down, across, share, far = k[i], m[i], g[i], own[i] * f[i]
+                    _spread(table[down], across, share, own[i] - far)
+                    _spread(table[down + 1], across, share, far)
 
 
 @kernel
@@ -219,26 +247,27 @@ def _add_squares(
     stop: int,
     lines: Floats,
     surfaces: Floats,
-    room: Floats,
+    tile: _Tile,
     weights: Floats,
 ) -> None:
     for first in range(start, stop, _TILE):
         last = min(first + _TILE, stop)
-        _place(grid, positions, first, last, room)
+        _fill(grid, positions, first, last, tile)
         for output in range(len(weights)):
-            weight = weights[output, first:last]
+            own = weights[output, first:last]
             for line in range(len(positions)):
-                own, sums = positions[line, first:last], lines[output, grid.starts[line] :]
-                for i in range(len(weight)):
-                    _spread_square(sums, grid.starts[-1], own[i], weight[i])
+                row, (k, f) = lines[output, grid.starts[line] :], _parts(tile, line)
+                for i in range(len(own)):
+                    _spread_square(row, grid.starts[-1], k[i], f[i], own[i])
             for pair in range(len(grid.pairs)):
-                down, across = room[grid.pairs[pair, 0]], room[grid.pairs[pair, 1]]
+                k, f = _parts(tile, len(positions) + grid.pairs[pair, 0])
+                m, g = _parts(tile, len(positions) + grid.pairs[pair, 1])
                 table = surfaces[output, pair]
-                for i in range(len(weight)):
-                    (k, share), place, whole = _split(down[i]), across[i], weight[i]
-                    _spread_square(table[k], SIDE, place, whole * (1 - share) * (1 - share))
-                    _spread_square(table[k + 1], SIDE, place, whole * share * share)
-                    _spread_square(table[k + SIDE], SIDE, place, 2 * whole * share * (1 - share))
+                for i in range(len(own)):
+                    near, far = own[i] * (1 - f[i]), own[i] * f[i]
+                    _spread_square(table[k[i]], SIDE, m[i], g[i], near * (1 - f[i]))
+                    _spread_square(table[k[i] + 1], SIDE, m[i], g[i], far * f[i])
+                    _spread_square(table[k[i] + SIDE], SIDE, m[i], g[i], 2 * near * f[i])
 
 
 class Factors(NamedTuple):
@@ -261,4 +290,5 @@ def tabulate(factors: Factors, positions: Floats, out: Array) -> None:
     for k in range(len(factors.sources)):
         own, heights = positions[factors.sources[k]], factors.heights[factors.offsets[k] :]
         for i in range(len(own)):
-            out[k, i] = _between(heights, own[i])
+            whole = np.int32(own[i])
+            out[k, i] = _between(heights, np.uint32(whole), own[i] - whole)

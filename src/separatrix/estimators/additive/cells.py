@@ -79,7 +79,7 @@ class ArrayCells:
             values = cells.astype(np.float64, copy=False)
         except ValueError as error:
             raise ValueError(f"Column {name!r} of X must hold numbers ({error}).") from error
-        if np.fmax.reduce(np.abs(values), initial=0.0) > LARGEST_VALUE:
+        if (np.abs(values) > LARGEST_VALUE).any():
             fault = f"infinity or a value beyond {LARGEST_VALUE:g}"
             raise ValueError(f"Input X contains {fault} in column {name!r}. Replace it, as by NaN.")
         if source.reading == "exposure" and not (values > 0).all():

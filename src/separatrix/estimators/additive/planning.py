@@ -25,7 +25,7 @@ from separatrix.terms.curves import CurveTerm
 from separatrix.terms.layout import key_of
 from separatrix.terms.numbers import NumberTerm
 
-_SAMPLE_ROWS = 50_000
+_SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS = 10**6, 20_000, 50_000
 _SCREENINGS = 4
 
 Key = tuple[str, str]  # A line has a column, and perhaps a part of the calendar.
@@ -80,12 +80,13 @@ def with_curves(
 
 def sample_of(rows: Rows, y: Floats, weights: Floats, has_classes: bool) -> Sample:
     """Draw the rows that choose the prior. Leaving rare classes whole moves only the intercept."""
-    if len(y) > _SAMPLE_ROWS:
+    size = np.clip(_SAMPLE_CELLS / (1 + len(rows.positions)), _FEWEST_ROWS, _MOST_ROWS)
+    if len(y) > size:
         strata = y.astype(np.intp) if has_classes else np.zeros(len(y), np.intp)
         sizes = np.bincount(strata)
-        most = _SAMPLE_ROWS / len(sizes)
+        most = size / len(sizes)
         for _ in range(20):
-            most *= _SAMPLE_ROWS / np.minimum(sizes, most).sum()
+            most *= size / np.minimum(sizes, most).sum()
         drawn = np.flatnonzero(np.random.default_rng(0).random(len(y)) * sizes[strata] < most)
         rows, y, weights = rows.take(drawn), y[drawn], weights[drawn]
     return Sample(rows, y, weights, Copies(rows, y))

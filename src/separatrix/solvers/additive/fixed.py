@@ -8,6 +8,7 @@ slacks `s = A coef` and their multipliers z above zero, and each step solves
 for a `mu` that falls to zero. Every iterate is feasible, so even a fit cut short is monotone.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -61,7 +62,15 @@ def solve_fixed(
         solution = _interior_point(problem, point, constraints, build(point), stopping)
         return solution, build(problem.evaluate(solution.coef))
     stepper = cg.ConjugateGradientStep(problem, [cg.Preconditioner(build, _POSTERIOR_PRICE)])
-    return newton(problem, stepper, problem.evaluate(coef), stopping), built[0]
+
+    def is_done(latest: Callable[[], Floats], gap: float) -> bool:
+        # The prior holds every coefficient, so a small gap leaves none far off, and polishing
+        # would only spend the dearest steps on a fraction of a standard error.
+        return stopping.watch(latest, gap) or gap <= stopping.tolerance
+
+    solution = newton(problem, stepper, problem.evaluate(coef), stopping._replace(watch=is_done))
+    is_close = solution.certificate.gap <= stopping.tolerance
+    return solution.amend(converged=is_close or solution.certificate.converged), built[0]
 
 
 def _interior_point(

@@ -21,7 +21,7 @@ from separatrix.solvers.linalg.factors import factorise_damped, solve
 
 _LEAST_STRENGTH = 0.5
 # The joint block grows with the rows, as the passes that it saves grow dearer.
-_USUAL_JOINT, _USUAL_ROWS, _MOST_JOINT = 750, 15_000, 2000
+_USUAL_JOINT, _USUAL_ROWS, _MOST_JOINT = 750, 15_000, 1500
 _ROWS_PER_ATOM = 12  # Its correlations come from a sample of the rows.
 # Beyond this strength, single precision would lose the prior in the rounding of the Gram matrix.
 _MOST_IN_SINGLE = 3e6
