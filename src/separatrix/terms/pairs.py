@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from separatrix.design.grid import SIDE
 from separatrix.runtime.arrays import Floats, Indices
@@ -23,15 +24,19 @@ class Axis(NamedTuple):
     places: Floats  # on the axis, of each of the term's positions
 
     @classmethod
-    def of(cls, term: Line, shares: Floats, most: int) -> Self:
-        """Return an axis of at most this many places, given each position's share of the rows."""
+    def of(cls, term: Line, shares: Floats, most: int, needed: ArrayLike = ()) -> Self:
+        """Return an axis of at most this many places, given each position's share of the rows.
+
+        A curve's knots at the `needed` positions are among the places.
+        """
         if isinstance(term, LevelTerm):  # The rarest levels share the first place.
             common = 1 + np.sort(np.argsort(-shares[1:], kind="stable")[: most - 1])
             places = np.zeros(term.n_positions)
             places[common] = np.arange(1, len(common) + 1)
             return cls(term, places)
         count = len(term.knots)
-        kept = np.rint(np.linspace(0, count - 1, min(count, most - 1)))
+        even = np.linspace(0, count - 1, min(count, most - 1 - np.size(needed)))
+        kept = np.union1d(np.rint(even), needed)
         places = np.interp(np.arange(count), kept, np.arange(len(kept)))
         return cls(term, np.append(places, len(kept))[: term.n_positions])
 

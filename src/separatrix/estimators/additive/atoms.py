@@ -2,9 +2,9 @@
 
 A curve's main atoms are cosines over the knots' order, so its detail goes where the rows are. The
 variance of frequency k is `rough * k**-1.5 + smooth * k**-4`. Other atoms offer shapes that would
-take many cosines: a straight line and slow waves in the column's own units, and a spike at a value
-that many rows share. Each atom has a mean of zero in the rows, so the intercept keeps the level,
-and a surface adds nothing to either column's own curve.
+take many cosines: a straight line and slow waves in the column's own units, a spike at a value that
+many rows share, and a step at each jump. Each atom has a mean of zero in the rows, so the intercept
+keeps the level, and a surface adds nothing to either column's own curve.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from scipy import sparse
 
 from separatrix.design.basis import ATOMS
 from separatrix.design.grid import SIDE
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Floats, Indices
 from separatrix.terms.calendar import PERIODS, learnable_parts
 from separatrix.terms.curves import CurveTerm
 from separatrix.terms.levels import LevelTerm
@@ -32,14 +32,14 @@ class Atoms(NamedTuple):
     spectra: dict[str, Floats]  # Each kind of component has a variance for each atom.
 
 
-def line_atoms(line: Line, shares: Floats) -> Atoms:
-    """Return a column's atoms, given the share of the rows at each position."""
+def line_atoms(line: Line, shares: Floats, jumps: Indices) -> Atoms:
+    """Return a column's atoms, given each position's share of the rows and those after jumps."""
     if isinstance(line, LevelTerm):
         # One flag for two levels carries the difference between them, which varies twice as much.
         spectrum = np.full(line.width, 2.0 if line.width == 1 else 1.0)
         heights = sparse.eye_array(line.width, line.width + 2, k=1, format="csr")
         return Atoms(heights, {"levels": spectrum})
-    blocks = _curve_atoms(line, shares)
+    blocks = _curve_atoms(line, shares, jumps)
     stacked = np.vstack([block for block, _ in blocks])
     heights = np.pad(stacked - (stacked @ shares)[:, None], ((0, 0), (0, 1)))
     spectra, end = {}, 0
@@ -51,7 +51,9 @@ def line_atoms(line: Line, shares: Floats) -> Atoms:
     return Atoms(sparse.csr_array(heights), spectra)
 
 
-def _curve_atoms(curve: CurveTerm, shares: Floats) -> list[tuple[Floats, dict[str, Floats]]]:
+def _curve_atoms(
+    curve: CurveTerm, shares: Floats, jumps: Indices
+) -> list[tuple[Floats, dict[str, Floats]]]:
     count, spikes, one = len(curve.knots), np.eye(len(shares)), np.ones(1)
     known = _proportions(shares[:count])
     tamed = _tamed(curve.knots, known)
@@ -78,6 +80,9 @@ def _curve_atoms(curve: CurveTerm, shares: Floats) -> list[tuple[Floats, dict[st
             (padded(np.cos(np.pi * np.outer(slow, tamed))), {"waves": slow**-4}),
         ]
         blocks += [(padded(straight[None]), {"straight": one})] * (not curve.has_trend)
+    if len(jumps):
+        steps = np.triu(np.ones((count, count)))[jumps]
+        blocks.append((padded(steps), {"jumps": np.ones(len(jumps))}))
     if count > 5 and known.max() > _SPIKE_SHARE and not curve.has_trend:
         blocks.append((spikes[[known.argmax()]], {"spike": one}))
     return blocks + [(spikes[count:], {"missing": one})] * curve.line.has_flag

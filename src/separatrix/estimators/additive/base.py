@@ -17,15 +17,14 @@ from separatrix.estimators.additive import final
 from separatrix.estimators.additive.cells import ArrayCells, column_names
 from separatrix.estimators.additive.fitted import BasisModel
 from separatrix.estimators.additive.planning import (
+    Ground,
     Plan,
     Smoothness,
     Wishes,
     plan_fit,
-    sample_of,
     with_curves,
 )
-from separatrix.estimators.additive.prior import Priors
-from separatrix.estimators.additive.response import CLASSES, Response
+from separatrix.estimators.additive.response import Response
 from separatrix.estimators.base import param, validation
 from separatrix.estimators.base.constraints import position_of
 from separatrix.estimators.base.labels import check_weights
@@ -141,9 +140,9 @@ class AdditiveModel(BaseEstimator):
         wishes = self._wishes(responses[0].loss.outputs)
         if wishes.signs and responses[0].loss.outputs > 1:
             raise ValueError("increasing and decreasing need two classes, or a number to predict.")
-        sample = sample_of(rows, y, weights, responses[0].family == CLASSES)
-        plan, known = plan_fit(Priors(layout, rows, weights), sample, responses, wishes, start)
-        return plan, (rows, y, weights), inner, known if sample.rows is rows else None
+        ground = Ground(layout, rows, y, weights, lambda line: line.positions(cells, numbers))
+        plan, known = plan_fit(ground, responses, wishes, start)
+        return plan, (rows, y, weights), inner, known
 
     def carry_out(
         self,

@@ -3,8 +3,9 @@
 A prior does not depend on the number of rows, so a sample can choose it for any number.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ import numpy as np
 from separatrix.design.grid import Rows
 from separatrix.estimators.additive.copies import Copies
 from separatrix.estimators.additive.monotone import constrain
-from separatrix.estimators.additive.prior import Component, Prior, Priors
-from separatrix.estimators.additive.response import Response
+from separatrix.estimators.additive.prior import Component, Jumps, Prior, Priors
+from separatrix.estimators.additive.response import CLASSES, Response
 from separatrix.estimators.additive.selection import Sample, Selection
 from separatrix.runtime.arrays import Floats, Indices
 from separatrix.runtime.threads import in_parallel
@@ -22,8 +23,9 @@ from separatrix.solvers.additive.posterior import Posterior
 from separatrix.terms.base import Term
 from separatrix.terms.cells import Cells
 from separatrix.terms.curves import CurveTerm
-from separatrix.terms.layout import key_of
+from separatrix.terms.layout import Layout, key_of
 from separatrix.terms.numbers import NumberTerm
+from separatrix.terms.pairs import Line
 
 _SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS = 10**6, 20_000, 50_000
 _SCREENINGS = 4
@@ -44,6 +46,7 @@ class Smoothness(NamedTuple):
     family: str
     pairs: list[tuple[Key, Key]]
     scales: dict[Component, float]
+    jumps: Jumps
 
 
 class Plan(NamedTuple):
@@ -92,27 +95,52 @@ def sample_of(rows: Rows, y: Floats, weights: Floats, has_classes: bool) -> Samp
     return Sample(rows, y, weights, Copies(rows, y))
 
 
+class Ground(NamedTuple):
+    """A plan is made for these rows. `positions` reads them along any line."""
+
+    layout: Layout
+    rows: Rows
+    y: Floats
+    weights: Floats
+    positions: Callable[[Line], Floats]
+
+    def prepared(self, jumps: Jumps, has_classes: bool) -> tuple[Priors, Sample]:
+        """Give the curves knots at these jumps, and move the rows' positions to suit, in place."""
+        changed: dict[Term, Term] = {}
+        for line, own in zip(self.layout.lines, self.rows.positions, strict=True):
+            if isinstance(line, CurveTerm) and line.column in jumps:
+                changed[line] = curve = replace(
+                    line, knots=np.union1d(line.knots, jumps[line.column])
+                )
+                own[:] = self.positions(curve)
+        layout = Layout([changed.get(term, term) for term in self.layout.terms])
+        sample = sample_of(self.rows, self.y, self.weights, has_classes)
+        return Priors(layout, self.rows, self.weights, jumps), sample
+
+
 def plan_fit(
-    priors: Priors,
-    sample: Sample,
-    responses: list[Response],
-    wishes: Wishes,
-    start: Smoothness | None,
+    ground: Ground, responses: list[Response], wishes: Wishes, start: Smoothness | None
 ) -> tuple[Plan, Posterior | None]:
-    """Choose the response, the pairs and the smoothness. Return the sample's posterior too."""
-    lines = {key_of(line): k for k, line in enumerate(priors.layout.lines)}
-    signs = {_monotone(priors, lines, column): sign for column, sign in wishes.signs.items()}
+    """Choose the response, the pairs and the smoothness. Return any posterior for all the rows."""
+    lines = {key_of(line): k for k, line in enumerate(ground.layout.lines)}
+    signs = {_monotone(ground.layout, lines, column): sign for column, sign in wishes.signs.items()}
     most, named = (wishes.pairs, []) if isinstance(wishes.pairs, int) else (0, wishes.pairs)
     asked = [*dict.fromkeys(_pair(lines, *pair) for pair in named)]
+    has_classes = responses[0].family == CLASSES
     if start and (same := [each for each in responses if each.family == start.family]):
+        priors, sample = ground.prepared(start.jumps, has_classes)
         selection, screenings = Selection(priors, sample, same[0]), 1
         found = [(lines[a], lines[b]) for a, b in start.pairs if a in lines and b in lines]
         selection.add_pairs(asked or found)
         selection.adopt(start.scales)
         selection.run(1)
     else:
-        tried = in_parallel(lambda each: _with_own_terms(priors, sample, each), responses)
+        priors, sample = ground.prepared({}, has_classes)
+        tried = in_parallel(partial(_with_own_terms, priors, sample), responses)
         selection = min(tried, key=Selection.error) if tried[1:] else tried[0]
+        if jumps := selection.jumps():
+            priors, sample = ground.prepared(jumps, has_classes)
+            selection = _with_own_terms(priors, sample, selection.response)
         screenings = _SCREENINGS
         if asked:
             selection.add_pairs(asked)
@@ -126,7 +154,7 @@ def plan_fit(
             break
     selection.run(2)
     selection.finish()
-    return _plan_of(selection, signs), selection.posterior
+    return _plan_of(selection, signs), selection.posterior if sample.rows is ground.rows else None
 
 
 def _with_own_terms(priors: Priors, sample: Sample, response: Response) -> Selection:
@@ -144,7 +172,7 @@ def _plan_of(selection: Selection, signs: dict[int, int]) -> Plan:
     scales = dict(zip(prior.components, selection.scales.tolist(), strict=True))
     freedom, smoothness = (
         float(selection.freedoms.sum()),
-        Smoothness(response.family, pairs, scales),
+        Smoothness(response.family, pairs, scales, priors.jumps),
     )
     return Plan(
         priors,
@@ -159,8 +187,8 @@ def _plan_of(selection: Selection, signs: dict[int, int]) -> Plan:
     )
 
 
-def _monotone(priors: Priors, lines: dict[Key, int], column: str) -> int:
-    line = priors.layout.lines[lines[column, ""]] if (column, "") in lines else None
+def _monotone(layout: Layout, lines: dict[Key, int], column: str) -> int:
+    line = layout.lines[lines[column, ""]] if (column, "") in lines else None
     if not isinstance(line, CurveTerm) or line.has_trend:
         raise ValueError(
             f"Only a number can be increasing or decreasing, and {column!r} is not one."

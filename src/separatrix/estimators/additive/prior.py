@@ -11,6 +11,7 @@ from separatrix.design.basis import ATOMS, Basis
 from separatrix.design.grid import SIDE, Rows, grid_sums
 from separatrix.estimators.additive.atoms import PAIR_DECAYS, axis_atoms, line_atoms
 from separatrix.runtime.arrays import Floats, Indices
+from separatrix.terms.curves import CurveTerm
 from separatrix.terms.layout import Layout, key_of
 from separatrix.terms.pairs import Axis, PairTerm
 
@@ -25,6 +26,7 @@ class Side(NamedTuple):
 
 
 Pair = tuple[Side, Side]
+Jumps = dict[str, Floats]  # A column has a row for each, of the knots on its two sides.
 
 
 class Component(NamedTuple):
@@ -44,11 +46,18 @@ class Prior(NamedTuple):
 class Priors:
     """This holds the columns' own terms, and makes the prior for them with any pairs."""
 
-    def __init__(self, layout: Layout, rows: Rows, weights: Floats) -> None:
+    def __init__(self, layout: Layout, rows: Rows, weights: Floats, jumps: Jumps) -> None:
         self.layout, starts = layout, layout.grid.starts
         sums = grid_sums(layout.grid, rows, weights[:, None] / weights.sum(), False)[0][0]
         self.shares = [own[:-1] for own in np.split(sums, starts[1:])[:-1]]
-        self.atoms = [*map(line_atoms, layout.lines, self.shares, strict=True)]
+        self.jumps = jumps
+        self._after_jumps = [
+            np.searchsorted(line.knots, jumps[line.column][:, 1])
+            if isinstance(line, CurveTerm) and line.column in jumps
+            else np.empty(0, np.intp)
+            for line in layout.lines
+        ]
+        self.atoms = [*map(line_atoms, layout.lines, self.shares, self._after_jumps, strict=True)]
         self.first_atoms = np.cumsum([0, *(each.heights.shape[0] for each in self.atoms)])
         self._heights = _diagonal([each.heights for each in self.atoms])
         self._components, blocks = list[Component](), []
@@ -63,8 +72,10 @@ class Priors:
 
     def _axis(self, side: Side) -> tuple[Axis, Floats, Floats]:
         """Return the side's axis, atoms and frequencies."""
-        axis = Axis.of(self.layout.lines[side.line], self.shares[side.line], side.places)
-        return axis, *axis_atoms(axis, self.shares[side.line])
+        line, shares = self.layout.lines[side.line], self.shares[side.line]
+        after = self._after_jumps[side.line][: side.places // 5]
+        axis = Axis.of(line, shares, side.places, np.r_[after - 1, after])
+        return axis, *axis_atoms(axis, shares)
 
     def with_pairs(self, pairs: Sequence[Pair]) -> Prior:
         terms, blocks, components = [], [self._spectra], list(self._components)

@@ -14,7 +14,8 @@ from separatrix.design import Design
 from separatrix.design.basis import ATOMS, BasisDesign
 from separatrix.design.grid import Factors, Rows, tabulate
 from separatrix.estimators.additive.copies import Copies
-from separatrix.estimators.additive.prior import COARSE, Component, Pair, Priors, Side
+from separatrix.estimators.additive.jumps import find_jumps
+from separatrix.estimators.additive.prior import COARSE, Component, Jumps, Pair, Priors, Side
 from separatrix.estimators.additive.response import CLASSES, Response
 from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.softmax import hessian_diagonals
@@ -26,6 +27,7 @@ from separatrix.solvers.additive.screening import Residuals, Screened, screen
 from separatrix.solvers.newton.conjugate_gradient import conjugate_gradients, hessian_product
 from separatrix.solvers.newton.line_search import search
 from separatrix.solvers.problem import Point, Problem
+from separatrix.terms.curves import CurveTerm
 from separatrix.terms.levels import LevelTerm
 
 # The first scales are these shares of the variance that each term might explain.
@@ -240,6 +242,22 @@ class Selection:
             self._set_pairs(pairs, kept, scales.ravel().tolist())
         return bool(found)
 
+    def _residuals(self) -> Residuals:
+        slopes, curvature = self._slopes() / self.dispersion, self._curvature / self.dispersion
+        # Half of the variance is the model's, and half what the rows show, in case it is uneven.
+        shown = slopes**2 * self._design_effect / self._sample.weights[:, None]
+        return Residuals(slopes, curvature, (curvature + shown) / 2)
+
+    def jumps(self) -> Jumps:
+        """Return the jumps that the residuals show between the knots of curves."""
+        lines, residuals = self.priors.layout.lines, self._residuals()
+        found = {
+            line.column: find_jumps(line.knots, positions, residuals, 1 + self._n_rows * len(lines))
+            for line, positions in zip(lines, self._sample.rows.positions, strict=True)
+            if isinstance(line, CurveTerm)
+        }
+        return {column: own for column, own in found.items() if len(own)}
+
     def _screen(self, n_found: int, most: int) -> list[Screened]:
         priors, (rows, _, counts, _) = self.priors, self._sample
         if most < 1 or len(priors.atoms) < 2:
@@ -259,13 +277,6 @@ class Selection:
         values = np.empty((len(owners), len(counts)), np.float32)
         tabulate(Factors.of([lines[k] for k in owners], heights), rows.positions, values)
         is_open = np.array([[a < b and (a, b) not in self._tried for b in lines] for a in lines])
-        slopes, curvature = self._slopes() / self.dispersion, self._curvature / self.dispersion
-        # Half of the variance is the model's, and half what the rows show, in case it is uneven.
-        variances = (curvature + slopes**2 * self._design_effect / counts[:, None]) / 2
-        given = (
-            np.array(owners, np.intp),
-            np.array(frequencies),
-            Residuals(slopes, curvature, variances),
-        )
+        given = np.array(owners, np.intp), np.array(frequencies), self._residuals()
         found = screen(values, *given, is_open, n_found, most)
         return [each._replace(first=lines[each.first], second=lines[each.second]) for each in found]
