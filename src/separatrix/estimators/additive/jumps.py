@@ -43,5 +43,5 @@ def find_jumps(knots: Floats, positions: Floats, residuals: Residuals, n_tried: 
     best = clear[np.sort(np.unique(intervals[clear], return_index=True)[1])][:_MOST_JUMPS]
     sides = np.interp(np.r_[places[best], following[best]], np.arange(len(knots)), knots)
     # Rounding gives back the values as they were written, which the positions have blurred.
-    values = np.array([float(f"{side:.13g}") for side in sides]).reshape(2, -1).T
+    values = np.array([float(f"{side:.13g}") for side in np.ravel(sides)]).reshape(2, -1).T
     return values[values[:, 0] < values[:, 1]]

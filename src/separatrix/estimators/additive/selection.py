@@ -34,6 +34,7 @@ from separatrix.terms.levels import LevelTerm
 _FIRST_SHARES = {"rough": 0.03, "smooth": 0.3, "straight": 0.3, "words": 3.0}
 _USUAL_SHARE = 0.5
 _LEAST_VARIANCE, _LEAST_DISPERSION = 1e-30, 1e-10
+_MOST_VARIANCE = 2.0  # of a component, over that of the scores
 _STALE = 0.2  # A posterior is formed anew once this share of the curvature has moved.
 _MOST_PRODUCTS, _MOST_STEPS = 6, 10
 _NEAR = 0.3  # This is a squared distance in standard errors, for each degree of freedom.
@@ -137,9 +138,8 @@ class Selection:
             totals = curvatures + precisions
             self.freedoms = posterior.freedom * (curvatures / totals).sum(axis=1)
             if is_near:
-                self._adapt(
-                    (point.coef - remainder)[:-1] * totals / posterior.freedom**0.5, curvatures
-                )
+                slopes = (point.coef - remainder)[:-1] * totals / posterior.freedom**0.5
+                self._adapt(slopes, curvatures, posterior.information)
 
     def _step(self) -> tuple[Point, Posterior, Floats]:
         """Take a rough Newton step, and return its end with the posterior and the precisions."""
@@ -159,14 +159,20 @@ class Selection:
         self._weigh_noise()
         return point, posterior, precisions[:-1]
 
-    def _adapt(self, slopes: Floats, curvatures: Floats) -> None:
+    def _adapt(self, slopes: Floats, curvatures: Floats, information: Floats) -> None:
         """Move the prior toward more evidence, given each atom's slope and curvature alone."""
         given = slopes / self.dispersion, curvatures / self.dispersion
         wanted = better_scales(self.scales, self.prior.spectra, self.prior.kinds, *given)
         last = np.array([self._moves.get(each, np.nan) for each in self.prior.components])
         moves = damped(np.log(wanted / self.scales), last)
         self._moves = dict(zip(self.prior.components, moves.tolist(), strict=True))
-        self.scales = self.scales * np.exp(moves)
+        # Terms that cancel one another can grow without limit, to fit the few rows that part them.
+        sizes = self.prior.spectra @ (information[:-1] / information[-1]).mean(axis=1)
+        spread = np.average(
+            (self._scores - self.coef[-1]) ** 2, axis=0, weights=self._sample.weights
+        )
+        most = _MOST_VARIANCE * max(1.0, spread.max()) / (sizes + 1e-300)
+        self.scales = np.minimum(self.scales * np.exp(moves), most)
 
     def finish(self) -> None:
         """Give the wild rows their real targets back, and coarsen the pairs that have no detail."""

@@ -24,7 +24,7 @@ _LEAST_STRENGTH = 0.5
 _USUAL_JOINT, _USUAL_ROWS, _MOST_JOINT = 750, 15_000, 1500
 _ROWS_PER_ATOM = 12  # Its correlations come from a sample of the rows.
 # Beyond this strength, single precision would lose the prior in the rounding of the Gram matrix.
-_MOST_IN_SINGLE = 3e6
+_MOST_IN_SINGLE = 3e8
 _DAMPING = {np.float32: 2e-6, np.float64: 1e-13}
 
 
