@@ -79,11 +79,15 @@ class Basis:
             self.grid,
             np.searchsorted(atoms, [self.plain.start, self.plain.stop]),
         )
-        own = self.lines[atoms[:n_lines]].toarray()
-        sources = list(np.searchsorted(grid.starts, np.abs(own).argmax(axis=1), "right") - 1)
-        heights = [
-            row[grid.starts[k] : grid.starts[k + 1]] for k, row in zip(sources, own, strict=True)
-        ]
+        sources, heights = [], []
+        for atom in atoms[:n_lines]:
+            entries = slice(*self.lines.indptr[atom : atom + 2])
+            columns = self.lines.indices[entries]
+            sources.append(
+                line := int(np.searchsorted(grid.starts, columns.max(initial=0), "right")) - 1
+            )
+            start, stop = grid.starts[line : line + 2]
+            heights.append(np.bincount(columns - start, self.lines.data[entries], stop - start))
         pair, cell = np.divmod(atoms[n_single:] - self.plain.stop, ATOMS**2)
         used, halves = np.unique(
             ATOMS * grid.pairs[pair].T + np.divmod(cell, ATOMS), return_inverse=True

@@ -8,6 +8,7 @@ keeps the level, and a surface adds nothing to either column's own curve.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -97,6 +98,7 @@ def _seasons(curve: CurveTerm) -> Iterator[Floats]:
                 yield from (wave(2 * np.pi * curve.knots / period) for wave in (np.cos, np.sin))
 
 
+@cache
 def cosines(count: int) -> Floats:
     """Return the discrete cosines of each frequency above zero, with a mean square of 1."""
     angles = np.outer(np.arange(1, count), np.arange(count) + 0.5) * np.pi / count
