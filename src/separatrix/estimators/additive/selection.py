@@ -229,7 +229,9 @@ class Selection:
     def revise_pairs(self, most: int) -> bool:
         """Drop idle pairs, add promising ones up to `most`, and return whether any was added."""
         old = self.prior.pairs
-        kept = np.flatnonzero(self._tables(self.freedoms).sum(axis=(1, 2)) > 1).tolist()
+        # Two flags have a single atom between them, which can never use a whole degree of freedom.
+        least = np.minimum(1, self._tables(self.prior.spectra.sum(axis=0) > 0).sum(axis=(1, 2)) / 2)
+        kept = np.flatnonzero(self._tables(self.freedoms).sum(axis=(1, 2)) > least).tolist()
         found = self._screen(len(kept), min(_PAIRS_AT_ONCE, most - len(kept)))
         if found or len(kept) < len(old):
             pairs = [old[k] for k in kept] + [(Side(a), Side(b)) for a, b, *_ in found]
