@@ -14,7 +14,9 @@ from separatrix._compat.sklearn import StrOptions
 from separatrix.design.grid import Rows
 from separatrix.design.partitioned import PartitionedShape
 from separatrix.estimators.additive import final
+from separatrix.estimators.additive.bands import cautious_precisions
 from separatrix.estimators.additive.cells import ArrayCells, column_names
+from separatrix.estimators.additive.copies import merged
 from separatrix.estimators.additive.fitted import BasisModel
 from separatrix.estimators.additive.planning import (
     Plan,
@@ -136,7 +138,8 @@ class AdditiveModel(BaseEstimator):
         layout = Layout(with_curves(terms, cells, numbers, weights, timed))
         if not (layout.lines or layout.plain):
             raise ValueError("No column has a value common enough to learn from.")
-        rows, (inner, y) = layout.read(cells, numbers), self._inner(layout, targets)
+        inner, y = self._inner(layout, targets)
+        rows, y, weights = merged(layout.read(cells, numbers), y, weights)
         responses = self._responses(rows, y, weights)
         wishes = self._wishes(responses[0].loss.outputs)
         if wishes.signs and responses[0].loss.outputs > 1:
@@ -159,6 +162,7 @@ class AdditiveModel(BaseEstimator):
             stopping = monitor.stopping(self.tol, self.max_iter)
             posterior = final.carry_out(plan, inner, data, stopping, extent, known)
             monitor.finish(inner.certificate_.iterations, inner.certificate_.gap)
+        posterior.update(cautious_precisions(plan, posterior.information))
         final.describe(plan, inner, data[0], data[2], posterior)
         if not inner.certificate_.converged:
             limits = self.tol, self.max_iter
