@@ -1,6 +1,7 @@
 """The additive estimators read an array's or a data frame's columns as numbers, dates or levels."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime
 from typing import Any, NoReturn
 
 import narwhals as nw
@@ -42,7 +43,7 @@ class ArrayCells:
             columns, are_levels = list(whole.T), [False] * whole.shape[1]
         named = X if is_frame or hasattr(X, "columns") else whole
         validate_data(model, named, reset=fitting, skip_check_array=True)
-        names = column_names(model)
+        names, columns = column_names(model), [*map(_with_dates, columns)]
         self.n_rows, self._columns = len(columns[0]), dict(zip(names, columns, strict=True))
         self._categories = {name for name, own in zip(names, are_levels, strict=True) if own}
         self._levels: dict[str, tuple[list[str], Indices]] = {}
@@ -71,14 +72,16 @@ class ArrayCells:
     def numbers(self, source: Input, rows: Indices) -> Floats:
         name, cells = source.column, self._columns[source.column][rows]
         if (cells.dtype.kind == "M") != (source.reading == "date"):
+            if all(map(_is_missing, cells)):  # A column with no value has no type to go by.
+                return np.full(len(cells), np.nan)
             kind = "dates" if source.reading == "date" else "numbers"
             raise ValueError(f"Column {name!r} of X must hold {kind}; its type is {cells.dtype}.")
         if cells.dtype.kind in "mM":
             cells = (cells - np.zeros((), cells.dtype)) / np.timedelta64(1, "D")
         try:
             values = cells.astype(np.float64, copy=False)
-        except ValueError as error:
-            raise ValueError(f"Column {name!r} of X must hold numbers ({error}).") from error
+        except (ValueError, TypeError) as error:
+            raise type(error)(f"Column {name!r} of X must hold numbers ({error}).") from error
         if np.fmax.reduce(np.abs(values), initial=0.0) > LARGEST_VALUE:
             fault = f"infinity or a value beyond {LARGEST_VALUE:g}"
             raise ValueError(f"Input X contains {fault} in column {name!r}. Replace it, as by NaN.")
@@ -137,6 +140,23 @@ def _values(column: nw.Series) -> Array:
     return np.where(column.is_null().to_numpy(), np.array(None), values.astype(object))
 
 
+def _is_missing(cell: object) -> bool:
+    """NaN and NaT differ from themselves, but pandas's NA refuses to say."""
+    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
+
+
+def _with_dates(values: Array) -> Array:
+    """Return a column of Python's dates as NumPy's, by the local clock, and any other as it is."""
+    if values.dtype.kind != "O":
+        return values
+    known = (cell for cell in values if not _is_missing(cell))
+    if not (isinstance(next(known, None), date) and all(isinstance(each, date) for each in known)):
+        return values
+    cells = (None if _is_missing(cell) else cell for cell in values)
+    local = [cell.replace(tzinfo=None) if isinstance(cell, datetime) else cell for cell in cells]
+    return np.array(local, "datetime64[us]")
+
+
 def _has_words(values: Array) -> bool:
     if values.dtype.kind not in "OSUT":
         return False
@@ -144,11 +164,14 @@ def _has_words(values: Array) -> bool:
         values.astype(np.float64)
     except ValueError:
         return True
+    except TypeError:  # These are not words either, and reading them as numbers names the column.
+        pass
     return False
 
 
-def _key(cell: object) -> str:
-    """Return a level's name, which is the same for 1 and 1.0, and empty if it is missing."""
-    if isinstance(cell, float | np.floating):
-        return "" if np.isnan(cell) else str(int(cell) if cell.is_integer() else cell)
-    return "" if cell is None else str(cell)
+def _key(cell: Any) -> str:
+    """Return a level's name, which is the same for 1, 1.0 and True, and empty if missing."""
+    if _is_missing(cell):
+        return ""
+    is_whole = isinstance(cell, float | np.floating) and cell.is_integer()
+    return str(int(cell) if is_whole or isinstance(cell, bool | np.bool_) else cell)
