@@ -19,7 +19,8 @@ def test_the_bands_cover_the_true_curves_and_are_no_wider_than_they_need_be(kind
     random, covered, sizes = np.random.default_rng(0), [], []
     for _ in range(12):
         X = random.uniform(-2, 2, (800, len(CURVES)))
-        y = sum(map(lambda curve, x: curve(x), CURVES.values(), X.T)) + random.logistic(size=800)
+        y = sum(curve(x) for curve, x in zip(CURVES.values(), X.T, strict=True))
+        y = y + random.logistic(size=800)
         model = kind(pairs=0).fit(X, y > 0.5 if kind is AdditiveClassifier else y)
         for shape in sorted(shapes_of(model), key=lambda shape: shape.name):
             truth = CURVES[shape.name](shape.term.knots)
