@@ -19,15 +19,14 @@ from separatrix.estimators.additive.cells import ArrayCells, column_names
 from separatrix.estimators.additive.copies import merged
 from separatrix.estimators.additive.fitted import BasisModel
 from separatrix.estimators.additive.planning import (
+    Ground,
     Plan,
     Smoothness,
     Wishes,
     plan_fit,
-    sample_of,
     with_curves,
 )
-from separatrix.estimators.additive.prior import Priors
-from separatrix.estimators.additive.response import CLASSES, Response
+from separatrix.estimators.additive.response import Response
 from separatrix.estimators.base import param, validation
 from separatrix.estimators.base.constraints import position_of
 from separatrix.estimators.base.labels import check_weights
@@ -139,14 +138,14 @@ class AdditiveModel(BaseEstimator):
         if not (layout.lines or layout.plain):
             raise ValueError("No column has a value common enough to learn from.")
         inner, y = self._inner(layout, targets)
-        rows, y, weights = merged(layout.read(cells, numbers), y, weights)
+        rows, numbers, y, weights = merged(layout.read(cells, numbers), numbers, y, weights)
         responses = self._responses(rows, y, weights)
         wishes = self._wishes(responses[0].loss.outputs)
         if wishes.signs and responses[0].loss.outputs > 1:
             raise ValueError("increasing and decreasing need two classes, or a number to predict.")
-        sample = sample_of(rows, y, weights, responses[0].family == CLASSES)
-        plan, known = plan_fit(Priors(layout, rows, weights), sample, responses, wishes, start)
-        return plan, (rows, y, weights), inner, known if sample.rows is rows else None
+        ground = Ground(layout, rows, y, weights, lambda line: line.positions(cells, numbers))
+        plan, known = plan_fit(ground, responses, wishes, start)
+        return plan, (rows, y, weights), inner, known
 
     def carry_out(
         self,

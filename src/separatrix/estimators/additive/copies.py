@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import entr
 
 from separatrix.design.grid import Rows
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Floats, Indices
 
 _MOST_MERGED = 50_000  # rows
 # Among few kinds of row, equal ones are only to be expected. Between these counts, they are so
@@ -12,16 +12,18 @@ _MOST_MERGED = 50_000  # rows
 _FEW_KINDS, _MANY_KINDS, _SPARE_ENTROPY = 20, 100, 2.0
 
 
-def merged(rows: Rows, y: Floats, weights: Floats) -> tuple[Rows, Floats, Floats]:
+def merged(
+    rows: Rows, numbers: Indices, y: Floats, weights: Floats
+) -> tuple[Rows, Indices, Floats, Floats]:
     """Return each distinct row once, with its total weight, in an order that its values decide.
 
     Among few rows, rounding can tip a choice of smoothness. This way, neither the rows' order nor
     whether they are weighted or repeated changes even the rounding.
     """
     if len(y) > _MOST_MERGED:
-        return rows, y, weights
+        return rows, numbers, y, weights
     _, first, kinds = np.unique(_digest(rows) + 1j * y, return_index=True, return_inverse=True)
-    return rows.take(first), y[first], np.bincount(kinds, weights)
+    return rows.take(first), numbers[first], y[first], np.bincount(kinds, weights)
 
 
 class Copies:

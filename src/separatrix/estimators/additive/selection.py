@@ -14,7 +14,8 @@ from separatrix.design import Design
 from separatrix.design.basis import ATOMS, BasisDesign
 from separatrix.design.grid import Factors, Rows, tabulate
 from separatrix.estimators.additive.copies import Copies
-from separatrix.estimators.additive.prior import COARSE, Component, Pair, Priors, Side
+from separatrix.estimators.additive.jumps import find_jumps
+from separatrix.estimators.additive.prior import COARSE, Component, Jumps, Pair, Priors, Side
 from separatrix.estimators.additive.response import CLASSES, Response
 from separatrix.objective.elastic_net import ElasticNetPenalty
 from separatrix.objective.softmax import hessian_diagonals
@@ -26,12 +27,14 @@ from separatrix.solvers.additive.screening import Residuals, Screened, screen
 from separatrix.solvers.newton.conjugate_gradient import conjugate_gradients, hessian_product
 from separatrix.solvers.newton.line_search import search
 from separatrix.solvers.problem import Point, Problem
+from separatrix.terms.curves import CurveTerm
 from separatrix.terms.levels import LevelTerm
 
 # The first scales are these shares of the variance that each term might explain.
 _FIRST_SHARES = {"rough": 0.03, "smooth": 0.3, "straight": 0.3, "words": 3.0}
 _USUAL_SHARE = 0.5
 _LEAST_VARIANCE, _LEAST_DISPERSION = 1e-30, 1e-10
+_MOST_VARIANCE = 2.0  # of a component, over that of the scores
 _STALE = 0.2  # A posterior is formed anew once this share of the curvature has moved.
 _MOST_PRODUCTS, _MOST_STEPS = 6, 10
 _NEAR = 0.3  # This is a squared distance in standard errors, for each degree of freedom.
@@ -135,9 +138,8 @@ class Selection:
             totals = curvatures + precisions
             self.freedoms = posterior.freedom * (curvatures / totals).sum(axis=1)
             if is_near:
-                self._adapt(
-                    (point.coef - remainder)[:-1] * totals / posterior.freedom**0.5, curvatures
-                )
+                slopes = (point.coef - remainder)[:-1] * totals / posterior.freedom**0.5
+                self._adapt(slopes, curvatures, posterior.information)
 
     def _step(self) -> tuple[Point, Posterior, Floats]:
         """Take a rough Newton step, and return its end with the posterior and the precisions."""
@@ -157,14 +159,20 @@ class Selection:
         self._weigh_noise()
         return point, posterior, precisions[:-1]
 
-    def _adapt(self, slopes: Floats, curvatures: Floats) -> None:
+    def _adapt(self, slopes: Floats, curvatures: Floats, information: Floats) -> None:
         """Move the prior toward more evidence, given each atom's slope and curvature alone."""
         given = slopes / self.dispersion, curvatures / self.dispersion
         wanted = better_scales(self.scales, self.prior.spectra, self.prior.kinds, *given)
         last = np.array([self._moves.get(each, np.nan) for each in self.prior.components])
         moves = damped(np.log(wanted / self.scales), last)
         self._moves = dict(zip(self.prior.components, moves.tolist(), strict=True))
-        self.scales = self.scales * np.exp(moves)
+        # Terms that cancel one another can grow without limit, to fit the few rows that part them.
+        sizes = self.prior.spectra @ (information[:-1] / information[-1]).mean(axis=1)
+        spread = np.average(
+            (self._scores - self.coef[-1]) ** 2, axis=0, weights=self._sample.weights
+        )
+        most = _MOST_VARIANCE * max(1.0, spread.max()) / (sizes + 1e-300)
+        self.scales = np.minimum(self.scales * np.exp(moves), most)
 
     def finish(self) -> None:
         """Give the wild rows their real targets back, and coarsen the pairs that have no detail."""
@@ -242,6 +250,22 @@ class Selection:
             self._set_pairs(pairs, kept, scales.ravel().tolist())
         return bool(found)
 
+    def _residuals(self) -> Residuals:
+        slopes, curvature = self._slopes() / self.dispersion, self._curvature / self.dispersion
+        # Half of the variance is the model's, and half what the rows show, in case it is uneven.
+        shown = slopes**2 * self._design_effect / self._sample.weights[:, None]
+        return Residuals(slopes, curvature, (curvature + shown) / 2)
+
+    def jumps(self) -> Jumps:
+        """Return the jumps that the residuals show between the knots of curves."""
+        lines, residuals = self.priors.layout.lines, self._residuals()
+        found = {
+            line.column: find_jumps(line.knots, positions, residuals, 1 + self._n_rows * len(lines))
+            for line, positions in zip(lines, self._sample.rows.positions, strict=True)
+            if isinstance(line, CurveTerm)
+        }
+        return {column: own for column, own in found.items() if len(own)}
+
     def _screen(self, n_found: int, most: int) -> list[Screened]:
         priors, (rows, _, counts, _) = self.priors, self._sample
         if most < 1 or len(priors.atoms) < 2:
@@ -261,13 +285,6 @@ class Selection:
         values = np.empty((len(owners), len(counts)), np.float32)
         tabulate(Factors.of([lines[k] for k in owners], heights), rows.positions, values)
         is_open = np.array([[a < b and (a, b) not in self._tried for b in lines] for a in lines])
-        slopes, curvature = self._slopes() / self.dispersion, self._curvature / self.dispersion
-        # Half of the variance is the model's, and half what the rows show, in case it is uneven.
-        variances = (curvature + slopes**2 * self._design_effect / counts[:, None]) / 2
-        given = (
-            np.array(owners, np.intp),
-            np.array(frequencies),
-            Residuals(slopes, curvature, variances),
-        )
+        given = np.array(owners, np.intp), np.array(frequencies), self._residuals()
         found = screen(values, *given, is_open, n_found, most)
         return [each._replace(first=lines[each.first], second=lines[each.second]) for each in found]
