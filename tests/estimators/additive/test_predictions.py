@@ -88,6 +88,12 @@ def test_a_target_that_few_values_decide_is_learnt_exactly(random):
     assert_allclose(model.predict(np.c_[X, X**2])[:10], heights, atol=0.01)
 
 
+def test_a_sharp_jump_is_placed_between_the_usual_knots(random):
+    X = random.uniform(0, 1, (3000, 2))
+    model = AdditiveRegressor().fit(X, random.normal(5 * (X[:, 0] > 0.4137) - 3, 0.1))
+    assert_allclose(model.predict([[0.4117, 0.5], [0.4157, 0.5]]), [-3, 2], atol=0.1)
+
+
 def test_missing_values_and_levels_have_heights_of_their_own(random):
     x, kind = random.normal(size=900), random.choice(["a", "b", "c", None], 900)
     x[:150] = np.nan

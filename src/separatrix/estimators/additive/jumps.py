@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from separatrix.runtime.arrays import Floats
+from separatrix.runtime.arrays import Floats, Indices
 from separatrix.solvers.additive.screening import Residuals
 
 _MOST_JUMPS = 12
@@ -40,8 +40,25 @@ def find_jumps(knots: Floats, positions: Floats, residuals: Residuals, n_tried: 
     scores[following == places] = 0
     clear = np.flatnonzero(scores > 2 * math.log(n_tried) + _MARGIN)
     clear = clear[np.argsort(-scores[clear], kind="stable")]
-    best = clear[np.sort(np.unique(intervals[clear], return_index=True)[1])][:_MOST_JUMPS]
+    firsts = clear[np.sort(np.unique(intervals[clear], return_index=True)[1])][:_MOST_JUMPS]
+    spans = [np.arange(starts[k], ends[k]) for k in firsts]
+    best = [own[_split(fractions[own], rows[own], residuals)] for own in spans]
     sides = np.interp(np.r_[places[best], following[best]], np.arange(len(knots)), knots)
     # Rounding gives back the values as they were written, which the positions have blurred.
     values = np.array([float(f"{side:.13g}") for side in np.ravel(sides)]).reshape(2, -1).T
     return values[values[:, 0] < values[:, 1]]
+
+
+def _split(fractions: Floats, rows: Indices, residuals: Residuals) -> int:
+    """Return the row of an interval after which a step adds the most to any straight line.
+
+    A ramp that cannot follow a jump is off at its ends too, which would mislead a step alone.
+    """
+    slopes, weights = residuals.slopes[rows], residuals.curvature[rows].mean(axis=1)
+    line = np.c_[np.ones(len(rows)), fractions]
+    inverse = np.linalg.pinv(line.T * weights @ line)
+    overlaps = np.cumsum(line * weights[:, None], axis=0)
+    pulls = np.cumsum(slopes, axis=0) - overlaps @ inverse @ (line.T @ slopes)
+    sizes = overlaps[:, 0] - (overlaps @ inverse * overlaps).sum(axis=1)
+    gains = (pulls**2).sum(axis=1) / (sizes.clip(0) + 1e-6 * weights.sum() + 1e-300)
+    return int(np.where(np.diff(fractions, append=1) > 0, gains, -1).argmax())
