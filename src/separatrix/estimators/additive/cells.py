@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 from separatrix.design.base import LARGEST_VALUE
-from separatrix.estimators.base.validation import refuse_dask
+from separatrix.estimators.base.validation import is_plain_frame, refuse_dask
 from separatrix.runtime.arrays import Array, Floats, Indices
 from separatrix.runtime.backends import is_dask
 from separatrix.runtime.device import to_host
@@ -33,12 +33,14 @@ class ArrayCells:
     def __init__(self, model: BaseEstimator, X: Any, *, fitting: bool) -> None:
         if is_dask(X):
             refuse_dask()
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        # Asking a frame for its columns one by one takes longer than scoring a few rows.
+        whole = X.to_numpy() if is_plain_frame(X) else X
+        frame = nw.from_native(whole, eager_only=True, pass_through=True)
         if is_frame := isinstance(frame, nw.DataFrame) and 0 not in frame.shape:
             columns = [_values(each) for each in frame.iter_columns()]
             are_levels = [dtype in (nw.Categorical, nw.Enum) for dtype in frame.schema.dtypes()]
         else:
-            whole = np.ma.filled(1.0 * X, np.nan) if np.ma.isMaskedArray(X) else to_host(X)
+            whole = np.ma.filled(1.0 * X, np.nan) if np.ma.isMaskedArray(X) else to_host(whole)
             whole = check_array(whole, dtype=None, ensure_all_finite=False, input_name="X")
             columns, are_levels = list(whole.T), [False] * whole.shape[1]
         named = X if is_frame or hasattr(X, "columns") else whole

@@ -61,7 +61,7 @@ def check_features(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Matrix
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
     names = getattr(estimator, "feature_names_in_", None)
-    if not fitting and names is not None and _is_plain_frame(X, names):
+    if not fitting and names is not None and is_plain_frame(X, names):
         return X.to_numpy()
     checked = as_floats(X)
     named = X if hasattr(X, "columns") else checked
@@ -69,7 +69,7 @@ def check_features(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Matrix
     return checked
 
 
-def _is_plain_frame(X: Any, names: Array | None = None) -> bool:
+def is_plain_frame(X: Any, names: Array | None = None) -> bool:
     """Return whether X is a pandas frame with rows, one float type, and any given names."""
     if type(X) is not getattr(sys.modules.get("pandas"), "DataFrame", None) or X.empty:
         return False
@@ -92,7 +92,7 @@ def as_floats(X: Any) -> Matrix:
     """Return X on the host, as a float array or CSR matrix, or say which column is not numeric."""
     if is_dask(X):
         refuse_dask()
-    if _is_plain_frame(X := to_host(X)):
+    if is_plain_frame(X := to_host(X)):
         return X.to_numpy()
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
