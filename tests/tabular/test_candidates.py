@@ -21,12 +21,14 @@ MODELS += [(name, False) for name in candidates._REGRESSORS]
 @pytest.mark.parametrize(("name", "has_classes"), MODELS)
 def test_a_path_varies_only_path_parameters_whichever_setting_is_fixed(name, has_classes):
     def models(given):
-        (path,) = paths_for(name, has_classes, given, Shape(1000, 3.0, 2.0), 0)
+        (path,) = paths_for([name], has_classes, given, Shape(1000, 3.0, 2.0), 0)
         return [each.model.get_params() for each in path]
 
     settings = models({})[0]
     if "C" in settings:  # An alpha that only restates it cannot be set.
         settings.pop("alpha", None)
+    for own in ("increasing", "decreasing", "categorical", "exposure"):  # TableModel sets these.
+        settings.pop(own, None)
     for given in [{}, *({key: value} for key, value in settings.items())]:
         first, *others = models(given)
         varied = {key for other in others for key in first if other[key] != first[key]}

@@ -48,10 +48,12 @@ def test_an_exposure_is_the_offset_of_statsmodels(options, y, family):
     ("options", "name", "metric"),
     [
         ({"exposure": "years"}, "poisson", "deviance"),
-        ({"power": 1.2}, "tweedie", "deviance"),
+        ({"model": "tweedie", "power": 1.2}, "tweedie", "deviance"),
+        ({"power": 1.2}, "additive", "deviance"),
         ({"model": "gamma"}, "gamma", "deviance"),
         ({"model": "huber"}, "huber", "mae"),
-        ({"quantile": 0.8}, "quantile", "pinball"),
+        ({"model": "quantile", "quantile": 0.8}, "quantile", "pinball"),
+        ({"quantile": 0.8}, "additive", "pinball"),
     ],
 )
 def test_each_is_tuned_by_its_own_loss_and_saves_and_explains(options, name, metric, tmp_path):
@@ -63,7 +65,7 @@ def test_each_is_tuned_by_its_own_loss_and_saves_and_explains(options, name, met
     reasons = explain(model, X)
     scores = reasons.base + reasons.contributions.sum(axis=1)
     np.testing.assert_allclose(np.exp(scores) if metric == "deviance" else scores, predicted)
-    if name == "quantile":
+    if metric == "pinball":
         assert np.mean(predicted >= PRICE) == pytest.approx(0.8, abs=0.02)
 
 

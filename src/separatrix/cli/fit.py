@@ -174,10 +174,11 @@ def _usual_name(file: str) -> Path:
 
 
 def _pairs(option: str, texts: list[str]) -> dict[str, Any]:
-    found = {}
+    # A setting's value may hold "=", as a level's name does. So may a class's label.
+    found, split = {}, str.partition if option == "--set" else str.rpartition
     for text in texts:
-        name, _, value = map(str.strip, text.rpartition("="))
-        if not name:
+        name, sign, value = map(str.strip, split(text, "="))
+        if not (name and sign):
             raise ValueError(f"{option} takes NAME=VALUE; got {text!r}.")
         found[name] = _value(value)
     return found
@@ -191,12 +192,21 @@ def _two(text: str) -> list[str]:
 
 
 def _value(text: str) -> object:
-    for read in (int, float, lambda word: json.loads(word.lower().replace("none", "null"))):
+    for read in (int, float, _json):
         try:
             return read(text)
         except ValueError:
             continue
     return text
+
+
+def _json(text: str) -> object:
+    """Read JSON in which None, True and False may be spelled as in Python. Names stay as typed."""
+
+    def respelled(word: re.Match[str]) -> str:
+        return word[0] if word[0][0] == '"' else word[0].lower().replace("none", "null")
+
+    return json.loads(re.sub(r'"(?:\\.|[^"\\])*"|[A-Za-z]+', respelled, text))
 
 
 def _class_weight(text: str | None) -> dict[str, Any] | str | None:

@@ -23,7 +23,7 @@ from separatrix.io.table import Style, Table, TableError
 from separatrix.model_selection.folds import fresh
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
 from separatrix.tabular.additive_at_scale import fit_batches
-from separatrix.tabular.candidates import MEAN_LOSS
+from separatrix.tabular.candidates import ADDITIVE, MEAN_LOSS
 from separatrix.tabular.encoding import encode
 from separatrix.tabular.examples import Examples, Roles, examples_of, read_times, read_weights
 from separatrix.tabular.links import Calibration
@@ -178,7 +178,9 @@ class ClusterStudy(Study):
         if not self._n_labelled:
             raise TableError(f"Column {self.roles.target!r} is empty.")
         examples, name = self._sample(counts), request_of(self.model).name
-        if name in _IN_ONE_MEMORY or (name == "linear-svm" and not examples.n_classes):
+        if name in _IN_ONE_MEMORY and self.model.model == "auto":
+            self.model.model = ADDITIVE  # Of a quantile's candidates, only this needs just sums.
+        elif name in _IN_ONE_MEMORY or (name == "linear-svm" and not examples.n_classes):
             raise TableError(
                 f"Model {name!r} needs all of its rows in one memory. Use --model auto, or give "
                 "it one file with a sample of the rows."

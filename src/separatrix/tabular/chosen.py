@@ -37,6 +37,7 @@ def paths_of(
     paths = paths_for(names, n_classes > 0, request.settings, shape, seed, request.has_exposure)
     if not (paths := [path for path in paths if named.suits(path[0].model)]):
         raise TableError(f"Model {request.name!r} cannot hold a column increasing or decreasing.")
+    named.check(paths[0][0].model, terms)
     return paths
 
 

@@ -358,6 +358,10 @@ class TableModel(BaseEstimator):
         of the column's own units. ``standardised`` is that for one more standard deviation. With a
         log link they are changes in the log of the mean, and ``rate_ratio`` is the factor for one
         more unit, or for a level against its ``reference``.
+
+        An additive model has a row for each height of its curves, levels and pairs instead. Each
+        term's heights are centred on the training rows. They come with a ``std_error``, except for
+        pairs and words, and with the ``share`` of those rows that lie there.
         """
         return effects.as_frame(self)
 

@@ -25,6 +25,7 @@ class Named(NamedTuple):
     table: Table
     signs: dict[str, int]  # of the monotone columns
     orientation: int  # It is -1 if the estimator scores the class that is not the positive.
+    is_strict: bool = False  # Otherwise a level may have no feature, as a rare one in some fold.
 
     @classmethod
     def of(cls, model: BaseEstimator, table: Table) -> Named:
@@ -48,6 +49,10 @@ class Named(NamedTuple):
         return (
             not self.signs or isinstance(estimator, AdditiveModel) or hasattr(estimator, "bounds")
         )
+
+    def check(self, model: BaseEstimator, terms: list[Term]) -> None:
+        """Raise if a setting names something that these terms lack."""
+        self._replace(is_strict=True).estimator(model, terms)
 
     def estimator(self, model: BaseEstimator, terms: list[Term]) -> BaseEstimator:
         """Return an unfitted copy of the estimator for a linear model's terms."""
@@ -84,8 +89,7 @@ class Named(NamedTuple):
             own = np.flatnonzero(names == folded(key))
             if not len(own) and (column := self.table.get(key)):
                 own = np.flatnonzero(columns == column.name)
-            # A rare level may have no feature in one fold.
-            if not (len(own) or (" = " in key and self.table.get(key.partition(" = ")[0]))):
+            if self.is_strict and not len(own):
                 known = listed([repr(name) for name in effects.feature_names(terms)], 20)
                 raise TableError(f"{setting} names {key!r}, but the model's terms are {known}.")
             found |= dict.fromkeys(own.tolist(), value)
@@ -108,6 +112,9 @@ class Named(NamedTuple):
                 ends[first] = np.array(
                     [np.fmax(low, 0), high] if sign > 0 else [low, np.fmin(high, 0)]
                 )
+        if crossed := [k for k, (low, high) in ends.items() if low > high]:
+            name = effects.feature_names(terms)[crossed[0]]
+            raise TableError(f"The bounds of {name!r}, with any direction, leave it no value.")
         slopes = self.orientation * effects.units(terms)[0]
         found = {
             k: (pair / slopes[k])[:: self.orientation].tolist()

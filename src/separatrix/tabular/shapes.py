@@ -94,16 +94,20 @@ def shapes_of(
     return sorted(found, key=lambda shape: -shape.importance)
 
 
+def at_median(curve: CurveTerm) -> Floats:
+    """Return each knot's share of a missing time, which the curve takes for the median."""
+    places = np.arange(len(curve.knots))
+    return (1 - np.abs(places - np.interp(curve.line.median, curve.knots, places))).clip(0)
+
+
 def _with_missing_time(shape: Shape, curve: CurveTerm, jump: Floats, share: float) -> Shape:
     """Set apart the missing times, which the curve takes for the median and its trend flags."""
-    places = np.arange(len(curve.knots))
-    at_median = (1 - np.abs(places - np.interp(curve.line.median, curve.knots, places))).clip(0)
-    heights = np.c_[shape.heights, shape.heights @ at_median + jump]
+    heights = np.c_[shape.heights, shape.heights @ at_median(curve) + jump]
     return shape._replace(
         term=replace(curve, line=replace(curve.line, has_flag=True)),
         heights=heights - share * jump[:, None],
         errors=np.c_[shape.errors, np.full(len(heights), np.nan)],
-        shares=np.append(shape.shares - share * at_median, share).clip(0),
+        shares=np.append(shape.shares - share * at_median(curve), share).clip(0),
     )
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from separatrix.inference.model_fit import ModelFit
 from separatrix.io.spelling import listed
 from separatrix.runtime.arrays import Floats
-from separatrix.tabular.shapes import Shape, scored_classes, shapes_of
+from separatrix.tabular.shapes import Shape, at_median, scored_classes, shapes_of
 from separatrix.terms.base import Term, by_term
 from separatrix.terms.curves import CurveTerm
 from separatrix.terms.levels import LevelTerm
@@ -55,6 +55,5 @@ def _at_knots(curve: CurveTerm, sums: dict[Term, Floats]) -> Floats:
     own = {type(term): each for term, each in sums.items() if term.columns == curve.columns}
     if not (curve.has_trend and curve.line.has_flag):
         return own[CurveTerm]
-    places, missing = np.arange(len(curve.knots)), own[NumberTerm][1]
-    at_median = (1 - np.abs(places - np.interp(curve.line.median, curve.knots, places))).clip(0)
-    return np.vstack([own[CurveTerm] - np.outer(at_median, missing), missing])
+    missing = own[NumberTerm][1]
+    return np.vstack([own[CurveTerm] - np.outer(at_median(curve), missing), missing])
