@@ -60,6 +60,15 @@ def test_a_trend_goes_on_past_the_last_time(times):
     assert np.abs(model.predict(rows[450:]) - mean[450:]).mean() < 1
 
 
+@pytest.mark.parametrize("name", ["auto", "ridge"])
+def test_the_few_earliest_rows_decide_neither_the_link_nor_the_penalty(name):
+    months = pd.date_range("2015", periods=96, freq="MS")
+    y = 100 + 2 * np.arange(96) + 20 * np.sin(months.month.to_numpy() / 2) + NOISE[:96] / 2
+    rows = pd.DataFrame({"month": months, "promo": A[:96] > 0})
+    model = TableModel(name).fit(rows[:77], y[:77], times="month")
+    assert model.score(rows[77:], y[77:]) > 0.9
+
+
 def test_a_cost_sets_the_threshold_of_curves():
     model = TableModel(cost=4).fit(X, CURVE + NOISE > 0)
     assert model.model_ == "additive"

@@ -82,7 +82,9 @@ def test_directions_hold_against_the_data(name):
 
 
 @pytest.mark.parametrize("name", ["logistic", "additive"])
-@pytest.mark.parametrize(("positive", "word", "sign"), [("b", "increasing", 1), ("a", "decreasing", -1)])
+@pytest.mark.parametrize(
+    ("positive", "word", "sign"), [("b", "increasing", 1), ("a", "decreasing", -1)]
+)
 def test_directions_are_the_positive_class_s(name, positive, word, sign):
     model = TableModel(name, positive=positive, cv=2, **{word: ["Age", "net pay"]}).fit(X, LABELS)
     assert (sign * along(model, "net pay", positive)).min() > -1e-9

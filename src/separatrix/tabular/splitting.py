@@ -76,13 +76,16 @@ class Splitter(NamedTuple):
         return self.checked(rows[~is_held], rows[is_held])
 
     def folds(self, rows: Indices, count: int) -> list[Split]:
-        """Return the usable folds. With times, each is tested on the rows that follow it."""
+        """Return the usable folds. With times, each is tested on the rows that follow it.
+
+        The latest then comes first, since it is most like the final fit and may settle all.
+        """
         if self.times is None:
             folds = self._assign(rows, count)
             splits = [(rows[folds != k], rows[folds == k]) for k in np.unique(folds[folds >= 0])]
         else:
             folds = self._assign(rows, count + 1)
-            splits = [(rows[folds < k], rows[folds == k]) for k in np.unique(folds)[1:]]
+            splits = [(rows[folds < k], rows[folds == k]) for k in np.unique(folds)[:0:-1]]
         usable = [each for each in splits if self._is_usable(*each)]
         return usable or [self.checked(rows, rows[:0])]
 

@@ -34,6 +34,7 @@ from separatrix.terms.base import Term
 
 # A path ends at its second fit in a row that is this much worse, on held-out rows, than its best.
 _OVERFITTED = 1.05
+_TYPICAL = 0.75  # A fold needs this share of the usual training rows to end a path.
 # Curves replace straight lines if they lead by so many standard errors. By the second number, or
 # on so many rows, the folds so far have settled the matter.
 _BETTER, _DECISIVE, _AMPLE_ROWS = 1.0, 2.0, 20_000
@@ -105,7 +106,10 @@ class Comparison:
         drawn = takewhile(lambda k: k < n_needed(), range(len(folds)))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # The chosen model warns again.
-            each = (_Fold(self, paths, *folds[k], partial(finished.__setitem__, k)) for k in drawn)
+            each = (
+                _Fold(self, paths, *folds[k], partial(finished.__setitem__, k), len(folds[0][0]))
+                for k in drawn
+            )
             by_fold = cross_validate(each, counter=counter)
         counter.advance(sum(map(len, paths)) * len(folds[len(by_fold) :]))
         return self._results(paths, by_fold[: n_needed()])
@@ -211,6 +215,7 @@ class _Fold(Fold[Candidate, tuple[_HeldOut, float]]):
     train: Indices
     test: Indices
     record: Callable[[_Scored], None]  # The results decide whether more folds are needed.
+    usual_size: int  # This counts the first fold's training rows.
 
     def run(self, counter: FitCounter) -> _Scored:
         self.record(found := super().run(counter))
@@ -258,4 +263,6 @@ class _Fold(Fold[Candidate, tuple[_HeldOut, float]]):
 
     def is_past_best(self, results: list[tuple[_HeldOut, float]]) -> bool:
         losses = [loss for _, loss in results]
-        return len(losses) > 2 and min(losses[-2:]) > _OVERFITTED * min(losses)
+        # An early fold in time overfits sooner, and must not end the path for those with more rows.
+        is_typical = len(self.train) >= _TYPICAL * self.usual_size
+        return is_typical and len(losses) > 2 and min(losses[-2:]) > _OVERFITTED * min(losses)

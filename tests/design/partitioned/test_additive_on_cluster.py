@@ -1,4 +1,4 @@
-"""An additive model is planned on a sample, and a cluster carries out that plan as one memory would."""
+"""An additive model is planned on a sample, and a cluster carries that plan out on every row."""
 
 import copy
 import json
@@ -28,10 +28,17 @@ NOTES = [
 ]
 CASES = {
     "two classes": ({"y": np.where(NOISY > 1, "late", "on time")}, ""),
-    "three classes": ({"y": np.array(list("pqr"))[np.digitize(NOISY, [-1, 1])]}, "--model additive"),
-    "numbers": ({"y": NOISY + A * B}, "--pair a,b"),
+    "three classes": (
+        {"y": np.array(list("pqr"))[np.digitize(NOISY, [-1, 1])]},
+        "--model additive",
+    ),
+    "numbers": ({"y": NOISY + A * B}, "--pair a,b --test t.parquet"),
     "prices": ({"y": np.exp(SCORE) * RANDOM.gamma(9, size=N)}, "--test t.parquet"),
-    "exposure": ({"y": RANDOM.poisson(YEARS * np.exp(SCORE)), "years": YEARS}, "--exposure years"),
+    "exposure": (
+        {"y": RANDOM.poisson(YEARS * np.exp(SCORE)), "years": YEARS},
+        "--exposure years --test t.parquet",
+    ),
+    "quantile": ({"y": NOISY}, "--quantile 0.9 --test t.parquet"),
     "text": ({"y": NOISY + 2 * IS_GLAD, "note": NOTES}, "--model additive --test t.parquet"),
     "monotone": ({"y": NOISY > 1}, "--model additive --increasing b --test t.parquet"),
 }
@@ -46,7 +53,9 @@ def fit(cluster, tmp_path, monkeypatch):
     def run(frame, options):
         frame.to_parquet("all.parquet", row_group_size=2500)
         frame[::10].to_parquet("t.parquet")
-        words = f"fit all.parquet --target y --json --scheduler {cluster.scheduler_address} {options}"
+        words = (
+            f"fit all.parquet --target y --json --scheduler {cluster.scheduler_address} {options}"
+        )
         return CliRunner().invoke(app, words.split(), catch_exceptions=False)
 
     return run
@@ -58,14 +67,16 @@ def test_the_cluster_agrees_with_the_same_plan_in_memory(fit, monkeypatch, case)
     frame, calls, passes = FRAME.assign(**columns), [], []
     fit_batches, total = at_scale.fit_batches, Partitions.total
     monkeypatch.setattr(Partitions, "total", lambda *own: passes.append(len(calls)) or total(*own))
-    monkeypatch.setattr(at_scale, "fit_batches", lambda *own: calls.append(own) or fit_batches(*own))
+    monkeypatch.setattr(
+        at_scale, "fit_batches", lambda *own: calls.append(own) or fit_batches(*own)
+    )
     done = fit(frame, options)
     assert done.exit_code == 0, done.stderr
     found, there = json.loads(done.stdout), sx.load("all.model")
     assert (found["model"], found["saved_rows"]) == ("additive", N)
     assert any("a sample" in note for note in found["notes"])
     assert there.estimator_.certificate_.converged
-    print("PASSES", case, np.bincount(passes), there.estimator_.certificate_)
+    assert np.bincount(passes).max() <= (80 if case == "monotone" else 30)
 
     estimator, plan, *_ = calls[-1]
     here, y = copy.copy(there), frame["y"].to_numpy()
@@ -79,12 +90,8 @@ def test_the_cluster_agrees_with_the_same_plan_in_memory(fit, monkeypatch, case)
     np.testing.assert_allclose(ours, theirs, atol=2e-3 * theirs.std())
     np.testing.assert_allclose(there.estimator_.limits_, here.estimator_.limits_, atol=1e-3)
     np.testing.assert_allclose(there.means_, there.features(frame).mean(axis=0), atol=1e-9)
+    if case == "quantile":
+        assert np.mean(ours >= y) == pytest.approx(0.9, abs=0.02)
     if case == "monotone":
         line = pd.DataFrame({"a": 0.0, "b": np.linspace(-5, 5, 200), "plan": "x"})
         assert (np.diff(there.predict_proba(line)[:, 1]) >= -1e-12).all()
-
-
-@pytest.mark.parametrize("options", ["--quantile 0.9", "--model additive --set family=huber"])
-def test_robust_curves_are_fitted_or_refused_in_words(fit, options):
-    done = fit(FRAME.assign(y=NOISY), options)
-    print(done.stderr, done.stdout[:600])
