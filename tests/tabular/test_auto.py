@@ -69,6 +69,13 @@ def test_the_few_earliest_rows_decide_neither_the_link_nor_the_penalty(name):
     assert model.score(rows[77:], y[77:]) > 0.9
 
 
+def test_growth_by_a_factor_goes_on_too():
+    mean = np.exp(np.arange(200) / 50 + np.cos(2 * A[:200]) / 2)
+    rows, y = X[:200].assign(day=pd.date_range("2020", periods=200)), mean * np.exp(B[200:400] / 20)
+    model = TableModel().fit(rows[:160], y[:160], times="day")
+    np.testing.assert_allclose(model.predict(rows[160:]), mean[160:], 0.15)
+
+
 def test_a_cost_sets_the_threshold_of_curves():
     model = TableModel(cost=4).fit(X, CURVE + NOISE > 0)
     assert model.model_ == "additive"

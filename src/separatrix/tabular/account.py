@@ -61,7 +61,7 @@ def _choice(model: TableModel) -> str:
     if has_kept_lines(model):
         return "Straight lines are kept, because curves and pairs did no better within error."
     is_short = all(each["error"] is None for each in model.comparison_)
-    if is_additive(model) and len(model.comparison_) > 1 and is_short:
+    if is_short and is_additive(model) and model.comparison_[0]["model"] != ADDITIVE:
         return "One fold was enough to show that curves and pairs beat straight lines."
     return ""
 

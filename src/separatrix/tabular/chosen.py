@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from separatrix.estimators.additive.base import AdditiveModel
+from separatrix.estimators.additive.regressor import AdditiveRegressor
 from separatrix.estimators.base.path import Given, PathFitter
 from separatrix.io.table import TableError
 from separatrix.runtime.arrays import Array, Floats, Indices, Matrix
@@ -25,7 +26,7 @@ from separatrix.terms.base import Term
 def paths_of(
     model: BaseEstimator, terms: list[Term], named: Named, examples: Examples, rows: Indices
 ) -> list[list[Candidate]]:
-    """Return the paths to compare, with any additive model last."""
+    """Return the paths to compare, with any additive models last."""
     request, n_classes, y = request_of(model), examples.n_classes, examples.target.values[rows]
     names = model_names(request.name, n_classes > 0)
     may_curve = is_worth_trying(terms, n_classes, request.settings) or "pairs" in request.settings
@@ -38,7 +39,17 @@ def paths_of(
     if not (paths := [path for path in paths if named.suits(path[0].model)]):
         raise TableError(f"Model {request.name!r} cannot hold a column increasing or decreasing.")
     named.check(paths[0][0].model, terms)
+    if examples.time_name and y.min() >= 0 and _chooses_link(last := paths[-1][0]):
+        # A log link makes a trend exponential. Only later rows can show whether that is right.
+        settings = last.settings | {"family": "gaussian"}
+        paths.insert(-1, paths_for([ADDITIVE], False, settings, shape, seed)[0])
     return paths
+
+
+def _chooses_link(candidate: Candidate) -> bool:
+    model = candidate.model
+    is_regressor = isinstance(model, AdditiveRegressor)
+    return is_regressor and model.blank(model.exposure is not None).family == "auto"
 
 
 def floor_of(model: BaseEstimator, y: Array) -> float:

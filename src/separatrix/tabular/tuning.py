@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import takewhile
+from itertools import groupby, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -122,22 +122,17 @@ class Comparison:
         ]
 
     def _is_settled(self, results: list[Result]) -> bool:
-        *lines, curves = results
+        *lines, curves = _finalists(results)
         if sum(len(fold.rows) for fold in curves.folds) >= _AMPLE_ROWS:
             return True
         if self.cost is not None:  # Its threshold needs all the held-out scores that there are.
             return False
-        return not lines or self._lead(curves, max(lines, key=attrgetter("merit"))) > _DECISIVE
+        return not lines or self._lead(curves, lines[0]) > _DECISIVE
 
     def choose(self, results: list[Result]) -> Result:
         """Return the best result. Straight lines are kept unless curves beat them beyond error."""
-        lines = [each for each in results if each.candidate.name != ADDITIVE]
-        best = max(lines or results, key=attrgetter("merit"))
-        return (
-            results[-1]
-            if 0 < len(lines) < len(results) and self._lead(results[-1], best) > _BETTER
-            else best
-        )
+        best, *curves = _finalists(results)
+        return curves[0] if curves and self._lead(curves[0], best) > _BETTER else best
 
     def _lead(self, curves: Result, lines: Result) -> float:
         """Return by how many standard errors the curves are ahead, on the same rows."""
@@ -200,6 +195,12 @@ class Comparison:
             return Predictions(y, means[:, 0], weights, estimand=self.estimand, exposures=exposures)
         predicted = decide(means, self.positive, cut)
         return Predictions(y, predicted, weights, means, n_classes, self.positive)
+
+
+def _finalists(results: list[Result]) -> list[Result]:
+    """Return the best straight lines, if any were tried, and then the best of any curves."""
+    kinds = groupby(results, lambda each: each.candidate.name == ADDITIVE)
+    return [max(own, key=attrgetter("merit")) for _, own in kinds]
 
 
 def weights_at(weights: Floats | None, rows: Indices) -> Floats:
