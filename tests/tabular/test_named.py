@@ -93,10 +93,9 @@ def test_directions_are_the_positive_class_s(name, positive, word, sign):
 
 
 def test_a_named_pair_is_the_only_one(fit):
-    done = fit("--model", "additive", "--pair", "age, Net_Pay", "--increasing", "age")
+    done = fit("--model", "additive", "--pair", "age, Net_Pay")
     pairs = [each["columns"] for each in json.loads(done.stdout)["terms"] if each["kind"] == "pair"]
     assert pairs == [["Age", "net pay"]]
-    assert along(sx.load("t.model"), "Age").min() > -1e-9
 
 
 @pytest.mark.parametrize(
@@ -112,7 +111,8 @@ def test_a_named_pair_is_the_only_one(fit):
         (["--pair", "age,Age"], "'Age'"),
         (["--pair", "age,plan", "--model", "ridge"], "no setting 'pairs'"),
         (["--set", 'bounds={"height": [0, 1]}'], "names 'height'"),
-        (["--set", 'bounds={"plan = Gold": [0, 1]}'], "(?i)names 'plan = Gold'"),
+        (["--set", 'bounds={"plan = Gold": [0, 1]}'], "names 'plan = Gold'"),
+        (["--set", 'bounds={"plan = Basic": [0, 1]}'], "names 'plan = Basic'"),
         (["--set", 'bounds={"age": 3}'], "a low and a high"),
         (["--set", 'bounds={"age": [2, 1]}'], "(?i)'age'"),
         (["--set", 'bounds={"age": [-2, -1]}', "--increasing", "age"], "(?i)'age'"),

@@ -243,7 +243,8 @@ def test_copies_do_not_inflate_a_clusters_test(cluster, tmp_path, options):
     for k, name in enumerate(["a", "b", "_temporary/c"]):
         noise.assign(who=np.arange(200) + 200 * k).to_parquet(tmp_path / f"{name}.parquet")
     fit = "fit", tmp_path, "--target", "y", "--set", "C=100", "--json", "--out", tmp_path / "m"
-    found = json.loads(run(*fit, "--scheduler", cluster.scheduler_address, *options))
+    options = "--model", "logistic", "--scheduler", cluster.scheduler_address, *options
+    found = json.loads(run(*fit, *options))
     assert found["rows"] == 400
     assert found["test"]["accuracy"] < 0.75
 
