@@ -224,7 +224,7 @@ class ClusterStudy(Study):
         self._estimator = Named.of(self.model, examples.table).estimator(
             best.model, self.model.encoders_
         )
-        self._plan, self._factors = best.plan, self.model.weight_factors(examples, rows)
+        self._best, self._factors = best, self.model.weight_factors(examples, rows)
         self._few = examples.table, rows[:_FEW_ROWS], examples.target.values[rows[:_FEW_ROWS]]
         if best.name in MEAN_LOSS and "alpha" not in (self.model.settings or {}):
             # As for the others, the penalty keeps its weight against the summed loss.
@@ -235,10 +235,10 @@ class ClusterStudy(Study):
         model, n_batches = self.model, sum(each.n_batches for each in self.partitions)
         read = partial(_training, self._source, model, self._factors, holdout)
         shape = self._n_rows, len(model.means_)
-        if self._plan is not None:
+        if (plan := self._best.plan) is not None:
             batches = Batches(read, self.partitions, shape, n_batches)
             model.estimator_ = fit_batches(
-                self._estimator, self._plan, model.estimator_, batches, self._few
+                self._estimator, plan, model.estimator_, batches, self._few
             )
             model.link_ = Calibration(1.0, np.zeros(1), *model.estimator_.limits_)
             model.spreads_ = model.estimator_.feature_spreads_
@@ -287,6 +287,8 @@ class ClusterStudy(Study):
                 predictions, units = predictions.take(is_new), units[is_new]
         found = Predictor(self.model).scores(predictions, pd.factorize(units)[0])
         self.announce("Refitting on all rows")
+        if self._best.plan is not None:  # The test rows may bring later times, or another class.
+            self._best = self.model.refit(self._best, examples, rows)
         self._fit(None)
         counts = {"training_rows": self._n_labelled - len(copies), "saved_rows": self._n_labelled}
         return found | counts, predictions

@@ -218,11 +218,12 @@ class TableModel(BaseEstimator):
         self.n_features_in_, self.notes_ = len(examples.feature_names), list(examples.table.notes)
         return best
 
-    def refit(self, candidate: Candidate, examples: Examples, rows: Indices) -> None:
+    def refit(self, candidate: Candidate, examples: Examples, rows: Indices) -> Candidate:
         """Fit to other rows, with the columns, settings, calibration and threshold as tuned."""
         with own_threads(self.n_jobs):
             terms = self._learn_terms(examples.table, apart_in(self.encoders_), rows)
-            fit_chosen(self, candidate, terms, examples, rows, self._fit_weights(examples, rows))
+            weights = self._fit_weights(examples, rows)
+            return fit_chosen(self, candidate, terms, examples, rows, weights)
 
     def _metric_for(self, estimand: Estimand) -> str:
         name = self.metric or ("log_loss" if self.n_classes_ else estimand.metric)

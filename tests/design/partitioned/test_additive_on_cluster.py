@@ -95,3 +95,10 @@ def test_the_cluster_agrees_with_the_same_plan_in_memory(fit, monkeypatch, case)
     if case == "monotone":
         line = pd.DataFrame({"a": 0.0, "b": np.linspace(-5, 5, 200), "plan": "x"})
         assert (np.diff(there.predict_proba(line)[:, 1]) >= -1e-12).all()
+
+
+def test_the_saved_model_knows_a_class_that_only_the_latest_rows_have(fit):
+    frame = FRAME.assign(day=np.arange(N) // 8, y=np.where(NOISY > 1, "p", "q"))
+    frame.loc[N - 300 :, "y"] = "r"
+    assert fit(frame, "--time day --model additive --set pairs=0").exit_code == 0
+    assert (sx.load("all.model").predict(frame[-200:]) == "r").all()
