@@ -79,7 +79,8 @@ def test_neither_a_row_number_nor_repeated_rows_leak_the_target():
     random = np.random.default_rng(0)
     noise = [[*random.normal(size=150).round(3), label] for label in "ab" for _ in range(100)]
     rows = [[number, *row] for number, row in enumerate(row for row in noise for _ in range(4))]
-    found = fit(as_text([["n", *(f"x{j}" for j in range(150)), "Left"], *rows]))
+    header = ["n", *(f"x{j}" for j in range(150)), "Left"]
+    found = fit(as_text([header, *rows]), "--target left --model logistic")
     assert found["test"]["roc_auc"] < 0.7
 
 

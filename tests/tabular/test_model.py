@@ -256,11 +256,14 @@ def test_the_threshold_is_the_cheapest():
 
 def test_a_column_that_gives_the_target_away_is_named():
     refund = np.where(LEFT == "Yes", SPEND, np.nan)
-    assert TableModel().fit(X.assign(refund=refund), LEFT).giveaways_ == ["refund"]
-    assert TableModel().fit(X.assign(log=np.log(SPEND)), SPEND).giveaways_ == ["log"]
+    assert TableModel("logistic").fit(X.assign(refund=refund), LEFT).giveaways_ == ["refund"]
+    assert TableModel("ridge").fit(X.assign(log=np.log(SPEND)), SPEND).giveaways_ == ["log"]
     assert not MODEL.giveaways_
     assert (
-        "left" not in TableModel().fit(X.assign(left=LEFT), LEFT.rename("left")).feature_names_in_
+        "left"
+        not in TableModel("logistic")
+        .fit(X.assign(left=LEFT), LEFT.rename("left"))
+        .feature_names_in_
     )
 
 
