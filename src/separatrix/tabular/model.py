@@ -218,11 +218,12 @@ class TableModel(BaseEstimator):
         self.n_features_in_, self.notes_ = len(examples.feature_names), list(examples.table.notes)
         return best
 
-    def refit(self, candidate: Candidate, examples: Examples, rows: Indices) -> None:
+    def refit(self, candidate: Candidate, examples: Examples, rows: Indices) -> Candidate:
         """Fit to other rows, with the columns, settings, calibration and threshold as tuned."""
         with own_threads(self.n_jobs):
             terms = self._learn_terms(examples.table, apart_in(self.encoders_), rows)
-            fit_chosen(self, candidate, terms, examples, rows, self._fit_weights(examples, rows))
+            weights = self._fit_weights(examples, rows)
+            return fit_chosen(self, candidate, terms, examples, rows, weights)
 
     def _metric_for(self, estimand: Estimand) -> str:
         name = self.metric or ("log_loss" if self.n_classes_ else estimand.metric)
@@ -358,6 +359,10 @@ class TableModel(BaseEstimator):
         of the column's own units. ``standardised`` is that for one more standard deviation. With a
         log link they are changes in the log of the mean, and ``rate_ratio`` is the factor for one
         more unit, or for a level against its ``reference``.
+
+        An additive model has a row for each height of its curves, levels and pairs instead. Each
+        term's heights are centred on the training rows. They come with a ``std_error``, except for
+        pairs and words, and with the ``share`` of those rows that lie there.
         """
         return effects.as_frame(self)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import takewhile
+from itertools import groupby, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ from separatrix.terms.base import Term
 
 # A path ends at its second fit in a row that is this much worse, on held-out rows, than its best.
 _OVERFITTED = 1.05
+_TYPICAL = 0.75  # A fold needs this share of the usual training rows to end a path.
 # Curves replace straight lines if they lead by so many standard errors. By the second number, or
 # on so many rows, the folds so far have settled the matter.
 _BETTER, _DECISIVE, _AMPLE_ROWS = 1.0, 2.0, 20_000
@@ -105,7 +106,10 @@ class Comparison:
         drawn = takewhile(lambda k: k < n_needed(), range(len(folds)))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # The chosen model warns again.
-            each = (_Fold(self, paths, *folds[k], partial(finished.__setitem__, k)) for k in drawn)
+            each = (
+                _Fold(self, paths, *folds[k], partial(finished.__setitem__, k), len(folds[0][0]))
+                for k in drawn
+            )
             by_fold = cross_validate(each, counter=counter)
         counter.advance(sum(map(len, paths)) * len(folds[len(by_fold) :]))
         return self._results(paths, by_fold[: n_needed()])
@@ -118,22 +122,17 @@ class Comparison:
         ]
 
     def _is_settled(self, results: list[Result]) -> bool:
-        *lines, curves = results
+        *lines, curves = _finalists(results)
         if sum(len(fold.rows) for fold in curves.folds) >= _AMPLE_ROWS:
             return True
         if self.cost is not None:  # Its threshold needs all the held-out scores that there are.
             return False
-        return not lines or self._lead(curves, max(lines, key=attrgetter("merit"))) > _DECISIVE
+        return not lines or self._lead(curves, lines[0]) > _DECISIVE
 
     def choose(self, results: list[Result]) -> Result:
         """Return the best result. Straight lines are kept unless curves beat them beyond error."""
-        lines = [each for each in results if each.candidate.name != ADDITIVE]
-        best = max(lines or results, key=attrgetter("merit"))
-        return (
-            results[-1]
-            if 0 < len(lines) < len(results) and self._lead(results[-1], best) > _BETTER
-            else best
-        )
+        best, *curves = _finalists(results)
+        return curves[0] if curves and self._lead(curves[0], best) > _BETTER else best
 
     def _lead(self, curves: Result, lines: Result) -> float:
         """Return by how many standard errors the curves are ahead, on the same rows."""
@@ -198,6 +197,12 @@ class Comparison:
         return Predictions(y, predicted, weights, means, n_classes, self.positive)
 
 
+def _finalists(results: list[Result]) -> list[Result]:
+    """Return the best straight lines, if any were tried, and then the best of any curves."""
+    kinds = groupby(results, lambda each: each.candidate.name == ADDITIVE)
+    return [max(own, key=attrgetter("merit")) for _, own in kinds]
+
+
 def weights_at(weights: Floats | None, rows: Indices) -> Floats:
     return np.ones(len(rows)) if weights is None else weights[rows]
 
@@ -211,6 +216,7 @@ class _Fold(Fold[Candidate, tuple[_HeldOut, float]]):
     train: Indices
     test: Indices
     record: Callable[[_Scored], None]  # The results decide whether more folds are needed.
+    usual_size: int  # This counts the first fold's training rows.
 
     def run(self, counter: FitCounter) -> _Scored:
         self.record(found := super().run(counter))
@@ -258,4 +264,6 @@ class _Fold(Fold[Candidate, tuple[_HeldOut, float]]):
 
     def is_past_best(self, results: list[tuple[_HeldOut, float]]) -> bool:
         losses = [loss for _, loss in results]
-        return len(losses) > 2 and min(losses[-2:]) > _OVERFITTED * min(losses)
+        # An early fold in time overfits sooner, and must not end the path for those with more rows.
+        is_typical = len(self.train) >= _TYPICAL * self.usual_size
+        return is_typical and len(losses) > 2 and min(losses[-2:]) > _OVERFITTED * min(losses)
