@@ -191,6 +191,8 @@ class Selection:
 
     def error(self) -> float:
         """Estimate the mean absolute error on new rows, which few wild ones cannot decide."""
+        if 1 + self.freedoms.sum() > 0.9 * self._n_rows:
+            return np.inf  # It passes through nearly every row, so its residuals say nothing.
         rows, y, counts, _ = self._sample
         factor, shift = self.response.to_scale()
         scores = factor * self._scores[:, 0] + shift + (0 if rows.offsets is None else rows.offsets)

@@ -83,6 +83,7 @@ def _interior_point(
     point, slacks = min(map(problem.evaluate, starts), key=lambda each: each.value), matrix @ inside
     excess = abs(point.value - free.value) + 1e-6 * point.magnitude + 1e-300
     multipliers, length, gap, iterations = excess / len(slacks) / slacks, 0.5, np.inf, 0
+    promise = excess
     places, extra = np.searchsorted(posterior.joint, atoms), np.zeros((len(posterior.joint),) * 2)
 
     def with_barrier(weights: Floats, vector: Floats) -> Floats:
@@ -92,7 +93,8 @@ def _interior_point(
 
     while not stop.is_spent(iterations):
         weights, products = multipliers / slacks, float(slacks @ multipliers)
-        mu = products / len(slacks) * max(0.05, (1 - length) ** 2)
+        # Far from the central path, a falling mu would jam the iterates against the boundary.
+        mu = max(products * max(0.05, (1 - length) ** 2), min(excess, promise)) / len(slacks)
         extra[np.ix_(places, places)] = _weighted_gram(matrix, weights)
         posterior.update(precisions, extra)
         multiply = cg.hessian_product(
