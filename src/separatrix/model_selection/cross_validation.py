@@ -30,6 +30,11 @@ class Fold[Candidate, Result](ABC):
     paths: Sequence[Sequence[Candidate]]
     is_thread_safe = True  # A user's function may not be.
 
+    @property
+    def gains_from_threads(self) -> bool:
+        """Whether long folds may run side by side, rather than queue for the interpreter."""
+        return self.is_thread_safe
+
     @abstractmethod
     def fitter(self, first: Candidate) -> AbstractContextManager[PathFitter]:
         """Return a fitter on the training rows, for the path that begins with this candidate."""
@@ -88,6 +93,6 @@ def cross_validate[Candidate, Result](
                 with warnings.catch_warnings():
                     results += in_parallel(partial(run_beside_others, threads // len(wave)), wave)
         is_long = time.perf_counter() - started > max(n_fits, 4) * _SHORTEST_SHARED_FIT_SECONDS
-        width = threads if is_long and wave[0].is_thread_safe else 1
+        width = threads if is_long and wave[0].gains_from_threads else 1
         del wave  # A fold holds a copy of X.
     return results

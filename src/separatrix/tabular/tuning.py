@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import groupby, takewhile
 from operator import attrgetter
 from typing import NamedTuple
@@ -38,6 +38,8 @@ _TYPICAL = 0.75  # A fold needs this share of the usual training rows to end a p
 # Curves replace straight lines if they lead by so many standard errors. By the second number, or
 # on so many rows, the folds so far have settled the matter.
 _BETTER, _DECISIVE, _AMPLE_ROWS = 1.0, 2.0, 20_000
+_UNRIVALLED_ROWS = 150_000
+_SMALL_TABLE = 300_000  # rows times features
 _EXACT = 1e-5  # Lines that leave only this share of the variance are as good as can be.
 
 
@@ -90,18 +92,15 @@ class Comparison:
         """Return the results of the candidates that every needed fold reached."""
         counter = FitCounter("Tuning", sum(map(len, paths)) * len(folds), verbose)
         finished: dict[int, _Scored] = {}
-        settled: dict[int, bool] = {}
+
+        @cache
+        def results_of(count: int) -> list[Result]:
+            return self._results(paths, [finished[k] for k in range(count)])
 
         def n_needed() -> int:
             """Return the fewest first folds that are seen to settle it, however many have run."""
-            for count in range(1, len(finished) + 1 if paths[-1][0].name == ADDITIVE else 0):
-                if count not in settled:
-                    settled[count] = self._is_settled(
-                        self._results(paths, [finished[k] for k in range(count)])
-                    )
-                if settled[count]:
-                    return count
-            return len(folds)
+            counts = range(1, len(finished) + 1) if paths[-1][0].name == ADDITIVE else ()
+            return next((k for k in counts if self._is_settled(results_of(k))), len(folds))
 
         drawn = takewhile(lambda k: k < n_needed(), range(len(folds)))
         with warnings.catch_warnings():
@@ -112,7 +111,7 @@ class Comparison:
             )
             by_fold = cross_validate(each, counter=counter)
         counter.advance(sum(map(len, paths)) * len(folds[len(by_fold) :]))
-        return self._results(paths, by_fold[: n_needed()])
+        return results_of(n_needed())
 
     def _results(self, paths: list[list[Candidate]], by_fold: list[_Scored]) -> list[Result]:
         return [
@@ -218,6 +217,12 @@ class _Fold(Fold[Candidate, tuple[_HeldOut, float]]):
     record: Callable[[_Scored], None]  # The results decide whether more folds are needed.
     usual_size: int  # This counts the first fold's training rows.
 
+    @property
+    def gains_from_threads(self) -> bool:
+        """On a small table, an additive fit is long only by its many short steps."""
+        size = len(self.train) * sum(term.width for term in self._terms)
+        return self.paths[-1][0].name != ADDITIVE or size > _SMALL_TABLE
+
     def run(self, counter: FitCounter) -> _Scored:
         self.record(found := super().run(counter))
         return found
@@ -255,8 +260,10 @@ class _Fold(Fold[Candidate, tuple[_HeldOut, float]]):
         return held_out._replace(scores=scores.astype(np.float32) if n_classes else scores), loss
 
     def _with_curves(self, model: AdditiveModel) -> _HeldOut:
-        examples = self.comparison.examples
-        training = training_of(self._terms, examples, self.train, self.comparison.fit_weights)
+        examples, rows = self.comparison.examples, self.train
+        if len(self.paths) == 1:  # With no rival, a score from a large sample says enough.
+            rows = rows[np.random.default_rng(0).random(len(rows)) * len(rows) < _UNRIVALLED_ROWS]
+        training = training_of(self._terms, examples, rows, self.comparison.fit_weights)
         plan, inner = model.try_terms(training)
         terms = plan.prior.layout.terms
         scores = additive_scores(inner, terms, examples.table, self.test, examples.n_classes)

@@ -75,7 +75,7 @@ def screen(
         return members.T @ shares @ members
 
     rough: Array = np.array(
-        [np.max([by_pair(s * each) for s in scales[:-1]], axis=0) for each in spectra]
+        [np.max([by_pair(s * each) for s in scales[::2]], axis=0) for each in spectra]
     )
     cells = np.argwhere(is_open)[np.argsort(-rough.max(axis=0)[is_open], kind="stable")]
     found, failures = list[Screened](), 0
