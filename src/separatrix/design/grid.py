@@ -103,7 +103,7 @@ def _in_blocks[Result](
     grid: Grid, shape: tuple[int, ...], task: Callable[[slice, _Tile], Result]
 ) -> list[Result]:
     outputs, n_rows = shape
-    merging = 2e-4 + outputs * (grid.starts[-1] + len(grid.pairs) * SIDE**2) * 4e-9
+    merging = 6e-4 + outputs * (grid.starts[-1] + len(grid.pairs) * SIDE**2) * 4e-9
     blocks = split(n_rows, grid.pass_seconds(n_rows, outputs), merging)
     room = len(grid.starts) + len(grid.sources), _TILE
     return in_parallel(

@@ -44,11 +44,13 @@ class AdditiveRegressor(RegressorMixin, AdditiveModel):
     pairs : "auto", int or list of pairs of columns, default="auto"
         "auto" finds up to 40 pairs whose joint effect the data show, and a number up to so many.
         A list gives the only pairs to have.
-    increasing, decreasing : list of columns, default=()
-        Numbers, by name or position, with which the prediction may only rise, or only fall.
+    increasing : list of columns, default=()
+        Numbers, by name or position, with which the prediction may only rise.
+    decreasing : list of columns, default=()
+        Those with which it may only fall.
     categorical : list of columns, default=()
         Columns of numbers that are codes. Words and a frame's categories need no listing.
-    tol : float, default=1e-7
+    tol : float, default=1e-07
         The gap to stop at, as a share of the objective for the chosen smoothness.
     max_iter : int, default=200
         The most steps, once the smoothness is chosen.

@@ -8,6 +8,7 @@ slacks `s = A coef` and their multipliers z above zero, and each step solves
 for a `mu` that falls to zero. Every iterate is feasible, so even a fit cut short is monotone.
 """
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -82,8 +83,9 @@ def _interior_point(
         coef[atoms, 0] = inside
     point, slacks = min(map(problem.evaluate, starts), key=lambda each: each.value), matrix @ inside
     excess = abs(point.value - free.value) + 1e-6 * point.magnitude + 1e-300
-    multipliers, length, gap, iterations = excess / len(slacks) / slacks, 0.5, np.inf, 0
-    promise = excess
+    mu, gap, iterations = excess / len(slacks), np.inf, 0
+    multipliers = mu / slacks
+    unconstrained = copy.copy(posterior)
     places, extra = np.searchsorted(posterior.joint, atoms), np.zeros((len(posterior.joint),) * 2)
 
     def with_barrier(weights: Floats, vector: Floats) -> Floats:
@@ -92,9 +94,7 @@ def _interior_point(
         return product
 
     while not stop.is_spent(iterations):
-        weights, products = multipliers / slacks, float(slacks @ multipliers)
-        # Far from the central path, a falling mu would jam the iterates against the boundary.
-        mu = max(products * max(0.05, (1 - length) ** 2), min(excess, promise)) / len(slacks)
+        weights = multipliers / slacks
         extra[np.ix_(places, places)] = _weighted_gram(matrix, weights)
         posterior.update(precisions, extra)
         multiply = cg.hessian_product(
@@ -104,7 +104,13 @@ def _interior_point(
         right[atoms, 0] += (mu / slacks) @ matrix
         step, _ = cg.conjugate_gradients(multiply, posterior, right, 1e-6, _MOST_PRODUCTS)
         promise, moves = float(np.vdot(right, step)), matrix @ step[atoms, 0]
-        gap = (products + abs(promise)) / (point.magnitude + 1e-300)
+        # Any multipliers that are not negative bound the optimum. The step's own promise does not,
+        # since a tiny slack's barrier hides how far the step should go.
+        change = mu / slacks - multipliers - weights * moves
+        feasible, residual = (multipliers + change).clip(0), point.gradient.copy()
+        residual[atoms, 0] -= feasible @ matrix
+        imbalance = float(np.vdot(residual, unconstrained(residual)))
+        gap = (float(slacks @ feasible) + imbalance) / (point.magnitude + 1e-300)
         if gap <= max(stop.tolerance, 100 * ROUNDING):
             return Solution(point.coef, Certificate(True, gap, False, "interior-point", iterations))
         length, iterations = _longest(slacks, moves), iterations + 1
@@ -116,9 +122,11 @@ def _interior_point(
             length /= 2
         else:
             break
-        change = mu / slacks - multipliers - weights * moves
         multipliers = multipliers + (dual_length := _longest(multipliers, change)) * change
         point, slacks, length = trial, slacks + length * moves, min(length, dual_length)
+        # Far from the central path, a falling mu would jam the iterates against the boundary.
+        if max(promise * (1 - length) ** 2, imbalance / 20) <= mu * len(slacks):
+            mu *= 0.15
         stop.watch(point.coef.copy, gap)
     return Solution(point.coef, Certificate(False, gap, False, "interior-point", iterations))
 
