@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from separatrix.runtime.arrays import Array, Floats, Indices
-from separatrix.runtime.compile import helper, kernel
+from separatrix.runtime.compile import helper, kernel, record
 from separatrix.runtime.threads import in_parallel, split
 
 # Every line and axis ends in a spare position, which a row at the last reads with no weight.
@@ -69,7 +69,9 @@ def grid_scores(grid: Grid, rows: Rows, lines: Floats, surfaces: Floats, plain: 
     scores = np.zeros((len(lines), rows.positions.shape[1]))
 
     def score(block: slice, tile: _Tile) -> None:
-        _scores(grid, rows.positions, block.start, block.stop, lines, surfaces, tile, scores)
+        _sweep(
+            _Scoring(), grid, rows.positions, block.start, block.stop, lines, surfaces, tile, scores
+        )
 
     _in_blocks(grid, scores.shape, score)
     return np.ascontiguousarray(scores.T + rows.plain @ plain.T if plain.size else scores.T)
@@ -86,8 +88,10 @@ def grid_sums(grid: Grid, rows: Rows, weights: Floats, squared: bool) -> tuple[F
     def add_up(block: slice, tile: _Tile) -> tuple[Floats, Floats]:
         lines = np.zeros((len(by_output), copies * grid.starts[-1]))
         surfaces = np.zeros((len(by_output), len(grid.pairs), copies * SIDE, copies * SIDE))
-        add = _add_squares if squared else _add_sums
-        add(grid, rows.positions, block.start, block.stop, lines, surfaces, tile, by_output)
+        visitor = _Squaring(int(grid.starts[-1])) if squared else _Summing()
+        _sweep(
+            visitor, grid, rows.positions, block.start, block.stop, lines, surfaces, tile, by_output
+        )
         return lines, surfaces
 
     (lines, surfaces), *others = _in_blocks(grid, by_output.shape, add_up)
@@ -180,8 +184,60 @@ def _fill(grid: Grid, positions: Floats, first: int, last: int, tile: _Tile) -> 
         _split(spare, *_parts(tile, len(positions) + axis))
 
 
+@record
+class _Scoring(NamedTuple):
+    """This pass adds the heights to the rows' scores."""
+
+    unused: int = 0  # A record needs a field.
+
+    def visit_line(self, row: Floats, own: Floats, i: int, k: np.uint32, f: float) -> None:
+        own[i] += _between(row, k, f)
+
+    def visit_surface(
+        self, table: Floats, own: Floats, i: int, k: np.uint32, f: float, m: np.uint32, g: float
+    ) -> None:
+        near = _between(table[k], m, g)
+        own[i] += near + f * (_between(table[k + 1], m, g) - near)
+
+
+@record
+class _Summing(NamedTuple):
+    """This pass shares the rows' weights out among the heights."""
+
+    unused: int = 0
+
+    def visit_line(self, row: Floats, own: Floats, i: int, k: np.uint32, f: float) -> None:
+        _spread(row, k, f, own[i])
+
+    def visit_surface(
+        self, table: Floats, own: Floats, i: int, k: np.uint32, f: float, m: np.uint32, g: float
+    ) -> None:
+        far = own[i] * f
+        _spread(table[k], m, g, own[i] - far)
+        _spread(table[k + 1], m, g, far)
+
+
+@record
+class _Squaring(NamedTuple):
+    """This pass does so by the squares of the shares."""
+
+    n_heights: int  # of all the lines
+
+    def visit_line(self, row: Floats, own: Floats, i: int, k: np.uint32, f: float) -> None:
+        _spread_square(row, self.n_heights, k, f, own[i])
+
+    def visit_surface(
+        self, table: Floats, own: Floats, i: int, k: np.uint32, f: float, m: np.uint32, g: float
+    ) -> None:
+        near, far = own[i] * (1 - f), own[i] * f
+        _spread_square(table[k], SIDE, m, g, near * (1 - f))
+        _spread_square(table[k + 1], SIDE, m, g, far * f)
+        _spread_square(table[k + SIDE], SIDE, m, g, 2 * near * f)
+
+
 @kernel
-def _scores(
+def _sweep(
+    visitor: _Scoring | _Summing | _Squaring,
     grid: Grid,
     positions: Floats,
     start: int,
@@ -189,85 +245,24 @@ def _scores(
     lines: Floats,
     surfaces: Floats,
     tile: _Tile,
-    scores: Floats,
+    by_row: Floats,
 ) -> None:
+    """Visit each row on each term, at the position k + f, and on a surface across at m + g."""
     for first in range(start, stop, _TILE):
         last = min(first + _TILE, stop)
         _fill(grid, positions, first, last, tile)
-        for output in range(len(scores)):
-            own = scores[output, first:last]
+        for output in range(len(by_row)):
+            own = by_row[output, first:last]
             for line in range(len(positions)):
                 row, (k, f) = lines[output, grid.starts[line] :], _parts(tile, line)
                 for i in range(len(own)):
-                    own[i] += _between(row, k[i], f[i])
+                    visitor.visit_line(row, own, i, k[i], f[i])
             for pair in range(len(grid.pairs)):
                 k, f = _parts(tile, len(positions) + grid.pairs[pair, 0])
                 m, g = _parts(tile, len(positions) + grid.pairs[pair, 1])
                 table = surfaces[output, pair]
                 for i in range(len(own)):
-                    near = _between(table[k[i]], m[i], g[i])
-                    own[i] += near + f[i] * (_between(table[k[i] + 1], m[i], g[i]) - near)
-
-
-@kernel
-def _add_sums(
-    grid: Grid,
-    positions: Floats,
-    start: int,
-    stop: int,
-    lines: Floats,
-    surfaces: Floats,
-    tile: _Tile,
-    weights: Floats,
-) -> None:
-    for first in range(start, stop, _TILE):
-        last = min(first + _TILE, stop)
-        _fill(grid, positions, first, last, tile)
-        for output in range(len(weights)):
-            own = weights[output, first:last]
-            for line in range(len(positions)):
-                row, (k, f) = lines[output, grid.starts[line] :], _parts(tile, line)
-                for i in range(len(own)):
-                    _spread(row, k[i], f[i], own[i])
-            for pair in range(len(grid.pairs)):
-                k, f = _parts(tile, len(positions) + grid.pairs[pair, 0])
-                m, g = _parts(tile, len(positions) + grid.pairs[pair, 1])
-                table = surfaces[output, pair]
-                for i in range(len(own)):
-                    down, across, share, far = k[i], m[i], g[i], own[i] * f[i]
-                    _spread(table[down], across, share, own[i] - far)
-                    _spread(table[down + 1], across, share, far)
-
-
-@kernel
-def _add_squares(
-    grid: Grid,
-    positions: Floats,
-    start: int,
-    stop: int,
-    lines: Floats,
-    surfaces: Floats,
-    tile: _Tile,
-    weights: Floats,
-) -> None:
-    for first in range(start, stop, _TILE):
-        last = min(first + _TILE, stop)
-        _fill(grid, positions, first, last, tile)
-        for output in range(len(weights)):
-            own = weights[output, first:last]
-            for line in range(len(positions)):
-                row, (k, f) = lines[output, grid.starts[line] :], _parts(tile, line)
-                for i in range(len(own)):
-                    _spread_square(row, grid.starts[-1], k[i], f[i], own[i])
-            for pair in range(len(grid.pairs)):
-                k, f = _parts(tile, len(positions) + grid.pairs[pair, 0])
-                m, g = _parts(tile, len(positions) + grid.pairs[pair, 1])
-                table = surfaces[output, pair]
-                for i in range(len(own)):
-                    near, far = own[i] * (1 - f[i]), own[i] * f[i]
-                    _spread_square(table[k[i]], SIDE, m[i], g[i], near * (1 - f[i]))
-                    _spread_square(table[k[i] + 1], SIDE, m[i], g[i], far * f[i])
-                    _spread_square(table[k[i] + SIDE], SIDE, m[i], g[i], 2 * near * f[i])
+                    visitor.visit_surface(table, own, i, k[i], f[i], m[i], g[i])
 
 
 class Factors(NamedTuple):
